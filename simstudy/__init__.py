@@ -1,0 +1,27 @@
+"""Monte Carlo studies of quantifiers."""
+
+from importlib import import_module
+from typing import Any
+
+from simstudy._errors import InputError
+from simstudy._version import __version__
+
+# Loaded on first use, so that the quantifiers can be imported without Hydra, Dask or xarray.
+_LAZY = {
+    "Study": "simstudy._results",
+    "combine_studies": "simstudy._results",
+    "open_study": "simstudy._results",
+    "predict_study": "simstudy._api",
+    "run_study": "simstudy._api",
+}
+__all__ = ["InputError", "Study", "__version__", "combine_studies", "open_study", "predict_study", "run_study"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,59 @@
+"""A finite set of real scores as a population."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy._errors import InputError
+from simstudy._jit import kernel
+from simstudy._types import Array
+from simstudy.families._base import Family
+
+
+class Empirical(Family):
+    """Each of the given scores with equal probability.
+
+    Parameters
+    ----------
+    scores : array_like
+        The scores of one class.
+    """
+
+    _continuous = False
+
+    def __init__(self, scores: ArrayLike) -> None:
+        self._scores = np.sort(np.asarray(scores, dtype=float).ravel())
+        if not len(self._scores) or not np.isfinite(self._scores).all():
+            raise InputError("An empirical family needs at least one score, and all must be finite.")
+
+    def cdf(self, x: Array) -> Array:
+        return np.searchsorted(self._scores, x, side="right") / len(self._scores)
+
+    def pdf(self, x: Array) -> Array:
+        raise InputError("Empirical scores have no density. Use an option other than 'known'.")
+
+    def ppf(self, u: Array) -> Array:
+        return self._scores[np.minimum(np.multiply(u, len(self._scores)).astype(np.int64), len(self._scores) - 1)]
+
+    def support(self) -> tuple[float, float]:
+        return self._scores[0], self._scores[-1]
+
+    def _draw(self, uniforms: Array) -> Array:
+        return self.ppf(uniforms)
+
+    def _deal(self, uniforms: Array) -> Array:
+        """Draw each row without replacement. A row's first scores do not depend on its length."""
+        return _shuffle_heads(self._scores.copy(), np.ascontiguousarray(uniforms))
+
+
+@kernel
+def _shuffle_heads(pool: Array, uniforms: Array) -> Array:
+    rows, size = uniforms.shape
+    dealt, picks = np.empty((rows, size)), np.empty(size, np.int64)
+    for row in range(rows):
+        for i in range(size):
+            picks[i] = min(i + int(uniforms[row, i] * (len(pool) - i)), len(pool) - 1)
+            pool[i], pool[picks[i]] = pool[picks[i]], pool[i]
+            dealt[row, i] = pool[i]
+        for i in range(size - 1, -1, -1):  # undo, so that the next row starts from the same order
+            pool[i], pool[picks[i]] = pool[picks[i]], pool[i]
+    return dealt

@@ -1,0 +1,79 @@
+"""The normal family, on the real line and through the logistic function."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from simstudy._types import Array
+from simstudy.families._base import Parametric
+
+LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+
+
+@dataclass(frozen=True)
+class Normal(Parametric):
+    """Normal scores.
+
+    Parameters
+    ----------
+    mean, sd : float
+        The mean, and the standard deviation, which is above 0.
+    """
+
+    mean: float
+    sd: float
+    _positive = ("sd",)
+
+    def cdf(self, x: Array) -> Array:
+        return special.ndtr((x - self.mean) / self.sd)
+
+    def pdf(self, x: Array) -> Array:
+        return np.exp(self.logpdf(x))
+
+    def logpdf(self, x: Array) -> Array:
+        return np.square((x - self.mean) * (1 / self.sd)) * -0.5 - (np.log(self.sd) + LOG_ROOT_TWO_PI)
+
+    def ppf(self, u: Array) -> Array:
+        return self.mean + self.sd * special.ndtri(u)
+
+    @classmethod
+    def _maximise_likelihood(cls, samples: Array) -> tuple[Array, ...]:
+        return samples.mean(axis=1), samples.std(axis=1)
+
+
+@dataclass(frozen=True)
+class LogitNormal(Parametric):
+    """Scores on [0, 1] whose logits are normal, as after Platt scaling.
+
+    Parameters
+    ----------
+    mean, sd : float
+        The mean and the standard deviation of the logit.
+    """
+
+    mean: float
+    sd: float
+    _positive = ("sd",)
+
+    def cdf(self, x: Array) -> Array:
+        return Normal(self.mean, self.sd).cdf(special.logit(np.clip(x, 0, 1)))
+
+    def pdf(self, x: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(self.logpdf(x))
+
+    def logpdf(self, x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            inside = Normal(self.mean, self.sd).logpdf(special.logit(x)) - np.log(x) - np.log1p(-x)
+        return np.where((x > 0) & (x < 1), inside, -np.inf)
+
+    def ppf(self, u: Array) -> Array:
+        return special.expit(Normal(self.mean, self.sd).ppf(u))
+
+    def support(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    @classmethod
+    def _maximise_likelihood(cls, samples: Array) -> tuple[Array, ...]:
+        return Normal._maximise_likelihood(special.logit(samples))

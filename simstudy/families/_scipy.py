@@ -1,0 +1,72 @@
+"""Distributions that come from SciPy, by name or as objects."""
+
+from typing import Any
+
+import numpy as np
+
+from simstudy._errors import InputError, unknown
+from simstudy._types import Array
+from simstudy.families._base import Family
+
+
+class Frozen(Family):
+    """Any object with the methods of a frozen ``scipy.stats`` distribution."""
+
+    def __init__(self, distribution: Any) -> None:
+        if not all(hasattr(distribution, name) for name in ("cdf", "pdf", "ppf", "support")):
+            raise InputError(
+                f"{distribution!r} is not a distribution. "
+                "Give a simstudy.families.Family, or a frozen continuous scipy.stats distribution."
+            )
+        self._distribution = distribution
+
+    def cdf(self, x: Array) -> Array:
+        return self._distribution.cdf(x)
+
+    def pdf(self, x: Array) -> Array:
+        return self._distribution.pdf(x)
+
+    def logpdf(self, x: Array) -> Array:
+        return getattr(self._distribution, "logpdf", super().logpdf)(x)
+
+    def ppf(self, u: Array) -> Array:
+        return self._distribution.ppf(u)
+
+    def support(self) -> tuple[float, float]:
+        return self._distribution.support()
+
+
+class Scipy(Frozen):
+    """Any continuous distribution of ``scipy.stats``.
+
+    Parameters
+    ----------
+    name : str
+        Its name there, such as ``"gamma"``.
+    **parameters : float
+        Its shapes, ``loc`` and ``scale``.
+    """
+
+    def __init__(self, name: str, **parameters: float) -> None:
+        from scipy import stats
+
+        generator = getattr(stats, str(name), None)
+        if not isinstance(generator, stats.rv_continuous):
+            names = [key for key, value in vars(stats).items() if isinstance(value, stats.rv_continuous)]
+            hint = str(unknown("continuous scipy.stats distribution", name, names)).partition(" Choose from")[0]
+            raise InputError(f"name: {hint} Give one such as gamma, lognorm or t.")
+        shapes = (generator.shapes or "").replace(",", " ").split()
+        for key in parameters:
+            if key not in (*shapes, "loc", "scale"):
+                raise InputError(f"{key}: {unknown(f'parameter of {name}', key, [*shapes, 'loc', 'scale'])}")
+        for key in shapes:
+            if key not in parameters:
+                raise InputError(f"{key} is missing. Give each shape of {name}: {', '.join(shapes)}.")
+        super().__init__(generator(**parameters))
+        if np.isnan(self.support()).any():
+            given = ", ".join(f"{key}={value:g}" for key, value in parameters.items())
+            raise InputError(f"{given} is impossible. See help(scipy.stats.{name}) for the allowed values.")
+
+
+def as_family(distribution: Any) -> Family:
+    return distribution if isinstance(distribution, Family) else Frozen(distribution)

@@ -1,0 +1,160 @@
+"""The skew-normal family, standardised to a given mean and standard deviation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from simstudy._jit import helper, kernel
+from simstudy._types import Array
+from simstudy.families._base import Parametric
+from simstudy.families._normal import LOG_ROOT_TWO_PI
+
+_MAX_SHAPE = 50.0  # in small samples the likelihood can rise for ever with the shape
+
+
+@dataclass(frozen=True)
+class SkewNormal(Parametric):
+    """Skew-normal scores.
+
+    Parameters
+    ----------
+    mean, sd : float
+        The mean and the standard deviation of the scores themselves, not the location and scale.
+    shape : float
+        Azzalini's shape. 0 is normal, and a positive value gives a long right tail.
+    """
+
+    mean: float
+    sd: float
+    shape: float
+    _positive = ("sd",)
+
+    def _location_and_scale(self) -> tuple[Array, Array]:
+        shift = _standard_mean(self.shape)
+        scale = self.sd / np.sqrt(1 - shift**2)
+        return self.mean - scale * shift, scale
+
+    def cdf(self, x: Array) -> Array:
+        location, scale = self._location_and_scale()
+        z = (x - location) / scale
+        return np.clip(special.ndtr(z) - 2 * special.owens_t(z, self.shape), 0, 1)
+
+    def pdf(self, x: Array) -> Array:
+        return np.exp(self.logpdf(x))
+
+    def logpdf(self, x: Array) -> Array:
+        location, scale = self._location_and_scale()
+        z = (x - location) / scale
+        return special.log_ndtr(self.shape * z) - 0.5 * z * z + (np.log(2 / scale) - LOG_ROOT_TWO_PI)
+
+    def ppf(self, u: Array) -> Array:
+        from scipy.stats import skewnorm
+
+        return skewnorm.ppf(u, self.shape, *self._location_and_scale())
+
+    def _landmarks(self, levels: Array) -> Array:
+        location, scale = self._location_and_scale()
+        z = special.ndtri(levels)
+        return location + scale * np.where(z * self.shape < 0, z / np.hypot(1, self.shape), z)
+
+    @classmethod
+    def _maximise_likelihood(cls, samples: Array) -> tuple[Array, ...]:
+        centre, spread = samples.mean(axis=1), samples.std(axis=1)
+        precision, offset, shape = _fit_rows((samples - centre[:, None]) / spread[:, None]).T
+        shift = _standard_mean(shape)
+        return centre + spread * (offset + shift) / precision, spread * np.sqrt(1 - shift**2) / precision, shape
+
+
+def _standard_mean(shape: float | Array) -> Array:
+    return np.sqrt(2 / np.pi) * shape / np.hypot(1, shape)
+
+
+@helper
+def _likelihood(x: Array, point: Array, slope: Array, curvature: Array) -> float:
+    """Return the log likelihood of z = precision x - offset, and fill in its gradient and minus its Hessian."""
+    precision, offset, shape = point[0], point[1], point[2]
+    total, product = len(x) * math.log(precision), 1.0
+    slope[:] = 0.0
+    curvature[:] = 0.0
+    for value in x:
+        z = precision * value - offset
+        t = shape * z
+        if t > -20:
+            tail = 0.5 * math.erfc(-t / math.sqrt(2))
+            hazard = math.exp(-0.5 * t * t - LOG_ROOT_TWO_PI) / tail
+            product *= tail  # one logarithm serves many scores
+            if product < 1e-150:
+                total, product = total + math.log(product), 1.0
+        else:
+            hazard = -t - 1 / t + 2 / t**3
+            total += -0.5 * t * t - LOG_ROOT_TWO_PI - math.log(hazard)
+        total -= 0.5 * z * z
+        bend = hazard * (t + hazard)
+        first, second, mixed = shape * hazard - z, 1 + shape * shape * bend, t * bend - hazard
+        slope[0] += first * value
+        slope[1] -= first
+        slope[2] += hazard * z
+        curvature[0, 0] += second * value * value
+        curvature[1, 0] -= second * value
+        curvature[1, 1] += second
+        curvature[2, 0] += mixed * value
+        curvature[2, 1] -= mixed
+        curvature[2, 2] += bend * z * z
+    slope[0] += len(x) / precision
+    curvature[0, 0] += len(x) / precision**2
+    return total + math.log(product)
+
+
+@helper
+def _propose(point: Array, slope: Array, c: Array, length: float, trial: Array) -> None:
+    """Take part of a Newton step in the shape, and move the other two, in which the problem is concave, with it."""
+    determinant = c[0, 0] * c[1, 1] - c[1, 0] ** 2
+    free_0 = (c[1, 1] * slope[0] - c[1, 0] * slope[1]) / determinant
+    free_1 = (c[0, 0] * slope[1] - c[1, 0] * slope[0]) / determinant
+    follow_0 = (c[1, 1] * c[2, 0] - c[1, 0] * c[2, 1]) / determinant
+    follow_1 = (c[0, 0] * c[2, 1] - c[1, 0] * c[2, 0]) / determinant
+    profile_slope = slope[2] - c[2, 0] * free_0 - c[2, 1] * free_1
+    profile_bend = abs(c[2, 2] - c[2, 0] * follow_0 - c[2, 1] * follow_1) + 1e-12
+    reach = 0.5 + abs(point[2]) / 2
+    step = min(max(profile_slope / profile_bend, -reach), reach)
+    step = min(max(point[2] + step, -_MAX_SHAPE), _MAX_SHAPE) - point[2]
+    trial[0] = max(point[0] + length * (free_0 - follow_0 * step), point[0] / 4)
+    trial[1] = point[1] + length * (free_1 - follow_1 * step)
+    trial[2] = point[2] + length * step
+
+
+@kernel
+def _fit_rows(standardised: Array) -> Array:
+    """Climb from the moment estimates to the nearest maximum of the likelihood."""
+    points = np.full((len(standardised), 3), np.nan)
+    slope, curvature = np.empty(3), np.empty((3, 3))
+    trial, trial_slope, trial_curvature = np.empty(3), np.empty(3), np.empty((3, 3))
+    for row in range(len(standardised)):
+        x, point = standardised[row], points[row]
+        skewness = 0.0
+        for value in x:
+            skewness += value**3 / len(x)
+        if not math.isfinite(skewness):
+            continue
+        ratio = math.copysign((2 * min(abs(skewness), 0.93) / (4 - math.pi)) ** (1 / 3), skewness)
+        shift = ratio / math.sqrt(1 + ratio**2)
+        delta = shift * math.sqrt(math.pi / 2)
+        point[0], point[1], point[2] = math.sqrt(1 - shift**2), -shift, delta / math.sqrt(1 - delta**2)
+        best, length = _likelihood(x, point, slope, curvature), 1.0
+        for _ in range(300):
+            _propose(point, slope, curvature, length, trial)
+            if abs(trial[0] - point[0]) + abs(trial[1] - point[1]) + abs(trial[2] - point[2]) < 1e-4:
+                point[0], point[1], point[2] = trial[0], trial[1], trial[2]
+                break
+            reached = _likelihood(x, trial, trial_slope, trial_curvature)
+            if reached >= best:
+                best, length = reached, 1.0
+                point[0], point[1], point[2] = trial[0], trial[1], trial[2]
+                slope, trial_slope, curvature, trial_curvature = trial_slope, slope, trial_curvature, curvature
+            else:
+                length /= 2
+        else:
+            point[0] = np.nan
+    return points
