@@ -1,0 +1,318 @@
+"""The interface that all quantifiers share."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy._errors import InputError, one_of, share, true_or_false, whole_number
+from simstudy._types import Array
+from simstudy.quantifiers import _classifier, _intervals
+from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
+from simstudy.quantifiers._inputs import (
+    Labels,
+    area_under_curve,
+    as_labels,
+    as_scores,
+    sorted_row,
+    split_classes,
+    within_unit,
+)
+from simstudy.quantifiers._params import Params
+from simstudy.quantifiers._status import REASONS, Estimates, Status
+
+options = dataclass(eq=False, repr=False, kw_only=True)
+
+
+class QuantifierWarning(UserWarning):
+    """An estimate is undefined, or the scores look wrong."""
+
+
+@dataclass(eq=False, repr=False)
+class Quantifier(Params):
+    """Estimates the share of positives among unlabelled items. Every quantifier takes these parameters.
+
+    To write your own, define `estimate_batch` in a subclass.
+
+    Parameters
+    ----------
+    classifier : scikit-learn classifier or pipeline, optional
+        Needed by `fit` and `predict` only. It has ``predict_proba`` or ``decision_function``.
+    cv : int, float, splitter or "prefit"
+        Where `fit` gets its validation scores: from so many stratified folds, from this held-out share, from the
+        splitter's folds, or from a classifier that was already fitted on other items.
+    pos_label : optional
+        The positive label. Not needed for 0/1, -1/1 and booleans.
+    clip : bool
+        Whether estimates and intervals are cut to [0, 1].
+    """
+
+    classifier: Any = None
+    _: KW_ONLY
+    cv: Any = 5
+    pos_label: Any = None
+    clip: bool = True
+
+    _revision: ClassVar[int] = 1  # raise it when a correction changes estimates, so that old and new never mix
+    _needs_base: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "estimate_batch" in vars(cls) and cls._estimate is not Quantifier._estimate:
+            raise InputError(f"{cls.__name__} cannot replace a built-in's estimate_batch. Subclass Quantifier instead.")
+
+    def __post_init__(self) -> None:
+        self._check_options()
+
+    def estimate_batch(self, val_pos: Array, val_neg: Array, test: Array) -> ArrayLike:
+        """Estimate the prevalence for a batch of replications.
+
+        Parameters
+        ----------
+        val_pos, val_neg, test : ndarray
+            Read-only scores, with one sorted row per replication.
+
+        Returns
+        -------
+        array_like
+            One unclipped estimate per row; NaN where it is undefined.
+        """
+        if type(self)._estimate is Quantifier._estimate:
+            raise InputError(f"{type(self).__name__} must define estimate_batch(self, val_pos, val_neg, test).")
+        pos, neg, tests = (np.sort(np.array(rows, dtype=float, order="C")) for rows in (val_pos, val_neg, test))
+        if any(rows.ndim != 2 or len(rows) != len(tests) or not rows.size for rows in (pos, neg, tests)):
+            raise InputError("estimate_batch takes three matrices with one row per replication.")
+        for rows in (pos, neg, tests):
+            as_scores(rows.ravel(), "scores")
+        unit = np.array([within_unit(p[None], n[None]) for p, n in zip(pos, neg, strict=True)])
+        values = np.empty(len(tests))
+        for kind in np.unique(unit):  # the default support is each row's own
+            rows = unit == kind
+            validation = Validation(pos[rows], neg[rows], bool(kind))
+            self._check_sample(validation, None)
+            self._check_range(validation, tests[rows], "test scores")
+            values[rows] = self._estimate(Batch(validation, tests[rows])).value
+        return values
+
+    def fit_scores(self, scores: ArrayLike, labels: ArrayLike, *, base: ArrayLike | None = None) -> Self:
+        """Learn from labelled validation scores.
+
+        Parameters
+        ----------
+        scores : array_like
+            One score per item, higher for positives, or the two columns of ``predict_proba``.
+        labels : array_like
+            One of two labels per item.
+        base : array_like, optional
+            For `Mixed`: scores of a further unlabelled sample at the validation prevalence.
+
+        Returns
+        -------
+        Quantifier
+            This object.
+        """
+        self._learn(scores, as_labels(labels, self.pos_label), base)
+        vars(self).pop("classifier_", None)
+        return self
+
+    def fit(self, X: Any, y: ArrayLike, *, base: Any = None) -> Self:
+        """Train a copy of the classifier, and learn from its scores on items that it was not trained on.
+
+        Parameters
+        ----------
+        X, y
+            Features and labels, as the classifier takes them.
+        base : optional
+            For `Mixed`: features of a further unlabelled sample at the validation prevalence.
+
+        Returns
+        -------
+        Quantifier
+            This object. The trained classifier is its ``classifier_``.
+        """
+        self._check_options()
+        labels = as_labels(y, self.pos_label)
+        trained = _classifier.train(self.classifier, X, y, labels, self.cv)
+        if base is not None:
+            base = _classifier.classifier_scores(trained.classifier, base, labels.column)
+        margins = _classifier.scoring_method(trained.classifier) == "decision_function"
+        self._learn(trained.scores, trained.labels, base, margins, trained.training_share)
+        self.classifier_ = trained.classifier
+        return self
+
+    def predict(self, X: Any) -> float:
+        """Estimate the share of positives among the items with features `X`."""
+        if not hasattr(self, "classifier_"):
+            raise self._not_fitted("fit(X, y)")
+        return self.aggregate(_classifier.classifier_scores(self.classifier_, X, self._column))
+
+    def aggregate(self, scores: ArrayLike) -> float:
+        """Estimate the share of positives in one test set.
+
+        Parameters
+        ----------
+        scores : array_like
+            Shape (n,), (n, 1), or the (n, 2) of ``predict_proba``.
+
+        Returns
+        -------
+        float
+            The estimate. If it is undefined: NaN, with a `QuantifierWarning` that gives the reason.
+        """
+        return float(self._reported(self._estimate(self._one_set(scores)))[0])
+
+    def aggregate_many(self, test_sets: Iterable[ArrayLike]) -> Array:
+        """Estimate the share of positives in each of several test sets.
+
+        Parameters
+        ----------
+        test_sets : array_like
+            One row of scores per set, or a list of sets whose sizes may differ.
+
+        Returns
+        -------
+        ndarray
+            One estimate per set.
+        """
+        parts = [self._estimate(self._batch(rows)) for rows in self._matrices(test_sets)]
+        return self._reported(Estimates(*map(np.concatenate, zip(*parts, strict=True))))
+
+    def interval(
+        self, scores: ArrayLike, level: float = 0.95, *, sampling: str = "fixed", resamples: int = 500, seed: int = 0
+    ) -> tuple[float, float]:
+        """Return a confidence interval: analytic for TAC, PACC, SCS, CS and OWS, otherwise by the bootstrap.
+
+        It describes the estimate's random error. It does not correct the bias of a method such as CC.
+
+        Parameters
+        ----------
+        scores : array_like
+            The test scores.
+        level : float
+            The nominal coverage.
+        sampling : {"fixed", "binomial"}
+            Aim at this test set's own share, or at the share in the population that it was drawn from.
+        resamples, seed : int
+            The bootstrap's size and seed.
+
+        Returns
+        -------
+        low, high : float
+            NaN, with a warning, if the interval is undefined.
+        """
+        request = _intervals.Request(
+            share("level", level),
+            one_of("sampling", sampling, ("fixed", "binomial")) == "binomial",
+            whole_number("resamples", resamples, 20, 1_000_000),
+        )
+        batch = self._one_set(scores)
+        estimates = self._estimate(batch)
+        bounds = _intervals.intervals(self, batch, estimates.value, request, [[whole_number("seed", seed, 0)]])[:, 0]
+        if np.isfinite(self._reported(estimates)[0]) and np.isnan(bounds).any():
+            warnings.warn(f"{self!r} has no interval: {_intervals.NO_INTERVAL}.", QuantifierWarning, stacklevel=2)
+        low, high = bounds.clip(0, 1) if self.clip else bounds
+        return float(low), float(high)
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        rows = len(batch.test)
+        samples = (batch.validation.pos, batch.validation.neg, batch.test)
+        read_only = (np.broadcast_to(scores, (rows, scores.shape[1])) for scores in samples)
+        values = np.array(self.estimate_batch(*read_only), dtype=float)
+        if values.shape != (rows,):
+            raise InputError(f"estimate_batch gave shape {values.shape} for {rows} rows. Return one number per row.")
+        return Estimates.of(values, Status.NO_VALUE)
+
+    def _score_function(self, batch: Batch) -> tuple[Array, Array] | None:
+        """If the estimate is the mean of a function g, return g of the validation positives and negatives."""
+        return None
+
+    def _needs_unit(self, unit: bool) -> bool:
+        """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
+        return False
+
+    def _known_options(self) -> list[str]:
+        """Name the options that use what only a study knows."""
+        return []
+
+    def _check_options(self) -> None:
+        true_or_false("clip", self.clip)
+        _classifier.check_cv(self.cv)
+
+    def _check_sample(self, validation: Validation, base: Array | None) -> None:
+        self._check_options()
+        for key in self._known_options():
+            raise InputError(f"{key}={getattr(self, key)!r} works only in a study. Choose another value.")
+        if self._needs_base and base is None:
+            raise InputError(f"{self!r} needs base=, a further unlabelled sample at the validation prevalence.")
+        if not validation.unit and self._needs_unit(False):
+            raise InputError(
+                f"{self!r} needs probabilities in [0, 1], and the validation scores are not. "
+                "Give probabilities, or choose options for raw scores, such as calibrate='beta' or support='real'."
+            )
+        if base is not None:
+            self._check_range(validation, base, "base scores")
+
+    def _check_range(self, validation: Validation, rows: Array, what: str) -> None:
+        if self._needs_unit(validation.unit) and not within_unit(rows):
+            raise InputError(
+                f"The {what} run from {rows.min():g} to {rows.max():g}, but {self!r} was fitted to scores in [0, 1]. "
+                "Give scores of the same kind, or set support='real'."
+            )
+
+    def _learn(
+        self, scores: Any, labels: Labels, base: Any, margins: bool = False, training_share: float | None = None
+    ) -> None:
+        pos, neg = split_classes(scores, labels)
+        validation = Validation(pos, neg, not margins and within_unit(pos, neg), None, training_share)
+        base = None if base is None else sorted_row(as_scores(base, "base scores", labels.column))
+        self._check_sample(validation, base)
+        if (area := area_under_curve(pos[0], neg[0])) < 0.5:
+            message = f"The scores are worse than chance (AUC {area:.2f}). Check their direction, and pos_label."
+            warnings.warn(message, QuantifierWarning, stacklevel=3)
+        self._validation, self._base, self._column = validation, base, labels.column
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_validation")
+
+    def _not_fitted(self, call: str = "fit_scores(scores, labels) or fit(X, y)") -> Exception:
+        from sklearn.exceptions import NotFittedError
+
+        return NotFittedError(f"{self!r} is not fitted. Call {call} first.")
+
+    def _one_set(self, scores: ArrayLike) -> Batch:
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        return self._batch(as_scores(scores, "test scores", self._column)[None])
+
+    def _batch(self, rows: Array) -> Batch:
+        test = np.sort(np.ascontiguousarray(rows))
+        self._check_range(self._validation, test, "test scores")
+        return Batch(self._validation, test, self._base)
+
+    def _matrices(self, test_sets: Any) -> Iterable[Array]:
+        """Stack neighbouring sets of one size, as many as stay in the cache."""
+        if not self.__sklearn_is_fitted__():
+            raise self._not_fitted()
+        validation_size = self._validation.pos.size + self._validation.neg.size
+        stack: list[Array] = []
+        for number, given in enumerate(np.asarray(test_sets) if hasattr(test_sets, "columns") else test_sets):
+            if np.isscalar(given):
+                raise InputError("aggregate_many takes one row of scores per test set. For one set, use aggregate.")
+            scores = as_scores(given, f"scores of test set {number}", self._column)
+            full = len(stack) * (len(scores) + validation_size) > SCORES_PER_BATCH
+            if stack and (full or len(scores) != len(stack[0])):
+                yield np.array(stack)
+                stack = []
+            stack.append(scores)
+        if not stack:
+            raise InputError("The test sets are empty. Give at least one set.")
+        yield np.array(stack)
+
+    def _reported(self, estimates: Estimates) -> Array:
+        undefined = estimates.status[estimates.status != 1]
+        for status in np.unique(undefined) if undefined.size else ():
+            where = f" for {(undefined == status).sum()} of {len(estimates.value)} sets" * (len(estimates.value) > 1)
+            warnings.warn(f"{self!r} is undefined{where}: {REASONS[status]}.", QuantifierWarning, stacklevel=3)
+        return estimates.value.clip(0, 1) if self.clip else estimates.value

@@ -1,0 +1,63 @@
+"""The scores that quantifiers work on, and the memory of what was derived from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from simstudy._types import Array
+from simstudy.families import Family
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+SCORES_PER_BATCH = 1 << 17  # about what stays in a core's cache
+
+
+@dataclass(eq=False)
+class Validation:
+    """Labelled scores: sorted rows, either one per replication or one for all."""
+
+    pos: Array
+    neg: Array
+    unit: bool  # whether scores live on [0, 1], unless a quantifier's `support` says otherwise
+    known: tuple[Family, Family] | None = None
+    training_share: float | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def share(self) -> float:
+        return self.pos.shape[1] / (self.pos.shape[1] + self.neg.shape[1])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "memo": {}}
+
+
+@dataclass(eq=False)
+class Batch:
+    """Sorted test sets of one size, a row each, with their validation scores."""
+
+    validation: Validation
+    test: Array
+    base: Array | None = None
+    truth: float | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    def row(self, index: int) -> "Batch":
+        def pick(scores: Array) -> Array:
+            return scores[index % len(scores)][None]
+
+        whole = self.validation
+        validation = Validation(pick(whole.pos), pick(whole.neg), whole.unit, whole.known, whole.training_share)
+        return Batch(validation, pick(self.test), None if self.base is None else pick(self.base), self.truth)
+
+
+def shared(function: _Function) -> _Function:
+    """Compute once per batch or validation set, however many quantifiers and cells ask."""
+
+    @wraps(function)
+    def remembered(holder: Validation | Batch, *options: Any) -> Any:
+        key = (function, *options)
+        if key not in holder.memo:
+            holder.memo[key] = function(holder, *options)
+        return holder.memo[key]
+
+    return cast(_Function, remembered)

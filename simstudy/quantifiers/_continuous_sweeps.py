@@ -1,0 +1,172 @@
+"""Means of the adjusted count over a region of thresholds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy._errors import InputError, one_of
+from simstudy._types import Array
+from simstudy.quantifiers._bandwidth import density_bandwidths
+from simstudy.quantifiers._base import options
+from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._curves import Curves, step_curves
+from simstudy.quantifiers._gap_options import WithGap, optimal_gaps
+from simstudy.quantifiers._integrals import (
+    FLAT,
+    LENGTH,
+    MASS,
+    WEIGHTED,
+    flat_scores,
+    integrate_smooth,
+    integrate_steps,
+    weighted_scores,
+)
+from simstudy.quantifiers._rates import RateModel, fit_failed, rate_curves
+from simstudy.quantifiers._region import Regions, find_regions
+from simstudy.quantifiers._smoothing import Smoothing, bandwidths, kernel_curves, resolvable
+from simstudy.quantifiers._status import Estimates, Status
+
+LEAST_MASS = 1e-6
+
+
+class _Sweep(NamedTuple):
+    """All that the integrals depend on, so that CS and SCS share them."""
+
+    model: RateModel
+    min_gap: float | str
+    pilot: str
+    counts: Smoothing | None
+
+
+@shared
+def _fixed_regions(validation: Validation, model: RateModel, min_gap: float) -> Regions:
+    return find_regions(*rate_curves(validation, model), np.array([min_gap], dtype=float))
+
+
+@shared
+def _regions(batch: Batch, sweep: _Sweep) -> Regions:
+    if isinstance(sweep.min_gap, str):
+        return find_regions(*rate_curves(batch.validation, sweep.model), optimal_gaps(batch, sweep.model, sweep.pilot))
+    return _fixed_regions(batch.validation, sweep.model, sweep.min_gap)
+
+
+@shared
+def _count_widths(batch: Batch, smoothing: Smoothing) -> Array:
+    return bandwidths(batch.test, smoothing)
+
+
+@shared
+def _count_curves(batch: Batch, smoothing: Smoothing | None) -> Curves:
+    if smoothing is None:
+        return step_curves(batch.test)
+    return kernel_curves(batch.test, _count_widths(batch, smoothing), smoothing)
+
+
+@shared
+def _integrals(batch: Batch, sweep: _Sweep, weigh: bool) -> Array:
+    regions = _regions(batch, sweep)
+    if sweep.counts is None:
+        return integrate_steps(*regions, batch.test, weigh)
+    counts = _count_curves(batch, sweep.counts)
+    sums = integrate_smooth(*regions, *counts, *counts)
+    stepped = _count_widths(batch, sweep.counts) == 0
+    return np.where(stepped, integrate_steps(*regions, batch.test, True), sums) if stepped.any() else sums
+
+
+@options
+class ContinuousSweep(WithGap):
+    rates: str = "kernel"
+    counts: str = "kernel"
+
+    def _check_options(self) -> None:
+        one_of("counts", self.counts, ("kernel", "empirical"))
+        super()._check_options()
+
+    def _smooths(self) -> bool:
+        return "kernel" in (self.rates, self.counts)
+
+    def _sweep(self, batch: Batch) -> _Sweep:
+        unit = batch.validation.unit
+        counts = self._smoothing(unit) if self.counts == "kernel" else None
+        return _Sweep(self._rate_model(unit), self.min_gap, self.pilot, counts)
+
+    def _curves(self, batch: Batch) -> tuple[Curves, Curves, Curves, Regions]:
+        """Return tpr, fpr, C and the region, for drawing."""
+        sweep = self._sweep(batch)
+        return *rate_curves(batch.validation, sweep.model), _count_curves(batch, sweep.counts), _regions(batch, sweep)
+
+    def _ratio(self, batch: Batch, sweep: _Sweep, total: Array, weight: Array, least: float) -> Estimates:
+        estimates = Estimates.of(total / np.where(weight >= least, weight, np.nan), Status.NO_TEST_SCORES_IN_REGION)
+        estimates = estimates.unless(_regions(batch, sweep).empty, Status.EMPTY_REGION)
+        return estimates.unless(fit_failed(batch.validation, sweep.model), Status.FIT_FAILED)
+
+
+@options
+class SCS(ContinuousSweep):
+    """Simplified Continuous Sweep: the mean adjusted count over the thresholds where tpr - fpr is above `min_gap`.
+
+    Parameters
+    ----------
+    rates : {"kernel", "empirical", "beta", "logitnormal", "normal", "skewnormal", "uniform", "known"}
+        The curves of tpr and fpr: smoothed, steps, a family fitted by maximum likelihood or, in a study, the truth.
+    counts : {"kernel", "empirical"}
+        The curve of the test scores.
+    min_gap : float or "optimal"
+        A number in (0, 1), or the gap that minimises the variance of SCS with step counts.
+    pilot : {"TMAX", "truth"}
+        The prevalence at which the optimal gap is found. The truth exists only in a study.
+    bandwidth : "plugin", float or str
+        The two-stage plug-in value, a number, or a multiple of the plug-in value such as ``"0.5x"``.
+    kernel : {"gaussian", "epanechnikov"}
+        Both have the bandwidth as their standard deviation.
+    support : {"unit", "real"}, optional
+        By default "unit" if all validation scores lie in [0, 1].
+    boundary : {"truncate", "reflect"}
+        What happens to a kernel's mass outside [0, 1].
+    """
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        sweep = self._sweep(batch)
+        sums = _integrals(batch, sweep, sweep.counts is not None)
+        return self._ratio(batch, sweep, sums[FLAT], sums[LENGTH], 1e-300)
+
+    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
+        regions = _regions(batch, self._sweep(batch))
+        return flat_scores(*regions, batch.validation.pos), flat_scores(*regions, batch.validation.neg)
+
+
+@options
+class CS(ContinuousSweep):
+    """Continuous Sweep: as `SCS`, with each threshold weighted by the density of the test scores.
+
+    Parameters
+    ----------
+    weights : {"curve", "kde"}
+        The slope of the test curve or, as in the experiment of Kloos, Meertens and Karch, a separate Gaussian density
+        estimate. The latter's weights do not sum to one, which adds error.
+    rates, counts, min_gap, pilot, bandwidth, kernel, support, boundary
+        As for `SCS`.
+    """
+
+    weights: str = "curve"
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if one_of("weights", self.weights, ("curve", "kde")) == "kde" and self.counts != "kernel":
+            raise InputError("weights='kde' needs counts='kernel'. Remove one of the two options.")
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        sweep = self._sweep(batch)
+        sums = _integrals(batch, sweep, True)
+        total = sums[WEIGHTED]
+        if self.weights == "kde":
+            widths = resolvable(batch.test, density_bandwidths(batch.test))
+            density = kernel_curves(batch.test, widths, Smoothing(unit=False))
+            smooth = integrate_smooth(*_regions(batch, sweep), *_count_curves(batch, sweep.counts), *density)
+            total = np.where(widths > 0, smooth[WEIGHTED], total)
+        return self._ratio(batch, sweep, total, sums[MASS], LEAST_MASS)
+
+    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
+        sweep, validation = self._sweep(batch), batch.validation
+        curves = (*_regions(batch, sweep), *_count_curves(batch, sweep.counts))
+        return weighted_scores(*curves, validation.pos), weighted_scores(*curves, validation.neg)

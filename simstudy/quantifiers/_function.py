@@ -1,0 +1,26 @@
+"""A user's plain function as a quantifier."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simstudy._errors import InputError
+from simstudy._types import Array
+from simstudy.quantifiers._base import Quantifier
+
+
+class FromFunction(Quantifier):
+    """Calls ``function(val_pos, val_neg, test, **keywords)`` once per replication, on copies that it may change."""
+
+    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self.function, self.keywords = function, keywords
+
+    def estimate_batch(self, val_pos: Array, val_neg: Array, test: Array) -> list[float]:
+        return [self._one(*map(np.array, samples)) for samples in zip(val_pos, val_neg, test, strict=True)]
+
+    def _one(self, *samples: Array) -> float:
+        value = self.function(*samples, **self.keywords)
+        if value is None or np.size(value) != 1:
+            raise InputError(f"It returned {value!r:.60}. Return one number: the share of positives, or NaN.")
+        return float(np.asarray(value).item())

@@ -1,0 +1,112 @@
+"""Quantifiers that match histograms in Hellinger distance."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from simstudy._errors import whole_number
+from simstudy._jit import kernel
+from simstudy._types import Array
+from simstudy.quantifiers._base import options
+from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._mixture import best_weight
+from simstudy.quantifiers._posteriors import Calibrating, WithCalibration, class_posteriors, unlabelled_posteriors
+from simstudy.quantifiers._ranks import median, row_ranks
+from simstudy.quantifiers._status import Estimates, Status
+
+
+@cache
+def _layout(bins: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    """Return the distinct edges of all histograms as fractions, and the lower and upper edge of each bin."""
+    lower = np.concatenate([np.arange(count) / count for count in bins])
+    upper = np.concatenate([np.arange(1, count + 1) / count for count in bins])
+    fractions = np.union1d(lower, upper)
+    return fractions, fractions.searchsorted(lower), fractions.searchsorted(upper)
+
+
+def _ranked(scores: Array, edges: Array, how: Calibrating) -> Array:
+    return row_ranks(scores if how.method == "none" else np.sort(scores), edges)
+
+
+@shared
+def _class_histograms(validation: Validation, how: Calibrating, bins: tuple[int, ...]) -> tuple[Array, Array, Array]:
+    fractions, lower, upper = _layout(bins)
+    edges = fractions[None].copy()
+    if how.method == "none" and not how.unit:
+        low = np.minimum(validation.pos[:, :1], validation.neg[:, :1])
+        edges = low + fractions * (np.maximum(validation.pos[:, -1:], validation.neg[:, -1:]) - low)
+    edges[:, 0], edges[:, -1] = -np.inf, np.inf
+    shares = []
+    for scores in class_posteriors(validation, how):
+        ranks = _ranked(scores, edges, how)
+        shares.append((ranks.take(upper, axis=1) - ranks.take(lower, axis=1)) / scores.shape[1])
+    return edges, shares[1], shares[0] - shares[1]
+
+
+@options
+class HDy(WithCalibration):
+    """The median of `DyS` over 10, 20, ..., 110 bins, leaving out those that are undefined.
+
+    Parameters
+    ----------
+    calibrate, support
+        As for `PCC`. Uncalibrated scores need not be probabilities.
+    """
+
+    def _bins(self) -> tuple[int, ...]:
+        return tuple(range(10, 111, 10))
+
+    def _needs_unit(self, unit: bool) -> bool:
+        return self._unit(unit and self.calibrate != "known")
+
+    def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
+        bins = self._bins()
+        edges, neg, difference = _class_histograms(batch.validation, how, bins)
+        ranks = _ranked(unlabelled_posteriors(batch, how), edges, how)
+        values = _nearest_mixtures(neg, difference, ranks, *_layout(bins)[1:], np.array(bins))
+        return Estimates.of(values, Status.FLAT_OBJECTIVE)
+
+
+@options
+class DyS(HDy):
+    """The mixture of the two class histograms that is nearest to the test histogram in Hellinger distance.
+
+    Parameters
+    ----------
+    bins : int
+        Equal bins over [0, 1] or, for real scores, over the validation range, with open end bins.
+    calibrate, support
+        As for `HDy`.
+    """
+
+    bins: int = 8
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        whole_number("bins", self.bins, 2, 10_000)
+
+    def _bins(self) -> tuple[int, ...]:
+        return (int(self.bins),)
+
+
+@kernel
+def _nearest_mixtures(neg: Array, differences: Array, ranks: Array, lower: Array, upper: Array, bins: Array) -> Array:
+    estimates, found, spare = np.empty(len(ranks)), np.empty(len(bins)), np.empty(len(bins))
+    base, difference, roots = np.empty(len(lower)), np.empty(len(lower)), np.empty(len(lower))
+    for row in range(len(ranks)):
+        own, first, defined, start = row % len(neg), 0, 0, 0.5
+        for size in bins:
+            used = np.uint64(0)
+            for k in range(np.uint64(first), np.uint64(first + size)):  # only these bins shape the objective
+                count = np.int64(ranks[row, np.uint64(upper[k])]) - np.int64(ranks[row, np.uint64(lower[k])])
+                base[used], difference[used], roots[used] = neg[own, k], differences[own, k], count
+                used += np.uint64((count > 0) & (differences[own, k] != 0))
+            first += size
+            if used:
+                for k in range(np.int64(used)):
+                    roots[k] = math.sqrt(roots[k])
+                found[defined] = best_weight(base[:used], difference[:used], roots[:used], start)
+                start, defined = min(max(found[defined], 0.01), 0.99), defined + 1
+        estimates[row] = median(found, defined, spare)
+    return estimates

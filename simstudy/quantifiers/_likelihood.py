@@ -1,0 +1,143 @@
+"""Quantifiers that maximise the likelihood of the test scores."""
+
+import math
+
+import numpy as np
+
+from simstudy._errors import InputError, share
+from simstudy._jit import helper, kernel
+from simstudy._types import Array
+from simstudy.quantifiers._base import options
+from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._mixture import best_weight
+from simstudy.quantifiers._posteriors import (
+    Calibrating,
+    WithCalibration,
+    log_density_ratio,
+    posterior,
+    ratio_from_log,
+    unlabelled_posteriors,
+)
+from simstudy.quantifiers._rate_options import WithRates
+from simstudy.quantifiers._rates import RateModel, class_bandwidths, class_models, rate_curves
+from simstudy.quantifiers._status import Estimates, Status
+
+_FAR_TAIL = 2e-3  # a kernel's height about 3.3 bandwidths from its score
+
+
+@options
+class SLD(WithCalibration):
+    """The prevalence that maximises the likelihood, given posteriors (Saerens, Latinne and Decaestecker).
+
+    It is the limit of their EM algorithm, found as a root.
+
+    Parameters
+    ----------
+    prior : float, optional
+        The prevalence under which uncalibrated scores are posteriors. By default the validation share or, after
+        `fit`, the training share.
+    calibrate, support
+        As for `PCC`.
+    """
+
+    prior: float | None = None
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.prior is not None and share("prior", self.prior) and self.calibrate != "none":
+            raise InputError("prior has no effect on calibrated scores. Remove it, or set calibrate='none'.")
+
+    def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
+        given = (self.prior or batch.validation.training_share) if how.method == "none" else None
+        prior = float(given or batch.validation.share)
+        return Estimates.of(_most_likely(unlabelled_posteriors(batch, how), prior), Status.FLAT_OBJECTIVE)
+
+
+@options
+class ML(WithRates):
+    """The prevalence that maximises the likelihood, given the two class densities.
+
+    Parameters
+    ----------
+    rates, bandwidth, kernel, support, boundary
+        As for `SCS`, except that step curves have no density.
+    """
+
+    rates: str = "kernel"
+
+    def _check_options(self) -> None:
+        if self.rates == "empirical":
+            raise InputError("rates='empirical' has no density. Give ML kernel, a family name or known.")
+        super()._check_options()
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        model = self._rate_model(batch.validation.unit)
+        if model.smoothing is None:
+            pos, neg, fitted = class_models(batch.validation, model.name)
+            posteriors = posterior(ratio_from_log(log_density_ratio(pos, neg, batch.test)), 0.5)
+        else:
+            posteriors, fitted = _kernel_posteriors(batch, model)
+        return Estimates.of(_most_likely(posteriors, 0.5), Status.FLAT_OBJECTIVE).unless(~fitted, Status.FIT_FAILED)
+
+
+def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
+    assert model.smoothing is not None
+    validation = batch.validation
+    widths = class_bandwidths(validation, model.smoothing)
+    densities = (curves.at(batch.test, density=True) for curves in rate_curves(validation, model))
+    gaussian = model.smoothing.kernel == "gaussian"
+    posteriors = _from_densities(batch.test, *densities, validation.pos, validation.neg, *widths, gaussian)
+    return posteriors, (widths[0] > 0) & (widths[1] > 0)
+
+
+@helper
+def _log_tail(sample: Array, width: float, x: float) -> float:
+    """Return the log of a Gaussian kernel density, up to a constant, from the scores nearest to x."""
+    low, high = 0, len(sample)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if sample[middle] < x else (low, middle)
+    nearest = min(abs(x - sample[max(low - 1, 0)]), abs(x - sample[min(low, len(sample) - 1)])) / width
+    total = 0.0
+    for i, direction in ((low - 1, -1), (low, 1)):
+        while 0 <= i < len(sample):
+            excess = (((x - sample[i]) / width) ** 2 - nearest**2) / 2
+            if not excess < 16:
+                break
+            total, i = total + math.exp(-excess), i + direction
+    return math.log(total / (len(sample) * width)) - nearest**2 / 2
+
+
+@kernel
+def _from_densities(
+    tests: Array, f_pos: Array, f_neg: Array, pos: Array, neg: Array, h_pos: Array, h_neg: Array, gaussian: bool
+) -> Array:
+    posteriors = np.full(tests.shape, 0.5)
+    for row in range(len(tests)):
+        own = row % len(pos)
+        if h_pos[own] == 0 or h_neg[own] == 0:
+            continue
+        floor = _FAR_TAIL * max(1 / (pos.shape[1] * h_pos[own]), 1 / (neg.shape[1] * h_neg[own]))
+        for i in range(tests.shape[1]):
+            a, b, x = max(f_pos[row, i], 0.0), max(f_neg[row, i], 0.0), tests[row, i]
+            if a + b > floor:
+                posteriors[row, i] = a / (a + b)
+            elif gaussian:  # far from both classes the curves are flat, but the ratio still tells them apart
+                log_ratio = _log_tail(pos[own], h_pos[own], x) - _log_tail(neg[own], h_neg[own], x)
+                posteriors[row, i] = 1 / (1 + math.exp(-log_ratio)) if log_ratio == log_ratio else 0.5
+    return posteriors
+
+
+@kernel
+def _most_likely(posteriors: Array, prior: float) -> Array:
+    rows, n = posteriors.shape
+    estimates, base, difference = np.full(rows, np.nan), np.empty(n), np.empty(n)
+    for row in range(rows):
+        s, informative = posteriors[row], 0
+        for i in range(n):  # both terms of the likelihood, times prior (1 - prior)
+            base[i] = (1 - s[i]) * prior
+            difference[i] = s[i] * (1 - prior) - base[i]
+            informative += abs(s[i] - prior) > 1e-12 * prior
+        if informative:
+            estimates[row] = best_weight(base, difference, base[:0], 0.5)
+    return estimates

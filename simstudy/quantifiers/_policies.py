@@ -1,0 +1,107 @@
+"""Forman's policies: the adjusted count at one threshold, chosen on the validation scores."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy._jit import kernel
+from simstudy._types import Array
+from simstudy.quantifiers._base import Quantifier, options
+from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._inputs import as_labels, split_classes
+from simstudy.quantifiers._rate_options import WithRates
+from simstudy.quantifiers._rates import EMPIRICAL, RateModel, adjusted, fit_failed, rate_table, share_at_least
+from simstudy.quantifiers._status import Estimates, Status
+
+CROSSING, GREATEST_GAP, HALF_TPR = range(3)
+
+
+def evaluate_thresholds(y: ArrayLike, probabilities: ArrayLike, *, pos_label: Any = None) -> tuple[Array, Array, Array]:
+    """Return every distinct score as a threshold, with its true and false positive rates.
+
+    Parameters
+    ----------
+    y : array_like
+        One of two labels per item.
+    probabilities : array_like
+        The items' scores, which need not be probabilities. A score counts when it is at or above the threshold.
+    pos_label : optional
+        The positive label. Not needed for 0/1, -1/1 and booleans.
+
+    Returns
+    -------
+    thresholds, tprs, fprs : ndarray
+        By increasing threshold.
+    """
+    table = rate_table(Validation(*split_classes(probabilities, as_labels(y, pos_label)), unit=False), EMPIRICAL)
+    used = slice(table.count[0])
+    return table.thresholds[0, used], table.tpr[0, used] / table.scale, table.fpr[0, used] / table.scale
+
+
+def labelled(quantifier: Quantifier, y: ArrayLike, scores: ArrayLike) -> Validation:
+    """Check scores as fitting would, and leave the quantifier as it is."""
+    base = scores if quantifier._needs_base else None
+    return type(quantifier)(**quantifier.get_params(deep=False)).fit_scores(scores, y, base=base)._validation
+
+
+@shared
+def chosen_threshold(validation: Validation, model: RateModel, policy: int) -> Array:
+    """Return the rows' thresholds, tprs and fprs; NaN where no threshold has a gap."""
+    table = rate_table(validation, model)
+    return np.where(fit_failed(validation, model), np.nan, _choose(*table, table.limit(0), policy))
+
+
+def policy_estimates(batch: Batch, model: RateModel, policy: int) -> Estimates:
+    threshold, tpr, fpr = chosen_threshold(batch.validation, model, policy)
+    estimates = adjusted(share_at_least(batch.test, threshold), tpr, fpr)
+    return estimates.unless(fit_failed(batch.validation, model), Status.FIT_FAILED)
+
+
+@kernel
+def _choose(thresholds: Array, count: Array, tpr: Array, fpr: Array, scale: float, zero: float, policy: int) -> Array:
+    chosen = np.full((3, len(count)), np.nan)
+    for row in range(len(count)):
+        least, widest = np.inf, -np.inf
+        for k in range(count[row]):
+            t, f = tpr[row, k], fpr[row, k]
+            loss = abs(f + t - scale) if policy == CROSSING else f - t if policy == GREATEST_GAP else abs(2 * t - scale)
+            if (loss < least or (loss == least and t - f > widest)) and abs(t - f) > zero:
+                least, widest = loss, t - f
+                chosen[0, row], chosen[1, row], chosen[2, row] = thresholds[row, k], t / scale, f / scale
+    return chosen
+
+
+@options
+class Policy(WithRates):
+    _policy: ClassVar[int]
+
+    def get_best_thresholds(self, y: ArrayLike, probabilities: ArrayLike) -> tuple[float, float, float]:
+        """Return the chosen threshold, its tpr and its fpr, for labels `y` and their scores; NaN if there is none."""
+        validation = labelled(self, y, probabilities)
+        threshold, tpr, fpr = chosen_threshold(validation, self._rate_model(validation.unit), self._policy)[:, 0]
+        return float(threshold), float(tpr), float(fpr)
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        return policy_estimates(batch, self._rate_model(batch.validation.unit), self._policy)
+
+
+@options
+class TX(Policy):
+    """The adjusted count where fpr is nearest to 1 - tpr. It takes the options of `TAC`, except `threshold`."""
+
+    _policy = CROSSING
+
+
+@options
+class TMAX(Policy):
+    """The adjusted count where tpr - fpr is greatest. It takes the options of `TAC`, except `threshold`."""
+
+    _policy = GREATEST_GAP
+
+
+@options
+class T50(Policy):
+    """The adjusted count where tpr is nearest to 1/2. It takes the options of `TAC`, except `threshold`."""
+
+    _policy = HALF_TPR

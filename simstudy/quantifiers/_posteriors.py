@@ -1,0 +1,99 @@
+"""The `calibrate` option: scores as density ratios and as posterior probabilities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy._errors import one_of
+from simstudy._types import Array
+from simstudy.families import Family
+from simstudy.quantifiers._base import options
+from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._logistic import Calibrator, fit_calibrator
+from simstudy.quantifiers._rate_options import WithSupport
+from simstudy.quantifiers._status import Estimates, Status
+
+
+class Calibrating(NamedTuple):
+    method: str
+    unit: bool
+
+
+@options
+class WithCalibration(WithSupport):
+    calibrate: str = "none"
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        one_of("calibrate", self.calibrate, ("none", "beta", "known"))
+
+    def _needs_unit(self, unit: bool) -> bool:
+        return self.calibrate == "none" or self._unit(unit and self.calibrate == "beta")
+
+    def _known_options(self) -> list[str]:
+        return ["calibrate"] * (self.calibrate == "known")
+
+    def _calibrating(self, unit: bool) -> Calibrating:
+        return Calibrating(self.calibrate, self._unit(unit))
+
+    def _estimate(self, batch: Batch) -> Estimates:
+        how = self._calibrating(batch.validation.unit)
+        estimates = self._estimate_calibrated(batch, how)
+        if how.method != "beta":
+            return estimates
+        return estimates.unless(np.isnan(_calibrator(batch.validation, how.unit).coefficients[:, 0]), Status.FIT_FAILED)
+
+    def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
+        raise NotImplementedError
+
+
+def log_density_ratio(pos: Family, neg: Family, scores: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return pos.logpdf(scores) - neg.logpdf(scores)
+
+
+def ratio_from_log(log_ratio: Array) -> Array:
+    """Return f⁺/f⁻, kept finite. A score that neither class can give says nothing, so its ratio is 1."""
+    ratio = np.exp(log_ratio.clip(-200, 200))
+    ratio[np.isnan(ratio)] = 1
+    return ratio
+
+
+def posterior(ratio: Array, prior: float | Array) -> Array:
+    return ratio / (ratio + (1 - prior) / prior)
+
+
+@shared
+def _calibrator(validation: Validation, unit: bool) -> Calibrator:
+    return fit_calibrator(validation.pos, validation.neg, unit)
+
+
+def _ratios(validation: Validation, how: Calibrating, scores: Array) -> Array:
+    if how.method == "beta":
+        return ratio_from_log(_calibrator(validation, how.unit).log_ratio(scores))
+    assert validation.known is not None
+    return ratio_from_log(log_density_ratio(*validation.known, scores))
+
+
+@shared
+def class_ratios(validation: Validation, how: Calibrating) -> tuple[Array, Array]:
+    return _ratios(validation, how, validation.pos), _ratios(validation, how, validation.neg)
+
+
+@shared
+def unlabelled_ratios(batch: Batch, how: Calibrating) -> Array:
+    return _ratios(batch.validation, how, batch.test)
+
+
+@shared
+def class_posteriors(validation: Validation, how: Calibrating) -> tuple[Array, Array]:
+    """Return the calibrated scores of both classes, under the validation share. They need not be sorted."""
+    if how.method == "none":
+        return validation.pos, validation.neg
+    pos, neg = class_ratios(validation, how)
+    return posterior(pos, validation.share), posterior(neg, validation.share)
+
+
+@shared
+def unlabelled_posteriors(batch: Batch, how: Calibrating) -> Array:
+    return batch.test if how.method == "none" else posterior(unlabelled_ratios(batch, how), batch.validation.share)

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from helpers import estimate, reference
+
+from simstudy.quantifiers._bandwidth import distribution_bandwidths
+
+CASES = reference("estimates") + reference("awkward")
+
+
+def tolerance(name, case):
+    if name in ("CS", "SCS"):
+        return 2e-3 if case["name"] in ("platt_strong", "beta_piled_at_ends") else 5e-4
+    return {"SLD": 1e-6, "DyS": 1e-4}.get(name, 1e-9)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_estimates_match_independent_programs(case):
+    for name, expected in case["expected"].items():
+        found = estimate(name, case["val_pos"], case["val_neg"], case["test"])
+        expected = np.nan if expected is None else expected
+        assert found == pytest.approx(expected, abs=tolerance(name, case), nan_ok=True), name
+
+
+@pytest.mark.parametrize("case", reference("estimates"), ids=lambda case: case["name"])
+def test_bandwidths_match_ks(case):
+    for sample, expected in case["bandwidths"].items():
+        assert distribution_bandwidths(np.sort(case[sample])[None])[0] == pytest.approx(expected, rel=0.005)
