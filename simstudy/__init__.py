@@ -9,7 +9,7 @@ from simstudy._version import __version__
 # Loaded on first use, so that the quantifiers can be imported without Hydra, Dask or xarray.
 _LAZY = {
     "Study": "simstudy._results",
-    "combine_studies": "simstudy._results",
+    "combine_studies": "simstudy._combine",
     "open_study": "simstudy._results",
     "predict_study": "simstudy._api",
     "run_study": "simstudy._api",

@@ -1,4 +1,4 @@
-"""The one exception for mistakes that a user can fix, and checks that word it alike everywhere."""
+"""Exceptions for what a user can fix, and checks that word it alike everywhere."""
 
 import difflib
 import math
@@ -9,6 +9,10 @@ from typing import Any
 
 class InputError(ValueError):
     """A mistake in a config, a file or an argument. The message names it and says how to fix it."""
+
+
+class ClusterError(RuntimeError):
+    """The workers could not be had or kept. What was finished is stored."""
 
 
 def unknown(what: str, given: object, known: Iterable[object]) -> InputError:

@@ -228,6 +228,10 @@ class Quantifier(Params):
         """If the estimate is the mean of a function g, return g of the validation positives and negatives."""
         return None
 
+    @property
+    def _analytic(self) -> bool:
+        return type(self)._score_function is not Quantifier._score_function
+
     def _needs_unit(self, unit: bool) -> bool:
         """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
         return False

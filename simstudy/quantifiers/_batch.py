@@ -51,10 +51,10 @@ class Batch:
 
 
 def shared(function: _Function) -> _Function:
-    """Compute once per batch or validation set, however many quantifiers and cells ask."""
+    """Compute once per first argument, which keeps it in its `memo`, however many quantifiers and cells ask."""
 
     @wraps(function)
-    def remembered(holder: Validation | Batch, *options: Any) -> Any:
+    def remembered(holder: Any, *options: Any) -> Any:
         key = (function, *options)
         if key not in holder.memo:
             holder.memo[key] = function(holder, *options)

@@ -10,7 +10,7 @@ from scipy import special
 from simstudy._errors import InputError, is_number
 from simstudy._jit import helper, kernel, summing
 from simstudy._types import Array
-from simstudy.quantifiers._bandwidth import distribution_bandwidths
+from simstudy.quantifiers._bandwidth import distribution_bandwidths, normal_derivative
 from simstudy.quantifiers._binning import cluster_end, lattice_weights
 from simstudy.quantifiers._curves import Curves, cubic_before, density_of, value_of, with_room, write_steps
 
@@ -37,17 +37,22 @@ def parse_bandwidth(option: object) -> tuple[float, bool]:
     raise InputError(f"bandwidth={option!r} is not allowed. Give plugin, a number above 0, or a multiple such as 0.5x.")
 
 
-def kernel_shape(name: str, z: Array) -> tuple[Array, Array]:
-    """Return the distribution function and the density of a kernel with standard deviation 1."""
+def kernel_cdf(name: str, z: Array) -> Array:
+    """Return the distribution function of a kernel with standard deviation 1."""
     if name == "gaussian":
-        return special.ndtr(z), np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+        return special.ndtr(z)
     u = np.clip(z / math.sqrt(5), -1, 1)
-    return 0.5 + 0.75 * u - 0.25 * u**3, 0.75 * (1 - u * u) / math.sqrt(5)
+    return 0.5 + 0.75 * u - 0.25 * u**3
+
+
+def _taps(name: str, z: Array) -> tuple[Array, Array]:
+    density = normal_derivative(0, z) if name == "gaussian" else 0.75 * np.maximum(1 - z * z / 5, 0) / math.sqrt(5)
+    return kernel_cdf(name, z), density
 
 
 # The step in bandwidths, and the steps to each side. Epanechnikov's corners need the finer lattice.
 _LATTICES = {"gaussian": (1 / 3, 17), "epanechnikov": (math.sqrt(5) / 20, 20)}
-_TAPS = {name: kernel_shape(name, step * np.arange(-reach, reach + 1)) for name, (step, reach) in _LATTICES.items()}
+_TAPS = {name: _taps(name, step * np.arange(-reach, reach + 1)) for name, (step, reach) in _LATTICES.items()}
 
 
 def bandwidths(samples: Array, smoothing: Smoothing) -> Array:

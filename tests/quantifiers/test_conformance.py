@@ -16,7 +16,7 @@ from simstudy import InputError, quantifiers
 from simstudy.quantifiers._batch import Batch, Validation
 
 pytestmark = pytest.mark.parametrize("name", BUILT_IN)
-POS, NEG, TEST = beta_sample(0, prevalence=0.6)
+POS, NEG, TEST = beta_sample(0)
 SCORES, LABELS = labelled(POS, NEG)
 awkward = st.lists(
     st.sampled_from([0.0, 1e-300, 1e-17, 0.3, 0.5, 1 - 1e-16, 1.0]) | st.floats(0, 1), min_size=1, max_size=9
@@ -25,6 +25,11 @@ awkward = st.lists(
 
 def new(name, **options):
     return getattr(quantifiers, name)(**options)
+
+
+def consistent(name):
+    """SLD takes scores as posteriors, which these beta scores are not."""
+    return {"calibrate": "beta"} if name == "SLD" else {}
 
 
 def test_order_is_irrelevant(name):
@@ -62,8 +67,7 @@ def test_large_samples_reach_the_known_limit(name):
     tpr, fpr = stats.beta(4, 2).sf(0.5), stats.beta(2, 4).sf(0.5)
     count = 0.2 * tpr + 0.8 * fpr
     limits = {"CC": count, "PCC": 0.2 * 4 / 6 + 0.8 * 2 / 6, "Calibration": count * tpr + (1 - count) * fpr}
-    options = {"calibrate": "beta"} if name == "SLD" else {}
-    found = estimate(name, *beta_sample(1, 100_000, 100_000, 100_000, 0.2), **options)
+    found = estimate(name, *beta_sample(1, 100_000, 100_000, 100_000, 0.2), **consistent(name))
     assert found == pytest.approx(limits.get(name, 0.2), abs=0.01)
 
 
@@ -123,7 +127,7 @@ def test_reversed_scores_are_warned_about(name):
 
 @pytest.mark.parametrize("sampling", ["fixed", "binomial"])
 def test_intervals_are_seeded_and_widen_with_the_level(name, sampling):
-    quantifier = fitted(name, POS, NEG)
+    quantifier = fitted(name, POS, NEG, **consistent(name))
     (low, high), narrow = (quantifier.interval(TEST, level, sampling=sampling, resamples=100) for level in (0.99, 0.5))
     assert low < narrow[0] < narrow[1] < high
     assert low < quantifier.aggregate(TEST) < high

@@ -1,0 +1,4 @@
+# A running Dask scheduler.
+kind: remote
+address: ???
+timeout: 60     # seconds without any worker

@@ -1,0 +1,3 @@
+# Threads in this process.
+kind: threads
+workers: null   # all cores

@@ -1,0 +1,20 @@
+defaults:
+  - _self_
+  - family: null        # beta, unless an experiment writes out its own
+  - quantifiers: null   # sweeps, likewise
+  - cluster: null       # threads
+
+prevalence: [0.1, 0.3, 0.5, 0.7, 0.9]   # every factor and family parameter takes one value or a list
+n_test: 250
+n_val: 1000
+val_prevalence: 0.5
+replications: 1000
+seed: 0
+sampling: fixed     # or binomial
+intervals: null     # a level, such as 0.95, records confidence intervals
+clip: true          # cut estimates to [0, 1] in the summary
+baseline: null      # MS or, in a set without it, the first quantifier
+output: null        # outputs/<experiment>-<hash of the design>
+theory: true
+figures: true       # false, or keys such as figures.width=single
+dry_run: false

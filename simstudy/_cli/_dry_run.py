@@ -1,0 +1,34 @@
+"""What ``dry_run=true`` prints."""
+
+import numpy as np
+
+from simstudy._config._study import Request
+from simstudy._text import aligned
+from simstudy._wording import family_names, grid_rows, size_line
+
+# CPU seconds on a 2.6 GHz core, fitted to scripts/benchmark.py: per estimate, and per score that a quantifier reads.
+_PER_ESTIMATE, _PER_TEST_SCORE, _PER_VALIDATION_SCORE = 1.5e-6, 9e-9, 1.2e-8
+_RESAMPLES = 500
+
+
+def _amount(value: float, units: dict[str, float]) -> str:
+    unit = next((name for name, size in reversed(units.items()) if value >= 2 * size), next(iter(units)))
+    return f"{max(float(f'{value / units[unit]:.2g}'), 1):,.0f} {unit}"
+
+
+def description_of(request: Request) -> str:
+    design = request.design
+    estimates = design.cells * len(design.quantifiers) * design.replications
+    test = _PER_ESTIMATE + _PER_TEST_SCORE * np.mean(design.factors["n_test"])
+    validation = _PER_VALIDATION_SCORE * np.mean(design.factors["n_val"])
+    seconds = estimates * (test + validation / (design.shape[0] * design.shape[1]))
+    if design.intervals:
+        resampled = np.mean([not part.quantifier()._analytic for part in design.quantifiers.values()])
+        seconds += estimates * resampled * _RESAMPLES * (test + 2 * validation)
+    time = _amount(seconds, {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400})
+    disk = _amount(estimates * (25 if design.intervals else 9), {"kB": 1e3, "MB": 1e6, "GB": 1e9})
+    plugins = "" if all(part.built_in for part in design.quantifiers.values()) else "; plug-ins may take far longer"
+    rows = [["family", family_names(design)], *grid_rows(design), ["quantifiers", ", ".join(design.quantifiers)]]
+    rows += [["sampling", design.sampling], ["output", str(request.folder)]]
+    rows += [["time", f"roughly {time} of one core, to share among the workers{plugins}"], ["disk", f"about {disk}"]]
+    return "\n".join([f"{request.settings['name']}: {size_line(design)}", *request.notes, aligned(rows, left=2)])

@@ -1,0 +1,1 @@
+"""From YAML files and overrides to checked, typed settings."""

@@ -1,0 +1,113 @@
+"""The `family` block: two classes, their parameters as factors or ties, or a file of scores."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simstudy._config._keys import check_keys, levels, typed
+from simstudy._errors import InputError, finite_number, true_or_false, unknown
+from simstudy._rounding import tidy
+from simstudy._types import Array
+from simstudy.data._scores import ScoreFormat
+from simstudy.families import Empirical
+from simstudy.families._base import Parametric
+from simstudy.study._components import Component, family_component, locate, scores_component
+from simstudy.study._design import SIDES, Tie
+
+KeptScores = Callable[[str], dict[str, Array] | None]
+
+
+class Families(NamedTuple):
+    classes: dict[str, Component]
+    factors: dict[str, tuple[float, ...]]
+    ties: dict[str, Tie]
+    scores: dict[str, Array] | None = None
+    replace: bool = True
+
+
+@dataclass(kw_only=True)
+class ScoreFile(ScoreFormat):
+    file: str
+    replace: bool = True
+    _target_: Any = None
+
+
+def read_family(block: Any, kept: KeptScores) -> Families:
+    """Check the block. `kept` finds a study's own copy of a score file that is gone."""
+    if not isinstance(block, dict):
+        raise InputError(f"family={block!r} is not allowed. Give a name such as family=beta.")
+    if "_target_" in block and locate(block["_target_"]) is Empirical:
+        source = typed(ScoreFile, block, "family.")
+        path = Path(str(source.file)).expanduser()
+        scores = (None if path.exists() else kept(str(path.absolute()))) or source.labelled(path)
+        classes = {side: scores_component(scores[side]) for side in SIDES}
+        return Families(classes, {}, {}, scores, true_or_false("family.replace", source.replace))
+    shared = {key: value for key, value in block.items() if key not in SIDES}
+    classes, factors, ties = {}, {}, {}
+    for side in SIDES:
+        own = block.get(side) or {}
+        if isinstance(own, Parametric):
+            own = {"_target_": type(own), **own._parameters()}
+        if not isinstance(own, dict) or "_target_" not in own | shared:
+            raise InputError(
+                f"family.{side}={own!r} is not allowed. Give its parameters by name, and the family a _target_."
+            )
+        changed = "_target_" in own and locate(own["_target_"]) is not locate(shared.get("_target_", own["_target_"]))
+        entries = {key: value for key, value in (own if changed else shared | own).items() if value is not None}
+        target = entries.pop("_target_")
+        declared = _declared(locate(target))
+        for key, value in shared.items():
+            if key != "_target_" and not isinstance(value, str | bool):
+                raise unknown(
+                    "key", f"family.{key}", [f"family.{s}.{name}" for s in SIDES for name in own if name != "_target_"]
+                )
+        constants = {key: value for key, value in entries.items() if _is_constant(locate(target), key, value)}
+        names = sorted(entries.keys() - constants.keys(), key=lambda name: ([*declared, name].index(name), name))
+        try:
+            classes[side] = family_component(target, constants, names)
+        except InputError as error:
+            raise InputError(f"family.{side}: {error}") from None
+        for name in names:
+            key, value = f"family.{side}.{name}", entries[name]
+            if isinstance(value, dict):
+                ties[f"{side}_{name}"] = _tie(key, value)
+            else:
+                factors[f"{side}_{name}"] = levels(key, value, lambda key, number: tidy(finite_number(key, number)))
+    return Families(classes, factors, {name: _followed(name, ties, factors) for name in ties})
+
+
+def _declared(factory: Any) -> list[str]:
+    return list(inspect.signature(factory).parameters)
+
+
+def _is_constant(factory: Any, key: str, value: Any) -> bool:
+    """Text and booleans are options of a family; numbers are its parameters. Built-ins have one option, a name."""
+    built_in = factory.__module__.startswith("simstudy.")
+    return key == "name" if built_in else isinstance(value, str | bool)
+
+
+def _tie(key: str, given: dict[str, Any]) -> Tie:
+    check_keys(given, ("tie", "scale", "offset"), f"{key}.")
+    source = str(given.get("tie")).removeprefix("family.").replace(".", "_", 1)
+    return Tie(
+        source,
+        finite_number(f"{key}.scale", given.get("scale", 1)),
+        finite_number(f"{key}.offset", given.get("offset", 0)),
+    )
+
+
+def _followed(name: str, ties: dict[str, Tie], factors: dict[str, Any]) -> Tie:
+    """Follow a chain of ties to the dimension at its end."""
+    tie, key = ties[name], f"family.{name.replace('_', '.', 1)}"
+    for _ in ties:
+        if tie.source in factors:
+            return tie
+        if tie.source not in ties:
+            raise unknown(
+                f"{key}.tie", tie.source.replace("_", ".", 1), [other.replace("_", ".", 1) for other in factors]
+            )
+        inner = ties[tie.source]
+        tie = Tie(inner.source, tie.scale * inner.scale, tie.offset + tie.scale * inner.offset)
+    raise InputError(f"{key} is tied in a circle. Give one parameter of it a value or a list.")

@@ -1,0 +1,131 @@
+"""The schema of a study's config, and the checked request that comes out of it."""
+
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from simstudy._config._cluster import read_cluster
+from simstudy._config._compose import Composer
+from simstudy._config._design import read_design
+from simstudy._config._figures import read_figures
+from simstudy._config._files import plugin_folders
+from simstudy._config._keys import typed
+from simstudy._config._overrides import Run
+from simstudy._errors import InputError, one_of, true_or_false
+from simstudy._figure_options import FigureOptions
+from simstudy._text import file_name
+from simstudy._types import Array
+from simstudy.families._base import Parametric
+from simstudy.study._cluster import Cluster
+from simstudy.study._components import look_in
+from simstudy.study._design import Design
+from simstudy.study._folder import CUBE
+from simstudy.study._store import Store
+
+_OUTPUTS = Path("outputs")
+
+
+@dataclass
+class Schema:
+    """Every key. The defaults are in ``conf/config.yaml``."""
+
+    prevalence: float | list[float]
+    n_test: int | list[int]
+    n_val: int | list[int]
+    val_prevalence: float | list[float]
+    replications: int
+    seed: int
+    sampling: str
+    family: dict[str, Any]
+    quantifiers: dict[str, Any]
+    cluster: dict[str, Any]
+    clip: bool
+    theory: bool
+    figures: bool | dict[str, Any]
+    dry_run: bool
+    intervals: float | bool | None = None
+    baseline: str | None = None
+    output: str | None = None
+
+
+@dataclass
+class Request:
+    design: Design
+    cluster: Cluster
+    folder: Path
+    figures: FigureOptions | None
+    dry_run: bool
+    settings: dict[str, Any]  # recorded in the store
+    config_text: str
+    notes: list[str] = field(default_factory=list)
+
+
+def read_request(
+    run: Run, config_dir: Path | None, config_name: str | None = None, command: str | None = None
+) -> Request:
+    name, resolved = Composer(config_dir, config_name).study(run.overrides)
+    config, name = typed(Schema, resolved), file_name(name)
+    folders = plugin_folders(config_dir)
+    look_in(folders)
+    if isinstance(config.output, bool | list | dict) or config.output == "":
+        raise InputError(f"output={config.output!r} is not allowed. Give a folder.")
+    output = None if config.output is None else Path(str(config.output)).expanduser()
+    design, unsuited = read_design(config, partial(_kept_scores, [output] if output else _OUTPUTS.glob(f"{name}-*")))
+    labels = list(design.quantifiers)
+    default_baseline = "MS" if "MS" in labels else labels[0]
+    baseline = default_baseline if config.baseline is None else one_of("baseline", str(config.baseline), labels)
+    swept = ",".join(f"{key}={value}" for key, value in run.swept.items())
+    suffix = file_name(swept, keep="=,") if swept else ""
+    folder = output / suffix if output else _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
+    settings = {
+        "name": name,
+        "clip": true_or_false("clip", config.clip),
+        "baseline": baseline,
+        "theory": true_or_false("theory", config.theory),
+        "figures": config.figures,
+        "swept": run.swept,
+        "command": command,
+        "plugin_folders": folders if not all(part.built_in for part in design.classes.values()) else [],
+        "score_file": None if design.scores is None else str(Path(str(config.family["file"])).expanduser().absolute()),
+    }
+    entries = {label: {"_target_": part.target, **part.options} for label, part in design.quantifiers.items()}
+    resolved |= {
+        "quantifiers": entries,
+        "baseline": baseline,
+        "output": str(folder),
+        "replications": design.replications,
+    }
+    return Request(
+        design,
+        read_cluster(config.cluster),
+        folder,
+        read_figures(config.figures, design),
+        true_or_false("dry_run", config.dry_run),
+        settings,
+        yaml.safe_dump(_plain(resolved), sort_keys=False, allow_unicode=True, default_flow_style=None),
+        [f"Left out, as the scores are not probabilities: {', '.join(unsuited)}."] * bool(unsuited),
+    )
+
+
+def _kept_scores(folders: Any, source: str) -> dict[str, Array] | None:
+    stores = [Store(folder) for folder in folders if (folder / CUBE).exists()]
+    stores = [store for store in stores if store.request["score_file"] == source]
+    versions = {tuple(part.revision for part in store.design.classes.values()) for store in stores}
+    return stores[0].drawable.scores if len(versions) == 1 else None
+
+
+def _plain(value: Any) -> Any:
+    """Name the Python objects in a config, and keep text from being read again as an interpolation."""
+    if isinstance(value, Parametric):
+        value = {"_target_": type(value), **{name: float(number) for name, number in value._parameters().items()}}
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_plain(part) for part in value]
+    if callable(value):
+        return re.sub(r"^(simstudy\.\w+)\._\w+", r"\1", f"{value.__module__}.{getattr(value, '__qualname__', '')}")
+    return value if isinstance(value, int | float | None) else str(value).replace("${", "\\${")

@@ -1,0 +1,50 @@
+"""A request from start to finish: store, estimates, summary, figures."""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+from simstudy._config._design import check_size
+from simstudy._config._study import Request
+from simstudy._figure_options import FigureOptions
+from simstudy._results import Study
+from simstudy.study._folder import claimed, note_exhibits, remove_exhibits, replacing, write_text
+from simstudy.study._run import compute, prepare
+
+
+class Finished(NamedTuple):
+    study: Study
+    computed: int
+    undrawn: list[str]  # one line per exhibit that failed
+
+
+def carry_out(request: Request, say: Callable[[str], None] | None) -> Finished:
+    with claimed(request.folder):
+        design = prepare(request.folder, request.design, request.settings, check_size)
+        write_text(request.folder / "config.yaml", request.config_text)
+        computed = compute(request.folder, design, request.cluster, say)
+        study = Study(request.folder)
+        study._loaded = design
+        summarise(study, progress=say is not None, again=computed > 0)
+        return Finished(study, computed, draw(study, request.figures, say is not None) if request.figures else [])
+
+
+def summarise(study: Study, progress: bool = False, again: bool = False) -> None:
+    summary = None if again else study._saved_summary()
+    study._save(study._full_summary(progress) if summary is None else summary)
+
+
+def draw(study: Study, options: FigureOptions, progress: bool) -> list[str]:
+    """Write the figures, tables and report of a claimed folder, in place of those made before."""
+    from simstudy.figures._exhibits import exhibit_files
+
+    remove_exhibits(study.folder)
+    problems: list[str] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        for name, content in exhibit_files(study, options, problems, progress):
+            (study.folder / name).parent.mkdir(exist_ok=True)
+            note_exhibits(study.folder, [name])
+            with replacing(study.folder / name) as aside:
+                aside.write_bytes(content)
+    return problems

@@ -1,0 +1,230 @@
+"""A result folder, opened for reading."""
+
+import json
+import uuid
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from simstudy._errors import InputError, is_number, unknown, whole_number
+from simstudy._rounding import tidy
+from simstudy._text import write_csv
+from simstudy._types import Array
+from simstudy.analysis._summary import Stream, summarise
+from simstudy.study import _layout
+from simstudy.study._components import look_in
+from simstudy.study._design import Design
+from simstudy.study._draws import Sampler
+from simstudy.study._folder import replacing
+from simstudy.study._store import Store
+
+_CSV_ROWS = 20_000  # written at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """One replication's sorted scores. `base` is Mixed's further sample, if the study has one."""
+
+    val_pos: Array
+    val_neg: Array
+    test: Array
+    base: Array | None
+    truth: float
+
+
+class Study:
+    """The results in a folder. Get one from `open_study` or `run_study`.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+    """
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self._store = Store(self.folder)
+        self._request = self._store.request
+        self._loaded: Design | None = None  # the stored design with its code, after a run in this process
+
+    def __repr__(self) -> str:
+        design = self._store.requested
+        size = f"{design.cells:,} cells, {len(design.quantifiers)} quantifiers, {design.replications:,} replications"
+        return f"<Study {self.folder}: {size}>"
+
+    @cached_property
+    def summary(self) -> xr.Dataset:
+        """The measures of the latest request. An unfinished study is summarised as far as it got, with a warning."""
+        summary = self._saved_summary()
+        summary = self._full_summary() if summary is None else summary
+        if not summary.attrs["complete"]:
+            warnings.warn(f"{self.folder} is unfinished: {unfinished(summary)}", stacklevel=3)
+        return summary
+
+    @property
+    def complete(self) -> bool:
+        """Whether every estimate of the latest request was computed."""
+        with warnings.catch_warnings(action="ignore"):
+            return bool(self.summary.attrs["complete"])
+
+    @cached_property
+    def estimates(self) -> xr.Dataset:
+        """Every unclipped estimate in the folder, with its status, read lazily."""
+        import dask.array as da
+
+        store, design = self._store, self._store.design
+
+        def read(index: int | None, block_id: tuple[int, ...]) -> Array:
+            values, status = store.read_chunk(block_id)
+            return status if index is None else values[index]
+
+        def lazy(index: int | None, dtype: str) -> Any:
+            chunks = da.core.normalize_chunks(store.chunks, store.shape)
+            meta = np.empty((0,) * len(chunks), dtype)
+            return da.map_blocks(read, index, chunks=chunks, dtype=dtype, meta=meta, name=f"read-{uuid.uuid4().hex}")
+
+        dims = _layout.dimensions(design)
+        variables: dict[str, Any] = {name: (dims, lazy(i, "float64")) for i, name in enumerate(store.names)}
+        variables["status"] = dims, lazy(None, "uint8"), _layout.STATUS_ATTRIBUTES
+        variables["truth"] = dims[:-2], _layout.truths(design).copy()
+        coords = _layout.coordinates(design) | {"replication": np.arange(design.replications)}
+        grown = [name for name, values in design.factors.items() if list(values) != sorted(values)]
+        cube = xr.Dataset(variables, coords, store.attrs)
+        return cube.sortby(grown) if grown else cube
+
+    def replay(self, replication: int, **cell: float) -> Draws:
+        """Draw again the scores of one replication.
+
+        Parameters
+        ----------
+        replication : int
+            Its number, from 0.
+        **cell : float
+            A value for each dimension that has more than one, such as ``prevalence=0.3, pos_a=4``.
+
+        Returns
+        -------
+        Draws
+            With the sorted arrays ``val_pos``, ``val_neg`` and ``test``, and ``base`` and ``truth``.
+        """
+        design = self._drawable()
+        number = whole_number("replication", replication, 0, design.replications - 1)
+        chosen = self._restricted(design, cell)
+        for name, values in chosen.factors.items():
+            if len(values) > 1:
+                raise InputError(
+                    f"replay needs one value of {name}. Choose from: {', '.join(map(str, sorted(values)))}."
+                )
+        with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
+        batch = next(
+            Sampler(design).batches([chosen.cell((0,) * len(chosen.shape))], range(number, number + 1), with_base)
+        )
+        assert batch.truth is not None
+        base = None if batch.base is None else batch.base[0]
+        return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth)
+
+    def _drawable(self) -> Design:
+        if self._loaded is not None:
+            return self._loaded
+        if not all(component.built_in for component in self._store.design.classes.values()):
+            look_in(self._request["plugin_folders"])
+        return self._store.drawable
+
+    @staticmethod
+    def _restricted(design: Design, where: dict[str, Any]) -> Design:
+        """Keep the given values of some dimensions. A tied parameter stands for its source."""
+        factors = dict(design.factors)
+        for name, wanted in where.items():
+            if name not in factors and name not in design.ties:
+                raise unknown("dimension", name, factors)
+            source = design.ties[name].source if name in design.ties else name
+            own = {design.ties[name].value(v) if name in design.ties else v: v for v in factors[source]}
+            values = [tidy(value) if is_number(value) else value for value in np.ravel(wanted).tolist()]
+            for value in values:
+                if value not in own:
+                    raise unknown(f"value of {name}", value, sorted(own))
+            factors[source] = tuple(sorted({own[value] for value in values}))
+        return replace(design, factors=factors)
+
+    def _summarise(self, part: Design) -> xr.Dataset:
+        store = self._store
+        blocks, columns = store.blocks(part), store.columns(part)
+
+        def stretch_blocks(stretch: range) -> Iterator[tuple[Array, Array, Array]]:
+            return ((block.places, *store.read(block, columns, stretch)) for block in blocks)
+
+        def stream() -> Stream:
+            return ((len(stretch), stretch_blocks(stretch)) for stretch in store.stretches(part.replications))
+
+        request = self._request
+        summary = summarise(
+            stream,
+            _layout.truth_cube(part),
+            [*part.quantifiers],
+            request["baseline"],
+            request["clip"],
+            bool(part.intervals),
+        )
+        kept = ("format_version", "draw_scheme", "seed", "sampling", "packages", "quantifier_options")
+        attrs = {key: store.attrs[key] for key in kept} | {"name": request["name"], "replications": part.replications}
+        attrs |= {"interval_level": part.intervals} if part.intervals else {}
+        return summary.assign_attrs(attrs, request=self._identity())
+
+    def _full_summary(self, progress: bool = False) -> xr.Dataset:
+        summary = self._summarise(self._store.requested)
+        if not self._request["theory"]:
+            return summary
+        from simstudy._prediction import predicted_cube
+
+        try:
+            theory = predicted_cube(replace(self._store.requested, classes=self._drawable().classes), progress)
+        except InputError as error:
+            return summary.assign_attrs(theory_note=f"No theory: {error}")
+        return summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+
+    def _identity(self) -> str:
+        keys = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
+        return json.dumps({key: self._request[key] for key in keys})
+
+    def _saved_summary(self) -> xr.Dataset | None:
+        try:
+            summary = xr.load_dataset(self.folder / "summary.nc", engine="h5netcdf")
+        except (OSError, ValueError, KeyError):
+            return None
+        return summary if summary.attrs.get("request") == self._identity() and summary.attrs["complete"] else None
+
+    def _save(self, summary: xr.Dataset) -> None:
+        rows = summary.drop_vars([name for name in summary.data_vars if str(name).startswith("overall_")])
+        frame = rows.to_dataframe(dim_order=summary.bias.dims).reset_index()
+        with replacing(self.folder / "summary.csv") as aside:
+            for first in range(0, len(frame), _CSV_ROWS):
+                write_csv(frame[first : first + _CSV_ROWS], aside, append=first > 0)
+        with replacing(self.folder / "summary.nc") as aside:
+            aside.write_bytes(summary.to_netcdf(engine="h5netcdf"))  # HDF5 itself handles a full disk badly
+        self.__dict__["summary"] = summary
+
+
+def unfinished(summary: xr.Dataset) -> str:
+    missing, planned = int(summary.n_missing.sum()), summary.n_missing.size * summary.attrs["replications"]
+    return f"{missing:,} of {planned:,} estimates are missing. Run the same command again to go on."
+
+
+def open_study(folder: str | PathLike[str]) -> Study:
+    """Open a result folder, finished or not.
+
+    Parameters
+    ----------
+    folder : path
+        The folder that holds ``estimates.zarr``.
+
+    Returns
+    -------
+    Study
+    """
+    return Study(folder)

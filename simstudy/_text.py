@@ -1,0 +1,46 @@
+"""Numbers and users' labels as text."""
+
+import hashlib
+import math
+import re
+from pathlib import Path
+
+import pandas as pd
+
+
+def with_error(value: float, error: float, missing: str = "undefined") -> str:
+    """Write ``value (error)`` down to the error's first digit, or its second if the first is 1 or 2."""
+    if not math.isfinite(value):
+        return missing
+    if not error > 1e-15:
+        return f"{value + 0.0:.4g}" + (" (0)" if error >= 0 else "")
+    decimals = -math.floor(math.log10(error / 2.95))
+    value, error = round(value, decimals) + 0.0, round(error, decimals)
+    return f"{value:.{max(decimals, 0)}f} ({error:.{max(decimals, 0)}f})"
+
+
+def file_name(text: str, keep: str = "") -> str:
+    """Make text safe as a file's name. Texts that differ keep different names."""
+    safe = re.sub(rf"[^A-Za-z0-9_.{keep}-]+", "_", text).strip("._-")[:100]
+    return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:4]}".lstrip("-")
+
+
+def inert(cell: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write_csv(frame: pd.DataFrame, path: Path, append: bool = False) -> None:
+    texts = {name: frame[name].map(inert) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
+    frame.assign(**texts).rename(columns=inert).to_csv(
+        path, index=False, mode="a" if append else "w", header=not append
+    )
+
+
+def aligned(rows: list[list[str]], left: int = 1) -> str:
+    """Lay out a table for the terminal, with the first columns to the left and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        [cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(row)] for row in rows
+    )
+    return "\n".join("  ".join(line).rstrip() for line in lines)

@@ -1,0 +1,104 @@
+"""A study in words and short tables, for the terminal and the report."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from simstudy._text import aligned, with_error
+from simstudy.analysis._summary import verdicts
+from simstudy.quantifiers._status import REASONS, Status
+from simstudy.study._design import Design
+from simstudy.study._run import stored_failures
+
+if TYPE_CHECKING:
+    from simstudy._results import Study
+
+
+def listed(values: Any) -> str:
+    texts = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+    return ", ".join(texts if len(texts) <= 12 else [*texts[:3], "...", f"{texts[-1]} ({len(texts)} values)"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def size_line(design: Design) -> str:
+    return (
+        f"{counted(design.cells, 'cell')} x {counted(design.replications, 'replication')} = "
+        f"{design.cells * design.replications:,} in all, {counted(len(design.quantifiers), 'quantifier')}"
+    )
+
+
+def grid_rows(design: Design) -> list[list[str]]:
+    rows = [[name, listed(values)] for name, values in design.factors.items()]
+    for name, tie in design.ties.items():
+        offset = f" {'+' if tie.offset > 0 else '-'} {abs(tie.offset):g}" if tie.offset else ""
+        rows.append([name, f"{tie.scale:g} x " * (tie.scale != 1) + tie.source + offset])
+    return rows
+
+
+def family_names(design: Design) -> str:
+    pos, neg = (str(part.options.get("name", part.name)) for part in design.classes.values())
+    return pos if pos == neg else f"{pos} (positives) and {neg} (negatives)"
+
+
+def ranking(summary: xr.Dataset) -> list[str]:
+    return [str(summary.quantifier.values[q]) for q in np.argsort(summary.overall_mse.values, kind="stable")]
+
+
+def tally(summary: xr.Dataset, label: str) -> list[int]:
+    """Count the cells in which a quantifier beats, ties with and loses to the baseline."""
+    verdict = verdicts(summary.sel(quantifier=label))
+    return [int((verdict == outcome).sum()) for outcome in (-1, 0, 1)]
+
+
+def undefined_lines(summary: xr.Dataset) -> list[str]:
+    lines = []
+    for label, reasons in json.loads(summary.attrs["undefined_reasons"]).items():
+        lines += [
+            f"{label}: {count:,} undefined, as {REASONS[Status[name.upper()]]}." for name, count in reasons.items()
+        ]
+        if empty := int(((summary.n_ok == 0) & (summary.n_undefined > 0)).sel(quantifier=label).sum()):
+            lines.append(f"{label}: no estimate in {counted(empty, 'cell')}, which its averages leave out.")
+    return lines
+
+
+def failure_lines(study: "Study") -> list[str]:
+    lines = []
+    for label, failure in stored_failures(study.folder).items():
+        if label in study._request["quantifiers"]:
+            varying = [name for name, values in study._store.design.factors.items() if len(values) > 1]
+            cell = "".join(f", {name}={failure['cell'][name]}" for name in varying)
+            replay = f"simstudy.open_study({str(study.folder)!r}).replay(replication={failure['replication']}{cell})"
+            lines.append(f"{label} failed with {failure['message']}\n  To see one such replication: {replay}")
+    return lines
+
+
+def closing_table(summary: xr.Dataset) -> str:
+    baseline = summary.attrs["baseline"]
+    rows = [["rank", "quantifier", "bias", "variance", "MSE", "beats", "ties", "loses", "undefined"]]
+    for rank, label in enumerate(ranking(summary), 1):
+        own = summary.sel(quantifier=label)
+        averages = [
+            with_error(float(own[f"overall_{name}"]), float(own[f"overall_{name}_mcse"]))
+            for name in ("bias", "variance", "mse")
+        ]
+        against = ["-"] * 3 if label == baseline else map(str, tally(summary, label))
+        rows.append(
+            [
+                str(rank) if own.overall_mse.notnull() else "-",
+                label,
+                *averages,
+                *against,
+                f"{int(own.n_undefined.sum()):,}",
+            ]
+        )
+    kind = "clipped" if summary.attrs["clip"] else "unclipped"
+    return (
+        f"Averages over {counted(summary.truth.size, 'cell')} of {kind} estimates, with Monte Carlo standard errors.\n"
+        f"beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of {baseline}.\n\n"
+        + aligned(rows, left=2)
+    )

@@ -1,0 +1,1 @@
+"""From the cube of estimates to the cube of performance measures."""

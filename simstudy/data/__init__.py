@@ -1,0 +1,1 @@
+"""Reading score files and LeQua folders."""

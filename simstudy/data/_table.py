@@ -1,0 +1,271 @@
+"""A table as people save it, turned into named columns of text that remember their line numbers."""
+
+import csv
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from simstudy._errors import InputError
+from simstudy._types import Array
+
+MAX_BYTES = 2**31
+_HEAD_LINES = 100  # the header lies within these
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NO_SEPARATOR = "\x1f"
+Rows = list[list[str]]
+
+
+class DataWarning(UserWarning):
+    """A file was read in a way that its owner should know of."""
+
+
+def plain(name: object) -> str:
+    return re.sub(r"[\s_]+", "", str(name)).casefold()
+
+
+@dataclass
+class Table:
+    """`cells` has one column per name and no blank rows. Its index is the number of each line or row."""
+
+    path: Path
+    names: list[str]
+    cells: pd.DataFrame
+    unit: str = "line"
+
+    def error(self, number: object, problem: str) -> InputError:
+        return InputError(f"{self.path}, {self.unit} {number}: {problem}")
+
+    def column(self, name: str) -> pd.Series:
+        places = [i for i, own in enumerate(self.names) if plain(own) == plain(name)]
+        if len(places) > 1:
+            raise InputError(f"{self.path} has {len(places)} columns named {name!r}. Rename all but one.")
+        texts = self.cells[self.cells.columns[places[0]]]
+        if (texts == "").any():
+            raise self.error(
+                (texts == "").idxmax(), f"column {name!r} is empty. Fill it in, or delete the {self.unit}."
+            )
+        return texts
+
+    def numbers(self, name: str) -> Array:
+        texts = self.column(name)
+        commas, points = (texts.str.contains(mark, regex=False) for mark in ",.")
+        if commas.any() and points.any():
+            odd = (commas if commas.sum() <= points.sum() else points).idxmax()
+            raise self.error(odd, f"{texts[odd]!r} in column {name!r} has another decimal mark than the rest. Use one.")
+        bad = ~texts.str.fullmatch(_NUMBER.pattern)
+        values = texts.mask(bad, "nan").str.replace(",", ".").str.replace("−", "-").astype(float).to_numpy()
+        if not np.isfinite(values).all():
+            first = texts.index[np.isfinite(values).argmin()]
+            raise self.error(
+                first,
+                f"{texts[first]!r:.40} in column {name!r} is not a finite number. Correct it, or delete the {self.unit}.",
+            )
+        return values
+
+
+def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8-sig", hint: str = "") -> Table:
+    """Find the header that holds the wanted names. One wanted column may also stand alone, without that name."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of 2 GiB. Keep only the needed columns or rows.")
+        if not path.stat().st_size:
+            raise InputError(f"{path} is empty. Give a file with data.")
+        if path.suffix.lower() in (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods"):
+            return _from_binary(path, wanted, hint)
+        text = path.read_text(encoding=encoding)
+    except UnicodeError as error:
+        line = f", line {error.object[: error.start].count(10) + 1}" if isinstance(error, UnicodeDecodeError) else ""
+        raise InputError(
+            f"{path}{line}: the encoding is not {encoding.removesuffix('-sig')}. Save the file as UTF-8."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except LookupError as error:
+        raise InputError(f"{path}: {error}. Give encoding a name such as utf-8 or cp1252.") from None
+    if "\0" in text:
+        raise InputError(f"{path} is not text in the encoding {encoding.removesuffix('-sig')}. Save it as UTF-8 CSV.")
+    return _from_text(path, text, wanted, hint)
+
+
+def _from_binary(path: Path, wanted: Sequence[str], hint: str) -> Table:
+    parquet = path.suffix.lower() in (".parquet", ".pq")
+    try:
+        sheets = (
+            {"": pd.read_parquet(path)}
+            if parquet
+            else pd.read_excel(path, None, header=None, dtype=object, na_filter=False)
+        )
+    except Exception as error:  # each engine has its own exceptions
+        raise InputError(
+            f"{path} cannot be read as {path.suffix} ({error!s:.80}). Save it again as .xlsx or CSV."
+        ) from None
+    grids = {
+        name: sheet.astype("string").fillna("").apply(lambda column: column.str.strip())
+        for name, sheet in sheets.items()
+        if sheet.size
+    }
+    if not grids:
+        raise InputError(f"{path} is empty. Give a file with data.")
+    if parquet:
+        names = [wanted[0]] if grids[""].shape[1] == len(wanted) == 1 else list(map(str, grids[""].columns))
+        if not _holds(names, wanted):
+            raise _no_header(path, [names], wanted, hint)
+        return Table(path, names, grids[""].set_axis(range(1, len(grids[""]) + 1)), "row")
+    heads = {name: grid[:_HEAD_LINES].to_numpy().tolist() for name, grid in grids.items()}
+    found = [name for name, head in heads.items() if any(_holds(row, wanted) for row in head)] or list(grids)
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has the sheets {found}, and it is unclear which holds {' and '.join(wanted)}. Keep one."
+        )
+    _, start, names = _header(path, {"": heads[found[0]]}, wanted, hint)
+    return _body(Table(path, names, grids[found[0]].set_axis(grids[found[0]].index + 1)[start:], "row"))
+
+
+def _from_text(path: Path, text: str, wanted: Sequence[str], hint: str) -> Table:
+    stream = io.BytesIO(text.encode())
+    head = [line.decode().rstrip("\n") for line in itertools.islice(stream, _HEAD_LINES)]
+    try:
+        heads = {sep: [_split(line, sep) for line in head] for sep in _SEPARATORS}
+    except csv.Error:
+        raise InputError(f"{path} has a line that is too long for a table. Put each score on its own line.") from None
+    separator, start, names = _header(path, heads, wanted, hint)
+    width = max(len(row) for row in [names, *heads[separator][start:]])
+    if len(names) == 1 and separator == ",":  # in a single column, a comma is a decimal mark
+        separator, width = _NO_SEPARATOR, 1
+    if empty := len(names) == 1 and re.search(r'^""$', text, re.MULTILINE):
+        raise InputError(
+            f"{path}, line {text.count(chr(10), 0, empty.start()) + 1}: the value is missing. Fill it in, or delete the line."
+        )
+    stream.seek(0)
+    for _ in range(start):
+        stream.readline()
+    try:
+        cells = pd.read_csv(
+            stream,
+            sep=separator,
+            header=None,
+            names=range(width),
+            dtype="string",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        place = re.search(r"(line|row) (\d+)", str(error))
+        line = f", line {int(place[2]) + start + (place[1] == 'row')}" if place else ""
+        raise InputError(
+            f"{path}{line}: more fields than the header has, or an unclosed quote. Correct the line."
+        ) from None
+    cells = cells.fillna("").apply(lambda column: column.str.strip()).set_axis(cells.index + start + 1)
+    return _body(Table(path, names, cells), separator == "," and not "".join(head[start:]).lstrip().startswith('"'))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _holds(row: Sequence[str], wanted: Sequence[str]) -> bool:
+    return len(row) >= len(wanted) and set(map(plain, wanted)) <= set(map(plain, row))
+
+
+def _numeric(row: Sequence[str]) -> bool:
+    return any(row) and all(_NUMBER.fullmatch(cell) for cell in row if cell)
+
+
+def _header(path: Path, heads: dict[str, Rows], wanted: Sequence[str], hint: str) -> tuple[str, int, list[str]]:
+    """Return the separator, the first line after the header, and the names, from the head split in several ways."""
+    filled = [i for i, row in enumerate(next(iter(heads.values()))) if any(cell.strip(";") for cell in row)]
+    if not filled:
+        raise InputError(f"{path} is empty. Give a file with data.")
+
+    def candidates(i: int) -> list[str]:
+        found = [sep for sep, rows in heads.items() if _holds(rows[i], wanted)]
+        words = len(wanted) == 1 and not any(
+            len(row) > 1 and any(map(_NUMBER.fullmatch, row)) for row in heads.get(" ", [])[i + 1 :]
+        )
+        return [sep for sep in found if sep != " " or not words]  # "Test score export" is a title
+
+    for i, following in zip(filled, [*filled[1:], None], strict=True):
+        if candidates(i) and not (following and candidates(following)):
+            separator = max(candidates(i), key=lambda sep: len(heads[sep][i]) * (sep != " "))
+            return separator, i + 1, heads[separator][i]
+        if any(_numeric(rows[i]) and (len(rows[i]) >= len(wanted)) for rows in heads.values()):
+            break
+    if len(wanted) == 1 and (alone := _unnamed_column(path, heads, filled, wanted[0])):
+        return alone
+    widest = max(heads, key=lambda sep: max(len(heads[sep][i]) for i in filled) * (sep != " "))
+    raise _no_header(path, [heads[widest][i] for i in filled], wanted, hint)
+
+
+def _unnamed_column(
+    path: Path, heads: dict[str, Rows], filled: list[int], name: str
+) -> tuple[str, int, list[str]] | None:
+    """Recognise one column of numbers: bare, under another name, or beside R's or pandas' unnamed index."""
+    for separator, rows in heads.items():
+        if (
+            len(rows[filled[0]]) == 2
+            and not rows[filled[0]][0]
+            and separator != " "
+            and not re.search(r"\d[.,]\d", rows[filled[0]][1])
+        ):
+            return separator, filled[0] + 1, ["", name]
+    separator = next(iter(heads))
+    lines = {i: ",".join(heads[separator][i]) for i in filled}
+    first = next((i for i, line in lines.items() if _NUMBER.fullmatch(line)), None)
+    above = [line for i, line in lines.items() if first is not None and i < first]
+    if first is None or any(
+        re.match(r"[-+.\d#]|(na|nan|n/a|null|none|inf)$", line, re.IGNORECASE)
+        for line in above[-1:]
+        if line[:2] != "# "
+    ):
+        return None
+    rest = [line for i, line in lines.items() if i > first]
+    if any(_NUMBER.match(line) for line in above) or all(
+        re.fullmatch(r"\d+,[01]", line) for line in [lines[first], *rest]
+    ):
+        return None
+    if lines[first] == "0" and not above and rest and all("." in line for line in rest):
+        raise InputError(
+            f"{path}, line {first + 1}: 0 may be a score or pandas' column name. Write {name} above the scores."
+        )
+    if above:
+        warnings.warn(f"{path}: read the column under {above[-1]!r} as {name}.", DataWarning, stacklevel=2)
+    return separator, first, [name]
+
+
+def _no_header(path: Path, rows: Rows, wanted: Sequence[str], hint: str) -> InputError:
+    nearest = max(
+        rows[:5], key=lambda row: (len(set(map(plain, row)) & set(map(plain, wanted))), not _numeric(row), len(row))
+    )
+    missing = [name for name in wanted if plain(name) not in map(plain, nearest)] or list(wanted)
+    shown = ", ".join(nearest[:8]) + ", ..." * (len(nearest) > 8)
+    return InputError(
+        f"{path} has no column {missing[0]!r} in a header above its data; found {shown!r:.120}. {hint or 'Add that column.'}"
+    )
+
+
+def _body(table: Table, bare_commas: bool = False) -> Table:
+    """Drop blank rows and R's row names, and refuse cells that have no column."""
+    while len(table.names) > 1 and not table.names[-1]:
+        table.names.pop()
+    cells, width = table.cells[(table.cells != "").any(axis=1)], len(table.names)
+    if cells.empty:
+        raise InputError(f"{table.path} has a header but no rows. Give a file with data.")
+    if cells.shape[1] == width + 1 and (cells[width] != "").all() and cells[0].is_unique and table.unit == "line":
+        counting = cells[0].tolist() == list(map(str, range(1, len(cells) + 1)))
+        cells = cells.drop(columns=0) if counting or not bare_commas else cells
+    surplus = (cells.iloc[:, width:] != "").any(axis=1)
+    if table.unit == "line" and surplus.any():
+        raise table.error(
+            surplus.idxmax(), "more fields than the header has. With decimal commas, separate by semicolons."
+        )
+    table.cells = cells.iloc[:, :width]
+    return table

@@ -1,0 +1,72 @@
+"""Bringing a result folder up to a request."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from simstudy._progress import progress_bar
+from simstudy.study import _layout
+from simstudy.study._cluster import Cluster
+from simstudy.study._design import Design
+from simstudy.study._folder import CUBE, remove_exhibits, write_text
+from simstudy.study._growth import grown
+from simstudy.study._plan import Plan
+from simstudy.study._simulator import Outcome
+from simstudy.study._store import Store
+
+FAILURES = "failures.json"
+SUMMARIES = ("summary.nc", "summary.csv")
+
+
+def prepare(folder: Path, requested: Design, settings: dict[str, Any], check: Callable[[Design], None]) -> Design:
+    """Create or grow the store in a claimed folder, record the request, and return the design of the whole."""
+    record = requested.record()
+    request = (
+        {key: record[key] for key in ("factors", "replications")} | {"quantifiers": [*record["quantifiers"]]} | settings
+    )
+    if not (folder / CUBE).exists():
+        _layout.create(folder / CUBE, requested, request)
+        return requested
+    store = Store(folder)
+    store.check_scheme()
+    design = grown(store.design, requested, folder)
+    check(design)
+    if any(
+        store.request[key] != request[key] for key in ("factors", "replications", "quantifiers", "clip", "baseline")
+    ):
+        remove_exhibits(folder)  # they describe another request
+        for name in SUMMARIES:
+            (folder / name).unlink(missing_ok=True)
+    _layout.extend(folder / CUBE, design, request)
+    return design
+
+
+def stored_failures(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / FAILURES).read_text(encoding="utf-8")) if (folder / FAILURES).exists() else {}
+
+
+def compute(folder: Path, design: Design, cluster: Cluster, say: Callable[[str], None] | None) -> int:
+    """Compute what the latest request lacks, and return how many estimates that was."""
+    store = Store(folder, writable=True)
+    plan, failures = Plan(store), stored_failures(folder)
+    if not plan.estimates:
+        return 0
+    with progress_bar("Simulating", plan.work, shown=say is not None) as bar:
+
+        def keep(outcome: Outcome) -> None:
+            if outcome.failures.keys() - failures.keys():
+                failures.update(outcome.failures | failures)
+                write_text(folder / FAILURES, json.dumps(failures, indent=2))
+            store.write(outcome)
+            bar.update(plan.work_of(outcome.piece) if outcome.status[outcome.piece.wanted].all() else 0)
+
+        if cluster.kind == "threads":
+            from simstudy.study._threads import run_on_threads
+
+            run_on_threads(design, plan, cluster.local_workers(), keep)
+        else:
+            from simstudy.study._distributed import run_distributed
+
+            run_distributed(design, plan, cluster, keep, bar.write if say else lambda text: None)
+    return plan.estimates

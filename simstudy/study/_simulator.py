@@ -1,0 +1,98 @@
+"""The work that a worker does: draw some replications of some cells, and apply quantifiers to them."""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy._types import Array
+from simstudy.quantifiers import Quantifier
+from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch
+from simstudy.quantifiers._function import FromFunction
+from simstudy.quantifiers._intervals import Request, intervals
+from simstudy.quantifiers._status import Status
+from simstudy.study._components import describe
+from simstudy.study._design import Design
+from simstudy.study._draws import Sampler
+
+_MAX_ROWS = 256
+
+
+class Piece(NamedTuple):
+    """Replications of cells that lie in one chunk of the store. Indices are those of the stored design."""
+
+    cells: Array  # one row of factor indices per cell
+    wanted: Array  # cells by quantifiers
+    replications: range
+
+
+class Outcome(NamedTuple):
+    piece: Piece
+    values: Array  # the estimate and perhaps the interval's ends, by cells, quantifiers and replications
+    status: Array
+    failures: dict[str, dict[str, Any]]  # the first for each label
+
+
+class Simulator:
+    def __init__(self, design: Design) -> None:
+        self.design, self.sampler = design, Sampler(design)
+        self.stopped = threading.Event()
+        self._labels = list(design.quantifiers)
+        self._request = Request(design.intervals, design.sampling == "binomial") if design.intervals else None
+
+    def run(self, piece: Piece) -> Outcome:
+        """Compute a piece. After a stop, what was not reached keeps the status 0."""
+        shape = (*piece.wanted.shape, len(piece.replications))
+        outcome = Outcome(piece, np.full((3 if self._request else 1, *shape), np.nan), np.zeros(shape, np.uint8), {})
+        # Each task builds its own, so that a plug-in that keeps state is not shared between threads.
+        used = np.flatnonzero(piece.wanted.any(axis=0))
+        quantifiers = {q: self.design.quantifiers[self._labels[q]].quantifier() for q in used}
+        with_base = any(quantifier._needs_base for quantifier in quantifiers.values())
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for place in np.argsort(piece.cells[:, 1], kind="stable"):
+            groups.setdefault(tuple(piece.cells[place, 2:]), []).append(place)
+        for places in groups.values():
+            cells = [self.design.cell(piece.cells[place]) for place in places]
+            largest = max(cells[0]["n_val"], *(cell["n_test"] for cell in cells))
+            batches = -(-len(piece.replications) // min(max(2 * SCORES_PER_BATCH // largest, 1), _MAX_ROWS))
+            step = -(-len(piece.replications) // batches)
+            for first in range(0, len(piece.replications), step):
+                rows = slice(first, first + step)
+                drawn = self.sampler.batches(cells, piece.replications[rows], with_base)
+                for place, batch in zip(places, drawn, strict=True):
+                    for q in np.flatnonzero(piece.wanted[place]):
+                        if self.stopped.is_set():
+                            return outcome
+                        self._apply(quantifiers[q], batch, outcome, place, q, rows)
+        return outcome
+
+    def _apply(self, quantifier: Quantifier, batch: Batch, outcome: Outcome, place: int, q: int, rows: slice) -> None:
+        label = self._labels[q]
+        if not batch.validation.unit and quantifier._needs_unit(False):
+            outcome.status[place, q, rows] = Status.NEEDS_PROBABILITIES
+            return
+        replications = outcome.piece.replications[rows]
+        if len(replications) == 1 or not isinstance(quantifier, FromFunction):
+            try:
+                estimates = quantifier._estimate(batch)
+                if self._request:
+                    seeds = self.sampler.bootstrap_seeds(replications)
+                    outcome.values[1:, place, q, rows] = intervals(
+                        quantifier, batch, estimates.value, self._request, seeds
+                    )
+                outcome.values[0, place, q, rows], outcome.status[place, q, rows] = estimates
+                return
+            except (Exception, SystemExit) as error:
+                if self.design.quantifiers[label].built_in or isinstance(error, MemoryError):
+                    raise
+                if len(replications) == 1:
+                    outcome.status[place, q, rows] = Status.FAILED
+                    cell = self.design.cell(outcome.piece.cells[place])
+                    failure = {"message": describe(error), "replication": replications[0], "cell": cell}
+                    outcome.failures.setdefault(label, failure)
+                    return
+        for row in range(len(replications)):  # one at a time, so that a failure costs only its own replication
+            if not self.stopped.is_set():
+                self._apply(
+                    quantifier, batch.row(row), outcome, place, q, slice(rows.start + row, rows.start + row + 1)
+                )

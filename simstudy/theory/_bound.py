@@ -1,0 +1,43 @@
+"""The variance that no sweep can beat."""
+
+import numpy as np
+
+from simstudy._types import Array
+from simstudy.theory._classes import Classes, NoTheory, Setting
+
+
+def bound(classes: Classes, setting: Setting) -> float:
+    a, b = setting.weights()
+    share, (pos, neg) = a / (a + b), classes.masses
+    terms = (pos - neg) ** 2 / np.maximum(share * pos + (1 - share) * neg, 1e-17)
+    if terms.sum() < 1e-12:
+        raise NoTheory("the classes do not differ")
+    information = terms.sum() if 0 < share < 1 else _with_tails(terms, classes)
+    return (a + b) * max(1 / information - share * (1 - share), 0) + setting.count_variance
+
+
+def _with_tails(terms: Array, classes: Classes) -> float:
+    """At a prevalence of 0 or 1 the integrand can grow in the tails. An infinite integral makes the bound 0."""
+    total = terms.sum()
+    for direction in (1, -1):
+        tail = np.log10(np.maximum(np.cumsum(classes.masses.sum(axis=0)[::direction]), 1e-300))
+        last, before = np.diff(np.interp([-8, -7, -6], tail, np.cumsum(terms[::direction])))
+        if total > 1e8 or (last > 0.97 * before and last > 1e-4 * total):
+            return np.inf
+        if last > 1e-3 * total:
+            raise NoTheory("the integral of the bound does not converge in the tails")
+    return total
+
+
+def optimal_weights(classes: Classes, setting: Setting, edges: Array) -> Array:
+    """Return the weight that attains the bound, for each stretch between edges: the gap times the rise of g."""
+    a, b = setting.weights()
+    share = np.clip(a / (a + b), 1e-9, 1 - 1e-9)
+    with np.errstate(all="ignore"):
+        pos, neg = (family.pdf(edges) for family in classes.families)
+        g = share * pos / (share * pos + (1 - share) * neg)
+    known = np.isfinite(g)
+    weights = np.diff(np.interp(edges, edges[known], g[known])) * classes.gap((edges[1:] + edges[:-1]) / 2)
+    if not abs(weights.sum()) > 1e-12:
+        raise NoTheory("the classes do not differ")
+    return weights / weights.sum()

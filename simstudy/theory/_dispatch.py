@@ -1,0 +1,61 @@
+"""Which theory belongs to which quantifier."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simstudy import quantifiers as q
+from simstudy.families import Uniform
+from simstudy.theory._classes import Classes, NoTheory, Setting
+from simstudy.theory._means import averaged, counted
+from simstudy.theory._median import median_sweep
+from simstudy.theory._sweeps import continuous_sweep, least_gap, one_threshold
+from simstudy.theory._uniform import uniform_variances
+
+NO_MEDIAN_BIAS = "the median's bias, of order 1/n, has no known formula"
+
+
+def _flat_sweep(quantifier: q.SCS, classes: Classes, setting: Setting) -> tuple[float, float]:
+    pos, neg = classes.families
+    unsmoothed = quantifier.rates in ("known", "empirical") and quantifier.counts == "empirical"
+    if unsmoothed and isinstance(pos, Uniform) and isinstance(neg, Uniform):
+        variances = uniform_variances(pos, neg, least_gap(quantifier, classes, setting))
+        return 0.0, np.dot(setting.weights(), variances) + setting.count_variance
+    return continuous_sweep(quantifier, classes, setting)
+
+
+# By exact type: a subclass may estimate in any other way.
+_THEORIES: dict[type, Callable[[Any, Classes, Setting], tuple[float, float]]] = {
+    q.SCS: _flat_sweep,
+    q.CS: continuous_sweep,
+    **dict.fromkeys((q.CC, q.Calibration, q.Mixed), counted),
+    **dict.fromkeys((q.TAC, q.TX, q.TMAX, q.T50), one_threshold),
+    **dict.fromkeys((q.MS, q.MS2), median_sweep),
+    **dict.fromkeys((q.PCC, q.PACC, q.OWS), averaged),
+}
+
+
+def setting_of(quantifier: Any, setting: Setting) -> Setting:
+    """Drop the validation terms for a quantifier that learns nothing from the validation scores."""
+    known = getattr(quantifier, "rates", None) == "known" or (
+        type(quantifier) is q.SLD and quantifier.calibrate == "known"
+    )
+    return setting.known() if known else setting
+
+
+def bias_and_variance(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float, float]:
+    if type(quantifier) not in _THEORIES:
+        raise NoTheory("there is no theory for this quantifier")
+    if not classes.unit and quantifier._needs_unit(False):
+        raise NoTheory("it needs scores in [0, 1]")
+    if min(setting.n_pos, setting.n_neg) < 2 and getattr(quantifier, "rates", "known") not in ("known", "empirical"):
+        raise NoTheory("a class has a single validation score")
+    with np.errstate(all="ignore"):
+        try:
+            bias, variance = _THEORIES[type(quantifier)](quantifier, classes, setting_of(quantifier, setting))
+        except np.linalg.LinAlgError:
+            bias = variance = np.nan
+    if not np.isfinite(variance):
+        raise NoTheory("an integral does not converge")
+    return float(bias), max(float(variance), 0.0)

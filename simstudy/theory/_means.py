@@ -1,0 +1,69 @@
+"""Bias and variance of the quantifiers that are functions of a few sample means."""
+
+from typing import Any
+
+import numpy as np
+
+from simstudy._types import Array
+from simstudy.quantifiers._averages import OWS, PCC, PILOT_RANGE
+from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._counting import CC, Mixed, calibrated
+from simstudy.quantifiers._logistic import fit_calibrator
+from simstudy.quantifiers._posteriors import Calibrating, log_density_ratio, posterior, ratio_from_log
+from simstudy.theory._classes import Classes, NoTheory, Setting
+
+
+def _sample_mean(means: Array, variances: Array, share: float, setting: Setting) -> tuple[float, float]:
+    """Return the expectation and variance of a function's mean over an unlabelled set."""
+    between = setting.binomial * share * (1 - share) * (means[0] - means[1]) ** 2
+    mix = np.array([share, 1 - share])
+    return mix @ means, (mix @ variances + between) / setting.n_test
+
+
+def counted(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float, float]:
+    """Predict CC exactly, and Calibration and Mixed by the delta method."""
+    rates = np.array([classes.rate(side)(np.array([float(quantifier.threshold)]))[0] for side in range(2)])
+    spreads = rates * (1 - rates)
+    count, count_variance = _sample_mean(rates, spreads, setting.alpha, setting)
+    if isinstance(quantifier, CC):
+        return count - setting.alpha, count_variance
+    mixed = isinstance(quantifier, Mixed)
+    if mixed and abs(rates[0] - rates[1]) < 1e-12:
+        raise NoTheory("tpr equals fpr at the threshold")
+    base, base_variance = _sample_mean(rates, spreads, setting.base_share, setting)
+    errors = np.sqrt([count_variance, base_variance, spreads[0] / setting.n_pos, spreads[1] / setting.n_neg])
+    steps = 1e-4 * np.vstack([np.zeros(4), np.diag(errors), -np.diag(errors)])
+    count, base, tpr, fpr = (np.array([count, base, *rates]) + steps).T
+    values = calibrated(base if mixed else count, tpr, fpr, setting.val_share)
+    values += (count - base) / (tpr - fpr) if mixed else 0
+    return values[0] - setting.alpha, float((((values[1:5] - values[5:]) / 2e-4) ** 2).sum())
+
+
+@shared
+def _ratios(classes: Classes, how: Calibrating, sizes: tuple[float, float]) -> Array:
+    """Return the true density ratio in each cell, or the one that the calibration tends to."""
+    if how.method == "known":
+        return ratio_from_log(log_density_ratio(*classes.families, classes.middles))
+    scores, weights = classes.middles[None], (classes.masses * np.array(sizes)[:, None]).ravel()
+    return ratio_from_log(fit_calibrator(scores, scores, how.unit, weights).log_ratio(scores))[0]
+
+
+def averaged(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float, float]:
+    """Predict PCC, PACC and OWS. To first order it does not matter that PACC's and OWS's function is estimated."""
+    how, g = quantifier._calibrating(classes.unit), classes.middles
+    if how.method != "none":
+        prior = setting.val_share
+        if isinstance(quantifier, OWS):
+            a, b = setting._replace(alpha=float(np.clip(setting.alpha, *PILOT_RANGE))).weights()
+            prior = a / (a + b)
+        sizes = min(setting.n_pos, 1e9 * setting.val_share), min(setting.n_neg, 1e9 * (1 - setting.val_share))
+        g = posterior(_ratios(classes, how, sizes), prior)
+    means, variances = classes.moments(g)
+    if isinstance(quantifier, PCC):
+        if how.method == "beta":
+            raise NoTheory("there is no theory for PCC with an estimated calibration")
+        mean, variance = _sample_mean(means, variances, setting.alpha, setting)
+        return mean - setting.alpha, variance
+    if abs(means[0] - means[1]) < 1e-9:
+        raise NoTheory("the classes' means are equal")
+    return 0.0, np.array(setting.weights()) @ variances / (means[0] - means[1]) ** 2 + setting.count_variance

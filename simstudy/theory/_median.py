@@ -1,0 +1,74 @@
+"""The limiting variance of Median Sweep: that of the median of a Gaussian process over the swept thresholds."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from simstudy._types import Array
+from simstudy.quantifiers._median_sweeps import MS2
+from simstudy.theory._classes import Classes, NoTheory, Setting
+from simstudy.theory._curves import StepCurve
+from simstudy.theory._sweeps import least_gap, true_stretches
+
+_THRESHOLDS = 64
+_PATHS = 4096
+
+
+@cache
+def _normals(paths: int) -> Array:
+    """Return fixed normal numbers whose sample covariance is exactly the identity."""
+    normals = np.random.default_rng(0).standard_normal((paths, _THRESHOLDS))
+    return normals @ np.linalg.inv(np.linalg.cholesky(normals.T @ normals / paths)).T
+
+
+def _equal_shares(classes: Classes, min_gap: float, share: float, levels: Array) -> Array:
+    """Return quantiles, within the region, of the scores that serve as thresholds."""
+    lows, highs = true_stretches(classes, min_gap)
+    curve = StepCurve(classes, share)
+    totals = np.r_[0, np.cumsum(np.maximum(curve.at(lows) - curve.at(highs), 0))]
+    if totals[-1] < 1e-6:
+        raise NoTheory("no scores lie in the region")
+    return np.interp(levels * totals[-1], np.c_[totals[:-1], totals[1:]].ravel(), np.c_[lows, highs].ravel())
+
+
+def _factor(classes: Classes, setting: Setting, min_gap: float, share: float) -> Array:
+    """Return the Cholesky factor of the errors of the adjusted count, at thresholds that stand for equal shares."""
+    thresholds = _equal_shares(classes, min_gap, share, (np.arange(_THRESHOLDS) + 0.5) / _THRESHOLDS)
+    covariance = np.zeros((_THRESHOLDS, _THRESHOLDS))
+    for weight, family in zip(setting.weights(), classes.families, strict=True):
+        below = family.cdf(thresholds)
+        covariance += weight * (np.minimum.outer(below, below) - np.outer(below, below))  # a Brownian bridge
+    gap = classes.gap(thresholds)
+    covariance /= np.outer(gap, gap)
+    return np.linalg.cholesky(covariance + np.eye(_THRESHOLDS) * (1e-9 * covariance.max() + 1e-300))
+
+
+def median_sweep(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float, float]:
+    """Return no bias, as its order 1/n has no known formula, and the variance."""
+    if quantifier.rates not in ("empirical", "known"):
+        raise NoTheory("the median's theory is for empirical or known rates")
+    min_gap, over_validation = least_gap(quantifier, classes, setting), isinstance(quantifier, MS2)
+    if over_validation and classes.gap(classes.edges).min() < -min_gap:
+        raise NoTheory("the gap is also below -min_gap")
+    factor = _factor(classes, setting, min_gap, setting.val_share if over_validation else setting.alpha)
+    # The best linear mean of the path is independent of the rest and shifts the median one for one. Its variance is
+    # exact, so only the median of the rest is left to the paths.
+    direction = np.linalg.solve(factor, np.ones(_THRESHOLDS))
+    length = np.linalg.norm(direction / np.abs(direction).max()) * np.abs(direction).max()
+    rest = np.sort(_normals(_PATHS) @ (factor - direction / length / length).T)
+    medians = rest[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1].mean(axis=1)
+    return np.nan, (1 / length) ** 2 + float(np.mean(medians**2)) + setting.count_variance
+
+
+def median_weights(classes: Classes, setting: Setting, min_gap: float) -> tuple[Array, Array]:
+    """Return thresholds, and the probability that the median is taken below each.
+
+    By Stein's lemma those probabilities are the weights of the mean that is nearest to the median.
+    """
+    paths = _normals(8 * _PATHS) @ _factor(classes, setting, min_gap, setting.alpha).T
+    central = np.argsort(paths)[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1]
+    totals = np.r_[0, np.cumsum(np.bincount(central.ravel(), minlength=_THRESHOLDS))] / central.size
+    levels = np.linspace(0, 1, 1025)
+    thresholds = _equal_shares(classes, min_gap, setting.alpha, levels)
+    return thresholds, np.interp(levels, levels[::64], totals[:: _THRESHOLDS // 16])

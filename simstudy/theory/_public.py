@@ -1,0 +1,191 @@
+"""The theory for one pair of classes."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy._errors import InputError, one_of, share, whole_number
+from simstudy._rounding import positives
+from simstudy._types import Array
+from simstudy.families import Uniform
+from simstudy.families._scipy import as_family
+from simstudy.quantifiers import Quantifier
+from simstudy.theory._bound import bound, optimal_weights
+from simstudy.theory._classes import Classes, NoTheory, Setting
+from simstudy.theory._curves import StepCurve
+from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance
+from simstudy.theory._median import median_weights
+from simstudy.theory._region import region_parts
+from simstudy.theory._sweeps import best_gap
+from simstudy.theory._uniform import uniform_region
+
+
+class Region(NamedTuple):
+    """The outer ends, and the ends of each part. Without a region the ends are NaN, and `reason` says why."""
+
+    lower: float
+    upper: float
+    parts: tuple[tuple[float, float], ...]
+    reason: str = ""
+
+
+class Prediction(NamedTuple):
+    """Of the unclipped estimate. `reason` says why a value is NaN."""
+
+    bias: float
+    variance: float
+    mse: float
+    reason: str = ""
+
+
+class Value(NamedTuple):
+    """A number, or NaN and the reason."""
+
+    value: float
+    reason: str = ""
+
+
+def setting_for(prevalence: float, n_test: int, n_val: int | None, val_prevalence: float, sampling: str) -> Setting:
+    alpha, n = share("prevalence", prevalence, ends=True), whole_number("n_test", n_test)
+    base = val_share = share("val_prevalence", val_prevalence)
+    binomial = one_of("sampling", sampling, ("fixed", "binomial")) == "binomial"
+    if not binomial:
+        alpha, base = positives(alpha, n) / n, positives(base, n) / n
+    if n_val is None:
+        return Setting(alpha, n, np.inf, np.inf, binomial, val_share, base)
+    n_pos = positives(val_share, whole_number("n_val", n_val, 2))
+    if n_pos in (0, n_val):
+        raise InputError(f"n_val={n_val} with val_prevalence={val_share:g} leaves a class empty. Raise n_val.")
+    return Setting(alpha, n, n_pos, n_val - n_pos, binomial, n_pos / n_val, base)
+
+
+def _classes(pos: Any, neg: Any) -> Classes:
+    return Classes(as_family(pos), as_family(neg))
+
+
+def region(pos: Any, neg: Any, min_gap: float = 0.25) -> Region:
+    """Find the thresholds at which tpr - fpr is above `min_gap`.
+
+    Parameters
+    ----------
+    pos, neg : Family or frozen scipy.stats distribution
+    min_gap : float
+
+    Returns
+    -------
+    Region
+
+    Examples
+    --------
+    >>> from simstudy.families import Uniform
+    >>> round(region(Uniform(0.4, 1), Uniform(0, 0.6)).lower, 9)
+    0.15
+    """
+    min_gap = share("min_gap", min_gap)
+    try:
+        if isinstance(pos, Uniform) and isinstance(neg, Uniform):
+            parts = [uniform_region(pos, neg, min_gap)]
+        else:
+            classes = _classes(pos, neg)
+            parts = [(low, high) for low, high in region_parts(classes.gap, classes.edges, min_gap).tolist()]
+    except NoTheory as reason:
+        return Region(np.nan, np.nan, (), str(reason))
+    return Region(parts[0][0], parts[-1][1], tuple(parts))
+
+
+def predict(
+    quantifier: Quantifier,
+    pos: Any,
+    neg: Any,
+    *,
+    prevalence: float,
+    n_test: int,
+    n_val: int | None = None,
+    val_prevalence: float = 0.5,
+    sampling: str = "fixed",
+) -> Prediction:
+    """Predict the bias, variance and MSE of a quantifier's unclipped estimate.
+
+    Parameters
+    ----------
+    quantifier : Quantifier
+        With its options, such as ``SCS(rates="known", counts="empirical")``.
+    pos, neg : Family or frozen scipy.stats distribution
+    prevalence, n_test, n_val, val_prevalence, sampling
+        As in a study. Without `n_val`, the rates are known.
+
+    Returns
+    -------
+    Prediction
+    """
+    if not isinstance(quantifier, Quantifier):
+        raise InputError(f"{quantifier!r} is not a quantifier. Give one first, such as SCS().")
+    setting = setting_for(prevalence, n_test, n_val, val_prevalence, sampling)
+    try:
+        bias, variance = bias_and_variance(quantifier, _classes(pos, neg), setting)
+    except NoTheory as reason:
+        return Prediction(np.nan, np.nan, np.nan, str(reason))
+    return Prediction(bias, variance, bias**2 + variance, NO_MEDIAN_BIAS if np.isnan(bias) else "")
+
+
+def variance_bound(
+    pos: Any,
+    neg: Any,
+    *,
+    prevalence: float,
+    n_test: int,
+    n_val: int | None = None,
+    val_prevalence: float = 0.5,
+    sampling: str = "fixed",
+) -> Value:
+    """Return the variance below which no weighted sweep can go. The parameters are those of `predict`."""
+    try:
+        return Value(float(bound(_classes(pos, neg), setting_for(prevalence, n_test, n_val, val_prevalence, sampling))))
+    except NoTheory as reason:
+        return Value(np.nan, str(reason))
+
+
+def optimal_gap(
+    pos: Any, neg: Any, *, prevalence: float, n_test: int, n_val: int | None = None, val_prevalence: float = 0.5
+) -> Value:
+    """Return the `min_gap` that gives SCS with step counts its least variance. The parameters are those of `predict`."""
+    try:
+        return Value(best_gap(_classes(pos, neg), setting_for(prevalence, n_test, n_val, val_prevalence, "fixed")))
+    except NoTheory as reason:
+        return Value(np.nan, str(reason))
+
+
+def sweep_weights(
+    pos: Any,
+    neg: Any,
+    *,
+    prevalence: float,
+    n_test: int,
+    n_val: int | None = None,
+    val_prevalence: float = 0.5,
+    min_gap: float = 0.25,
+) -> dict[str, Array]:
+    """Return the weight that each sweep gives to each threshold, as a density.
+
+    The parameters are those of `predict` and `region`.
+
+    Returns
+    -------
+    dict of ndarray
+        ``threshold``, and the densities ``SCS``, ``CS``, ``MS`` and ``optimal``; NaN for one that does not exist.
+        That of MS says how often the median is taken at each threshold.
+    """
+    setting = setting_for(prevalence, n_test, n_val, val_prevalence, "fixed")
+    ends = np.concatenate([as_family(family).ppf(np.array([0.001, 0.999])) for family in (pos, neg)])
+    edges = np.linspace(ends.min(), ends.max(), 401)
+    weights = {name: np.full(400, np.nan) for name in ("SCS", "CS", "MS", "optimal")}
+    with contextlib.suppress(NoTheory), np.errstate(invalid="ignore"):
+        classes = _classes(pos, neg)
+        weights["optimal"] = optimal_weights(classes, setting, edges)
+        parts = region_parts(classes.gap, classes.edges, share("min_gap", min_gap))
+        above = StepCurve(classes, setting.alpha).at
+        for name, total in (("SCS", lambda x: x), ("CS", above)):
+            weights[name] = sum(np.diff(total(edges.clip(*part))) for part in parts) / np.diff(total(parts)).sum()
+        weights["MS"] = np.diff(np.interp(edges, *median_weights(classes, setting, min_gap))) * (weights["SCS"] > 0)
+    return {"threshold": (edges[1:] + edges[:-1]) / 2} | {name: mass / np.diff(edges) for name, mass in weights.items()}

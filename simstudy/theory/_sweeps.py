@@ -1,0 +1,147 @@
+"""Bias and variance of a weighted mean of adjusted counts: SCS, CS, and a single threshold."""
+
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from simstudy._types import Array
+from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._continuous_sweeps import CS, LEAST_MASS, ContinuousSweep
+from simstudy.quantifiers._curves import family_curves
+from simstudy.quantifiers._optimal_gap import best_gaps, variance_ladders
+from simstudy.quantifiers._policies import CROSSING, GREATEST_GAP, Policy
+from simstudy.quantifiers._rates import EMPIRICAL, FITTED, RateModel
+from simstudy.quantifiers._smoothing import Smoothing
+from simstudy.theory._classes import Classes, NoTheory, Setting
+from simstudy.theory._curves import FittedCurve, KernelCurve, StepCurve
+from simstudy.theory._region import cut, region_parts, root
+
+
+class Rates:
+    """The limits of the estimated tpr and fpr."""
+
+    def __init__(self, classes: Classes, model: RateModel, sizes: tuple[float, float]) -> None:
+        self.classes, self.grid, self.memo = classes, classes.edges, dict[Any, Any]()
+        self.curves: list[StepCurve] = [StepCurve(classes, 1), StepCurve(classes, 0)]
+        if model.smoothing is not None and np.isfinite(sizes[0]):
+            smooth = [KernelCurve(classes, 1 - side, sizes[side], model.smoothing) for side in range(2)]
+            reach = max(curve.width for curve in smooth) * np.arange(1, 13) / 2
+            self.curves, self.grid = [*smooth], np.r_[self.grid[0] - reach[::-1], self.grid[::2], self.grid[-1] + reach]
+        elif model.name in FITTED:
+            self.curves = [FittedCurve(classes, side, FITTED[model.name]) for side in range(2)]
+        self.on_grid = [curve.at(self.grid) for curve in self.curves]
+
+    def gap(self, thresholds: Array) -> Array:
+        return self.curves[0].at(thresholds) - self.curves[1].at(thresholds)
+
+
+@shared
+def _rates(classes: Classes, model: RateModel, sizes: tuple[float, float]) -> Rates:
+    return Rates(classes, model, sizes)
+
+
+def rates_of(classes: Classes, model: RateModel, setting: Setting) -> Rates:
+    return _rates(classes, model, (setting.n_pos, setting.n_neg))
+
+
+@shared
+def stretches(rates: Rates, min_gap: float) -> tuple[Array, Array]:
+    return cut(region_parts(rates.gap, rates.grid, min_gap, np.subtract(*rates.on_grid)), rates.grid)
+
+
+@shared
+def _ladder(classes: Classes) -> Array:
+    return variance_ladders(*(family_curves(family, 1e-7) for family in classes.families))
+
+
+def best_gap(classes: Classes, setting: Setting) -> float:
+    if not np.isfinite(_ladder(classes)[0, 1]).any():
+        raise NoTheory("no threshold has a gap tpr - fpr above 0")
+    return float(best_gaps(_ladder(classes), *np.array(setting.weights())[:, None])[0])
+
+
+def least_gap(quantifier: Any, classes: Classes, setting: Setting) -> float:
+    return best_gap(classes, setting) if quantifier.min_gap == "optimal" else quantifier.min_gap
+
+
+def _weighted(
+    rates: Rates, count: StepCurve, setting: Setting, lows: Array, highs: Array, weights: Array
+) -> tuple[float, float]:
+    """Put the limiting curves into the estimator, and add up the three samples' influences."""
+    middles = (lows + highs) / 2
+    tpr, fpr = (curve.at(middles) for curve in rates.curves)
+    if np.abs(tpr - fpr).min() < 1e-12:
+        raise NoTheory("tpr equals fpr at the threshold")
+    adjusted, slopes = (count.at(middles) - fpr) / (tpr - fpr), weights / (tpr - fpr)
+    means, variances = count.moments(lows, highs, slopes)
+    variance = (setting.alpha * variances[0] + (1 - setting.alpha) * variances[1]) / setting.n_test
+    variance += setting.count_variance * (means[0] - means[1]) ** 2
+    variance += rates.curves[0].moments(lows, highs, slopes * adjusted)[1][0] / setting.n_pos
+    variance += rates.curves[1].moments(lows, highs, slopes * (1 - adjusted))[1][1] / setting.n_neg
+    bias = weights @ adjusted - setting.alpha
+    return (bias if abs(bias) > 1e-10 else 0.0), variance
+
+
+def _count_curve(classes: Classes, setting: Setting, smoothing: Smoothing | None) -> StepCurve:
+    """Return the curve of the test scores. Only the latest is kept: CS and SCS ask for it in turn."""
+    key = (setting.alpha, setting.n_test, smoothing)
+    if classes.memo.get("count", (None,))[0] != key:
+        stepped = smoothing is None or setting.n_test == 1
+        curve = (
+            StepCurve(classes, setting.alpha)
+            if stepped
+            else KernelCurve(classes, setting.alpha, setting.n_test, smoothing)
+        )  # type: ignore[arg-type]
+        classes.memo["count"] = key, curve
+    return classes.memo["count"][1]
+
+
+def continuous_sweep(quantifier: ContinuousSweep, classes: Classes, setting: Setting) -> tuple[float, float]:
+    if getattr(quantifier, "weights", "curve") != "curve":
+        raise NoTheory("there is no theory for weights='kde'")
+    rates = rates_of(classes, quantifier._rate_model(classes.unit), setting)
+    lows, highs = stretches(rates, least_gap(quantifier, classes, setting))
+    count = _count_curve(
+        classes, setting, quantifier._smoothing(classes.unit) if quantifier.counts == "kernel" else None
+    )
+    weights = highs - lows
+    if isinstance(quantifier, CS):
+        edges = np.union1d(lows, highs)
+        above = count.at(edges)
+        weights = above[edges.searchsorted(lows)] - above[edges.searchsorted(highs)]
+        if weights.sum() < LEAST_MASS:
+            raise NoTheory("no test scores lie in the region")
+    return _weighted(rates, count, setting, lows, highs, weights / weights.sum())
+
+
+@shared
+def _policy_threshold(rates: Rates, policy: int) -> float:
+    tpr, fpr = rates.on_grid
+    if policy == GREATEST_GAP:
+        best = int((tpr - fpr).argmax())
+        top = np.flatnonzero(tpr - fpr > (tpr - fpr)[best] - 1e-12)
+        if tpr[top[0]] - tpr[top[-1]] > 1e-3 or best in (0, len(tpr) - 1):
+            raise NoTheory("the gap has no single greatest value")
+        low, high = rates.grid[best - 1], rates.grid[best + 1]
+        found = optimize.minimize_scalar(lambda t: -rates.gap(np.array([low + t * (high - low)]))[0], bounds=(0, 1))
+        return low + found.x * (high - low)
+    weight = 1 if policy == CROSSING else 0  # tpr + fpr = 1, or 2 tpr = 1
+
+    def excess(thresholds: Array) -> Array:
+        return (2 - weight) * rates.curves[0].at(thresholds) + weight * rates.curves[1].at(thresholds) - 1
+
+    after = int(np.argmax((2 - weight) * tpr + weight * fpr <= 1))
+    return root(excess, rates.grid[after - 1], rates.grid[after])
+
+
+def one_threshold(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float, float]:
+    """Predict TAC or, with the threshold that it tends to, a policy."""
+    rates = rates_of(classes, quantifier._rate_model(classes.unit), setting)
+    threshold = _policy_threshold(rates, quantifier._policy) if isinstance(quantifier, Policy) else quantifier.threshold
+    at = np.array([float(threshold)])
+    return _weighted(rates, StepCurve(classes, setting.alpha), setting, at, at, np.ones(1))
+
+
+def true_stretches(classes: Classes, min_gap: float) -> tuple[Array, Array]:
+    return stretches(_rates(classes, EMPIRICAL, (np.inf, np.inf)), min_gap)
