@@ -17,12 +17,14 @@ from simstudy._errors import InputError, is_number, unknown, whole_number
 from simstudy._rounding import tidy
 from simstudy._text import write_csv
 from simstudy._types import Array
+from simstudy._wording import unfinished
 from simstudy.analysis._summary import Stream, summarise
 from simstudy.study import _layout
 from simstudy.study._components import look_in
 from simstudy.study._design import Design
 from simstudy.study._draws import Sampler
 from simstudy.study._folder import replacing
+from simstudy.study._run import stored_failures
 from simstudy.study._store import Store
 
 _CSV_ROWS = 20_000  # written at a time
@@ -129,12 +131,24 @@ class Study:
         base = None if batch.base is None else batch.base[0]
         return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth)
 
+    @property
+    def _failures(self) -> dict[str, Any]:
+        return stored_failures(self.folder)
+
     def _drawable(self) -> Design:
         if self._loaded is not None:
             return self._loaded
         if not all(component.built_in for component in self._store.design.classes.values()):
             look_in(self._request["plugin_folders"])
         return self._store.drawable
+
+    def _one_cell(self, cell: dict[str, Any], most: int) -> tuple[Array, float]:
+        """Return a cell's values by name, quantifier and replication, clipped as in the summary, and its truth."""
+        store, part = self._store, self._restricted(self._store.requested, cell)
+        block, columns = store.blocks(part)[0], store.columns(part)
+        stretches = store.stretches(min(part.replications, most))
+        values = np.concatenate([store.read(block, columns, stretch)[0][:, 0] for stretch in stretches], axis=2)
+        return values.clip(0, 1) if self._request["clip"] else values, float(_layout.truths(part).item())
 
     @staticmethod
     def _restricted(design: Design, where: dict[str, Any]) -> Design:
@@ -208,11 +222,6 @@ class Study:
         with replacing(self.folder / "summary.nc") as aside:
             aside.write_bytes(summary.to_netcdf(engine="h5netcdf"))  # HDF5 itself handles a full disk badly
         self.__dict__["summary"] = summary
-
-
-def unfinished(summary: xr.Dataset) -> str:
-    missing, planned = int(summary.n_missing.sum()), summary.n_missing.size * summary.attrs["replications"]
-    return f"{missing:,} of {planned:,} estimates are missing. Run the same command again to go on."
 
 
 def open_study(folder: str | PathLike[str]) -> Study:

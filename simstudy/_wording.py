@@ -1,7 +1,7 @@
 """A study in words and short tables, for the terminal and the report."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,11 +9,6 @@ import xarray as xr
 from simstudy._text import aligned, with_error
 from simstudy.analysis._summary import verdicts
 from simstudy.quantifiers._status import REASONS, Status
-from simstudy.study._design import Design
-from simstudy.study._run import stored_failures
-
-if TYPE_CHECKING:
-    from simstudy._results import Study
 
 
 def listed(values: Any) -> str:
@@ -25,14 +20,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def size_line(design: Design) -> str:
+def size_line(design: Any) -> str:
     return (
         f"{counted(design.cells, 'cell')} x {counted(design.replications, 'replication')} = "
         f"{design.cells * design.replications:,} in all, {counted(len(design.quantifiers), 'quantifier')}"
     )
 
 
-def grid_rows(design: Design) -> list[list[str]]:
+def grid_rows(design: Any) -> list[list[str]]:
     rows = [[name, listed(values)] for name, values in design.factors.items()]
     for name, tie in design.ties.items():
         offset = f" {'+' if tie.offset > 0 else '-'} {abs(tie.offset):g}" if tie.offset else ""
@@ -40,7 +35,7 @@ def grid_rows(design: Design) -> list[list[str]]:
     return rows
 
 
-def family_names(design: Design) -> str:
+def family_names(design: Any) -> str:
     pos, neg = (str(part.options.get("name", part.name)) for part in design.classes.values())
     return pos if pos == neg else f"{pos} (positives) and {neg} (negatives)"
 
@@ -66,9 +61,14 @@ def undefined_lines(summary: xr.Dataset) -> list[str]:
     return lines
 
 
-def failure_lines(study: "Study") -> list[str]:
+def unfinished(summary: xr.Dataset) -> str:
+    missing, planned = int(summary.n_missing.sum()), summary.n_missing.size * summary.attrs["replications"]
+    return f"{missing:,} of {planned:,} estimates are missing. Run the same command again to go on."
+
+
+def failure_lines(study: Any) -> list[str]:
     lines = []
-    for label, failure in stored_failures(study.folder).items():
+    for label, failure in study._failures.items():
         if label in study._request["quantifiers"]:
             varying = [name for name, values in study._store.design.factors.items() if len(values) > 1]
             cell = "".join(f", {name}={failure['cell'][name]}" for name in varying)
@@ -79,13 +79,13 @@ def failure_lines(study: "Study") -> list[str]:
 
 def closing_table(summary: xr.Dataset) -> str:
     baseline = summary.attrs["baseline"]
-    rows = [["rank", "quantifier", "bias", "variance", "MSE", "beats", "ties", "loses", "undefined"]]
+    names = [name for name in ("bias", "variance", "mse", "coverage", "width") if name in summary]
+    rows = [
+        ["rank", "quantifier", *(name.replace("mse", "MSE") for name in names), "beats", "ties", "loses", "undefined"]
+    ]
     for rank, label in enumerate(ranking(summary), 1):
         own = summary.sel(quantifier=label)
-        averages = [
-            with_error(float(own[f"overall_{name}"]), float(own[f"overall_{name}_mcse"]))
-            for name in ("bias", "variance", "mse")
-        ]
+        averages = [with_error(float(own[f"overall_{name}"]), float(own[f"overall_{name}_mcse"])) for name in names]
         against = ["-"] * 3 if label == baseline else map(str, tally(summary, label))
         rows.append(
             [

@@ -47,9 +47,10 @@ class Composer:
                 config[group] = self._block(group, chosen.get(group), named.get(group), default, config.get(group))
         return name or "study", _resolved(config, {key: value for key, value in overrides.items() if key not in chosen})
 
-    def quantifier_set(self, option: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    def quantifier_set(self, given: Any, overrides: Mapping[str, Any]) -> Any:
         with self._staged():
-            return _resolved({"quantifiers": self._option("quantifiers", option)}, overrides)["quantifiers"]
+            block = self._option("quantifiers", given) if isinstance(given, str) else given
+        return _resolved({"quantifiers": block}, overrides)["quantifiers"]
 
     def _block(self, group: str, chosen: str | None, named: str | None, default: str, written: Any) -> Any:
         """Combine the command's choice of a group, the experiment's choice, and what the experiment wrote itself."""

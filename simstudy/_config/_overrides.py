@@ -128,3 +128,11 @@ def released(value: Any) -> Any:
         if isinstance(value, Held)
         else value
     )
+
+
+def nested(overrides: Mapping[str, Any], start: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Apply overrides where there are no files to compose."""
+    config = start or {}
+    for key, value in overrides.items():
+        apply(config, key, value)
+    return released(config)

@@ -33,6 +33,8 @@ OVERALL = {
     "mae": s.ABSOLUTE,
     "rae": s.RELATIVE,
     "mse_diff": s.DIFFERENCE,
+    "coverage": s.COVERED,
+    "width": s.WIDTH,
 }
 
 
@@ -50,9 +52,9 @@ def summarise(
             s.add_totals(values, status, places, *setting, totals, counts, statuses)
     with np.errstate(all="ignore"):
         means, spreads = s.means_of(totals, counts), np.zeros_like(totals)
-        products = np.zeros((s.AVERAGED, len(labels), len(labels)))
+        products = np.zeros((s.QUANTITIES, len(labels), len(labels)))
         for length, blocks in stream():
-            influence = np.zeros((len(labels), length, s.AVERAGED))
+            influence = np.zeros((len(labels), length, s.QUANTITIES))
             for places, values, status in blocks:
                 s.add_spreads(values, status, places, *setting, means, counts, spreads, influence)
             products += np.einsum("qrk,prk->kqp", influence, influence)
@@ -80,7 +82,7 @@ def summarise(
 def _measures(means: Array, spreads: Array, counts: Array, intervals: bool) -> dict[str, Array]:
     m = counts[..., s.COUNT_OF]
     errors = np.where(m > 1, np.sqrt(spreads / (m - 1) / m), np.nan)
-    columns = OVERALL | ({"coverage": s.COVERED, "width": s.WIDTH} if intervals else {})
+    columns = {name: k for name, k in OVERALL.items() if intervals or k not in (s.COVERED, s.WIDTH)}
     pairs = {name: (means[..., k], errors[..., k]) for name, k in columns.items()}
     defined, (mse, mse_error) = m[..., s.ERROR], pairs["mse"]
     pairs["variance"] = np.where(defined > 1, spreads[..., s.ERROR] / (defined - 1), np.nan), errors[..., s.DEVIATION]
@@ -97,10 +99,10 @@ def _measures(means: Array, spreads: Array, counts: Array, intervals: bool) -> d
 def _overall(measures: dict[str, Array], products: Array, most: Array) -> tuple[dict[str, Array], dict[str, Any]]:
     """Average each measure over the cells that have it. Cells share draws, so errors come from whole replications."""
     overall, covariances = {}, {}
-    for name, k in OVERALL.items():
+    for name in filter(measures.__contains__, OVERALL):
         cells = np.isfinite(measures[name]).sum(axis=0)
         scale = np.where(most > 1, np.sqrt(most / (most - 1)) / cells, np.nan)
-        covariance = products[k] * np.outer(scale, scale)
+        covariance = products[OVERALL[name]] * np.outer(scale, scale)
         overall[f"overall_{name}"] = np.nansum(measures[name], axis=0) / cells
         overall[f"overall_{name}_mcse"] = np.sqrt(covariance.diagonal())
         covariances[name] = np.where(np.isfinite(covariance), covariance, None).tolist()  # type: ignore[call-overload]

@@ -12,7 +12,6 @@ from simstudy._types import Array
 ERROR, SQUARE, ABSOLUTE, RELATIVE, DEVIATION, DIFFERENCE, OWN, BASELINE = range(8)
 COVERED, WIDTH = range(8, 10)
 QUANTITIES = 10
-AVERAGED = 6  # the quantities before this one are also averaged over the cells
 DEFINED, PAIRED, WITH_INTERVAL = range(3)
 COUNT_OF = (DEFINED,) * 5 + (PAIRED,) * 3 + (WITH_INTERVAL,) * 2
 
@@ -20,6 +19,11 @@ COUNT_OF = (DEFINED,) * 5 + (PAIRED,) * 3 + (WITH_INTERVAL,) * 2
 @inline
 def _held(value: float, clip: bool) -> float:
     return min(max(value, 0.0), 1.0) if clip else value
+
+
+@inline
+def _covers(low: float, high: float, truth: float) -> float:
+    return 1.0 if low - 1e-12 <= truth <= high + 1e-12 else 0.0
 
 
 @inline
@@ -65,7 +69,7 @@ def add_totals(
                 if len(values) > 1 and values[1, c, q, r] <= values[2, c, q, r]:
                     low, high = _held(values[1, c, q, r], clip), _held(values[2, c, q, r], clip)
                     count[WITH_INTERVAL] += 1
-                    total[COVERED] += low - 1e-12 <= truth <= high + 1e-12
+                    total[COVERED] += _covers(low, high, truth)
                     total[WIDTH] += high - low
 
 
@@ -111,8 +115,10 @@ def add_spreads(
                     spread[OWN] += (error * error - ratio * other) ** 2
                     moves[r, DIFFERENCE] += deviation * per_pair
                 if len(values) > 1 and values[1, c, q, r] <= values[2, c, q, r]:
-                    width = _held(values[2, c, q, r], clip) - _held(values[1, c, q, r], clip)
-                    spread[WIDTH] += (width - mean[WIDTH]) ** 2
+                    low, high = _held(values[1, c, q, r], clip), _held(values[2, c, q, r], clip)
+                    spread[WIDTH] += (high - low - mean[WIDTH]) ** 2
+                    moves[r, COVERED] += (_covers(low, high, truth) - mean[COVERED]) / counts[place, q, WITH_INTERVAL]
+                    moves[r, WIDTH] += (high - low - mean[WIDTH]) / counts[place, q, WITH_INTERVAL]
 
 
 def means_of(totals: Array, counts: Array) -> Array:

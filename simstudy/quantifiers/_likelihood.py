@@ -18,6 +18,7 @@ from simstudy.quantifiers._posteriors import (
     ratio_from_log,
     unlabelled_posteriors,
 )
+from simstudy.quantifiers._ranks import rank_of
 from simstudy.quantifiers._rate_options import WithRates
 from simstudy.quantifiers._rates import RateModel, class_bandwidths, class_models, rate_curves
 from simstudy.quantifiers._status import Estimates, Status
@@ -93,10 +94,7 @@ def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
 @helper
 def _log_tail(sample: Array, width: float, x: float) -> float:
     """Return the log of a Gaussian kernel density, up to a constant, from the scores nearest to x."""
-    low, high = 0, len(sample)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if sample[middle] < x else (low, middle)
+    low = rank_of(sample, x)
     nearest = min(abs(x - sample[max(low - 1, 0)]), abs(x - sample[min(low, len(sample) - 1)])) / width
     total = 0.0
     for i, direction in ((low - 1, -1), (low, 1)):

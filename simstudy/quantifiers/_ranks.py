@@ -5,28 +5,62 @@ import numpy as np
 from simstudy._jit import helper, kernel
 from simstudy._types import Array
 
+_ONE = np.uint64(1)
+
 
 @helper
-def write_ranks(ordered: Array, values: Array, ranks: Array) -> None:
-    """Count the ordered numbers below each value, by binary searches that advance together."""
-    ranks[:] = 0
-    size = len(ordered)
+def rank_of(ordered: Array, value: float) -> int:
+    """Count the ordered numbers below a value."""
+    low, size = 0, len(ordered)
     while size > 1:
-        half = np.uint32(size // 2)
-        probes = ordered[size // 2 - 1 :]
-        for i in range(len(values)):
-            ranks[i] += half if probes[ranks[i]] < values[i] else np.uint32(0)
+        low += size // 2 * (ordered[np.uint64(low + size // 2 - 1)] < value)
         size -= size // 2
-    for i in range(len(values)):
-        ranks[i] += np.uint32(ordered[ranks[i]] < values[i])
+    return low + (ordered[low] < value)
+
+
+@helper
+def _merged_after(ordered: Array, values: Array, steps: int) -> tuple[np.uint64, np.uint64]:
+    """Return how many values and ordered numbers a merge has passed after so many steps."""
+    low, high = max(0, steps - len(ordered)), min(steps, len(values))
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if ordered[steps - middle - 1] < values[middle] else (middle + 1, high)
+    return np.uint64(low), np.uint64(steps - low)
+
+
+@helper
+def _write_ranks(ordered: Array, values: Array, ranks: Array) -> None:
+    if len(ordered) > 24 * len(values):
+        for i in range(len(values)):
+            ranks[i] = rank_of(ordered, values[i])
+        return
+    count = len(values)
+    while count and values[count - 1] > ordered[-1]:
+        count -= 1
+        ranks[count] = len(ordered)
+    if not count:
+        return
+    # A merge waits for each comparison, so three parts of it advance side by side. Where two parts meet within one
+    # value, the first leaves too low a rank: the last loop sets those right.
+    steps = count + rank_of(ordered, values[count - 1])
+    i0 = j0 = np.uint64(0)
+    (i1, j1), (i2, j2) = _merged_after(ordered, values, steps // 3), _merged_after(ordered, values, steps // 3 * 2)
+    for _ in range(steps // 3):
+        ranks[i0], ranks[i1], ranks[i2] = j0, j1, j2
+        c0, c1 = np.uint64(ordered[j0] < values[i0]), np.uint64(ordered[j1] < values[i1])
+        c2 = np.uint64(ordered[j2] < values[i2])
+        i0, j0, i1, j1, i2, j2 = i0 + _ONE - c0, j0 + c0, i1 + _ONE - c1, j1 + c1, i2 + _ONE - c2, j2 + c2
+    for last in (np.int64(i0), np.int64(i1), np.int64(i2), np.int64(i2) + 1):
+        if last < count:
+            ranks[last] = rank_of(ordered, values[last])
 
 
 @kernel
 def row_ranks(ordered: Array, values: Array) -> Array:
-    """Rank each row of values in its ordered row. Either may have one row for all."""
+    """Count the ordered numbers below each of a row's sorted values. Either may have one row for all."""
     ranks = np.empty((max(len(ordered), len(values)), values.shape[1]), np.uint32)
     for row in range(len(ranks)):
-        write_ranks(ordered[row % len(ordered)], values[row % len(values)], ranks[row])
+        _write_ranks(ordered[row % len(ordered)], values[row % len(values)], ranks[row])
     return ranks
 
 

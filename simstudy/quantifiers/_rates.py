@@ -12,6 +12,7 @@ from simstudy.families import Beta, Empirical, Family, LogitNormal, Normal, Skew
 from simstudy.families._base import Parametric
 from simstudy.quantifiers._batch import Validation, shared
 from simstudy.quantifiers._curves import Curves, family_curves, step_curves
+from simstudy.quantifiers._ranks import row_ranks
 from simstudy.quantifiers._smoothing import Smoothing, bandwidths, kernel_curves
 from simstudy.quantifiers._status import Estimates, Status
 
@@ -112,21 +113,10 @@ def rate_curves(validation: Validation, model: RateModel) -> tuple[Curves, Curve
     return family_curves(pos, 1e-5), family_curves(neg, 1e-5)
 
 
-@kernel
-def _count_at_least(samples: Array, thresholds: Array) -> Array:
-    counts = np.empty(len(samples))
-    for row in range(len(samples)):
-        low, high, threshold = 0, samples.shape[1], thresholds[row % len(thresholds)]
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if samples[row, middle] < threshold else (low, middle)
-        counts[row] = samples.shape[1] - low
-    return counts
-
-
 def share_at_least(samples: Array, threshold: float | Array) -> Array:
     """Return the share of each sorted row that is at or above a threshold, which may be the row's own."""
-    return _count_at_least(samples, np.array(threshold, dtype=float, ndmin=1)) / samples.shape[1]
+    below = row_ranks(samples, np.array(threshold, dtype=float).reshape(-1, 1))[:, 0]
+    return (samples.shape[1] - below) / samples.shape[1]
 
 
 def adjusted(count: Array, tpr: Array, fpr: Array) -> Estimates:

@@ -1,0 +1,141 @@
+"""``python -m simstudy.lequa``."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from simstudy._cli._shell import parser, warn
+from simstudy._config._keys import typed
+from simstudy._config._overrides import nested, parse_runs
+from simstudy._errors import InputError, true_or_false, whole_number
+
+_KEYS = """keys:
+  data=FOLDER            holds training_data.txt, test_samples and dev_samples, as LeQua's T1A/public does
+  output=outputs/lequa
+  seed=0                 for the split
+  figures=true
+"""
+_OWN_FILES = re.compile(r"\..*|table1\.csv|figure[123]\.(pdf|png)|(MS|SCS|CS|CS_kde)\.txt")
+
+
+@dataclass
+class Schema:
+    data: str
+    output: str = "outputs/lequa"
+    seed: int = 0
+    figures: bool = True
+
+
+def _prepared(output: Path) -> Path:
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+        (output / ".partial-table1.csv").touch()
+        (output / ".partial-table1.csv").unlink()
+    except OSError as error:
+        raise InputError(f"output={output} cannot be written: {error.strerror}. Give a folder that can.") from None
+    for path in output.iterdir():
+        if not _OWN_FILES.fullmatch(path.name):
+            raise InputError(f"output={output} holds {path.name!r}, which is not a result. Give a new or empty folder.")
+    return output
+
+
+def _estimates(scorer: Any, samples: Any, names: list[str]) -> tuple[Any, Any]:
+    """Stream the samples, and return the estimates and the sizes by id."""
+    import pandas as pd
+
+    from simstudy._progress import progress_bar
+    from simstudy.data._lequa import read_sample
+    from simstudy.quantifiers import QuantifierWarning
+
+    quantifiers, rows, sizes = scorer.quantifiers(), {}, {}
+    with (
+        progress_bar("Samples", len(samples.files)) as bar,
+        warnings.catch_warnings(action="ignore", category=QuantifierWarning),
+    ):
+        for key, path in samples.files.items():
+            scores = scorer.scores(read_sample(path, names))
+            rows[key], sizes[key] = [quantifier.aggregate(scores) for quantifier in quantifiers.values()], len(scores)
+            bar.update()
+    return pd.DataFrame.from_dict(rows, orient="index", columns=list(quantifiers)), pd.Series(sizes)
+
+
+def _figure_3_sets(samples: Any, names: list[str]) -> tuple[list[Any], list[float] | None]:
+    """Read nine samples, spread over the prevalences if those are known."""
+    from simstudy.data._lequa import read_sample
+
+    keys = sorted(samples.files, key=samples.prevalences.get if samples.prevalences else None)
+    keys = list(dict.fromkeys(keys[int((place + 0.5) * len(keys) / 9)] for place in range(9))) if keys else []
+    return [read_sample(samples.files[key], names) for key in keys], samples.prevalences and [
+        samples.prevalences[key] for key in keys
+    ]
+
+
+def main() -> int:
+    arguments = parser("simstudy.lequa", "Run the Continuous Sweep paper's experiment on a LeQua T1A folder.", _KEYS)
+    config = typed(Schema, nested(parse_runs(arguments.parse_args().settings)[0].overrides))
+    seed, drawing = whole_number("seed", config.seed, 0, 2**32 - 1), true_or_false("figures", config.figures)
+
+    import pandas as pd
+    from threadpoolctl import threadpool_limits
+
+    from simstudy import figures
+    from simstudy._lequa_experiment import table_1, train_scorer
+    from simstudy.data._lequa import find_samples, read_sample, read_training
+    from simstudy.figures._style import rendered
+    from simstudy.study._folder import replacing
+
+    data = Path(config.data).expanduser()
+    training, test, dev = read_training(data), find_samples(data, "test"), find_samples(data, "dev")
+    if not test.files:
+        raise InputError(f"{data / 'test_samples'} holds no samples. Add them, as 0.txt, 1.txt and so on.")
+    dev_sets, dev_truths = _figure_3_sets(dev, training.names)
+    first = read_sample(next(iter(test.files.values())), training.names)
+    output = _prepared(Path(str(config.output)).expanduser())
+    print(f"Training on {len(training.positive):,} items with {len(training.names)} features.", flush=True)
+    with threadpool_limits(1):
+        scorer = train_scorer(training.features, training.positive, seed)
+        estimates, sizes = _estimates(scorer, test, training.names)
+
+    for path in output.glob("[!.]*"):  # an earlier run's files must not stand beside this one's
+        path.unlink()
+
+    def save(name: str, content: bytes) -> None:
+        with replacing(output / name) as aside:
+            aside.write_bytes(content)
+
+    for label, column in estimates.items():
+        submission = pd.DataFrame({"0": 1 - column, "1": column}).to_csv(index_label="id", lineterminator="\n")
+        save(f"{label.replace(' (kde)', '_kde')}.txt", submission.encode())
+        if missing := column.index[column.isna()].tolist():
+            warn(
+                f"{label} is undefined for {len(missing)} samples, such as {missing[0]}: no region, or no scores in it. Their lines are blank."
+            )
+    truth = pd.Series(test.prevalences).reindex(estimates.index) if test.prevalences else None
+    if truth is None:
+        print("There is no test_prevalences.txt, so no Table 1 and no Figure 2.")
+    else:
+        table = table_1(estimates, truth, sizes)
+        save("table1.csv", table.to_csv(index=False, lineterminator="\n").encode())
+        print(table.to_string(index=False, float_format="{:.5f}".format))
+    if drawing:
+        classes = scorer.val_scores[scorer.val_labels], scorer.val_scores[~scorer.val_labels]
+        drawn = {
+            "figure1": figures.sweep_anatomy(*classes, scorer.scores(first), note=f"Test sample {estimates.index[0]}.")
+        }
+        if truth is not None:
+            drawn["figure2"] = figures.estimates_against_truth(
+                truth, {label: estimates[label] for label in ("MS", "CS", "SCS")}
+            )
+        if dev_sets:
+            drawn["figure3"] = figures.adjusted_counts(
+                *classes, list(map(scorer.scores, dev_sets)), dev_truths, note="Development samples."
+            )
+        else:
+            print("There are no dev_samples, so no Figure 3.")
+        for name, figure in drawn.items():
+            for suffix in ("pdf", "png"):
+                save(f"{name}.{suffix}", rendered(figure, suffix))
+    print(f"Results: {output}")
+    return 0

@@ -1,0 +1,27 @@
+"""Figures and tables. Each figure function returns a matplotlib figure, needs no display and changes no global style."""
+
+from simstudy.figures._curves import curves, nested_loop, theory_curves
+from simstudy.figures._errors import error_distributions, mse_split, zip_plot
+from simstudy.figures._paper import adjusted_counts, estimates_against_truth, sweep_anatomy, threshold_policies
+from simstudy.figures._surfaces import surface, wins
+from simstudy.figures._table_formats import Table
+from simstudy.figures._tables import table
+from simstudy.figures._weights import threshold_weights
+
+__all__ = [
+    "Table",
+    "adjusted_counts",
+    "curves",
+    "error_distributions",
+    "estimates_against_truth",
+    "mse_split",
+    "nested_loop",
+    "surface",
+    "sweep_anatomy",
+    "table",
+    "theory_curves",
+    "threshold_policies",
+    "threshold_weights",
+    "wins",
+    "zip_plot",
+]

@@ -1,0 +1,156 @@
+"""The figures and tables that suit a study, each with its caption."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from simstudy._figure_options import FigureOptions
+from simstudy.figures import _paper
+from simstudy.figures._curves import curves, nested_loop, theory_curves
+from simstudy.figures._errors import error_distributions, mse_split, zip_plot
+from simstudy.figures._surfaces import surface, wins
+from simstudy.figures._table_formats import Table
+from simstudy.figures._tables import paper_table, table
+from simstudy.figures._view import TITLES, chosen_labels, setting_text, summary_of, varying, view_of
+from simstudy.figures._weights import threshold_weights
+
+_SWEEPS = ["MS", "CS", "SCS"]
+_MOST_PAPER_REPLICATIONS = 10_000
+
+
+class Exhibit(NamedTuple):
+    name: str
+    caption: str
+    make: Callable[[], Figure | Table]
+
+
+def exhibits(study: Any, options: FigureOptions) -> list[Exhibit]:
+    figures = [exhibit for kind, exhibit in _figures(study, options) if kind in options.include]
+    tables = [Exhibit("summary", "", partial(table, study, quantifiers=options.quantifiers))]
+    if 1 < study.summary.sizes["n_test"] <= 4:
+        tables.append(Exhibit("mse_by_n_test", "", partial(table, study, by="n_test", quantifiers=options.quantifiers)))
+    return [*(_paper_exhibits(study, options) if options.paper else []), *figures, *tables]
+
+
+def _figures(study: Any, options: FigureOptions) -> Iterator[tuple[str, Exhibit]]:
+    summary = summary_of(study)
+    labels, baseline = chosen_labels(summary, options.quantifiers), summary.attrs["baseline"]
+    rivals = any(label != baseline for label in labels)
+    measures = options.measures or [
+        "bias",
+        "variance",
+        "mse",
+        *["mse_ratio"] * rivals,
+        *["coverage"] * ("coverage" in summary),
+    ]
+    free = [name for name in varying(summary) if name not in options.slice or name in (options.x, options.y)]
+
+    def call(function: Callable[..., Figure], *arguments: Any, **more: Any) -> Callable[[], Figure]:
+        named = [more.get("x"), more.get("y"), *(more.get("facets") or [])]
+        where = {name: value for name, value in options.slice.items() if name not in named}
+        return partial(function, study, *arguments, **{"quantifiers": labels, "width": options.width} | where | more)
+
+    line, plane = {"x": options.x, "facets": options.facets}, {"x": options.x, "y": options.y, "facets": options.facets}
+    if len(free) > 1 or options.y:
+        # Beside the sweeps, the two counts are only a yardstick; the other figures show them.
+        shown = _SWEEPS if options.quantifiers is None and set(labels) == {"CC", "TAC", *_SWEEPS} else labels
+        for measure in measures:
+            make = call(surface, measure, **plane, quantifiers=shown, view=options.view)
+            yield "surfaces", Exhibit(f"surface_{measure}", f"{TITLES[measure]} over two factors, on one scale.", make)
+    for measure in measures:
+        yield (
+            "curves",
+            Exhibit(
+                f"curves_{measure}", f"{TITLES[measure]} with its Monte Carlo error.", call(curves, measure, **line)
+            ),
+        )
+    if free and rivals:
+        yield "wins", Exhibit("wins", f"Where each quantifier has a lower MSE than {baseline}.", call(wins, **plane))
+    yield "mse_split", Exhibit("mse_split", "MSE as variance and squared bias.", call(mse_split))
+    if len(varying(summary)) > 1:
+        make = partial(nested_loop, study, quantifiers=labels, width=options.width)
+        yield "nested_loop", Exhibit("nested_loop", "MSE in every cell of the grid.", make)
+    yield "errors", Exhibit("errors", "The errors in one cell.", call(error_distributions))
+    if "coverage" in summary:
+        yield "zip", Exhibit("zip", "The intervals in one cell.", call(zip_plot))
+    if "variance_bound" in summary:
+        for measure in ("bias", "variance"):
+            if summary[f"{measure}_theory"].sel(quantifier=labels).notnull().any():
+                make = call(theory_curves, measure, x=options.x)
+                yield "theory", Exhibit(f"theory_{measure}", f"Predicted and simulated {measure}.", make)
+        if summary.over_bound.notnull().any():
+            caption = "Variance over the least that a sweep can have. Clipping or bias can take it below 1."
+            yield "efficiency", Exhibit("efficiency", caption, call(curves, "over_bound", **line))
+            caption = "The weight that each sweep gives to each threshold."
+            yield "weights", Exhibit("weights", caption, partial(_weights, study, options))
+
+
+def _along_prevalence(study: Any, options: FigureOptions) -> tuple[dict[str, Any], list[float]]:
+    where = {name: value for name, value in options.slice.items() if name != "prevalence"}
+    return view_of(study, ["prevalence"], [], None, where).fixed, study.summary.prevalence.values.tolist()
+
+
+def _nearest(values: list[float], targets: Any) -> list[float]:
+    return sorted({min(values, key=lambda value: abs(value - target)) for target in targets})
+
+
+def _weights(study: Any, options: FigureOptions) -> Figure:
+    cell, prevalences = _along_prevalence(study, options)
+    design, sizes = study._drawable(), {name: cell[name] for name in ("n_test", "n_val", "val_prevalence")}
+    classes = (design.population(side, design.parameters(side, cell)) for side in ("pos", "neg"))
+    note = f"Theory, at a least gap of 1/4. Fixed: {setting_text(cell)}."
+    return threshold_weights(
+        *classes, prevalences=_nearest(prevalences, (0.1, 0.5, 0.9)), **sizes, width=options.width, note=note
+    )
+
+
+def _paper_exhibits(study: Any, options: FigureOptions) -> Iterator[Exhibit]:
+    cell, prevalences = _along_prevalence(study, options)
+    note = "Synthetic scores." if study._request["score_file"] is None else "Resampled scores from a file."
+    look: dict[str, Any] = {"width": options.width, "note": note}
+    labels = [str(label) for label in study.summary.quantifier.values]
+
+    def pooled() -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        cells = [study._one_cell(cell | {"prevalence": value}, _MOST_PAPER_REPLICATIONS) for value in prevalences]
+        estimates = np.array([values[0] for values, _ in cells])
+        truth = np.broadcast_to(np.array([truth for _, truth in cells])[:, None], estimates[:, 0].shape)
+        return truth, {label: estimates[:, i] for i, label in enumerate(labels)}
+
+    def draws(targets: Any) -> list[Any]:
+        return [study.replay(0, prevalence=value, **cell) for value in _nearest(prevalences, targets)]
+
+    def figure_1() -> Figure:
+        (one,) = draws([0.3])
+        return _paper.sweep_anatomy(
+            one.val_pos, one.val_neg, one.test, **look | {"note": f"{note} True prevalence {one.truth:g}."}
+        )
+
+    def figure_2() -> Figure:
+        truth, estimates = pooled()
+        shown = [label for label in _SWEEPS if label in labels] or labels[:3]
+        return _paper.estimates_against_truth(
+            truth.ravel(), {label: estimates[label].ravel() for label in shown}, **look
+        )
+
+    def figure_3() -> Figure:
+        sets = draws(np.arange(1, 10) / 10)
+        return _paper.adjusted_counts(
+            sets[0].val_pos, sets[0].val_neg, [s.test for s in sets], [s.truth for s in sets], **look
+        )
+
+    def policies() -> Figure:
+        (one,) = draws([0.3])
+        return _paper.threshold_policies(one.val_pos, one.val_neg, **look)
+
+    def table_1() -> Table:
+        truth, estimates = pooled()
+        return paper_table({label: values - truth for label, values in estimates.items()}, note)
+
+    yield Exhibit("figure1", f"Step and smooth curves, the region, and the thresholds that MS keeps. {note}", figure_1)
+    yield Exhibit("figure2", f"Estimates and errors against the truth. {note}", figure_2)
+    yield Exhibit("figure3", f"The adjusted count of several test sets. {note}", figure_3)
+    yield Exhibit("threshold_policies", f"The thresholds that Forman's policies choose. {note}", policies)
+    yield Exhibit("table1", "", table_1)

@@ -1,0 +1,236 @@
+"""A measure against one factor, or along the whole grid."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simstudy._errors import InputError, one_of
+from simstudy._types import Array
+from simstudy.analysis._summary import DECISIVE
+from simstudy.figures import _style as style
+from simstudy.figures._view import (
+    POSITIVE,
+    View,
+    check_measure,
+    chosen_labels,
+    factors_of,
+    setting_text,
+    state_note,
+    styles_of,
+    summary_of,
+    theory_note,
+    varying,
+    view_of,
+)
+
+_LINES_PER_PANEL = 6
+_REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
+_GAPS = " Gaps are undefined."
+
+
+def _groups(labels: list[str]) -> list[list[str]]:
+    size = math.ceil(len(labels) / math.ceil(len(labels) / _LINES_PER_PANEL))
+    return [labels[first : first + size] for first in range(0, len(labels), size)]
+
+
+def _factor_axis(panel: Axes, values: Array) -> None:
+    if (
+        values.dtype.kind in "if"
+        and values.min() > 0
+        and values.max() >= 20 * values.min()
+        and np.median(values) < values.max() / 3
+    ):
+        panel.set_xscale("log")
+        style.plain_log_axis(
+            panel.xaxis, values if len(values) <= 4 else style.log_ticks(values.min(), values.max(), 4)
+        )
+    elif len(values) == 1:
+        panel.set_xticks(values)
+    elif values.dtype.kind in "if":
+        panel.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+
+
+def _measure_axis(axes: Sequence[Axes], measure: str, values: Array, level: float | None = None) -> None:
+    """Scale panels that share their y axis."""
+    known = values[np.isfinite(values)]
+    if (reference := level if measure == "coverage" else _REFERENCES.get(measure)) is not None:
+        for panel in axes:
+            panel.axhline(reference, color="0.6", linewidth=0.6, zorder=0)
+    if measure in (*POSITIVE, "mse_ratio", "over_bound") and known.size and known.max() > 8 * known.min() > 0:
+        low, high = min(known.min(), reference or np.inf) / 1.3, max(known.max(), reference or 0) * 1.3
+        axes[0].set(yscale="log", ylim=(low, high))
+        style.plain_log_axis(axes[0].yaxis, style.log_ticks(low, high))
+
+
+def _errors(view: View, measure: str, label: str, facet: dict[str, Any]) -> Array:
+    name = f"{measure}_mcse"
+    return (
+        DECISIVE * view.values(name, label, facet) if name in view.summary else 0 * view.values(measure, label, facet)
+    )
+
+
+@style.styled
+def curves(
+    study: Any,
+    measure: str = "mse",
+    x: str | None = None,
+    *,
+    facets: Sequence[str] | None = None,
+    quantifiers: Sequence[str] | None = None,
+    width: str = "double",
+    **where: float,
+) -> Figure:
+    """Draw a measure against one factor, with 95% Monte Carlo bands. See `surface`.
+
+    The measure "over_bound" is the variance divided by the bound. A study of one cell gets a point per quantifier.
+    """
+    summary = summary_of(study)
+    title = check_measure(summary, measure) + (
+        f" to {summary.attrs['baseline']}" if measure.startswith("mse_") and "theory" not in measure else ""
+    )
+    view = view_of(study, [x], facets, quantifiers, where, 4 if width == "double" else 2)
+    values = {
+        (label, i): view.values(measure, label, facet) for label in view.labels for i, facet in enumerate(view.facets)
+    }
+    everything, styles, at = np.array(list(values.values())), styles_of(study), summary[view.axes[0]].values
+    note = view.note + (theory_note(summary) if "theory" in measure or "bound" in measure else "")
+    note += " With 95% Monte Carlo error." * (f"{measure}_mcse" in summary) + _GAPS * bool(np.isnan(everything).any())
+    if everything.size == len(view.labels):
+        return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
+    groups = _groups(view.labels)
+    count = len(groups) * len(view.facets)
+    columns = style.columns_for(len(view.facets) if len(view.facets) > 1 else count, width)
+    figure = style.new_figure(width, 0.4 + math.ceil(count / columns) * (2.0 if count <= columns else 1.55), note)
+    axes = style.panel_grid(figure, count, columns, sharex=True, sharey="row" if columns == len(view.facets) else "all")
+    for place, panel in enumerate(axes):
+        group, (i, facet) = groups[place // len(view.facets)], list(enumerate(view.facets))[place % len(view.facets)]
+        for label in group:
+            middle, error = values[label, i], _errors(view, measure, label, facet)
+            panel.fill_between(at, middle - error, middle + error, color=styles[label]["color"], alpha=0.2, linewidth=0)
+            panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
+        panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
+        _factor_axis(panel, at)
+    rows = (
+        zip(np.split(np.array(axes), len(groups)), groups, strict=True)
+        if columns == len(view.facets)
+        else [(axes, view.labels)]
+    )
+    for row, group in rows:
+        _measure_axis(
+            row,
+            measure,
+            np.array([values[key] for key in values if key[0] in group]),
+            summary.attrs.get("interval_level"),
+        )
+    style.label_axes(axes, columns, view.axes[0], style.wrapped(title, 1.4))
+    style.add_legend(figure, {label: styles[label] for label in view.labels}, width)
+    return figure
+
+
+def _one_cell(view: View, measure: str, title: str, styles: dict[str, Any], width: str, note: str) -> Figure:
+    figure = style.new_figure(width, 0.6 + 0.22 * len(view.labels), note)
+    panel = figure.subplots()
+    for place, label in enumerate(view.labels):
+        value, error = view.values(measure, label, view.facets[0]), _errors(view, measure, label, view.facets[0])
+        panel.errorbar(value, [place], xerr=error, **styles[label] | {"linestyle": "none"})
+    style.label_rows(panel, view.labels, width)
+    panel.set_xlabel(title)
+    return figure
+
+
+@style.styled
+def theory_curves(
+    study: Any,
+    measure: str = "variance",
+    x: str | None = None,
+    *,
+    quantifiers: Sequence[str] | None = None,
+    width: str = "double",
+    **where: float,
+) -> Figure:
+    """Draw the predicted "bias", "variance" or "mse" as lines over the simulated points. See `surface`."""
+    summary, predicted = summary_of(study), f"{one_of('measure', measure, ('bias', 'variance', 'mse'))}_theory"
+    labels = [
+        label
+        for label in chosen_labels(summary, quantifiers)
+        if predicted in summary and summary[predicted].sel(quantifier=label).notnull().any()
+    ]
+    if not labels:
+        raise InputError(f"The study has no predicted {measure} for these quantifiers. Run it with theory=true.")
+    view, styles = view_of(study, [x], [], labels, where), styles_of(study)
+    columns, at = style.columns_for(len(labels), width), summary[view.axes[0]].values
+    figure = style.new_figure(width, 0.4 + 1.45 * math.ceil(len(labels) / columns), view.note + theory_note(summary))
+    axes = style.panel_grid(figure, len(labels), columns, sharex=True)
+    for panel, label in zip(axes, labels, strict=True):
+        points = styles[label] | {"linestyle": "none", "elinewidth": 0.7, "markersize": 3 if len(at) < 20 else 1.5}
+        panel.errorbar(at, view.values(measure, label, {}), _errors(view, measure, label, {}), **points)
+        panel.plot(
+            at,
+            view.values(predicted, label, {}),
+            color="black",
+            linewidth=0.8,
+            marker="_" if len(at) == 1 else "",
+            markersize=14,
+            label=label,
+        )
+        panel.set_title(style.wrapped(label, style.inches(width) / columns - 0.5))
+        panel.yaxis.set_major_locator(ticker.MaxNLocator(4))
+        panel.yaxis.set_major_formatter(lambda value, _: style.number(round(value, 12)))
+        _factor_axis(panel, at)
+    style.label_axes(axes, columns, view.axes[0], check_measure(summary, measure))
+    entries = {
+        "theory": {"color": "black"},
+        "simulated, 95% error": {"color": style.GREY, "marker": "o", "linestyle": "none"},
+    }
+    style.add_legend(figure, entries, width)
+    return figure
+
+
+@style.styled
+def nested_loop(
+    study: Any, measure: str = "mse", *, quantifiers: Sequence[str] | None = None, width: str = "double"
+) -> Figure:
+    """Draw a measure along every cell of the grid, above staircases that say which cell is which. See `surface`."""
+    summary, styles = summary_of(study), styles_of(study)
+    title, labels, loops = check_measure(summary, measure), chosen_labels(summary, quantifiers), varying(summary)[::-1]
+    fixed = {name: summary[name].item() for name in factors_of(summary) if name not in loops}
+    data = summary[measure].sel(fixed).transpose("quantifier", *loops)
+    values, groups = {label: data.sel(quantifier=label).values.ravel() for label in labels}, _groups(labels)
+    note = (
+        state_note(summary) + (f" Fixed: {setting_text(fixed)}." if fixed else "") + _GAPS * bool(data.isnull().any())
+    )
+    heights = [2.2 if len(groups) == 1 else 1.4] * len(groups) + [0.3 * max(len(loops), 1)]
+    figure = style.new_figure(width, sum(heights) + 0.4, note)
+    *axes, key = figure.subplots(len(heights), sharex=True, height_ratios=heights)
+    cells = np.arange(len(values[labels[0]]))
+    for panel, group in zip(axes, groups, strict=True):
+        for k, label in enumerate(group):
+            marked = cells[(k * len(cells)) // (12 * len(group)) :: math.ceil(len(cells) / 12)]
+            panel.plot(
+                cells + 1,
+                values[label],
+                drawstyle="steps-mid",
+                color=styles[label]["color"],
+                linewidth=0.6,
+                label=label,
+            )
+            panel.plot(marked + 1, values[label][marked], **styles[label] | {"linestyle": "none"})
+        _measure_axis(
+            [panel], measure, np.array([values[label] for label in group]), summary.attrs.get("interval_level")
+        )
+        panel.set_ylabel(title)
+    for row, (name, index) in enumerate(zip(loops, np.unravel_index(cells, data.shape[1:] or 1), strict=False)):
+        key.plot(cells + 1, 0.4 * index / index.max() - row, drawstyle="steps-mid", color="0.3", linewidth=0.5)
+        levels = [value if isinstance(value, str) else style.number(value) for value in summary[name].values]
+        text = ", ".join(levels if len(levels) <= 6 else [*levels[:2], "…", levels[-1]])
+        key.text(0.5, 0.48 - row, f"{name}: {text}", fontsize=6.5, va="bottom")
+    key.set(yticks=[], ylim=(0.85 - max(len(loops), 1), 1), xlim=(0.5, len(cells) + 0.5), xlabel="cell")
+    key.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+    key.spines["left"].set_visible(False)
+    style.add_legend(figure, {label: styles[label] | {"linestyle": "-"} for label in labels}, width)
+    return figure

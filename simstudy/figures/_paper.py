@@ -1,0 +1,204 @@
+"""The figures of Kloos, Meertens and Karch (2022), and Forman's threshold policies, for any scores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from simstudy._errors import InputError
+from simstudy._types import Array
+from simstudy.figures import _style as style
+from simstudy.quantifiers import SCS, T50, TAC, TMAX, TX, evaluate_thresholds
+from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._inputs import as_scores
+from simstudy.quantifiers._rates import EMPIRICAL, rate_table
+
+_MOST_DOTS = 400
+_MOST_POINTS = 6000
+_SMOOTH: Any = {"color": "black", "linewidth": 0.9}
+_KEPT: Any = {"color": style.BLUE, "marker": "o", "linestyle": "none", "markersize": 1.8, "markeredgewidth": 0}
+_DISCARDED: Any = {"color": style.ORANGE, "marker": "x", "linestyle": "none", "markersize": 2.2, "markeredgewidth": 0.5}
+_END: Any = {"color": style.GREY, "linestyle": "--", "linewidth": 0.7}
+_TRUTH: Any = {"color": style.VERMILION, "linestyle": ":", "linewidth": 1.1}
+_ADJUSTED_KEY = {
+    "smooth curve": _SMOOTH,
+    "kept by MS": _KEPT | {"markersize": 4},
+    "discarded": _DISCARDED | {"markersize": 4},
+    "θl, θr": _END,
+}
+
+
+def _labelled(val_pos: ArrayLike, val_neg: ArrayLike) -> tuple[Array, Array]:
+    pos, neg = as_scores(val_pos, "positives' scores"), as_scores(val_neg, "negatives' scores")
+    return np.r_[pos, neg], np.arange(len(pos) + len(neg)) < len(pos)
+
+
+def _thinned(scores: Array, most: int = _MOST_DOTS) -> Array:
+    return scores[:: math.ceil(len(scores) / most)]
+
+
+def _above(scores: Array, thresholds: Array) -> Array:
+    return 1 - scores.searchsorted(thresholds) / len(scores)
+
+
+def _smooth_curves(sweep: SCS, batch: Batch) -> tuple[Array, list[Array], Array]:
+    """Return a grid of thresholds, tpr, fpr and C on it, and the parts of the region."""
+    *curves, regions = sweep._curves(batch)
+    samples = (batch.validation.pos, batch.validation.neg, batch.test)
+    ends = (0, 1) if batch.validation.unit else (min(s.min() for s in samples), max(s.max() for s in samples))
+    grid = np.linspace(*ends, 501)
+    return grid, [curve.at(grid[None])[0] for curve in curves], regions.parts(0)
+
+
+def _draw_adjusted(panel: Axes, sweep: SCS, batch: Batch) -> None:
+    grid, (tpr, fpr, count), parts = _smooth_curves(sweep, batch)
+    table, at = rate_table(batch.validation, EMPIRICAL), _thinned(batch.test[0])
+    step_tpr, step_fpr = (rates[0, table.thresholds[0].searchsorted(at)] for rates in (table.tpr, table.fpr))
+    with np.errstate(all="ignore"):
+        steps = (_above(batch.test[0], at) * table.scale - step_fpr) / (step_tpr - step_fpr)
+        smooth = np.where(np.abs(tpr - fpr) > 1e-3, (count - fpr) / (tpr - fpr), np.nan)
+    kept = step_tpr - step_fpr > table.limit(0.25)
+    panel.plot(at[~kept], steps[~kept], label="discarded", **_DISCARDED)
+    panel.plot(at[kept], steps[kept], label="kept", **_KEPT)
+    panel.plot(grid, smooth, label="smooth", **_SMOOTH)
+    for end in parts.ravel():
+        panel.axvline(end, **_END)
+    panel.set_ylim(-0.25, 1.25)
+
+
+@style.styled
+def sweep_anatomy(
+    val_pos: ArrayLike, val_neg: ArrayLike, test: ArrayLike, *, width: str = "double", note: str = ""
+) -> Figure:
+    """Draw Figure 1: tpr, fpr, the count and the adjusted count, as step values under smooth curves.
+
+    Parameters
+    ----------
+    val_pos, val_neg, test : array_like
+        The scores.
+    width : {"double", "single"}
+        Two journal columns, or one.
+    note : str
+        A line above the figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    sweep = SCS().fit_scores(*_labelled(val_pos, val_neg))
+    batch = sweep._one_set(test)
+    figure = style.new_figure(width, 4.2 if width == "double" else 3, note)
+    axes = style.panel_grid(figure, 4, 2, sharex=True)
+    grid, curves, _ = _smooth_curves(sweep, batch)
+    samples = (batch.validation.pos[0], batch.validation.neg[0], batch.test[0])
+    for panel, curve, scores, name in zip(axes, curves, samples, ("tpr", "fpr", "C"), strict=False):
+        panel.plot(_thinned(scores), _above(scores, _thinned(scores)), **_KEPT | {"color": "0.6", "markersize": 2.6})
+        panel.plot(grid, curve, label="smooth", **_SMOOTH)
+        panel.set_ylabel(name)
+    _draw_adjusted(axes[3], sweep, batch)
+    titles = ("(a) validation positives", "(b) validation negatives", "(c) test scores", "(d) adjusted count")
+    for place, (panel, title) in enumerate(zip(axes, titles, strict=True)):
+        panel.set(title=title, xlabel="threshold θ" * (place > 1), ylabel=panel.get_ylabel() or "AC")
+    style.add_legend(figure, {"step values": _KEPT | {"color": "0.6", "markersize": 4}} | _ADJUSTED_KEY, width)
+    return figure
+
+
+@style.styled
+def adjusted_counts(
+    val_pos: ArrayLike,
+    val_neg: ArrayLike,
+    tests: Sequence[ArrayLike],
+    truths: Sequence[float] | None = None,
+    *,
+    width: str = "double",
+    note: str = "",
+) -> Figure:
+    """Draw Figure 3: the adjusted count of each of `tests`, with its true prevalence. See `sweep_anatomy`."""
+    if not 0 < len(tests) <= 36 or (truths is not None and len(truths) != len(tests)):
+        raise InputError("Give 1 to 36 test sets, and one true prevalence for each or none.")
+    sweep, columns = SCS().fit_scores(*_labelled(val_pos, val_neg)), min(len(tests), 3)
+    figure = style.new_figure(width, 0.4 + (1.5 if width == "double" else 0.95) * math.ceil(len(tests) / columns), note)
+    axes = style.panel_grid(figure, len(tests), columns, sharex=True, sharey=True)
+    for place, (panel, test) in enumerate(zip(axes, tests, strict=True)):
+        _draw_adjusted(panel, sweep, sweep._one_set(test))
+        if truths is not None:
+            panel.axhline(truths[place], label="truth", **_TRUTH)
+            panel.set_title(f"truth {truths[place]:.3g}")
+    style.label_axes(axes, columns, "threshold θ", "AC")
+    style.add_legend(figure, _ADJUSTED_KEY | ({} if truths is None else {"true prevalence": _TRUTH}), width)
+    return figure
+
+
+def _local_line(x: Array, y: Array, grid: Array, bandwidth: float = 0.05) -> Array:
+    """Smooth by local linear regression; NaN where there are no points near."""
+    fitted = np.full(len(grid), np.nan)
+    for place, centre in enumerate(grid):
+        weights = np.exp(-0.5 * ((x - centre) / bandwidth) ** 2)
+        if weights.sum() > 2:
+            x_mean, y_mean = np.average(x, weights=weights), np.average(y, weights=weights)
+            slope = weights @ ((x - x_mean) * y) / (weights @ (x - x_mean) ** 2 + 1e-9)
+            fitted[place] = y_mean + slope * (centre - x_mean)
+    return fitted
+
+
+@style.styled
+def estimates_against_truth(
+    truth: ArrayLike, estimates: Mapping[str, ArrayLike], *, width: str = "double", note: str = ""
+) -> Figure:
+    """Draw Figure 2: per label, its estimates and its errors against the truth. See `sweep_anatomy`."""
+    true = as_scores(truth, "true prevalences")
+    if not estimates or any(np.shape(values) != true.shape for values in estimates.values()):
+        raise InputError(f"Give each quantifier's label with {len(true)} estimates, one per true prevalence.")
+    figure = style.new_figure(width, 3.9 if width == "double" else 2.4, note)
+    top, bottom = figure.subplots(2, len(estimates), sharex=True, sharey="row", squeeze=False)
+    grid, styles = np.linspace(true.min(), true.max(), 51), style.line_styles(estimates)
+    shown = np.random.default_rng(0).permutation(len(true))[:_MOST_POINTS]
+    for above, below, (label, given) in zip(top, bottom, estimates.items(), strict=True):
+        values = np.asarray(given, dtype=float)
+        dots = styles[label] | {
+            "linestyle": "none",
+            "markersize": 1.6,
+            "markeredgewidth": 0,
+            "alpha": 0.8 if len(true) < 500 else 0.35,
+        }
+        defined = np.isfinite(values)
+        above.plot(true[shown], values[shown], **dots)
+        above.plot([0, 1], [0, 1], **_END | {"color": "black"})
+        below.plot(true[shown], (values - true)[shown], **dots)
+        below.axhline(0, **_END | {"color": "black"})
+        below.plot(
+            grid, _local_line(true[defined], (values - true)[defined], grid), label="bias", color="black", linewidth=1.2
+        )
+        missing = f" ({(~defined).sum()} undefined)" * (not defined.all())
+        above.set_title(style.wrapped(label + missing, style.inches(width) / len(estimates) - 0.3))
+        below.set_xlabel("true prevalence")
+    top[0].set_ylabel("estimate")
+    bottom[0].set_ylabel("estimate − truth")
+    style.add_legend(
+        figure, {"no error": _END | {"color": "black"}, "smoothed bias": {"color": "black", "linewidth": 1.2}}, width
+    )
+    return figure
+
+
+@style.styled
+def threshold_policies(val_pos: ArrayLike, val_neg: ArrayLike, *, width: str = "double", note: str = "") -> Figure:
+    """Draw fpr and 1 - tpr against the threshold, and mark the choices of TAC, TX, TMAX and T50. See `sweep_anatomy`."""
+    scores, labels = _labelled(val_pos, val_neg)
+    thresholds, tprs, fprs = (_thinned(values, 2000) for values in evaluate_thresholds(labels, scores))
+    figure = style.new_figure(width, 2.6 if width == "double" else 2.1, note)
+    panel = figure.subplots()
+    entries: dict[str, Any] = {"fpr": {"color": "black"}, "1 − tpr": {"color": "0.55", "linewidth": 1.6}}
+    for values, look in zip((fprs, 1 - tprs), entries.values(), strict=True):
+        panel.plot(thresholds, values, drawstyle="steps-pre", **look)
+    policies = {"TAC": TAC(), "TX": TX(), "TMAX": TMAX(), "T50": T50()}
+    for place, (name, look) in enumerate(style.line_styles(policies).items()):
+        threshold = policies[name].get_best_thresholds(labels, scores)[0]  # type: ignore[attr-defined]
+        panel.plot([threshold] * 2, [0, 1 - 0.07 * place], markevery=[1], label=name, **look)
+        entries[f"{name} ({threshold:.3g})"] = look
+    panel.set(xlabel="threshold θ", ylabel="error rate")
+    style.add_legend(figure, entries, width)
+    return figure

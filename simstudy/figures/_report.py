@@ -1,0 +1,69 @@
+"""``report.html``: the design in words, the findings, and every exhibit, in one file."""
+
+import base64
+import json
+import shlex
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import xarray as xr
+
+from simstudy import _wording as words
+from simstudy._text import with_error
+from simstudy.figures._table_formats import Table
+
+
+def _findings(summary: xr.Dataset) -> list[str]:
+    baseline, cells = summary.attrs["baseline"], summary.truth.size
+
+    def average(label: str, measure: str) -> str:
+        own = summary.sel(quantifier=label)
+        return with_error(float(own[f"overall_{measure}"]), float(own[f"overall_{measure}_mcse"]))
+
+    ranked = [label for label in words.ranking(summary) if summary.overall_mse.sel(quantifier=label).notnull()]
+    if not ranked:
+        return ["No quantifier has a defined estimate."]
+    lines = [f"{ranked[0]} has the lowest average MSE, {average(ranked[0], 'mse')}."]
+    for label in (label for label in ranked if label != baseline):
+        beats, ties, loses = words.tally(summary, label)
+        lines.append(
+            f"{label} beats {baseline} in {beats} of {cells} cells, ties in {ties} and loses in {loses}. "
+            f"Its MSE differs from that of {baseline} by {average(label, 'mse_diff')} on average."
+        )
+    return lines
+
+
+def report_html(
+    study: Any, images: list[tuple[str, str, bytes, float]], tables: list[Table], problems: list[str]
+) -> str:
+    summary, design = study.summary, study._store.requested
+    options = json.loads(summary.attrs["quantifier_options"])
+    template = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).from_string(
+        files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    )
+    return template.render(
+        summary=summary.attrs,
+        unfinished="" if summary.attrs["complete"] else words.unfinished(summary),
+        design=design,
+        size=words.size_line(design),
+        family=words.family_names(design),
+        from_file=study._request["score_file"] is not None,
+        grid=words.grid_rows(design),
+        methods={label: options[label] for label in design.quantifiers},
+        findings=_findings(summary),
+        undefined=words.undefined_lines(summary) + words.failure_lines(study),
+        no_theory={
+            label: found for label, found in json.loads(summary.attrs.get("theory_reasons", "{}")).items() if found
+        },
+        images=[
+            (name, caption, base64.b64encode(png).decode(), round(130 * width)) for name, caption, png, width in images
+        ],
+        tables=tables,
+        problems=problems,
+        environments=json.loads(summary.attrs["packages"]),
+        command=study._request["command"],
+        from_config=shlex.join(
+            ["python", "-m", "simstudy", "--config-dir", ".", "--config-name", "config", "output=../again"]
+        ),
+    )

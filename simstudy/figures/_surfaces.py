@@ -1,0 +1,236 @@
+"""A measure over two factors: heat maps, 3-D surfaces, and the map of wins."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors, ticker
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+
+from simstudy._errors import InputError, one_of
+from simstudy._figure_options import VIEWS
+from simstudy._types import Array
+from simstudy.analysis._summary import verdicts
+from simstudy.figures import _style as style
+from simstudy.figures._view import (
+    MAX_PANELS,
+    POSITIVE,
+    View,
+    check_measure,
+    chosen_labels,
+    setting_text,
+    summary_of,
+    theory_note,
+    view_of,
+)
+
+_UNDEFINED: Any = {"facecolor": "white", "edgecolor": "0.45", "hatch": "xxxxx", "linewidth": 0}
+_VERDICTS = {"beats": "#08457E", "undecided": "#EEEEEE", "loses to": style.ORANGE}
+
+
+def _rivals(study: Any, quantifiers: Sequence[str] | None, paired: bool) -> list[str]:
+    summary = summary_of(study)
+    labels = chosen_labels(summary, quantifiers)
+    return [label for label in labels if not (paired and label == summary.attrs["baseline"])] or labels
+
+
+def _panels(
+    view: View, variable: Any, width: str, note: str, flat: bool = True
+) -> tuple[Figure, list[Any], list[Array]]:
+    """Lay out a panel per quantifier and facet, and return each one's values by y and x."""
+    pairs = [(label, facet) for facet in view.facets for label in view.labels]
+    if len(pairs) > 2 * MAX_PANELS:
+        raise InputError(
+            f"That makes {len(pairs)} panels; the limit is {2 * MAX_PANELS}. Choose fewer quantifiers or facets."
+        )
+    most = (2 if width == "single" else 5) if flat else (1 if width == "single" else 3)
+    columns = len(view.labels) if 1 < len(view.labels) <= most else style.columns_for(len(pairs), width, most)
+    room = (style.inches(width) - 1.1) / columns
+    titles = [style.wrapped(f"{label}\n{setting_text(facet)}", room) for label, facet in pairs]
+    lines, (x, y) = max(title.count("\n") for title in titles) + 1, view.axes
+    plot = min(0.8 * room, 0.2 + 0.3 * view.summary.sizes[y], 1.8) if flat else min(room, 2.8)
+    figure = style.new_figure(
+        width, max(math.ceil(len(pairs) / columns) * (plot + 0.13 * lines + 0.12) + 0.45, 1.5), note
+    )
+    options = {"sharex": True, "sharey": True} if flat else {"subplot_kw": {"projection": "3d"}}
+    axes = style.panel_grid(figure, len(pairs), columns, **options)
+    for panel, title in zip(axes, titles, strict=True):
+        panel.set_title(title)
+        for axis, name, space in ((panel.xaxis, x, room / 0.075), (panel.yaxis, y, plot / 0.06)):
+            texts = [value if isinstance(value, str) else style.number(value) for value in view.summary[name].values]
+            fitting = max(int(space / ((max(map(len, texts)) + 1.5) if name == x else 3) / (1 if flat else 1.6)), 2)
+            least = math.ceil(len(texts) / fitting)
+            step = next((step for step in range(least, 2 * least) if (len(texts) - 1) % step == 0), least)
+            axis.set_ticks(range(0, len(texts), step), texts[::step])
+    style.label_axes(axes, columns, x, y)
+    return figure, axes, [view.values(variable, *pair).T for pair in pairs]
+
+
+def _heat_map(panel: Any, values: Array, **colouring: Any) -> None:
+    if np.isnan(values).any():
+        panel.add_patch(Rectangle((0, 0), 1, 1, transform=panel.transAxes, zorder=0, **_UNDEFINED))
+    edges = (np.arange(size + 1) - 0.5 for size in values.shape[::-1])
+    panel.pcolormesh(*edges, np.ma.masked_invalid(values), **colouring)
+    panel.spines[:].set_visible(True)
+
+
+def _scale(measure: str, panels: list[Array], centre: float | None) -> tuple[colors.Normalize, str, list[float]]:
+    """Return the shared scale, its colour map and its contour levels."""
+    ratio = measure in ("mse_ratio", "over_bound")
+    usable = [
+        values[np.isfinite(values) & ((values > 0) | (not ratio and measure not in POSITIVE))] for values in panels
+    ]
+    usable = [values for values in usable if values.size] or [np.ones(1)]
+    if centre is None:
+        low, high = min(values.min() for values in usable), max(values.max() for values in usable)
+        if measure in POSITIVE:
+            low, high = max(low, high * 1e-5) / 1.001, high * 1.001
+            return colors.LogNorm(low, high, clip=True), "viridis", style.log_ticks(low, high)
+        return colors.Normalize(0, max(high, 1)), "viridis", list(ticker.MaxNLocator(5).tick_values(0, max(high, 1)))
+    reaches = np.array([np.abs(np.log(values) if ratio else values - centre).max() for values in usable])
+    reach = max(
+        reaches[reaches <= 4 * np.median(reaches)].max(), 1e-6
+    )  # one wild quantifier must not wash out the rest
+    if ratio:
+        upper = [tick for tick in style.log_ticks(1, math.exp(reach), 4) if tick > 1]
+        levels = [*(float(f"{1 / tick:.{2 if tick >= 1.1 else 6}g}") for tick in upper[::-1]), 1, *upper]
+        return colors.LogNorm(math.exp(-reach), math.exp(reach)), "RdBu_r", levels
+    steps = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(-reach, reach)
+    return (
+        colors.Normalize(centre - reach, centre + reach),
+        "RdBu_r",
+        [centre + round(step, 12) for step in steps if abs(step) <= reach],
+    )
+
+
+@style.styled
+def surface(
+    study: Any,
+    measure: str = "mse",
+    x: str | None = None,
+    y: str | None = None,
+    *,
+    facets: Sequence[str] | None = None,
+    quantifiers: Sequence[str] | None = None,
+    width: str = "double",
+    view: str = "map",
+    **where: float,
+) -> Figure:
+    """Draw a measure over two factors, with a panel per quantifier on one shared scale.
+
+    Parameters
+    ----------
+    study : Study or xarray.Dataset
+        A study, or its summary.
+    measure : str
+        A variable of the summary, such as "bias" or "mse_ratio".
+    x, y : str, optional
+        The factors on the axes. Their values are spaced evenly.
+    facets : list of str, optional
+        Factors that get a panel per value. By default one is, if it fits.
+    quantifiers : list of str, optional
+        The labels to show.
+    width : {"double", "single"}
+        Two journal columns, or one.
+    view : {"map", "3d"}
+        Heat maps with contours, or surfaces in perspective.
+    **where : float
+        Values for the remaining factors. By default each is fixed at its middle value.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    summary, paired = summary_of(study), measure in ("mse_ratio", "mse_diff")
+    title = check_measure(summary, measure) + (f" to {summary.attrs['baseline']}" if paired else "")
+    labels, flat = _rivals(study, quantifiers, paired), one_of("view", view, VIEWS) == "map"
+    shown = view_of(
+        study, [x, y], facets, labels, where, min((15 if flat and width == "double" else 6) // len(labels), 4)
+    )
+    note = shown.note + (theory_note(summary) if "theory" in measure or "bound" in measure else "")
+    figure, axes, panels = _panels(shown, measure, width, note, flat)
+    centres = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
+    centre = summary.attrs.get("interval_level") if measure == "coverage" else centres.get(measure)
+    norm, name, levels = _scale(measure, panels, centre)
+    low, high = norm.vmin or 0, norm.vmax or 0
+    known = np.concatenate([values[np.isfinite(values)] for values in panels])
+    for panel, values in zip(axes, panels, strict=True):
+        if not flat:
+            _perspective(panel, values, shown, known, cmap=colormaps[name], norm=norm)
+            continue
+        _heat_map(
+            panel,
+            np.where(values == 0, low / 2, values) if isinstance(norm, colors.LogNorm) else values,
+            cmap=name,
+            norm=norm,
+        )
+        crossed = [level for level in levels if (values < level).any() and (values > level).any()]
+        if min(values.shape) > 1 and crossed:
+            dashes = ["--" if centre is not None and level < centre else "-" for level in crossed]
+            panel.contour(
+                values, crossed, colors="white" if centre is None else "0.15", linewidths=0.45, linestyles=dashes
+            )
+    beyond = {(False, False): "neither", (True, False): "min", (False, True): "max", (True, True): "both"}
+    extend = beyond[bool((known < low - 1e-9 * abs(low)).any()), bool((known > high + 1e-9 * abs(high)).any())]
+    height = figure.get_figheight()
+    bar = figure.colorbar(
+        ScalarMappable(norm, name),
+        ax=axes,
+        extend=extend,
+        shrink=min(3.5 / height, 1),
+        aspect=7 * min(height, 3.5),
+        pad=0.02 if flat else 0.08,
+    )
+    bar.set_label(style.wrapped(title, min(height - 0.8, 3)))
+    style.plain_log_axis(bar.ax.yaxis, [level for level in levels if low <= level <= high])
+    if len(known) < sum(values.size for values in panels):
+        style.add_legend(figure, {"undefined" if flat else "gaps: undefined": Patch(**_UNDEFINED)}, width)
+    return figure
+
+
+def _perspective(panel: Any, values: Array, view: View, known: Array, **colouring: Any) -> None:
+    if min(values.shape) < 2:
+        raise InputError("view='3d' needs two factors with several values each. Use view='map'.")
+    panel.plot_surface(
+        *np.meshgrid(*map(np.arange, values.shape[::-1])), values, edgecolor="0.2", linewidth=0.2, **colouring
+    )
+    panel.set(xlabel=view.axes[0], ylabel=view.axes[1])
+    if known.size and np.ptp(known):
+        panel.set_zlim(known.min(), known.max())
+    panel.zaxis.set_major_locator(ticker.MaxNLocator(4))
+    panel.set_box_aspect(None, zoom=0.82)
+    panel.tick_params(pad=-1)
+    panel.xaxis.labelpad = panel.yaxis.labelpad = -3
+
+
+@style.styled
+def wins(
+    study: Any,
+    x: str | None = None,
+    y: str | None = None,
+    *,
+    facets: Sequence[str] | None = None,
+    quantifiers: Sequence[str] | None = None,
+    width: str = "double",
+    **where: float,
+) -> Figure:
+    """Map where each quantifier's MSE beats the baseline's by over 1.96 standard errors. See `surface`."""
+    summary, labels = summary_of(study), _rivals(study, quantifiers, True)
+    shown = view_of(study, [x, y], facets, labels, where, min((15 if width == "double" else 6) // len(labels), 4))
+    figure, axes, panels = _panels(
+        shown, verdicts(summary), width, f"MSE against {summary.attrs['baseline']}. {shown.note}"
+    )
+    for panel, values in zip(axes, panels, strict=True):
+        _heat_map(panel, values, cmap=colors.ListedColormap(list(_VERDICTS.values())), vmin=-1.5, vmax=1.5)
+    entries = {
+        word if word == "undecided" else f"{word} {summary.attrs['baseline']}": Patch(
+            facecolor=colour, edgecolor="0.5", linewidth=0.4
+        )
+        for word, colour in _VERDICTS.items()
+    }
+    undefined = any(np.isnan(values).any() for values in panels)
+    style.add_legend(figure, entries | ({"undefined": Patch(**_UNDEFINED)} if undefined else {}), width)
+    return figure

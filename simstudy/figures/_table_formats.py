@@ -1,0 +1,99 @@
+"""A table of numbers with standard errors, as LaTeX, Markdown or CSV."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+
+from simstudy._text import inert, with_error
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after \\, a bracket or a star would be an argument
+    "*": "{*}",
+    "-": "{-}",
+}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi _ pi rho varsigma sigma tau upsilon phi chi psi omega"
+_LATEX |= {chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "_"}
+_LATEX |= {"Δ": r"$\Delta$", "≤": r"$\leq$", "≥": r"$\geq$", "−": "$-$"}
+
+
+def _latex(text: str) -> str:
+    """Escape text. A character that pdfLaTeX has no glyph for is shown by its code point."""
+    return "".join(_LATEX.get(c, c if ord(c) < 0x180 else f"{{[}}U+{ord(c):04X}]") for c in text)
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]|$~])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+class Entry(NamedTuple):
+    value: float
+    error: float = float("nan")
+    best: bool = False
+    missing: str = "undefined"
+
+    @property
+    def text(self) -> str:
+        return with_error(self.value, self.error, self.missing)
+
+
+@dataclass
+class Table:
+    """A row per quantifier. Each entry has only the digits that its standard error justifies.
+
+    Attributes
+    ----------
+    columns : list of str
+    rows : dict
+        From each label to its entries, which have a ``value``, an ``error``, and whether they are ``best`` or tie.
+    caption : str
+    """
+
+    columns: list[str]
+    rows: dict[str, list[Entry]]
+    caption: str
+
+    def _lines(self, escape: Callable[[str], str], number: Callable[[Entry], str]) -> list[list[str]]:
+        header = [escape(name) for name in ("Quantifier", *self.columns)]
+        return [header, *([escape(label), *map(number, entries)] for label, entries in self.rows.items())]
+
+    def to_latex(self) -> str:
+        """Return a ``table`` environment. It needs the package booktabs."""
+
+        def number(entry: Entry) -> str:
+            text = entry.text.replace("-", "$-$")
+            return rf"\textbf{{{text}}}" if entry.best else text
+
+        header, *body = (" & ".join(cells) + r" \\" for cells in self._lines(_latex, number))
+        size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if len(self.columns) > 3 else r"\small"
+        start = [r"\begin{table}", rf"\centering{size}", rf"\caption{{{_latex(self.caption)}}}"]
+        start += [rf"\begin{{tabular}}{{l{'r' * len(self.columns)}}}", r"\toprule", header, r"\midrule"]
+        return "\n".join([*start, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+    def to_markdown(self) -> str:
+        """Return a pipe table, and the caption."""
+        header, *body = self._lines(_markdown, lambda entry: f"**{entry.text}**" if entry.best else entry.text)
+        lines = (f"| {' | '.join(cells)} |" for cells in (header, [":--", *["--:"] * len(self.columns)], *body))
+        return "\n".join([*lines, "", _markdown(self.caption), ""])
+
+    def to_csv(self) -> str:
+        """Return CSV text, with three columns for each: the value, its standard error, and whether it is best."""
+        names = [inert(f"{name}{suffix}") for name in self.columns for suffix in ("", " mcse", " best")]
+        rows = [
+            [inert(label), *(part for entry in entries for part in _parts(entry))]
+            for label, entries in self.rows.items()
+        ]
+        return pd.DataFrame(rows, columns=["quantifier", *names]).to_csv(index=False, lineterminator="\n")
+
+
+def _parts(entry: Entry) -> tuple[str, str, bool]:
+    value, _, error = entry._replace(missing="").text.partition(" (")
+    return value, error.rstrip(")"), entry.best

@@ -1,0 +1,154 @@
+"""Which part of a summary a figure shows: its axes, its facets, and what is held fixed."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from simstudy._errors import InputError, is_number, one_of, unknown
+from simstudy._rounding import tidy
+from simstudy.analysis._summary import MEASURES
+from simstudy.figures._style import line_styles, number
+
+TITLES = MEASURES | {
+    "bias_theory": "Predicted bias",
+    "variance_theory": "Predicted variance",
+    "mse_theory": "Predicted MSE",
+    "variance_bound": "Variance bound",
+    "over_bound": "Variance / bound",
+    "n_undefined": "Undefined estimates",
+}
+POSITIVE = {"variance", "mse", "rmse", "mae", "rae", "width", "variance_theory", "mse_theory", "variance_bound"}
+MAX_PANELS = 120
+
+
+def summary_of(study: Any) -> xr.Dataset:
+    summary = study if isinstance(study, xr.Dataset) else getattr(study, "summary", None)
+    if summary is None:
+        raise InputError(f"{study!r:.60} is not a study. Give what simstudy.open_study returns.")
+    if "variance_bound" in summary and "variance" in summary:
+        bound = summary.variance_bound.where(summary.variance_bound > 1e-12)
+        return summary.assign(over_bound=summary.variance / bound, over_bound_mcse=summary.variance_mcse / bound)
+    return summary
+
+
+def styles_of(study: Any) -> dict[str, dict[str, Any]]:
+    return line_styles(map(str, summary_of(study).quantifier.values))
+
+
+def factors_of(summary: xr.Dataset) -> list[str]:
+    fullest = max(summary.data_vars.values(), key=lambda variable: variable.ndim)
+    return [str(dim) for dim in fullest.dims if dim != "quantifier"]
+
+
+def varying(summary: xr.Dataset) -> list[str]:
+    """Return the factors with several values, the best axis first: prevalence, then the classes, then the sizes."""
+    names = [name for name in factors_of(summary) if summary.sizes[name] > 1]
+    return sorted(
+        names, key=lambda name: (name != "prevalence", not name.startswith(("pos_", "neg_")), -summary.sizes[name])
+    )
+
+
+def check_measure(summary: xr.Dataset, measure: str) -> str:
+    return TITLES[one_of("measure", measure, [name for name in TITLES if name in summary])]
+
+
+def chosen_labels(summary: xr.Dataset, quantifiers: Sequence[str] | str | None) -> list[str]:
+    known = [str(label) for label in summary.quantifier.values]
+    wanted = [quantifiers] if isinstance(quantifiers, str) else known if quantifiers is None else list(quantifiers)
+    if not wanted:
+        raise InputError(f"quantifiers is empty. Choose from: {', '.join(known)}.")
+    return [one_of("quantifier", label, known) for label in wanted]
+
+
+def checked_slice(summary: xr.Dataset, where: Mapping[str, Any]) -> dict[str, Any]:
+    checked = {}
+    for name, value in where.items():
+        values = summary[one_of("dimension", name, factors_of(summary))].values.tolist()
+        checked[name] = tidy(value) if is_number(value) else value
+        if checked[name] not in values:
+            raise unknown(f"value of {name}", value, values)
+    return checked
+
+
+def setting_text(setting: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {value if isinstance(value, str) else number(value)}" for name, value in setting.items()
+    )
+
+
+def state_note(summary: xr.Dataset) -> str:
+    """Say what kind of estimates the summary describes."""
+    if "clip" not in summary.attrs:
+        return "Theory, for unclipped estimates."
+    return f"{'Clipped' if summary.attrs['clip'] else 'Unclipped'} estimates." + " UNFINISHED STUDY." * (
+        not summary.attrs.get("complete", 1)
+    )
+
+
+def theory_note(summary: xr.Dataset) -> str:
+    return " Theory describes unclipped estimates." if "clip" in summary.attrs else ""
+
+
+@dataclass
+class View:
+    summary: xr.Dataset
+    labels: list[str]
+    axes: list[str]
+    facets: list[dict[str, Any]]  # the values of each facet; one empty dict if there are none
+    fixed: dict[str, Any]
+
+    def values(self, variable: Any, label: str, facet: Mapping[str, Any]) -> np.ndarray:
+        data = self.summary[variable] if isinstance(variable, str) else variable
+        return data.sel({**self.fixed, **facet, "quantifier": label}).transpose(*self.axes).values.astype(float)
+
+    @property
+    def note(self) -> str:
+        ties = {
+            name: coord.dims[0] for name, coord in self.summary.coords.items() if coord.ndim and name != coord.dims[0]
+        }
+        fixed = self.fixed | {
+            str(name): self.summary[name].sel({source: self.fixed[str(source)]}).item()
+            for name, source in ties.items()
+            if source in self.fixed
+        }
+        tied = "".join(f" {name} is tied to {source}." for name, source in ties.items() if source not in self.fixed)
+        return state_note(self.summary) + (f" Fixed: {setting_text(fixed)}." if fixed else "") + tied
+
+
+def view_of(
+    study: Any,
+    axes: Sequence[str | None],
+    facets: Sequence[str] | str | None,
+    quantifiers: Sequence[str] | str | None,
+    where: Mapping[str, Any],
+    room: int = 1,
+) -> View:
+    """Fill in what was left open. By default one factor is faceted if it has at most `room` values."""
+    summary = summary_of(study)
+    factors, where = factors_of(summary), checked_slice(summary, where)
+    facets = [facets] if isinstance(facets, str) else facets
+    named = [one_of("dimension", name, factors) for name in [*axes, *(facets or [])] if name is not None]
+    if len({*named, *where}) < len(named) + len(where):
+        raise InputError("A factor is used twice. Make each one an axis, a facet or fixed.")
+    free = [name for name in dict.fromkeys([*varying(summary), *factors]) if name not in named and name not in where]
+    free += [name for name in where if len(free) < axes.count(None)]
+    chosen = [name or free.pop(0) for name in axes]
+    if facets is None:
+        fitting = [name for name in free if 1 < summary.sizes[name] <= room]
+        facets = sorted(fitting, key=lambda name: name != "n_test")[:1]
+    middle = {name: summary[name].values.tolist()[(summary.sizes[name] - 1) // 2] for name in factors}
+    fixed = {name: where.get(name, value) for name, value in middle.items() if name not in (*chosen, *facets)}
+    if (count := np.prod([summary.sizes[name] for name in facets])) > MAX_PANELS:
+        raise InputError(f"facets={list(facets)} make {count} panels; the limit is {MAX_PANELS}. Fix a factor instead.")
+    levels = itertools.product(*(summary[name].values.tolist() for name in facets))
+    return View(
+        summary,
+        chosen_labels(summary, quantifiers),
+        chosen,
+        [dict(zip(facets, level, strict=True)) for level in levels],
+        fixed,
+    )
