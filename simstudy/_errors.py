@@ -32,7 +32,7 @@ def one_of(key: str, value: Any, choices: Iterable[Any]) -> Any:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf  # type: ignore[operator]
+    return isinstance(value, (float, int, Real)) and not isinstance(value, bool) and abs(value) < math.inf  # type: ignore[operator]
 
 
 def finite_number(key: str, value: Any) -> float:

@@ -28,7 +28,7 @@ class Panel:
 
     def __init__(self, components: Mapping[str, Component], pos: Array, neg: Array, base: Array | None) -> None:
         self.components, self.base = components, None if base is None else np.sort(base)[None]
-        self.validation = Validation(pos[None], neg[None], within_unit(pos[None], neg[None]))
+        self.validation = Validation(pos[None], neg[None], within_unit(pos[None]) and within_unit(neg[None]))
         built = {label: component.quantifier() for label, component in components.items()}
         self.quantifiers = {label: one for label, one in built.items() if base is not None or not one._needs_base}
         if not self.quantifiers:

@@ -1,9 +1,13 @@
 import json
+import subprocess
+import sys
+import textwrap
 import warnings
 from pathlib import Path
 
 import numpy as np
 
+import simstudy
 from simstudy import quantifiers
 
 ROOT = Path(__file__).parents[1]
@@ -43,3 +47,39 @@ def beta_sample(seed, n_pos=120, n_neg=80, n_test=60, prevalence=0.3):
 def normal_sample(seed, n_pos=120, n_neg=80, n_test=60):
     rng, k = np.random.default_rng(seed), round(0.3 * n_test)
     return rng.normal(1, 1, n_pos), rng.normal(-1, 1, n_neg), np.r_[rng.normal(1, 1, k), rng.normal(-1, 1, n_test - k)]
+
+
+def run(output, experiment=None, **settings):
+    """Run a small study, without theory and figures unless asked."""
+    defaults = {"replications": 40, "n_test": 50, "n_val": 100, "prevalence": [0.2, 0.7]} if experiment is None else {}
+    settings = defaults | {"theory": False, "figures": False, "progress": False} | settings
+    return simstudy.run_study(experiment, output=str(output), **settings)
+
+
+def command(*arguments, module="simstudy", cwd, **options):
+    options = {"capture_output": True, "text": True, "timeout": 280} | options
+    return subprocess.run([sys.executable, "-m", module, *map(str, arguments)], cwd=cwd, check=False, **options)
+
+
+def assert_same_estimates(first, second):
+    """Compare bit for bit, on the first's cells, quantifiers and replications."""
+    first, second = (simstudy.open_study(getattr(study, "folder", study)).estimates for study in (first, second))
+    second = second.sel({dim: first[dim].values for dim in first.dims})
+    assert (first.status.values > 0).all()
+    for name in first.data_vars:
+        np.testing.assert_array_equal(first[name].values, second[name].values)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def write(path, text, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), **{"encoding": "utf-8"} | options)
+    return path
+
+
+def score_file(path, pos, neg):
+    scores, labels = labelled(pos, neg)
+    return write(path, "score,label\n" + "".join(f"{s!r},{y}\n" for s, y in zip(scores.tolist(), labels, strict=True)))

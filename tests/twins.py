@@ -120,11 +120,13 @@ def calibrated(twin, unit=True):
 
 def ows(pos, neg, test, unit=True):
     ratio, alpha = density_ratio(pos, neg, unit), 0.5
-    for _ in range(2):
+    for update in range(3):
         a = alpha / len(test) + alpha**2 / len(pos)
         b = (1 - alpha) / len(test) + (1 - alpha) ** 2 / len(neg)
         estimate = pacc(*(a * ratio(s) / (a * ratio(s) + b) for s in (pos, neg, test)))
-        alpha = np.clip(estimate, 0.02, 0.98)
+        if update == 1 and 0.02 <= estimate <= 0.98:
+            break
+        alpha = np.clip(estimate, 0.002, 0.998) if update else np.clip(estimate, 0.02, 0.98)
     return estimate
 
 

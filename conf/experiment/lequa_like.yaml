@@ -13,7 +13,7 @@ prevalence: [0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.22, 
 n_test: 250
 n_val: 1000
 val_prevalence: 0.774
-replications: 100
+replications: 1000
 quantifiers:
   MS: {_target_: simstudy.quantifiers.MS}
   SCS: {_target_: simstudy.quantifiers.SCS}

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from simstudy._errors import InputError
 from simstudy._types import Array
@@ -62,11 +61,11 @@ def find_samples(folder: Path, split: str) -> Samples:
 
 def read_sample(path: Path, names: list[str]) -> Array:
     with contextlib.suppress(ValueError, OSError):  # a clean file, quickly; whatever is odd gets the careful reader
-        lines = pd.read_csv(path, header=None, skiprows=1, dtype=float, float_precision="round_trip").to_numpy()
-        with path.open(encoding="utf-8-sig") as file:
-            clean = file.readline().strip().split(",") == names
-        if clean and lines.shape[1] == len(names) and np.isfinite(lines).all():
-            return lines
+        header, *lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+        if lines and header.split(",") == names:
+            features = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+            if features.shape[1] == len(names) and np.isfinite(features).all():
+                return features
     advice = f"A sample needs the {len(names)} columns of the training data."
     table = read_table(path, names, hint=advice)
     if (found := sum(map(bool, table.names))) != len(names):

@@ -9,6 +9,7 @@ from scipy import special
 from simstudy._jit import helper, kernel
 from simstudy._types import Array
 from simstudy.families._base import Parametric
+from simstudy.families._log_normal_cdf import TABLE, log_cdf_and_hazard, log_normal_cdf
 from simstudy.families._normal import LOG_ROOT_TWO_PI
 
 _MAX_SHAPE = 50.0  # in small samples the likelihood can rise for ever with the shape
@@ -47,7 +48,7 @@ class SkewNormal(Parametric):
     def logpdf(self, x: Array) -> Array:
         location, scale = self._location_and_scale()
         z = (x - location) / scale
-        return special.log_ndtr(self.shape * z) - 0.5 * z * z + (np.log(2 / scale) - LOG_ROOT_TWO_PI)
+        return log_normal_cdf(self.shape * z) - 0.5 * z * z + (np.log(2 / scale) - LOG_ROOT_TWO_PI)
 
     def ppf(self, u: Array) -> Array:
         from scipy.stats import skewnorm
@@ -62,7 +63,7 @@ class SkewNormal(Parametric):
     @classmethod
     def _maximise_likelihood(cls, samples: Array) -> tuple[Array, ...]:
         centre, spread = samples.mean(axis=1), samples.std(axis=1)
-        precision, offset, shape = _fit_rows((samples - centre[:, None]) / spread[:, None]).T
+        precision, offset, shape = _fit_rows((samples - centre[:, None]) / spread[:, None], TABLE).T
         shift = _standard_mean(shape)
         return centre + spread * (offset + shift) / precision, spread * np.sqrt(1 - shift**2) / precision, shape
 
@@ -72,39 +73,25 @@ def _standard_mean(shape: float | Array) -> Array:
 
 
 @helper
-def _likelihood(x: Array, point: Array, slope: Array, curvature: Array) -> float:
+def _likelihood(x: Array, table: Array, point: Array, slope: Array, curvature: Array) -> float:
     """Return the log likelihood of z = precision x - offset, and fill in its gradient and minus its Hessian."""
     precision, offset, shape = point[0], point[1], point[2]
-    total, product = len(x) * math.log(precision), 1.0
-    slope[:] = 0.0
-    curvature[:] = 0.0
+    total = len(x) * math.log(precision)
+    s0 = s1 = s2 = c00 = c10 = c11 = c20 = c21 = c22 = 0.0
     for value in x:
         z = precision * value - offset
         t = shape * z
-        if t > -20:
-            tail = 0.5 * math.erfc(-t / math.sqrt(2))
-            hazard = math.exp(-0.5 * t * t - LOG_ROOT_TWO_PI) / tail
-            product *= tail  # one logarithm serves many scores
-            if product < 1e-150:
-                total, product = total + math.log(product), 1.0
-        else:
-            hazard = -t - 1 / t + 2 / t**3
-            total += -0.5 * t * t - LOG_ROOT_TWO_PI - math.log(hazard)
-        total -= 0.5 * z * z
+        log_tail, hazard = log_cdf_and_hazard(t, table)
+        total += log_tail - 0.5 * z * z
         bend = hazard * (t + hazard)
         first, second, mixed = shape * hazard - z, 1 + shape * shape * bend, t * bend - hazard
-        slope[0] += first * value
-        slope[1] -= first
-        slope[2] += hazard * z
-        curvature[0, 0] += second * value * value
-        curvature[1, 0] -= second * value
-        curvature[1, 1] += second
-        curvature[2, 0] += mixed * value
-        curvature[2, 1] -= mixed
-        curvature[2, 2] += bend * z * z
-    slope[0] += len(x) / precision
-    curvature[0, 0] += len(x) / precision**2
-    return total + math.log(product)
+        s0, s1, s2 = s0 + first * value, s1 - first, s2 + hazard * z
+        c00, c10, c11 = c00 + second * value * value, c10 - second * value, c11 + second
+        c20, c21, c22 = c20 + mixed * value, c21 - mixed, c22 + bend * z * z
+    slope[0], slope[1], slope[2] = s0 + len(x) / precision, s1, s2
+    curvature[0, 0], curvature[1, 0], curvature[1, 1] = c00 + len(x) / precision**2, c10, c11
+    curvature[2, 0], curvature[2, 1], curvature[2, 2] = c20, c21, c22
+    return total
 
 
 @helper
@@ -126,7 +113,7 @@ def _propose(point: Array, slope: Array, c: Array, length: float, trial: Array) 
 
 
 @kernel
-def _fit_rows(standardised: Array) -> Array:
+def _fit_rows(standardised: Array, table: Array) -> Array:
     """Climb from the moment estimates to the nearest maximum of the likelihood."""
     points = np.full((len(standardised), 3), np.nan)
     slope, curvature = np.empty(3), np.empty((3, 3))
@@ -142,13 +129,13 @@ def _fit_rows(standardised: Array) -> Array:
         shift = ratio / math.sqrt(1 + ratio**2)
         delta = shift * math.sqrt(math.pi / 2)
         point[0], point[1], point[2] = math.sqrt(1 - shift**2), -shift, delta / math.sqrt(1 - delta**2)
-        best, length = _likelihood(x, point, slope, curvature), 1.0
+        best, length = _likelihood(x, table, point, slope, curvature), 1.0
         for _ in range(300):
             _propose(point, slope, curvature, length, trial)
             if abs(trial[0] - point[0]) + abs(trial[1] - point[1]) + abs(trial[2] - point[2]) < 1e-4:
                 point[0], point[1], point[2] = trial[0], trial[1], trial[2]
                 break
-            reached = _likelihood(x, trial, trial_slope, trial_curvature)
+            reached = _likelihood(x, table, trial, trial_slope, trial_curvature)
             if reached >= best:
                 best, length = reached, 1.0
                 point[0], point[1], point[2] = trial[0], trial[1], trial[2]

@@ -33,9 +33,15 @@ _REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over
 _GAPS = " Gaps are undefined."
 
 
-def _groups(labels: list[str]) -> list[list[str]]:
-    size = math.ceil(len(labels) / math.ceil(len(labels) / _LINES_PER_PANEL))
-    return [labels[first : first + size] for first in range(0, len(labels), size)]
+def _groups(values: dict[str, Array]) -> list[list[str]]:
+    """Share the quantifiers among panels. Those with far larger values go apart, or they would flatten the rest."""
+    reaches = {label: np.nan_to_num(np.abs(own)).max() for label, own in values.items()}
+    wild = [label for label, reach in reaches.items() if reach > 4 * np.median([*reaches.values()]) > 0]
+    groups = []
+    for labels in filter(None, ([label for label in values if label not in wild], wild)):
+        size = math.ceil(len(labels) / math.ceil(len(labels) / _LINES_PER_PANEL))
+        groups += [labels[first : first + size] for first in range(0, len(labels), size)]
+    return groups
 
 
 def _factor_axis(panel: Axes, values: Array) -> None:
@@ -102,11 +108,13 @@ def curves(
     note += " With 95% Monte Carlo error." * (f"{measure}_mcse" in summary) + _GAPS * bool(np.isnan(everything).any())
     if everything.size == len(view.labels):
         return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
-    groups = _groups(view.labels)
+    groups = _groups(dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True)))
     count = len(groups) * len(view.facets)
     columns = style.columns_for(len(view.facets) if len(view.facets) > 1 else count, width)
     figure = style.new_figure(width, 0.4 + math.ceil(count / columns) * (2.0 if count <= columns else 1.55), note)
-    axes = style.panel_grid(figure, count, columns, sharex=True, sharey="row" if columns == len(view.facets) else "all")
+    axes = style.panel_grid(
+        figure, count, columns, sharex=True, sharey="row" if columns == len(view.facets) else len(view.facets) > 1
+    )
     for place, panel in enumerate(axes):
         group, (i, facet) = groups[place // len(view.facets)], list(enumerate(view.facets))[place % len(view.facets)]
         for label in group:
@@ -115,11 +123,8 @@ def curves(
             panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
-    rows = (
-        zip(np.split(np.array(axes), len(groups)), groups, strict=True)
-        if columns == len(view.facets)
-        else [(axes, view.labels)]
-    )
+    apart = len(view.facets) in (1, columns)  # each group of quantifiers then has a y axis of its own
+    rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]
     for row, group in rows:
         _measure_axis(
             row,
@@ -200,11 +205,12 @@ def nested_loop(
     title, labels, loops = check_measure(summary, measure), chosen_labels(summary, quantifiers), varying(summary)[::-1]
     fixed = {name: summary[name].item() for name in factors_of(summary) if name not in loops}
     data = summary[measure].sel(fixed).transpose("quantifier", *loops)
-    values, groups = {label: data.sel(quantifier=label).values.ravel() for label in labels}, _groups(labels)
+    values = {label: data.sel(quantifier=label).values.ravel() for label in labels}
+    groups = _groups(values)
     note = (
         state_note(summary) + (f" Fixed: {setting_text(fixed)}." if fixed else "") + _GAPS * bool(data.isnull().any())
     )
-    heights = [2.2 if len(groups) == 1 else 1.4] * len(groups) + [0.3 * max(len(loops), 1)]
+    heights = [2.2 if len(groups) == 1 else 1.4] * len(groups) + [0.36 * max(len(loops), 1)]
     figure = style.new_figure(width, sum(heights) + 0.4, note)
     *axes, key = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     cells = np.arange(len(values[labels[0]]))

@@ -52,7 +52,7 @@ BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, WINE, GREY = _COLOURS = (
 _MARKERS = "os^DvPX<>*h"
 _DASHES = ("-", "--", "-.", ":")
 _USUAL_PLACES = {"MS": 0, "CS": 1, "SCS": 2, "TAC": 3, "OWS": 4, "CC": 7}
-_CHARACTERS_PER_INCH = 17
+_CHARACTERS_PER_INCH = 18
 
 
 class PaperFigure(Figure):

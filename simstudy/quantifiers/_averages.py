@@ -19,7 +19,7 @@ from simstudy.quantifiers._posteriors import (
 )
 from simstudy.quantifiers._status import Estimates, Status
 
-PILOT_RANGE = (0.02, 0.98)
+PILOT_RANGE, END_RANGE = (0.02, 0.98), (0.002, 0.998)
 
 
 def _between(test: Array, pos: Array, neg: Array) -> Estimates:
@@ -81,17 +81,20 @@ class OWS(WithCalibration):
     """
 
     calibrate: str = "beta"
+    # g is fitted to the validation scores, so where the classes barely overlap its spread there is too low. The
+    # allowance was chosen by simulation: 0 gave 90% coverage in the worst beta cell, and 1 gave 97.6% in another.
+    _unseen_scores = 0.75
 
     def _check_options(self) -> None:
         one_of("calibrate", self.calibrate, ("beta", "known"))
         super()._check_options()
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
-        return _weighted(batch, how, _updated_prior(batch, how))
+        return _settled(batch, how)[1]
 
     def _score_function(self, batch: Batch) -> tuple[Array, Array]:
         how = self._calibrating(batch.validation.unit)
-        prior = _updated_prior(batch, how)[:, None]
+        prior = _settled(batch, how)[0][:, None]
         return _with_unit_gap(*(posterior(ratios, prior) for ratios in class_ratios(batch.validation, how)))
 
 
@@ -101,9 +104,16 @@ def _best_prior(batch: Batch, alpha: Array) -> Array:
 
 
 @shared
-def _updated_prior(batch: Batch, how: Calibrating) -> Array:
-    pilot = _weighted(batch, how, _best_prior(batch, np.array([0.5]))).value
-    return _best_prior(batch, pilot.clip(*PILOT_RANGE))
+def _settled(batch: Batch, how: Calibrating) -> tuple[Array, Estimates]:
+    """Return each row's last prior, and its estimate."""
+    prior = _best_prior(batch, _weighted(batch, how, _best_prior(batch, np.array([0.5]))).value.clip(*PILOT_RANGE))
+    estimates = _weighted(batch, how, prior)
+    # Near 0 and 1 the best weights change fast. Without a further update, the MSE there is half as large again.
+    at_end = (estimates.value < PILOT_RANGE[0]) | (estimates.value > PILOT_RANGE[1])
+    if at_end.any():
+        prior = np.where(at_end, _best_prior(batch, estimates.value.clip(*END_RANGE)), prior)
+        estimates = _weighted(batch, how, prior)
+    return prior, estimates
 
 
 def _weighted(batch: Batch, how: Calibrating, prior: Array) -> Estimates:

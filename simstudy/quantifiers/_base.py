@@ -16,8 +16,8 @@ from simstudy.quantifiers._inputs import (
     Labels,
     area_under_curve,
     as_labels,
+    as_numbers,
     as_scores,
-    sorted_row,
     split_classes,
     within_unit,
 )
@@ -58,6 +58,7 @@ class Quantifier(Params):
 
     _revision: ClassVar[int] = 1  # raise it when a correction changes estimates, so that old and new never mix
     _needs_base: ClassVar[bool] = False
+    _unseen_scores: ClassVar[float] = 0  # an analytic interval adds so many per class that look like the other
 
     def __init_subclass__(cls) -> None:
         if "estimate_batch" in vars(cls) and cls._estimate is not Quantifier._estimate:
@@ -81,12 +82,11 @@ class Quantifier(Params):
         """
         if type(self)._estimate is Quantifier._estimate:
             raise InputError(f"{type(self).__name__} must define estimate_batch(self, val_pos, val_neg, test).")
-        pos, neg, tests = (np.sort(np.array(rows, dtype=float, order="C")) for rows in (val_pos, val_neg, test))
-        if any(rows.ndim != 2 or len(rows) != len(tests) or not rows.size for rows in (pos, neg, tests)):
+        given = [as_numbers(rows, "scores") for rows in (val_pos, val_neg, test)]
+        if any(rows.ndim != 2 or len(rows) != len(given[0]) for rows in given):
             raise InputError("estimate_batch takes three matrices with one row per replication.")
-        for rows in (pos, neg, tests):
-            as_scores(rows.ravel(), "scores")
-        unit = np.array([within_unit(p[None], n[None]) for p, n in zip(pos, neg, strict=True)])
+        pos, neg, tests = (np.sort(np.ascontiguousarray(rows)) for rows in given)
+        unit = np.array([within_unit(p[None]) and within_unit(n[None]) for p, n in zip(pos, neg, strict=True)])
         values = np.empty(len(tests))
         for kind in np.unique(unit):  # the default support is each row's own
             rows = unit == kind
@@ -132,7 +132,6 @@ class Quantifier(Params):
         Quantifier
             This object. The trained classifier is its ``classifier_``.
         """
-        self._check_options()
         labels = as_labels(y, self.pos_label)
         trained = _classifier.train(self.classifier, X, y, labels, self.cv)
         if base is not None:
@@ -161,7 +160,11 @@ class Quantifier(Params):
         float
             The estimate. If it is undefined: NaN, with a `QuantifierWarning` that gives the reason.
         """
-        return float(self._reported(self._estimate(self._one_set(scores)))[0])
+        estimates = self._estimate(self._one_set(scores))
+        value = estimates.value.item()
+        if value != value:
+            self._reported(estimates)
+        return min(max(value, 0.0), 1.0) if self.clip else value
 
     def aggregate_many(self, test_sets: Iterable[ArrayLike]) -> Array:
         """Estimate the share of positives in each of several test sets.
@@ -245,7 +248,6 @@ class Quantifier(Params):
         _classifier.check_cv(self.cv)
 
     def _check_sample(self, validation: Validation, base: Array | None) -> None:
-        self._check_options()
         for key in self._known_options():
             raise InputError(f"{key}={getattr(self, key)!r} works only in a study. Choose another value.")
         if self._needs_base and base is None:
@@ -269,8 +271,8 @@ class Quantifier(Params):
         self, scores: Any, labels: Labels, base: Any, margins: bool = False, training_share: float | None = None
     ) -> None:
         pos, neg = split_classes(scores, labels)
-        validation = Validation(pos, neg, not margins and within_unit(pos, neg), None, training_share)
-        base = None if base is None else sorted_row(as_scores(base, "base scores", labels.column))
+        validation = Validation(pos, neg, not margins and within_unit(pos) and within_unit(neg), None, training_share)
+        base = None if base is None else np.sort(as_scores(base, "base scores", labels.column))[None]
         self._check_sample(validation, base)
         if (area := area_under_curve(pos[0], neg[0])) < 0.5:
             message = f"The scores are worse than chance (AUC {area:.2f}). Check their direction, and pos_label."
@@ -291,7 +293,8 @@ class Quantifier(Params):
         return self._batch(as_scores(scores, "test scores", self._column)[None])
 
     def _batch(self, rows: Array) -> Batch:
-        test = np.sort(np.ascontiguousarray(rows))
+        test = np.array(rows, order="C")
+        test.sort()
         self._check_range(self._validation, test, "test scores")
         return Batch(self._validation, test, self._base)
 
@@ -300,8 +303,13 @@ class Quantifier(Params):
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
         validation_size = self._validation.pos.size + self._validation.neg.size
+        if getattr(test_sets, "ndim", None) == 2:
+            matrix = as_numbers(test_sets, "test sets")
+            step = max(SCORES_PER_BATCH // (matrix.shape[1] + validation_size // 8), 1)
+            yield from (matrix[first : first + step] for first in range(0, len(matrix), step))
+            return
         stack: list[Array] = []
-        for number, given in enumerate(np.asarray(test_sets) if hasattr(test_sets, "columns") else test_sets):
+        for number, given in enumerate(test_sets):
             if np.isscalar(given):
                 raise InputError("aggregate_many takes one row of scores per test set. For one set, use aggregate.")
             scores = as_scores(given, f"scores of test set {number}", self._column)
@@ -316,7 +324,7 @@ class Quantifier(Params):
 
     def _reported(self, estimates: Estimates) -> Array:
         undefined = estimates.status[estimates.status != 1]
-        for status in np.unique(undefined) if undefined.size else ():
+        for status in np.unique(undefined):
             where = f" for {(undefined == status).sum()} of {len(estimates.value)} sets" * (len(estimates.value) > 1)
             warnings.warn(f"{self!r} is undefined{where}: {REASONS[status]}.", QuantifierWarning, stacklevel=3)
         return estimates.value.clip(0, 1) if self.clip else estimates.value

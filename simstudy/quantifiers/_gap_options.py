@@ -11,6 +11,7 @@ from simstudy.quantifiers._optimal_gap import best_gaps, variance_ladders
 from simstudy.quantifiers._policies import GREATEST_GAP, policy_estimates
 from simstudy.quantifiers._rate_options import WithRates
 from simstudy.quantifiers._rates import EMPIRICAL, RateModel, rate_curves
+from simstudy.quantifiers._smoothing import Smoothing
 
 
 @options
@@ -31,6 +32,8 @@ class WithGap(WithRates):
 
 @shared
 def _ladders(validation: Validation, model: RateModel) -> Array:
+    if model == EMPIRICAL:  # on step curves the best gap is a noisy peak, with hardly a score in its region
+        model = RateModel("kernel", Smoothing(validation.unit))
     return variance_ladders(*rate_curves(validation, model))
 
 

@@ -38,7 +38,10 @@ def intervals(quantifier: Any, batch: Batch, values: Array, request: Request, se
         if g is not None:
             alpha, n = values.clip(0, 1), batch.test.shape[1]
             a, b = variance_weights(alpha, n, *class_sizes(batch.validation, getattr(quantifier, "rates", None)))
-            variance = a * g[0].var(axis=1, ddof=1) + b * g[1].var(axis=1, ddof=1)
+            spreads = [
+                values_of_g.var(axis=1, ddof=1) + quantifier._unseen_scores / values_of_g.shape[1] for values_of_g in g
+            ]
+            variance = a * spreads[0] + b * spreads[1]
             error = np.sqrt(variance + request.binomial * alpha * (1 - alpha) / n)
             return values + np.array([[-1], [1]]) * special.ndtri((1 + request.level) / 2) * error
     for row in np.flatnonzero(np.isfinite(values)):

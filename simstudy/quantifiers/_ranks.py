@@ -29,7 +29,7 @@ def _merged_after(ordered: Array, values: Array, steps: int) -> tuple[np.uint64,
 
 
 @helper
-def _write_ranks(ordered: Array, values: Array, ranks: Array) -> None:
+def write_ranks(ordered: Array, values: Array, ranks: Array) -> None:
     if len(ordered) > 24 * len(values):
         for i in range(len(values)):
             ranks[i] = rank_of(ordered, values[i])
@@ -60,7 +60,7 @@ def row_ranks(ordered: Array, values: Array) -> Array:
     """Count the ordered numbers below each of a row's sorted values. Either may have one row for all."""
     ranks = np.empty((max(len(ordered), len(values)), values.shape[1]), np.uint32)
     for row in range(len(ranks)):
-        _write_ranks(ordered[row % len(ordered)], values[row % len(values)], ranks[row])
+        write_ranks(ordered[row % len(ordered)], values[row % len(values)], ranks[row])
     return ranks
 
 

@@ -29,6 +29,8 @@ class WithRates(WithSupport):
     def _check_options(self) -> None:
         super()._check_options()
         one_of("rates", self.rates, ("empirical", "kernel", "known", *FITTED))
+        if (self.bandwidth, self.kernel, self.boundary) == (WithRates.bandwidth, WithRates.kernel, WithRates.boundary):
+            return
         one_of("kernel", self.kernel, ("gaussian", "epanechnikov"))
         one_of("boundary", self.boundary, ("truncate", "reflect"))
         parse_bandwidth(self.bandwidth)

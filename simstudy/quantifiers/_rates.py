@@ -1,6 +1,7 @@
 """True and false positive rates, from the validation scores or from the truth."""
 
-from decimal import Decimal
+import math
+from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from simstudy.families import Beta, Empirical, Family, LogitNormal, Normal, Skew
 from simstudy.families._base import Parametric
 from simstudy.quantifiers._batch import Validation, shared
 from simstudy.quantifiers._curves import Curves, family_curves, step_curves
-from simstudy.quantifiers._ranks import row_ranks
+from simstudy.quantifiers._ranks import row_ranks, write_ranks
 from simstudy.quantifiers._smoothing import Smoothing, bandwidths, kernel_curves
 from simstudy.quantifiers._status import Estimates, Status
 
@@ -24,7 +25,7 @@ FITTED: dict[str, type[Parametric]] = {
     "uniform": Uniform,
 }
 ROUNDING = 1e-12  # gaps between curves that differ by less are equal
-_ALL_FITTED = np.ones(1, dtype=bool)
+_NONE_FAILED = np.zeros(1, dtype=bool)
 
 
 class RateModel(NamedTuple):
@@ -52,10 +53,12 @@ class RateTable(NamedTuple):
 
     def limit(self, min_gap: float) -> float:
         """Return the number that a gap in these units must exceed, to be above `min_gap` as it was typed."""
-        if self.scale == 1:
-            return min_gap + ROUNDING
-        numerator, denominator = Decimal(repr(float(min_gap))).as_integer_ratio()
-        return float(numerator * int(self.scale) // denominator)
+        return min_gap + ROUNDING if self.scale == 1 else _whole_part(min_gap, self.scale)
+
+
+@lru_cache(maxsize=256)
+def _whole_part(share: float, scale: float) -> float:
+    return float(math.floor(Fraction(repr(float(share))) * int(scale)))
 
 
 @shared
@@ -63,13 +66,13 @@ def class_models(validation: Validation, name: str) -> tuple[Family, Family, Arr
     """Return the true or the fitted classes, and the rows in which they exist."""
     if name == "known":
         assert validation.known is not None
-        return *validation.known, _ALL_FITTED
+        return *validation.known, ~_NONE_FAILED
     (pos, pos_fitted), (neg, neg_fitted) = FITTED[name]._fit(validation.pos), FITTED[name]._fit(validation.neg)
     return pos, neg, pos_fitted & neg_fitted
 
 
 def fit_failed(validation: Validation, model: RateModel) -> Array:
-    return ~(class_models(validation, model.name)[2] if model.name in FITTED else _ALL_FITTED)
+    return ~class_models(validation, model.name)[2] if model.name in FITTED else _NONE_FAILED
 
 
 @shared
@@ -141,8 +144,8 @@ def rates_at(validation: Validation, model: RateModel, threshold: float) -> tupl
 def rate_table(validation: Validation, model: RateModel) -> RateTable:
     if model.name == "empirical":
         scale = float(validation.pos.shape[1] * validation.neg.shape[1])
-        thresholds, count, tpr, fpr = _merge_classes(validation.pos, validation.neg)
-        return RateTable(thresholds, count, tpr, fpr, scale)
+        columns, count = _merge_classes(validation.pos, validation.neg)
+        return RateTable(columns[0], count, columns[1], columns[2], scale)
     table = rate_table(validation, EMPIRICAL)
     padding = np.isinf(table.thresholds)
     finite = np.where(padding, np.maximum(validation.pos[:, -1:], validation.neg[:, -1:]), table.thresholds)
@@ -151,21 +154,23 @@ def rate_table(validation: Validation, model: RateModel) -> RateTable:
 
 
 @kernel
-def _merge_classes(pos: Array, neg: Array) -> tuple[Array, Array, Array, Array]:
+def _merge_classes(pos: Array, neg: Array) -> tuple[Array, Array]:
     (rows, n_pos), n_neg = pos.shape, neg.shape[1]
-    shape = (rows, n_pos + n_neg + 1)
-    thresholds, count, tpr, fpr = np.empty(shape), np.empty(rows, np.int64), np.empty(shape), np.empty(shape)
+    columns, count = np.empty((3, rows, n_pos + n_neg + 1)), np.empty(rows, np.int64)
+    ranks, positive = np.empty(n_pos, np.uint32), np.empty(n_pos + n_neg, np.uint8)
     for row in range(rows):
-        i = j = used = 0
-        previous = -np.inf
-        for _ in range(n_pos + n_neg):
-            a = pos[row, np.uint64(i)] if i < n_pos else np.inf
-            b = neg[row, np.uint64(j)] if j < n_neg else np.inf
-            score, slot = min(a, b), np.uint64(used)
-            thresholds[row, slot], tpr[row, slot], fpr[row, slot] = score, (n_pos - i) * n_neg, (n_neg - j) * n_pos
-            used += score > previous  # a repeat is overwritten by the next score
-            previous, i, j = score, i + (a <= b), j + (a > b)
+        p, n, thresholds, tpr, fpr = pos[row], neg[row], columns[0, row], columns[1, row], columns[2, row]
+        write_ranks(n, p, ranks)
+        positive[:] = 0
+        for i in range(n_pos):
+            positive[np.uint64(i + ranks[i])] = 1
+        i, used, previous = 0, np.uint64(0), -np.inf
+        for k in range(n_pos + n_neg):
+            a, b = p[np.uint64(min(i, n_pos - 1))], n[np.uint64(min(k - i, n_neg - 1))]
+            score = min(a, b) if i < n_pos and k - i < n_neg else a if i < n_pos else b
+            thresholds[used], tpr[used], fpr[used] = score, (n_pos - i) * n_neg, (n_neg - k + i) * n_pos
+            used += np.uint64(score > previous)  # a repeat is overwritten by the next score
+            previous, i = score, i + np.int64(positive[k])
         count[row] = used
-        for k in range(used, shape[1]):
-            thresholds[row, k], tpr[row, k], fpr[row, k] = np.inf, 0.0, 0.0
-    return thresholds, count, tpr, fpr
+        thresholds[used:], tpr[used:], fpr[used:] = np.inf, 0.0, 0.0
+    return columns, count

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simstudy._jit import kernel
 from simstudy._types import Array
 
 
@@ -44,12 +45,18 @@ class Estimates(NamedTuple):
     @classmethod
     def of(cls, value: Array, reason: int) -> "Estimates":
         """Attach a reason to the values that are not finite."""
-        defined = np.isfinite(value)
-        status = np.where(defined, np.uint8(1), np.uint8(reason))
-        return cls(np.where(defined, value, np.nan), status)
+        return cls(*_with_status(value, int(reason)))
 
     def unless(self, undefined: Array, reason: int) -> "Estimates":
         """Make further rows undefined. Their reason replaces an earlier one."""
-        if not undefined.any():
+        if not np.count_nonzero(undefined):
             return self
         return Estimates(np.where(undefined, np.nan, self.value), np.where(undefined, np.uint8(reason), self.status))
+
+
+@kernel
+def _with_status(given: Array, reason: int) -> tuple[Array, Array]:
+    values, status = np.empty(len(given)), np.empty(len(given), np.uint8)
+    for i in range(len(given)):
+        values[i], status[i] = (given[i], 1) if abs(given[i]) < np.inf else (np.nan, reason)
+    return values, status

@@ -54,7 +54,9 @@ def averaged(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float
     if how.method != "none":
         prior = setting.val_share
         if isinstance(quantifier, OWS):
-            a, b = setting._replace(alpha=float(np.clip(setting.alpha, *PILOT_RANGE))).weights()
+            if not PILOT_RANGE[0] < setting.alpha < PILOT_RANGE[1]:
+                raise NoTheory("near a prevalence of 0 or 1, the weights of OWS stay random")
+            a, b = setting.weights()
             prior = a / (a + b)
         sizes = min(setting.n_pos, 1e9 * setting.val_share), min(setting.n_neg, 1e9 * (1 - setting.val_share))
         g = posterior(_ratios(classes, how, sizes), prior)

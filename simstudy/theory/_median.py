@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
 from simstudy._types import Array
 from simstudy.quantifiers._median_sweeps import MS2
@@ -71,4 +72,4 @@ def median_weights(classes: Classes, setting: Setting, min_gap: float) -> tuple[
     totals = np.r_[0, np.cumsum(np.bincount(central.ravel(), minlength=_THRESHOLDS))] / central.size
     levels = np.linspace(0, 1, 1025)
     thresholds = _equal_shares(classes, min_gap, setting.alpha, levels)
-    return thresholds, np.interp(levels, levels[::64], totals[:: _THRESHOLDS // 16])
+    return thresholds, PchipInterpolator(levels[::64], totals[:: _THRESHOLDS // 16])(levels)

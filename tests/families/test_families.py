@@ -60,3 +60,10 @@ def test_dealing_repeats_no_score_and_favours_none():
 def test_impossible_parameters_are_refused(build):
     with pytest.raises(InputError, match="impossible"):
         build()
+
+
+def test_the_skew_normal_log_density_far_into_the_tails():
+    x = np.linspace(-30, 30, 5001)
+    np.testing.assert_allclose(
+        SkewNormal(1, 1.5, 4).logpdf(x), standardised_skewnorm(1, 1.5, 4).logpdf(x), rtol=0, atol=1e-9
+    )

@@ -153,6 +153,11 @@ def test_calibrated_methods(unit, decimals):
         assert estimate(name, *samples, calibrate="beta") == close(twin(*samples), 1e-4), name
 
 
+def test_ows_near_an_end():
+    pos, neg, _ = beta_sample(6)
+    assert estimate("OWS", pos, neg, np.sort(neg)[:-3]) == close(twins.ows(pos, neg, np.sort(neg)[:-3]), 1e-4)
+
+
 def test_histograms_on_the_real_line_have_open_ends():
     pos, neg, test = normal_sample(7)
     samples = pos, neg, np.r_[test, -40, 40]

@@ -1,0 +1,72 @@
+"""Timing a command, and the NumPy yardstick that its time is divided by."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy._config._overrides import parse_runs
+from simstudy._config._study import read_request
+from simstudy._rounding import positives
+
+BARE = ("figures=false", "theory=false")
+_ROWS = 100  # replications drawn at a time, which keeps the yardstick in cache
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: float
+
+
+def cost(*arguments: str, module: str = "simstudy", env: dict[str, str] | None = None) -> Cost:
+    """Run a whole command in an empty folder."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        command = [sys.executable, "-m", module, *arguments]
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env=os.environ | (env or {}))
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode, wall = status, time.perf_counter() - started
+        if status:
+            log.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{log.read()[-2000:]}")
+    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+@cache
+def study_cost(*arguments: str) -> Cost:
+    cost(*arguments, "replications=3", *BARE)  # compiles what this study needs
+    return cost(*arguments)
+
+
+def _draw(rng: np.random.Generator, family: str, p: dict[str, float], size: tuple[int, int]) -> np.ndarray:
+    if family == "Beta":
+        return rng.beta(p["a"], p["b"], size)
+    if family == "Normal":
+        return rng.normal(p["mean"], p["sd"], size)
+    delta = p["shape"] / np.hypot(1, p["shape"])
+    scale = p["sd"] / np.sqrt(1 - 2 * delta**2 / np.pi)
+    location = p["mean"] - scale * delta * np.sqrt(2 / np.pi)
+    return np.abs(rng.normal(0, scale, size)) * delta + rng.normal(location, scale * np.sqrt(1 - delta**2), size)
+
+
+@cache
+def yardstick(*arguments: str) -> float:
+    """Return the CPU seconds that NumPy takes to draw and sort every score of a study, with no quantifier."""
+    design, rng = read_request(parse_runs(list(arguments))[0], None).design, np.random.default_rng(0)
+    family, started = design.classes["pos"].name, time.process_time()
+    for index in np.ndindex(design.shape):
+        cell = design.cell(index)
+        pos, neg = (dict(design.parameters(side, cell)) for side in ("pos", "neg"))
+        n_pos, k = positives(cell["val_prevalence"], cell["n_val"]), positives(cell["prevalence"], cell["n_test"])
+        for first in range(0, design.replications, _ROWS):
+            rows = min(_ROWS, design.replications - first)
+            _draw(rng, family, pos, (rows, n_pos)).sort()
+            _draw(rng, family, neg, (rows, cell["n_val"] - n_pos)).sort()
+            np.hstack([_draw(rng, family, pos, (rows, k)), _draw(rng, family, neg, (rows, cell["n_test"] - k))]).sort()
+    return time.process_time() - started

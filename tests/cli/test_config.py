@@ -1,0 +1,130 @@
+import re
+
+import pytest
+from helpers import write
+
+from simstudy import InputError
+from simstudy._config._files import config_files, options
+from simstudy._config._overrides import parse_runs
+from simstudy._config._study import read_request
+
+
+def request(*arguments, config_dir=None):
+    return read_request(parse_runs(list(arguments))[0], config_dir)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("replicatons=5", "'replicatons'. Did you mean 'replications'"),
+        ("+n_tset=5", "Did you mean 'n_test'"),
+        ("+experiment=beta_gird", "Did you mean 'beta_grid'"),
+        ("family=bta", "Did you mean 'beta'"),
+        ("quantifiers=sweep", "Did you mean 'sweeps'"),
+        ("cluster=slrum", "Did you mean 'slurm'"),
+        ("family.pos.mean=1", "family.pos: Unknown parameter of Beta 'mean'"),
+        ("+family.a=1", "family.pos.a"),
+        ("+family.fiel=x", "'fiel'"),
+        ("family.pos.a=-1", "family.pos.a=-1 is impossible"),
+        ("family.pos.a=[2,nan]", "family.pos.a=nan"),
+        ("family.pos.a=big", "family.pos.a='big'"),
+        ("family=uniform family.pos.low=[0.5,2]", "family.pos.low=2"),
+        ("family=scipy family.name=gama", "Did you mean 'gamma'"),
+        ("family=scipy family.name=gamma", "family.pos.a is missing"),
+        ("family=empirical", "family.file is missing"),
+        ("family.neg.b={tie:pos.c}", "family.neg.b.tie"),
+        ("family.neg.b={tie:pos.a} family.pos.a={tie:neg.b}", "circle"),
+        ("family.neg.b={tie:pos.a,scale:-1}", "family.neg.b=-4"),
+        ("prevalence=[0.5,1.2]", "prevalence=1.2"),
+        ("prevalence=[]", "prevalence=[] is empty"),
+        ("prevalence=[0.5,0.50]", "repeats 0.5"),
+        ("prevalence=0.1,0.2", "--multirun"),
+        ("prevalence=[0.1,", "cannot be read"),
+        ("n_test=0", "n_test=0"),
+        ("n_test=true", "n_test=True"),
+        ("n_val=10.5", "n_val=10.5"),
+        ("replications=-3", "replications=-3"),
+        ("replications=1e12", "limit"),
+        ("replications=1e8 +experiment=beta_grid", "the limit is"),
+        ("n_val=10 val_prevalence=0.01", "leaves a class"),
+        ("sampling=random", "fixed, binomial"),
+        ("baseline=OWS", "Unknown baseline 'OWS'"),
+        ("clip=maybe", "clip='maybe'"),
+        ("quantifiers.SCS.rate=known", "quantifiers.SCS: Unknown option 'rate'"),
+        ("quantifiers.SCS.rates=smooth", "quantifiers.SCS: Unknown rates 'smooth'"),
+        ("quantifiers.MS.clip=false", "study's own clip key"),
+        ("quantifiers.X._target_=simstudy.quantifiers.SCZ", "Did you mean 'SCS'"),
+        ("quantifiers.X._target_=nowhere.f", "cannot be loaded"),
+        ("quantifiers.SSC.min_gap=0.1", "quantifiers.SSC"),
+        ("cluster.workers=0", "cluster.workers=0"),
+        ("cluster.partition=x", "cluster.partition"),
+        ("cluster=remote", "cluster.address"),
+        ("cluster=slurm cluster.account=a;rm", "job script"),
+        ("figures.measures=[msee]", "bias, variance"),
+        ("figures.slice.n_test=7", "Choose from: 250"),
+        ("seed=${nothing}", "seed"),
+        ("smoke", "key=value"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        request(*arguments.split())
+
+
+@pytest.mark.parametrize("name", sorted(set(options(config_files(None), "experiment")) - {"my_scores"}))
+def test_experiments_have_their_published_sizes(name):
+    design = request(f"+experiment={name}").design
+    sizes = {
+        "beta_grid": (528, 2000),
+        "normal_known": (54, 10_000),
+        "normal_estimated": (324, 10_000),
+        "skew_normal": (72, 1000),
+    }
+    assert (design.cells, design.replications) == sizes[name] if name in sizes else design.cells > 1
+
+
+def test_the_folder_follows_the_design_alone():
+    folder = request("+experiment=smoke").folder
+    same = "replications=1e4 clip=false baseline=CS cluster=processes figures=false n_test=100.0 family.pos.a=[6.0,4]"
+    assert request("experiment=smoke", *same.split()).folder == folder
+    assert request("+experiment=smoke", "seed=1").folder != folder
+    assert request("output=résultats (a=1), ${x}").folder.name == "résultats (a=1), ${x}"
+
+
+def test_another_family_or_set_leaves_nothing_behind():
+    design = request("+experiment=sweep_tuning", "family=normal", "quantifiers=thresholds", "baseline=MS").design
+    assert list(design.factors)[4:] == ["pos_mean", "pos_sd", "neg_mean", "neg_sd"]
+    assert "SCS 2h" not in design.quantifiers
+    assert request("+experiment=beta_grid", "family=beta").design.cells == 528
+
+
+@pytest.mark.parametrize("header", ["# @package _global_\n", ""])
+def test_a_users_file_as_windows_saves_it_wins_over_a_built_in(tmp_path, header):
+    text = f"{header}defaults:\n  - beta_grid\n  - override /quantifiers: thresholds\nreplications: 1e2\nn_val: ${{n_test}}\n"
+    write(tmp_path / "experiment" / "smoke.yaml", text, encoding="utf-8-sig", newline="\r\n")
+    design = request("+experiment=smoke", "n_test=[30,40]", config_dir=tmp_path).design
+    assert (design.replications, design.factors["n_val"], design.cells) == (100, (30, 40), 11 * 4 * 16)
+    assert "TMAX" in design.quantifiers
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("n_test: 5\nprevalence: [0.1,\nseed: 3: 4\n", r"mine.yaml, line \d"),
+        ("seed: 1\nseed: 2\n", r"mine.yaml, line 2.*duplicate"),
+        ("- 1\n- 2\n", "key: value"),
+        ("n_tets: 5\n", "n_test"),
+        ("defaults:\n  - override /family: bet\n", "'bet'"),
+        ("defaults:\n  - override /cluster: slurm\ncluster: {walltime: 12:00:00}\n", "quotes"),
+    ],
+)
+def test_broken_files_are_named(tmp_path, text, message):
+    write(tmp_path / "experiment" / "mine.yaml", text)
+    with pytest.raises(InputError, match=message):
+        request("+experiment=mine", config_dir=tmp_path)
+
+
+def test_a_stored_config_gives_the_same_design(tmp_path):
+    original = request("+experiment=skew_normal", "seed=4", "+quantifiers.TAC=null")
+    write(tmp_path / "config.yaml", original.config_text)
+    assert read_request(parse_runs([])[0], tmp_path, "config").design.record() == original.design.record()

@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import command
+
+from simstudy import InputError, _lequa_experiment
+from simstudy.data._lequa import find_samples, read_sample
+
+SHARES = np.random.default_rng(0).permutation(np.arange(12) / 11).round(2)
+
+
+def items(rng, positives, negatives):
+    return pd.DataFrame(
+        rng.normal(size=(positives + negatives, 4)) + 1.5 * (np.arange(positives + negatives) < positives)[:, None]
+    )
+
+
+@pytest.fixture
+def data(tmp_path):
+    rng = np.random.default_rng(1)
+    training = items(rng, 450, 150)
+    training.insert(0, "label", (np.arange(600) < 450).astype(int))
+    training.to_csv(tmp_path / "training_data.txt", index=False)
+    for split in ("dev", "test"):
+        (tmp_path / f"{split}_samples").mkdir()
+        for key, share in enumerate(SHARES):
+            items(rng, round(100 * share), 100 - round(100 * share)).to_csv(
+                tmp_path / f"{split}_samples" / f"{key}.txt", index=False
+            )
+        pd.DataFrame({"0": 1 - SHARES, "1": SHARES})[::-1].to_csv(
+            tmp_path / f"{split}_prevalences.txt", index_label="id"
+        )
+    return tmp_path
+
+
+def test_samples_meet_their_prevalences_by_id(data):
+    done = command("data=.", "output=out", module="simstudy.lequa", cwd=data)
+    assert done.returncode == 0, done.stderr
+    table, submission = pd.read_csv(data / "out" / "table1.csv", index_col=0), pd.read_csv(data / "out" / "SCS.txt")
+    assert (list(table), list(table.index)) == (["bias", "variance", "mae", "rae"], ["MS", "SCS", "CS", "CS (kde)"])
+    assert (list(submission), submission.id.tolist()) == (["id", "0", "1"], list(range(12)))
+    assert table.mae["SCS"] == pytest.approx(np.abs(submission["1"] - SHARES).mean())
+    assert table.mae["SCS"] < np.abs(submission["1"] - SHARES[sorted(range(12), key=str)]).mean() / 2
+    assert len(list((data / "out").glob("figure?.p*"))) == 6
+    (data / "test_prevalences.txt").unlink()
+    assert command("data=.", "output=out", "figures=false", module="simstudy.lequa", cwd=data).returncode == 0
+    assert pd.read_csv(data / "out" / "SCS.txt").equals(submission)
+    assert not (data / "out" / "table1.csv").exists()
+
+
+def test_validation_items_never_reach_the_classifier(monkeypatch):
+    features, positive = items(np.random.default_rng(2), 400, 100).to_numpy(), np.arange(500) < 400
+    seen, original = [], _lequa_experiment.CalibratedClassifierCV.fit
+
+    def spy(self, X, y):
+        seen.append((X[:, 0], y, self.cv))
+        return original(self, X, y)
+
+    monkeypatch.setattr(_lequa_experiment.CalibratedClassifierCV, "fit", spy)
+    scorer = _lequa_experiment.train_scorer(features, positive, 0)
+    ((trained, labels, folds),) = seen
+    unseen = features[~np.isin(features[:, 0], trained)]
+    assert (labels.sum(), (~labels).sum(), len(unseen)) == (320, 320, 100)
+    assert np.sort(scorer.scores(unseen)) == pytest.approx(np.sort(scorer.val_scores))
+    assert not any(np.isin(trained[held_out], trained[kept]).any() for kept, held_out in folds)
+
+
+def test_bad_samples_are_named(data):
+    path, names = data / "test_samples" / "3.txt", list("0123")
+    frame = pd.DataFrame(np.loadtxt(path, delimiter=",", skiprows=1))
+    frame.to_csv(path, sep=";", decimal=",")
+    np.testing.assert_array_equal(read_sample(path, names), frame)
+    for changed in (frame.iloc[:, :3], frame.assign(more=1.0)):
+        changed.to_csv(path, index=False)
+        with pytest.raises(InputError, match=r"3\.txt.*the 4 columns"):
+            read_sample(path, names)
+    path.unlink()
+    with pytest.raises(InputError, match="id 3"):
+        find_samples(data, "test")
