@@ -9,17 +9,18 @@ import numba
 
 from simstudy._version import source_digest
 
+_njit: Any = numba.njit
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=False, **_OPTIONS)
+    return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=False, **_OPTIONS)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a few lines into each caller, which spares the reference counting of array arguments."""
-    return numba.njit(function, inline="always", **_OPTIONS)
+    return _njit(function, inline="always", **_OPTIONS)
 
 
 def summing(function: Callable[..., Any]) -> Any:
@@ -28,12 +29,12 @@ def summing(function: Callable[..., Any]) -> Any:
     The order then follows from the length of the row alone, so a row's result is the same in any batch.
     """
     flags = {"reassoc", "contract"}
-    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=flags, **_OPTIONS)
+    return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=flags, **_OPTIONS)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    compiled = numba.njit(function, no_cfunc_wrapper=True, **_OPTIONS)
+    compiled = _njit(function, no_cfunc_wrapper=True, **_OPTIONS)
     # numba only watches the kernel's own file, so the folder is named after all compiled source.
     config: Any = numba.config
     configured = config.CACHE_DIR

@@ -99,6 +99,6 @@ def closing_table(summary: xr.Dataset) -> str:
     kind = "clipped" if summary.attrs["clip"] else "unclipped"
     return (
         f"Averages over {counted(summary.truth.size, 'cell')} of {kind} estimates, with Monte Carlo standard errors.\n"
-        f"beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of {baseline}.\n\n"
-        + aligned(rows, left=2)
+        "beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of "
+        f"{baseline}.\n\n" + aligned(rows, left=2)
     )

@@ -110,7 +110,8 @@ def main() -> int:
         save(f"{label.replace(' (kde)', '_kde')}.txt", submission.encode())
         if missing := column.index[column.isna()].tolist():
             warn(
-                f"{label} is undefined for {len(missing)} samples, such as {missing[0]}: no region, or no scores in it. Their lines are blank."
+                f"{label} is undefined for {len(missing)} samples, such as {missing[0]}: no region, or no scores in "
+                "it. Their lines are blank."
             )
     truth = pd.Series(test.prevalences).reindex(estimates.index) if test.prevalences else None
     if truth is None:

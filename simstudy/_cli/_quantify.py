@@ -125,7 +125,8 @@ def main() -> int:
         print(f"{path}: {len(test):,} scores", _table(rows, request.level), "", sep="\n", flush=True)
         if distance := misfit(pos, neg, test):
             warn(
-                f"{path} fits no mixture of the two classes (distance {distance:.3f}), so prior shift does not hold. Do not trust its estimates."
+                f"{path} fits no mixture of the two classes (distance {distance:.3f}), so prior shift does not hold. "
+                "Do not trust its estimates."
             )
         records += [(str(path), *row[:-1]) for row in rows]
     if output:

@@ -33,14 +33,13 @@ def read_quantifiers(block: Any) -> dict[str, Component]:
         ]
         if len(set(labels)) < len(labels):
             raise InputError(f"quantifiers={labels} repeats a name. Give each once.")
-        entries = [
-            {"_target_": f"simstudy.quantifiers.{entry}"} if isinstance(entry, str) else entry for entry in block
-        ]
-        block = dict(zip(labels, entries, strict=True))
+        named = [{"_target_": f"simstudy.quantifiers.{entry}"} if isinstance(entry, str) else entry for entry in block]
+        block = dict(zip(labels, named, strict=True))
     entries = {label: entry for label, entry in block.items() if entry is not None} if isinstance(block, dict) else {}
     if not 0 < len(entries) <= MAX_QUANTIFIERS:
         raise InputError(
-            f"quantifiers={block!s:.60} is not allowed. Give a set of 1 to {MAX_QUANTIFIERS}, such as quantifiers=sweeps."
+            f"quantifiers={block!s:.60} is not allowed. "
+            f"Give a set of 1 to {MAX_QUANTIFIERS}, such as quantifiers=sweeps."
         )
     components = {}
     for label, entry in entries.items():
@@ -94,7 +93,8 @@ def check_size(design: Design) -> None:
         if count > limit:
             grid = " x ".join(f"{len(values)} {name}" for name, values in design.factors.items() if len(values) > 1)
             raise InputError(
-                f"The grid ({grid or '1 cell'}) has {count:,} {what}; the limit is {limit:,}. Shorten a list, or split the study."
+                f"The grid ({grid or '1 cell'}) has {count:,} {what}; the limit is {limit:,}. "
+                "Shorten a list, or split the study."
             )
 
 
@@ -162,6 +162,8 @@ def _check_supply(design: Design, with_base: bool) -> None:
         needed = sum(counts) if design.sampling == "fixed" else counts[0] + n_test * (len(sets) - 1)
         if needed > len(design.scores[side]):
             raise InputError(
-                f"family.replace=false needs {needed:,} {'positives' if side == 'pos' else 'negatives'} for n_val={n_val} "
-                f"and n_test={n_test}, and the file has {len(design.scores[side]):,}. Lower the sizes, or draw with replacement."
+                f"family.replace=false needs {needed:,} {'positives' if side == 'pos' else 'negatives'} for "
+                f"n_val={n_val} "
+                f"and n_test={n_test}, and the file has {len(design.scores[side]):,}. "
+                "Lower the sizes, or draw with replacement."
             )

@@ -42,7 +42,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     if not isinstance(options.slice, dict):
         raise InputError(f"figures.slice={options.slice!r} is not allowed. Write, say, figures.slice.n_test=250.")
     for name, value in options.slice.items():
-        values = design.factors[one_of("dimension in figures.slice", name, design.factors)]
-        if not is_number(value) or tidy(value) not in values:
-            raise unknown(f"value of figures.slice.{name}", value, values)
+        known = design.factors[one_of("dimension in figures.slice", name, design.factors)]
+        if not is_number(value) or tidy(value) not in known:
+            raise unknown(f"value of figures.slice.{name}", value, known)
     return options

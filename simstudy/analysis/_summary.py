@@ -105,7 +105,7 @@ def _overall(measures: dict[str, Array], products: Array, most: Array) -> tuple[
         covariance = products[OVERALL[name]] * np.outer(scale, scale)
         overall[f"overall_{name}"] = np.nansum(measures[name], axis=0) / cells
         overall[f"overall_{name}_mcse"] = np.sqrt(covariance.diagonal())
-        covariances[name] = np.where(np.isfinite(covariance), covariance, None).tolist()  # type: ignore[call-overload]
+        covariances[name] = [[value if np.isfinite(value) else None for value in row] for row in covariance.tolist()]
     return overall, covariances
 
 

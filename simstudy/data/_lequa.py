@@ -8,8 +8,9 @@ import numpy as np
 
 from simstudy._errors import InputError
 from simstudy._types import Array
+from simstudy.data._header import plain
 from simstudy.data._scores import positive_rows
-from simstudy.data._table import plain, read_table
+from simstudy.data._table import read_table
 
 
 class Training(NamedTuple):

@@ -66,7 +66,8 @@ def positive_rows(table: Table, name: str, pos_label: Any = None) -> Array:
     if positive not in found:
         given = "" if pos_label is None else f", not pos_label={pos_label!r}"
         raise InputError(
-            f"{table.path}: column {name!r} holds {found[0]!r} and {found[1]!r}{given}. Name the positive one with pos_label."
+            f"{table.path}: column {name!r} holds {found[0]!r} and {found[1]!r}{given}. "
+            "Name the positive one with pos_label."
         )
     return (labels == positive).to_numpy(dtype=bool)
 

@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,21 +13,12 @@ import pandas as pd
 
 from simstudy._errors import InputError
 from simstudy._types import Array
+from simstudy.data._header import NUMBER, find_header, holds, no_header, plain
 
 MAX_BYTES = 2**31
 _HEAD_LINES = 100  # the header lies within these
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _NO_SEPARATOR = "\x1f"
-Rows = list[list[str]]
-
-
-class DataWarning(UserWarning):
-    """A file was read in a way that its owner should know of."""
-
-
-def plain(name: object) -> str:
-    return re.sub(r"[\s_]+", "", str(name)).casefold()
 
 
 @dataclass
@@ -60,13 +50,14 @@ class Table:
         if commas.any() and points.any():
             odd = (commas if commas.sum() <= points.sum() else points).idxmax()
             raise self.error(odd, f"{texts[odd]!r} in column {name!r} has another decimal mark than the rest. Use one.")
-        bad = ~texts.str.fullmatch(_NUMBER.pattern)
+        bad = ~texts.str.fullmatch(NUMBER.pattern)
         values = texts.mask(bad, "nan").str.replace(",", ".").str.replace("−", "-").astype(float).to_numpy()
         if not np.isfinite(values).all():
             first = texts.index[np.isfinite(values).argmin()]
             raise self.error(
                 first,
-                f"{texts[first]!r:.40} in column {name!r} is not a finite number. Correct it, or delete the {self.unit}.",
+                f"{texts[first]!r:.40} in column {name!r} is not a finite number. "
+                f"Correct it, or delete the {self.unit}.",
             )
         return values
 
@@ -116,16 +107,16 @@ def _from_binary(path: Path, wanted: Sequence[str], hint: str) -> Table:
         raise InputError(f"{path} is empty. Give a file with data.")
     if parquet:
         names = [wanted[0]] if grids[""].shape[1] == len(wanted) == 1 else list(map(str, grids[""].columns))
-        if not _holds(names, wanted):
-            raise _no_header(path, [names], wanted, hint)
+        if not holds(names, wanted):
+            raise no_header(path, [names], wanted, hint)
         return Table(path, names, grids[""].set_axis(range(1, len(grids[""]) + 1)), "row")
     heads = {name: grid[:_HEAD_LINES].to_numpy().tolist() for name, grid in grids.items()}
-    found = [name for name, head in heads.items() if any(_holds(row, wanted) for row in head)] or list(grids)
+    found = [name for name, head in heads.items() if any(holds(row, wanted) for row in head)] or list(grids)
     if len(found) > 1:
         raise InputError(
             f"{path} has the sheets {found}, and it is unclear which holds {' and '.join(wanted)}. Keep one."
         )
-    _, start, names = _header(path, {"": heads[found[0]]}, wanted, hint)
+    _, start, names = find_header(path, {"": heads[found[0]]}, wanted, hint)
     return _body(Table(path, names, grids[found[0]].set_axis(grids[found[0]].index + 1)[start:], "row"))
 
 
@@ -136,13 +127,14 @@ def _from_text(path: Path, text: str, wanted: Sequence[str], hint: str) -> Table
         heads = {sep: [_split(line, sep) for line in head] for sep in _SEPARATORS}
     except csv.Error:
         raise InputError(f"{path} has a line that is too long for a table. Put each score on its own line.") from None
-    separator, start, names = _header(path, heads, wanted, hint)
+    separator, start, names = find_header(path, heads, wanted, hint)
     width = max(len(row) for row in [names, *heads[separator][start:]])
     if len(names) == 1 and separator == ",":  # in a single column, a comma is a decimal mark
         separator, width = _NO_SEPARATOR, 1
     if empty := len(names) == 1 and re.search(r'^""$', text, re.MULTILINE):
         raise InputError(
-            f"{path}, line {text.count(chr(10), 0, empty.start()) + 1}: the value is missing. Fill it in, or delete the line."
+            f"{path}, line {text.count(chr(10), 0, empty.start()) + 1}: the value is missing. "
+            "Fill it in, or delete the line."
         )
     stream.seek(0)
     for _ in range(start):
@@ -170,86 +162,6 @@ def _from_text(path: Path, text: str, wanted: Sequence[str], hint: str) -> Table
 
 def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-
-
-def _holds(row: Sequence[str], wanted: Sequence[str]) -> bool:
-    return len(row) >= len(wanted) and set(map(plain, wanted)) <= set(map(plain, row))
-
-
-def _numeric(row: Sequence[str]) -> bool:
-    return any(row) and all(_NUMBER.fullmatch(cell) for cell in row if cell)
-
-
-def _header(path: Path, heads: dict[str, Rows], wanted: Sequence[str], hint: str) -> tuple[str, int, list[str]]:
-    """Return the separator, the first line after the header, and the names, from the head split in several ways."""
-    filled = [i for i, row in enumerate(next(iter(heads.values()))) if any(cell.strip(";") for cell in row)]
-    if not filled:
-        raise InputError(f"{path} is empty. Give a file with data.")
-
-    def candidates(i: int) -> list[str]:
-        found = [sep for sep, rows in heads.items() if _holds(rows[i], wanted)]
-        words = len(wanted) == 1 and not any(
-            len(row) > 1 and any(map(_NUMBER.fullmatch, row)) for row in heads.get(" ", [])[i + 1 :]
-        )
-        return [sep for sep in found if sep != " " or not words]  # "Test score export" is a title
-
-    for i, following in zip(filled, [*filled[1:], None], strict=True):
-        if candidates(i) and not (following and candidates(following)):
-            separator = max(candidates(i), key=lambda sep: len(heads[sep][i]) * (sep != " "))
-            return separator, i + 1, heads[separator][i]
-        if any(_numeric(rows[i]) and (len(rows[i]) >= len(wanted)) for rows in heads.values()):
-            break
-    if len(wanted) == 1 and (alone := _unnamed_column(path, heads, filled, wanted[0])):
-        return alone
-    widest = max(heads, key=lambda sep: max(len(heads[sep][i]) for i in filled) * (sep != " "))
-    raise _no_header(path, [heads[widest][i] for i in filled], wanted, hint)
-
-
-def _unnamed_column(
-    path: Path, heads: dict[str, Rows], filled: list[int], name: str
-) -> tuple[str, int, list[str]] | None:
-    """Recognise one column of numbers: bare, under another name, or beside R's or pandas' unnamed index."""
-    for separator, rows in heads.items():
-        if (
-            len(rows[filled[0]]) == 2
-            and not rows[filled[0]][0]
-            and separator != " "
-            and not re.search(r"\d[.,]\d", rows[filled[0]][1])
-        ):
-            return separator, filled[0] + 1, ["", name]
-    separator = next(iter(heads))
-    lines = {i: ",".join(heads[separator][i]) for i in filled}
-    first = next((i for i, line in lines.items() if _NUMBER.fullmatch(line)), None)
-    above = [line for i, line in lines.items() if first is not None and i < first]
-    if first is None or any(
-        re.match(r"[-+.\d#]|(na|nan|n/a|null|none|inf)$", line, re.IGNORECASE)
-        for line in above[-1:]
-        if line[:2] != "# "
-    ):
-        return None
-    rest = [line for i, line in lines.items() if i > first]
-    if any(_NUMBER.match(line) for line in above) or all(
-        re.fullmatch(r"\d+,[01]", line) for line in [lines[first], *rest]
-    ):
-        return None
-    if lines[first] == "0" and not above and rest and all("." in line for line in rest):
-        raise InputError(
-            f"{path}, line {first + 1}: 0 may be a score or pandas' column name. Write {name} above the scores."
-        )
-    if above:
-        warnings.warn(f"{path}: read the column under {above[-1]!r} as {name}.", DataWarning, stacklevel=2)
-    return separator, first, [name]
-
-
-def _no_header(path: Path, rows: Rows, wanted: Sequence[str], hint: str) -> InputError:
-    nearest = max(
-        rows[:5], key=lambda row: (len(set(map(plain, row)) & set(map(plain, wanted))), not _numeric(row), len(row))
-    )
-    missing = [name for name in wanted if plain(name) not in map(plain, nearest)] or list(wanted)
-    shown = ", ".join(nearest[:8]) + ", ..." * (len(nearest) > 8)
-    return InputError(
-        f"{path} has no column {missing[0]!r} in a header above its data; found {shown!r:.120}. {hint or 'Add that column.'}"
-    )
 
 
 def _body(table: Table, bare_commas: bool = False) -> Table:

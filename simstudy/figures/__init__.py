@@ -1,4 +1,4 @@
-"""Figures and tables. Each figure function returns a matplotlib figure, needs no display and changes no global style."""
+"""Figures and tables. The functions need no display, and change no global style."""
 
 from simstudy.figures._curves import curves, nested_loop, theory_curves
 from simstudy.figures._errors import error_distributions, mse_split, zip_plot

@@ -61,7 +61,7 @@ def _factor_axis(panel: Axes, values: Array) -> None:
         panel.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
 
 
-def _measure_axis(axes: Sequence[Axes], measure: str, values: Array, level: float | None = None) -> None:
+def _measure_axis(axes: Any, measure: str, values: Array, level: float | None = None) -> None:
     """Scale panels that share their y axis."""
     known = values[np.isfinite(values)]
     if (reference := level if measure == "coverage" else _REFERENCES.get(measure)) is not None:
@@ -172,7 +172,7 @@ def theory_curves(
     figure = style.new_figure(width, 0.4 + 1.45 * math.ceil(len(labels) / columns), view.note + theory_note(summary))
     axes = style.panel_grid(figure, len(labels), columns, sharex=True)
     for panel, label in zip(axes, labels, strict=True):
-        points = styles[label] | {"linestyle": "none", "elinewidth": 0.7, "markersize": 3 if len(at) < 20 else 1.5}
+        points: Any = styles[label] | {"linestyle": "none", "elinewidth": 0.7, "markersize": 3 if len(at) < 20 else 1.5}
         panel.errorbar(at, view.values(measure, label, {}), _errors(view, measure, label, {}), **points)
         panel.plot(
             at,

@@ -32,7 +32,7 @@ _BIAS_BAR: Any = {"facecolor": "white", "hatch": "//////", "linewidth": 0.6}
 
 @style.styled
 def mse_split(study: Any, *, quantifiers: Sequence[str] | None = None, width: str = "double", **where: float) -> Figure:
-    """Split each quantifier's MSE into variance and squared bias, averaged over the factors not fixed. See `surface`."""
+    """Split the MSE into variance and squared bias, averaged over the factors not fixed. See `surface`."""
     summary, styles = summary_of(study), styles_of(study)
     where, labels = checked_slice(summary, where), chosen_labels(summary, quantifiers)
     averaged = [name for name in varying(summary) if name not in where]

@@ -50,7 +50,7 @@ def _smooth_curves(sweep: SCS, batch: Batch) -> tuple[Array, list[Array], Array]
     *curves, regions = sweep._curves(batch)
     samples = (batch.validation.pos, batch.validation.neg, batch.test)
     ends = (0, 1) if batch.validation.unit else (min(s.min() for s in samples), max(s.max() for s in samples))
-    grid = np.linspace(*ends, 501)
+    grid = np.linspace(ends[0], ends[1], 501)
     return grid, [curve.at(grid[None])[0] for curve in curves], regions.parts(0)
 
 
@@ -186,7 +186,7 @@ def estimates_against_truth(
 
 @style.styled
 def threshold_policies(val_pos: ArrayLike, val_neg: ArrayLike, *, width: str = "double", note: str = "") -> Figure:
-    """Draw fpr and 1 - tpr against the threshold, and mark the choices of TAC, TX, TMAX and T50. See `sweep_anatomy`."""
+    """Draw fpr and 1 - tpr against θ, and mark the choices of TAC, TX, TMAX and T50. See `sweep_anatomy`."""
     scores, labels = _labelled(val_pos, val_neg)
     thresholds, tprs, fprs = (_thinned(values, 2000) for values in evaluate_thresholds(labels, scores))
     figure = style.new_figure(width, 2.6 if width == "double" else 2.1, note)

@@ -45,7 +45,7 @@ _SETTINGS: Any = {
         for key, value in (("labelsize", 6.5), ("major.size", 2.5), ("major.width", 0.6))
     },
 }
-# Okabe and Ito's colours, with Tol's wine and a grey in place of their yellow. In greyscale the markers tell them apart.
+# Okabe and Ito's colours, with Tol's wine and a grey for their yellow and black. In greyscale, markers tell them apart.
 BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, WINE, GREY = _COLOURS = (
     "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#882255", "#666666",
 )  # fmt: skip
@@ -175,7 +175,7 @@ def log_ticks(low: float, high: float, most: int = 7) -> list[float]:
     return ticks[:: math.ceil(len(ticks) / most) or 1]
 
 
-def plain_log_axis(axis: Any, ticks: Sequence[float]) -> None:
+def plain_log_axis(axis: Any, ticks: Any) -> None:
     axis.set_ticks(ticks, [number(tick) for tick in ticks])
     axis.set_minor_locator(ticker.NullLocator())
 

@@ -20,7 +20,8 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
     "-": "{-}",
 }
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi _ pi rho varsigma sigma tau upsilon phi chi psi omega"
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi _ pi rho varsigma sigma tau"
+_GREEK += " upsilon phi chi psi omega"
 _LATEX |= {chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "_"}
 _LATEX |= {"Δ": r"$\Delta$", "≤": r"$\leq$", "≥": r"$\geq$", "−": "$-$"}
 
@@ -75,7 +76,8 @@ class Table:
         header, *body = (" & ".join(cells) + r" \\" for cells in self._lines(_latex, number))
         size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if len(self.columns) > 3 else r"\small"
         start = [r"\begin{table}", rf"\centering{size}", rf"\caption{{{_latex(self.caption)}}}"]
-        start += [rf"\begin{{tabular}}{{l{'r' * len(self.columns)}}}", r"\toprule", header, r"\midrule"]
+        first = r"p{0.22\linewidth}" if max(map(len, self.rows)) > 20 else "l"  # long labels wrap
+        start += [rf"\begin{{tabular}}{{{first}{'r' * len(self.columns)}}}", r"\toprule", header, r"\midrule"]
         return "\n".join([*start, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
     def to_markdown(self) -> str:

@@ -97,7 +97,7 @@ def table(
 
 
 def paper_table(errors: Mapping[str, Array], note: str) -> Table:
-    """Pool the errors of all test sets as Table 1 does. Each label has a row per prevalence and a column per replication."""
+    """Pool the errors of all test sets as Table 1 does, from a row per prevalence and a column per replication."""
     stack = np.array(list(errors.values()))
     counts = np.isfinite(stack).sum(axis=(1, 2))[:, None]
     columns = []

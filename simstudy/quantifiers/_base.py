@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,13 @@ from simstudy.quantifiers._inputs import (
 from simstudy.quantifiers._params import Params
 from simstudy.quantifiers._status import REASONS, Estimates, Status
 
-options = dataclass(eq=False, repr=False, kw_only=True)
+_Class = TypeVar("_Class")
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True)
+def options(cls: type[_Class]) -> type[_Class]:
+    """Make a quantifier's annotated attributes its keyword options."""
+    return dataclass(eq=False, repr=False, kw_only=True)(cls)
 
 
 class QuantifierWarning(UserWarning):

@@ -118,7 +118,7 @@ def _positives_first(scores: Array, positive: Array) -> int:
     for i in range(len(scores)):
         scores[count], scores[i] = scores[i], scores[count]
         count += np.uint64(positive[i])
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel
@@ -137,5 +137,5 @@ def area_under_curve(pos: Array, neg: Array) -> float:
     for sign, ordered, values in ((1, neg, pos), (-1, pos, neg)):
         write_ranks(ordered, values, ranks)
         for i in range(len(values)):
-            lead += sign * np.int64(ranks[i])
+            lead += sign * int(np.int64(ranks[i]))
     return 0.5 + lead / (2 * len(pos) * len(neg))

@@ -44,7 +44,7 @@ def intervals(quantifier: Any, batch: Batch, values: Array, request: Request, se
             variance = a * spreads[0] + b * spreads[1]
             error = np.sqrt(variance + request.binomial * alpha * (1 - alpha) / n)
             return values + np.array([[-1], [1]]) * special.ndtri((1 + request.level) / 2) * error
-    for row in np.flatnonzero(np.isfinite(values)):
+    for row in np.flatnonzero(np.isfinite(values)).tolist():
         bounds[:, row] = _bootstrap(quantifier, batch.row(row), values[row], request, np.random.default_rng(seeds[row]))
     return bounds
 

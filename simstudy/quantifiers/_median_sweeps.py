@@ -1,5 +1,7 @@
 """Medians of the adjusted count over many thresholds."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -29,7 +31,7 @@ def _span(validation: Validation, limit: float) -> Array:
 
 
 @shared
-def _swept_thresholds(validation: Validation, model: RateModel, min_gap: float) -> tuple[Array, Array, float]:
+def _swept_thresholds(validation: Validation, model: RateModel, min_gap: float) -> tuple[Any, ...]:
     table = rate_table(validation, model)
     return *with_large_gap(table.thresholds, table.count, table.tpr, table.fpr, table.limit(min_gap)), table.scale
 

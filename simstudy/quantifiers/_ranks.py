@@ -76,7 +76,7 @@ def median(values: Array, count: int, spare: Array) -> float:
             value = values[i]
             values[less], spare[more] = value, value
             less, more = less + np.uint64(value < pivot), more + np.uint64(value > pivot)
-        below, above = np.int64(less), np.int64(more)
+        below, above = int(np.int64(less)), int(np.int64(more))
         if second < below:
             count = below
         elif first >= count - above:

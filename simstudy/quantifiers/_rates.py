@@ -170,7 +170,7 @@ def _merge_classes(pos: Array, neg: Array) -> tuple[Array, Array]:
             score = min(a, b) if i < n_pos and k - i < n_neg else a if i < n_pos else b
             thresholds[used], tpr[used], fpr[used] = score, (n_pos - i) * n_neg, (n_neg - k + i) * n_pos
             used += np.uint64(score > previous)  # a repeat is overwritten by the next score
-            previous, i = score, i + np.int64(positive[k])
+            previous, i = score, i + int(np.int64(positive[k]))
         count[row] = used
         thresholds[used:], tpr[used:], fpr[used:] = np.inf, 0.0, 0.0
     return columns, count

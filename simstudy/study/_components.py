@@ -52,8 +52,8 @@ class Component:
         return factory
 
     def quantifier(self) -> Quantifier:
-        factory = self.loaded()
-        return factory(**self.options) if inspect.isclass(factory) else FromFunction(factory, self.options)
+        factory: Any = self.loaded()
+        return factory(**self.options) if isinstance(factory, type) else FromFunction(factory, self.options)
 
     def all_options(self) -> dict[str, Any]:
         params = self.quantifier().get_params(deep=False) if self.built_in else self.options

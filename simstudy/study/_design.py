@@ -99,7 +99,7 @@ class Design:
             {name: Tie(*tie) for name, tie in record["ties"].items()},
             classes,
             {label: Component(**entry) for label, entry in record["quantifiers"].items()},
-            *(record[key] for key in ("replications", "seed", "sampling", "intervals", "replace")),
+            **{key: record[key] for key in ("replications", "seed", "sampling", "intervals", "replace")},
             scores=scores,
         )
 

@@ -37,7 +37,8 @@ class Sampler:
         """Draw cells that differ in prevalence and n_test alone, and so share their validation scores."""
         classes = self.populations(cells[0])
         n_pos = positives(cells[0]["val_prevalence"], cells[0]["n_val"])
-        uniforms = [self._uniforms(*key, replications) for key in (("pos", n_pos), ("neg", cells[0]["n_val"] - n_pos))]
+        sizes = {"pos": n_pos, "neg": cells[0]["n_val"] - n_pos}
+        uniforms = [self._uniforms(side, size, replications) for side, size in sizes.items()]
         draw = "_draw" if self.design.replace else "_deal"
         pos, neg = (_sorted(getattr(family, draw)(u)) for family, u in zip(classes, uniforms, strict=True))
         validation = Validation(pos, neg, on_unit_interval(*classes), classes)

@@ -64,7 +64,8 @@ def _chunks(design: Design) -> tuple[int, ...]:
     quantifiers = len(design.quantifiers)
     rounded_up = 1 << (design.replications - 1).bit_length()
     least = min(max(rounded_up, 32), 256)
-    room, cells = max(_VALUES_PER_CHUNK // (quantifiers * least), 64), []
+    cells: list[int] = []
+    room = max(_VALUES_PER_CHUNK // (quantifiers * least), 64)
     for axis, size in enumerate(design.shape):
         if axis == 2:
             room = max(_VALUES_PER_CHUNK // (quantifiers * math.prod(cells) * max(least, min(rounded_up, 2048))), 1)

@@ -45,7 +45,7 @@ class Simulator:
         shape = (*piece.wanted.shape, len(piece.replications))
         outcome = Outcome(piece, np.full((3 if self._request else 1, *shape), np.nan), np.zeros(shape, np.uint8), {})
         # Each task builds its own, so that a plug-in that keeps state is not shared between threads.
-        used = np.flatnonzero(piece.wanted.any(axis=0))
+        used = np.flatnonzero(piece.wanted.any(axis=0)).tolist()
         quantifiers = {q: self.design.quantifiers[self._labels[q]].quantifier() for q in used}
         with_base = any(quantifier._needs_base for quantifier in quantifiers.values())
         groups: dict[tuple[int, ...], list[int]] = {}
@@ -60,7 +60,7 @@ class Simulator:
                 rows = slice(first, first + step)
                 drawn = self.sampler.batches(cells, piece.replications[rows], with_base)
                 for place, batch in zip(places, drawn, strict=True):
-                    for q in np.flatnonzero(piece.wanted[place]):
+                    for q in np.flatnonzero(piece.wanted[place]).tolist():
                         if self.stopped.is_set():
                             return outcome
                         self._apply(quantifiers[q], batch, outcome, place, q, rows)

@@ -6,6 +6,7 @@ evenly over its stretch of thresholds.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -80,6 +81,8 @@ class KernelCurve(StepCurve):
         self.smoothing = smoothing
         self.width = smoothing.bandwidth * (1 if smoothing.fixed else self._plug_in(size))
         self._last: tuple[Array, Array] = np.empty(0), np.empty(0)
+        self.first: Any
+        self.last: Any
         self.first, self.last = self._beyond(np.array([0.0, 1.0])) if smoothing.unit else (np.ones(len(self.masses)), 0)
         self.total = (self.first - self.last) @ self.masses
 

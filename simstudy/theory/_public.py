@@ -149,7 +149,7 @@ def variance_bound(
 def optimal_gap(
     pos: Any, neg: Any, *, prevalence: float, n_test: int, n_val: int | None = None, val_prevalence: float = 0.5
 ) -> Value:
-    """Return the `min_gap` that gives SCS with step counts its least variance. The parameters are those of `predict`."""
+    """Return the `min_gap` that gives SCS with step counts its least variance. See `predict`."""
     try:
         return Value(best_gap(_classes(pos, neg), setting_for(prevalence, n_test, n_val, val_prevalence, "fixed")))
     except NoTheory as reason:

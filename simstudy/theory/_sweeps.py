@@ -87,12 +87,9 @@ def _count_curve(classes: Classes, setting: Setting, smoothing: Smoothing | None
     """Return the curve of the test scores. Only the latest is kept: CS and SCS ask for it in turn."""
     key = (setting.alpha, setting.n_test, smoothing)
     if classes.memo.get("count", (None,))[0] != key:
-        stepped = smoothing is None or setting.n_test == 1
-        curve = (
-            StepCurve(classes, setting.alpha)
-            if stepped
-            else KernelCurve(classes, setting.alpha, setting.n_test, smoothing)
-        )  # type: ignore[arg-type]
+        curve = StepCurve(classes, setting.alpha)
+        if smoothing is not None and setting.n_test > 1:
+            curve = KernelCurve(classes, setting.alpha, setting.n_test, smoothing)
         classes.memo["count"] = key, curve
     return classes.memo["count"][1]
 

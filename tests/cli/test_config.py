@@ -100,7 +100,8 @@ def test_another_family_or_set_leaves_nothing_behind():
 
 @pytest.mark.parametrize("header", ["# @package _global_\n", ""])
 def test_a_users_file_as_windows_saves_it_wins_over_a_built_in(tmp_path, header):
-    text = f"{header}defaults:\n  - beta_grid\n  - override /quantifiers: thresholds\nreplications: 1e2\nn_val: ${{n_test}}\n"
+    text = f"{header}defaults:\n  - beta_grid\n  - override /quantifiers: thresholds\n"
+    text += "replications: 1e2\nn_val: ${n_test}\n"
     write(tmp_path / "experiment" / "smoke.yaml", text, encoding="utf-8-sig", newline="\r\n")
     design = request("+experiment=smoke", "n_test=[30,40]", config_dir=tmp_path).design
     assert (design.replications, design.factors["n_val"], design.cells) == (100, (30, 40), 11 * 4 * 16)

@@ -75,7 +75,7 @@ def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster
         os.killpg(process.pid, stop)
         errors = process.communicate(timeout=60)[1]
     assert process.returncode == 128 + stop
-    assert [line for line in errors.splitlines() if line and not line.startswith("Simulating")] == [
+    assert [line for line in errors.splitlines() if line.strip() and not line.startswith("Simulating")] == [
         "Stopped. What was finished is kept: run the same command again to continue."
     ]
     assert simstudy.open_study(tmp_path / "out").estimates.status.isel(replication=slice(20_000)).values.any()

@@ -1,0 +1,133 @@
+"""The parts of the benchmark. Each yields rows of its table."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import venv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from bench.measure import BARE, cost, study_cost, yardstick
+from bench.stages import stage_seconds
+
+GRID = "+experiment=beta_grid"
+PEERS = ("quapy==0.2.3", "mlquantify==0.5.1")
+
+
+class Row(NamedTuple):
+    work: str
+    value: float
+    limit: float | None = None
+    unit: str = " ×"
+    at_least: bool = False
+
+
+def grid() -> Iterator[Row]:
+    whole = study_cost(GRID, *BARE)
+    yield Row("`beta_grid`, whole command", whole.cpu / yardstick(GRID), 0.30)
+    yield Row("its wall time", whole.wall, unit=" s")
+    yield Row("its busy cores", whole.cpu / whole.wall, unit="")
+    yield Row("its peak memory", whole.megabytes, 1000, " MB")
+    yield Row("its yardstick", yardstick(GRID), unit=" s")
+
+
+def one_cell() -> Iterator[Row]:
+    few, many = (study_cost("prevalence=0.3", f"replications={count}", *BARE).cpu for count in (10_000, 310_000))
+    yield Row("One cell, per further replication", (many - few) / yardstick("prevalence=0.3", "replications=3e5"), 1.0)
+
+
+def all_quantifiers() -> Iterator[Row]:
+    yield Row("`beta_grid quantifiers=all`", study_cost(GRID, "quantifiers=all", *BARE).cpu / yardstick(GRID), 2.0)
+
+
+def follow_up() -> Iterator[Row]:
+    for name in ("normal_known", "normal_estimated", "skew_normal"):
+        yield Row(f"`{name}`", study_cost(f"+experiment={name}", *BARE).cpu / yardstick(f"+experiment={name}"), 3.0)
+
+
+def peers() -> Iterator[Row]:
+    def timed(python: object, library: str) -> dict[str, float]:
+        command = [str(python), str(Path(__file__).with_name("ms2.py")), library]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, with_pip=True)
+        python = Path(folder, "bin", "python")
+        subprocess.run([python, "-m", "pip", "install", *PEERS], capture_output=True, check=True)
+        libraries = {"simstudy": sys.executable, "quapy": python, "mlquantify": python}
+        rounds = [{library: timed(where, library) for library, where in libraries.items()} for _ in range(3)]
+    if np.ptp([result["estimate"] for result in rounds[0].values()]) > 0.01:
+        sys.exit(f"The libraries do not compute the same thing: {rounds[0]}")
+    for key, work, least in (
+        ("single", "MS2 on one sample", 3),
+        ("batch", "MS2 per test set, in a batch of 5,000", 20),
+    ):
+        ours, *theirs = (min(results[library][key] for results in rounds) for library in libraries)
+        yield Row(f"{work}: speed over the faster peer's", min(theirs) / ours, least, at_least=True)
+
+
+def theory_and_figures() -> Iterator[Row]:
+    """Time each on a finished study, so that the noise of the simulation does not drown it."""
+    with tempfile.TemporaryDirectory() as folder:
+        study = (GRID, f"output={folder}")
+        cost(*study, "figures=false")
+        bare, with_theory, with_both = (cost(*study, *keys).cpu for keys in (BARE, ("figures=false",), ()))
+        again = cost(*study, "figures=false").cpu
+    yield Row("Theory adds to `beta_grid`", (with_theory - bare) / yardstick(GRID), 0.2)
+    yield Row("Figures and report add", (with_both - again) / yardstick(GRID), 0.4)
+
+
+def scale() -> Iterator[Row]:
+    once, tenfold = study_cost(GRID, *BARE), cost(GRID, "replications=20000", *BARE)
+    yield Row("Ten times the replications: CPU time", tenfold.cpu / once.cpu, 11)
+    yield Row("Ten times the replications: peak memory", tenfold.megabytes / once.megabytes, 1.3)
+    shapes = ",".join(str(k / 10) for k in range(30, 80))
+    wide = (f"family.pos.a=[{shapes}]", f"family.neg.b=[{shapes}]", "n_test=[100,250]", "replications=100")
+    prevalences = ",".join(str(k / 10) for k in range(10))
+    yield Row("50,000 cells: peak memory", cost(*wide, f"prevalence=[{prevalences}]", *BARE).megabytes, 2000, " MB")
+    one, two = (
+        cost(GRID, "replications=6000", "cluster=processes", f"cluster.workers={n}", *BARE).wall for n in (1, 2)
+    )
+    yield Row("Two worker processes: share of twice the speed of one", 100 * one / two / 2, 85, "%", at_least=True)
+
+
+def scheduler() -> Iterator[Row]:
+    from bench.feeding import workers_fed
+
+    per_task, by_scheduler, by_store = workers_fed()
+    yield Row("Scheduler and client, CPU time per task", 1000 * per_task, unit=" ms")
+    yield Row("Workers that one scheduler can feed", by_scheduler, 1000, "", at_least=True)
+    yield Row("Workers that the store keeps up with, on `beta_grid`", by_store, unit="")
+
+
+def quantify() -> Iterator[Row]:
+    rng, costs = np.random.default_rng(0), []
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (1000, 100_000, 1_000_000):  # the first compiles
+            for name, share in (("val", 0.5), ("test", 0.3)):
+                label = (rng.random(size) < share).astype(int)
+                pd.DataFrame({"score": rng.beta(2 + 2 * label, 4 - 2 * label), "label": label}).to_csv(
+                    f"{folder}/{name}.csv"
+                )
+            files = (f"validation={folder}/val.csv", f"test={folder}/test.csv")
+            costs.append(cost(*files, "quantifiers=sweeps", module="simstudy.quantify"))
+    yield Row("`quantify` on a million scores: time over that on a tenth", costs[2].wall / costs[1].wall, 12)
+    yield Row("its wall time", costs[2].wall, unit=" s")
+    yield Row("its peak memory", costs[2].megabytes, 1000, " MB")
+
+
+def start() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, warm = (cost("+experiment=smoke", *BARE, env={"NUMBA_CACHE_DIR": cache}).wall for _ in range(2))
+    yield Row("Compiling, on the first run", cold - warm, unit=" s")
+    yield Row("`--help`", cost("--help").wall, unit=" s")
+
+
+def profile() -> Iterator[Row]:
+    seconds = stage_seconds()
+    for stage, spent in seconds.items():
+        yield Row(f"Share of `beta_grid`: {stage}", 100 * spent / sum(seconds.values()), unit="%")

@@ -1,0 +1,45 @@
+"""Where the time of ``beta_grid`` goes."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import simstudy
+from simstudy import _pipeline
+from simstudy.study._draws import Sampler
+from simstudy.study._simulator import Simulator
+from simstudy.study._store import Store
+
+
+def stage_seconds() -> dict[str, float]:
+    """Time one worker. What quantifiers share counts for the first that needs it, so CS pays for SCS."""
+    seconds: Counter[str] = Counter()
+
+    def timed(function: Callable[..., Any], stage: Callable[..., str]) -> Callable[..., Any]:
+        def wrapper(*arguments: Any, **options: Any) -> Any:
+            started = time.perf_counter()
+            result = function(*arguments, **options)
+            seconds[stage(*arguments)] += time.perf_counter() - started
+            return result
+
+        return wrapper
+
+    def batches(*arguments: Any, original: Any = Sampler.batches) -> Iterator[Any]:
+        drawn, draw = original(*arguments), timed(next, lambda *_: "drawing")
+        return iter(lambda: draw(drawn, None), None)
+
+    with (
+        mock.patch.object(Sampler, "batches", batches),
+        mock.patch.object(Simulator, "_apply", timed(Simulator._apply, lambda _, method, *__: type(method).__name__)),
+        mock.patch.object(Store, "write", timed(Store.write, lambda *_: "storing")),
+        mock.patch.object(_pipeline, "summarise", timed(_pipeline.summarise, lambda *_: "summarising")),
+    ):
+        for replications in (2, 2000):  # the first loads the compiled code
+            seconds.clear()
+            with tempfile.TemporaryDirectory() as folder:
+                quiet = {"figures": False, "theory": False, "progress": False, "cluster.workers": 1}
+                simstudy.run_study("beta_grid", replications=replications, output=folder, **quiet)
+    return dict(seconds)

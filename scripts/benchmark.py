@@ -1,0 +1,48 @@
+"""Print the speed and memory figures of docs/benchmarks.md. Each is a ratio within this run, or a peak of memory.
+
+    python scripts/benchmark.py [PART ...]
+
+All parts take about half an hour on two cores. Leave the machine idle meanwhile.
+"""
+
+import argparse
+import os
+import platform
+from collections.abc import Iterator
+
+from bench import parts
+
+PARTS = {
+    "grid": parts.grid,
+    "cell": parts.one_cell,
+    "all": parts.all_quantifiers,
+    "followup": parts.follow_up,
+    "peers": parts.peers,
+    "extras": parts.theory_and_figures,
+    "scale": parts.scale,
+    "scheduler": parts.scheduler,
+    "quantify": parts.quantify,
+    "start": parts.start,
+    "profile": parts.profile,
+}
+
+
+def lines(names: list[str]) -> Iterator[str]:
+    yield f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n"
+    yield "| Work | Measured | Target | |\n|---|---|---|---|"
+    for name in names:
+        for row in PARTS[name]():
+            target = "" if row.limit is None else f"{'≥' if row.at_least else '≤'} {row.limit:g}{row.unit}"
+            missed = row.limit is not None and (row.value < row.limit if row.at_least else row.value > row.limit)
+            value = f"{row.value:,.0f}" if row.value >= 100 else f"{row.value:.3g}"
+            yield f"| {row.work} | {value}{row.unit} | {target} | {'missed' if missed else ''} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    chosen = parser.parse_args().parts or list(PARTS)
+    if set(chosen) - set(PARTS):
+        parser.error(f"choose parts from {', '.join(PARTS)}")
+    for line in lines(chosen):
+        print(line, flush=True)

@@ -1,0 +1,96 @@
+"""Finding the header and the separator in the first rows of a table."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from simstudy._errors import InputError
+
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+Rows = list[list[str]]
+
+
+def plain(name: object) -> str:
+    return re.sub(r"[\s_]+", "", str(name)).casefold()
+
+
+def holds(row: Sequence[str], wanted: Sequence[str]) -> bool:
+    return len(row) >= len(wanted) and set(map(plain, wanted)) <= set(map(plain, row))
+
+
+def _numeric(row: Sequence[str]) -> bool:
+    return any(row) and all(NUMBER.fullmatch(cell) for cell in row if cell)
+
+
+def find_header(path: Path, heads: dict[str, Rows], wanted: Sequence[str], hint: str) -> tuple[str, int, list[str]]:
+    """Return the separator, the first line after the header, and the names, from the head split in several ways."""
+    filled = [i for i, row in enumerate(next(iter(heads.values()))) if any(cell.strip(";") for cell in row)]
+    if not filled:
+        raise InputError(f"{path} is empty. Give a file with data.")
+
+    def candidates(i: int) -> list[str]:
+        found = [sep for sep, rows in heads.items() if holds(rows[i], wanted)]
+        words = len(wanted) == 1 and not any(
+            len(row) > 1 and any(map(NUMBER.fullmatch, row)) for row in heads.get(" ", [])[i + 1 :]
+        )
+        return [sep for sep in found if sep != " " or not words]  # "Test score export" is a title
+
+    for i, following in zip(filled, [*filled[1:], None], strict=True):
+        if candidates(i) and not (following and candidates(following)):
+            separator = max(candidates(i), key=lambda sep: len(heads[sep][i]) * (sep != " "))
+            return separator, i + 1, heads[separator][i]
+        if any(_numeric(rows[i]) and (len(rows[i]) >= len(wanted)) for rows in heads.values()):
+            break
+    if len(wanted) == 1 and (alone := _unnamed_column(path, heads, filled, wanted[0])):
+        return alone
+    widest = max(heads, key=lambda sep: max(len(heads[sep][i]) for i in filled) * (sep != " "))
+    raise no_header(path, [heads[widest][i] for i in filled], wanted, hint)
+
+
+def _unnamed_column(
+    path: Path, heads: dict[str, Rows], filled: list[int], name: str
+) -> tuple[str, int, list[str]] | None:
+    """Recognise one column of numbers: bare, under another name, or beside R's or pandas' unnamed index."""
+    for separator, rows in heads.items():
+        if (
+            len(rows[filled[0]]) == 2
+            and not rows[filled[0]][0]
+            and separator != " "
+            and not re.search(r"\d[.,]\d", rows[filled[0]][1])
+        ):
+            return separator, filled[0] + 1, ["", name]
+    separator = next(iter(heads))
+    lines = {i: ",".join(heads[separator][i]) for i in filled}
+    first = next((i for i, line in lines.items() if NUMBER.fullmatch(line)), None)
+    above = [line for i, line in lines.items() if first is not None and i < first]
+    if first is None or any(
+        re.match(r"[-+.\d#]|(na|nan|n/a|null|none|inf)$", line, re.IGNORECASE)
+        for line in above[-1:]
+        if line[:2] != "# "
+    ):
+        return None
+    rest = [line for i, line in lines.items() if i > first]
+    if any(NUMBER.match(line) for line in above) or all(
+        re.fullmatch(r"\d+,[01]", line) for line in [lines[first], *rest]
+    ):
+        return None
+    if lines[first] == "0" and not above and rest and all("." in line for line in rest):
+        raise InputError(
+            f"{path}, line {first + 1}: 0 may be a score or pandas' column name. Write {name} above the scores."
+        )
+    if above:
+        warnings.warn(f"{path}: read the column under {above[-1]!r} as {name}.", stacklevel=2)
+    return separator, first, [name]
+
+
+def no_header(path: Path, rows: Rows, wanted: Sequence[str], hint: str) -> InputError:
+    nearest = max(
+        rows[:5], key=lambda row: (len(set(map(plain, row)) & set(map(plain, wanted))), not _numeric(row), len(row))
+    )
+    missing = [name for name in wanted if plain(name) not in map(plain, nearest)] or list(wanted)
+    shown = ", ".join(nearest[:8]) + ", ..." * (len(nearest) > 8)
+    return InputError(
+        f"{path} has no column {missing[0]!r} in a header above its data; found {shown!r:.120}. "
+        f"{hint or 'Add that column.'}"
+    )

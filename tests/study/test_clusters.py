@@ -1,0 +1,197 @@
+"""Schedulers, workers and Slurm that these tests start on loopback."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+from helpers import ROOT, assert_same_estimates, command, write
+
+STUDY = ["--config-dir", "conf", "+experiment=smoke", "quantifiers=mine", "figures=false", "theory=false"]
+SLURM = ["cluster=slurm", "cluster.workers=2", "cluster.host=127.0.0.1", "cluster.memory=1GB"]
+PLUGIN = """
+    import os
+    import time
+    from pathlib import Path
+
+    from my_helper import middle
+
+    def mine(val_pos, val_neg, test):
+        if note := os.environ.get("NOTE_PID_IN"):
+            Path(note, str(os.getpid())).touch()
+            time.sleep(float(os.environ["PAUSE"]))
+        return middle(test)
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    write(folder / "conf" / "my_plugin.py", PLUGIN)
+    write(folder / "conf" / "my_helper.py", "def middle(scores):\n    return scores[len(scores) // 2]\n")
+    entries = "defaults: [sweeps]\nmine: {_target_: my_plugin.mine}\n"
+    write(folder / "conf" / "quantifiers" / "mine.yaml", entries)
+    done = command(*STUDY, "output=threads", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def scheduler(folder):
+    file = folder / "scheduler.json"
+    with started(
+        "dask",
+        "scheduler",
+        "--host=127.0.0.1",
+        "--port=0",
+        "--no-dashboard",
+        "--dashboard-address=127.0.0.1:0",
+        f"--scheduler-file={file}",
+        cwd=folder,
+    ) as process:
+        yield json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"], process
+
+
+def worker(address, folder):
+    return started(
+        "dask", "worker", address, "--host=127.0.0.1", "--no-dashboard", "--nthreads=2", "--name=node-7", cwd=folder
+    )
+
+
+def slowed(project, tmp_path, *arguments, pause=0.02):
+    environment = os.environ | {"NOTE_PID_IN": str(tmp_path), "PAUSE": str(pause)}
+    return started("simstudy", *STUDY, *arguments, cwd=project, env=environment, stderr=subprocess.PIPE)
+
+
+def workers_seen(folder):
+    return [int(path.name) for path in folder.iterdir() if path.name.isdecimal()]
+
+
+def assert_ends_with(done, message):
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.slow
+def test_processes_survive_a_killed_worker(project, tmp_path):
+    with slowed(project, tmp_path, "cluster=processes", "output=processes", pause=0.01) as run:
+        os.kill(wait_for(lambda: workers_seen(tmp_path))[0], signal.SIGKILL)
+        errors = run.communicate(timeout=200)[1]
+    assert (run.returncode, "Traceback" in errors) == (0, False), errors
+    assert_same_estimates(project / "processes", project / "threads")
+
+
+@pytest.mark.slow
+def test_remote_workers_need_none_of_the_users_files(project, tmp_path):
+    with scheduler(tmp_path) as (address, _), worker(address, tmp_path):
+        done = command(*STUDY, "cluster=remote", f"cluster.address={address}", "output=remote", cwd=project)
+    assert done.returncode == 0, done.stderr
+    assert_same_estimates(project / "remote", project / "threads")
+
+
+@pytest.mark.slow
+def test_a_worker_with_another_version_is_refused_by_name(project, tmp_path):
+    other = shutil.copytree(ROOT / "simstudy", tmp_path / "simstudy", ignore=shutil.ignore_patterns("__pycache__"))
+    with (other / "_version.py").open("a") as file:
+        file.write('__version__ = "9.9"\n')
+    with scheduler(tmp_path) as (address, _), worker(address, tmp_path):
+        done = command(*STUDY, "cluster=remote", f"cluster.address={address}", "output=refused", cwd=project)
+    assert_ends_with(done, "Worker node-7")
+    assert "simstudy 9.9" in done.stderr
+
+
+@pytest.mark.slow
+def test_no_scheduler_no_worker_and_a_dying_scheduler_end_in_a_message(project, tmp_path):
+    remote = [*STUDY, "cluster=remote", "output=none"]
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        done = command(
+            *remote, f"cluster.address=127.0.0.1:{silent.getsockname()[1]}", "cluster.timeout=2", cwd=project
+        )
+    assert_ends_with(done, "No scheduler answers")
+    with scheduler(tmp_path) as (address, process):
+        assert_ends_with(
+            command(*remote, f"cluster.address={address}", "cluster.timeout=2", cwd=project), "gave no worker"
+        )
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with started(
+            "simstudy",
+            *remote,
+            f"cluster.address={address}",
+            cwd=project,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            **pipes,
+        ) as run:
+            next(line for line in run.stdout if "Dashboard" in line)
+            process.kill()
+            errors = run.communicate(timeout=100)[1]
+    assert_ends_with(subprocess.CompletedProcess([], run.returncode, "", errors), "no longer answers")
+
+
+def live_jobs():
+    return subprocess.check_output(["squeue", "--noheader", "--states=PD,R", "--format=%i"], text=True).split()
+
+
+@pytest.mark.system
+def test_slurm_replaces_cancelled_jobs_and_leaves_none(project, tmp_path):
+    with slowed(project, tmp_path, *SLURM, "output=slurm") as run:
+        wait_for(lambda: workers_seen(tmp_path))
+        subprocess.run(["scancel", *live_jobs()], check=True)
+        errors = run.communicate(timeout=250)[1]
+    assert (run.returncode, "Traceback" in errors) == (0, False), errors
+    assert not live_jobs()
+    assert_same_estimates(project / "slurm", project / "threads")
+
+
+@pytest.mark.system
+def test_slurm_replaces_a_job_that_reaches_its_wall_time(project, tmp_path):
+    with slowed(
+        project, tmp_path, *SLURM, "cluster.workers=1", "cluster.walltime=00:01:00", "output=timed", pause=0.09
+    ) as run:
+        errors = run.communicate(timeout=400)[1]
+    assert run.returncode == 0, errors
+    assert len(workers_seen(tmp_path)) > 1
+    assert_same_estimates(project / "timed", project / "threads")
+
+
+@pytest.mark.system
+def test_no_slurm_job_outlives_an_interrupted_run(project, tmp_path):
+    with slowed(project, tmp_path, *SLURM, "cluster.workers=5", "output=stopped") as run:
+        wait_for(lambda: workers_seen(tmp_path))
+        run.terminate()
+        run.communicate(timeout=60)
+    assert (run.returncode, live_jobs()) == (143, [])
+
+
+@pytest.mark.system
+def test_a_refused_or_barren_job_ends_the_run(project):
+    assert_ends_with(
+        command(*STUDY, *SLURM, "cluster.partition=nowhere", "output=no", cwd=project), "invalid partition"
+    )
+    barren = command(*STUDY, *SLURM, "cluster.workers=1", "cluster.setup=['exit 1']", "output=no", cwd=project)
+    assert_ends_with(barren, "ended without giving a worker")
+    assert not live_jobs()
