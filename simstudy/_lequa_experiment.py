@@ -50,7 +50,8 @@ def train_scorer(features: Array, positive: Array, seed: int) -> Scorer:
     training, validation = split_and_balance(positive, seed)
     # Platt scaling learns from out-of-fold margins. An item's repeats stay in one fold, or those would be too good.
     folds = list(StratifiedGroupKFold(_FOLDS).split(training, positive[training], training))
-    svm = make_pipeline(StandardScaler(), LinearSVC(C=1, loss="hinge", tol=0.1, max_iter=20_000, random_state=seed))
+    # At this tolerance the objective was within 0.5% of its value at a fifth of it, in half the time.
+    svm = make_pipeline(StandardScaler(), LinearSVC(C=1, loss="hinge", tol=0.5, max_iter=20_000, random_state=seed))
     classifier = CalibratedClassifierCV(svm, method="sigmoid", cv=folds, ensemble=False)
     with warnings.catch_warnings():
         warnings.simplefilter("once", ConvergenceWarning)

@@ -8,6 +8,7 @@ from pathlib import Path
 from simstudy._errors import InputError
 
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_BROKEN_NUMBER = re.compile(r"^([-+.\d]|#\w)|\d[.,]\d|^(na|nan|n/a|null|none|inf)$", re.IGNORECASE)  # so not a title
 Rows = list[list[str]]
 
 
@@ -61,20 +62,18 @@ def _unnamed_column(
         ):
             return separator, filled[0] + 1, ["", name]
     separator = next(iter(heads))
-    lines = {i: ",".join(heads[separator][i]) for i in filled}
+    lines = {i: ",".join(heads[separator][i]).rstrip(",;") for i in filled}
     first = next((i for i, line in lines.items() if NUMBER.fullmatch(line)), None)
-    above = [line for i, line in lines.items() if first is not None and i < first]
-    if first is None or any(
-        re.match(r"[-+.\d#]|(na|nan|n/a|null|none|inf)$", line, re.IGNORECASE)
-        for line in above[-1:]
-        if line[:2] != "# "
-    ):
-        return None
-    rest = [line for i, line in lines.items() if i > first]
-    if any(NUMBER.match(line) for line in above) or all(
-        re.fullmatch(r"\d+,[01]", line) for line in [lines[first], *rest]
-    ):
-        return None
+    if first is None or all(re.fullmatch(r"\d+,[01]", line) for i, line in lines.items() if i >= first):
+        return None  # the latter may as well be whole scores beside labels
+    above, rest = [line for i, line in lines.items() if i < first], [line for i, line in lines.items() if i > first]
+    for i, line in lines.items():
+        if i < first and _BROKEN_NUMBER.search(line):
+            raise InputError(
+                f"{path}, line {i + 1}: {line!r:.40} is not a number. Correct it, or write {name} above the scores."
+            )
+    if heads[separator][first][-1].endswith(";"):
+        separator = ";"
     if lines[first] == "0" and not above and rest and all("." in line for line in rest):
         raise InputError(
             f"{path}, line {first + 1}: 0 may be a score or pandas' column name. Write {name} above the scores."

@@ -129,13 +129,13 @@ def _from_text(path: Path, text: str, wanted: Sequence[str], hint: str) -> Table
         raise InputError(f"{path} has a line that is too long for a table. Put each score on its own line.") from None
     separator, start, names = find_header(path, heads, wanted, hint)
     width = max(len(row) for row in [names, *heads[separator][start:]])
-    if len(names) == 1 and separator == ",":  # in a single column, a comma is a decimal mark
+    trailing = all(line.rstrip().endswith(",") for line in head[start:] if line.strip())
+    if len(names) == 1 and separator == "," and not trailing:  # in a single column, a comma is a decimal mark
         separator, width = _NO_SEPARATOR, 1
-    if empty := len(names) == 1 and re.search(r'^""$', text, re.MULTILINE):
-        raise InputError(
-            f"{path}, line {text.count(chr(10), 0, empty.start()) + 1}: the value is missing. "
-            "Fill it in, or delete the line."
-        )
+    # pandas writes a missing value in a single column as "". Under a title, that is just a blank row.
+    for empty in re.finditer(r'^""$', text, re.MULTILINE) if len(names) == 1 else ():
+        if (number := text.count("\n", 0, empty.start()) + 1) > start or not "".join(head[:start]).strip('"'):
+            raise InputError(f"{path}, line {number}: the value is missing. Fill it in, or delete the line.")
     stream.seek(0)
     for _ in range(start):
         stream.readline()

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from simstudy._errors import InputError, one_of
 from simstudy._types import Array
@@ -67,10 +68,24 @@ def _measure_axis(axes: Any, measure: str, values: Array, level: float | None = 
     if (reference := level if measure == "coverage" else _REFERENCES.get(measure)) is not None:
         for panel in axes:
             panel.axhline(reference, color="0.6", linewidth=0.6, zorder=0)
-    if measure in (*POSITIVE, "mse_ratio", "over_bound") and known.size and known.max() > 8 * known.min() > 0:
-        low, high = min(known.min(), reference or np.inf) / 1.3, max(known.max(), reference or 0) * 1.3
+    known = known[known > 0]
+    if measure in (*POSITIVE, "mse_ratio", "over_bound") and known.size and known.max() > 8 * known.min():
+        low = max(min(known.min(), reference or np.inf), known.max() * 1e-4) / 1.3
+        high = max(known.max(), reference or 0) * 1.3
         axes[0].set(yscale="log", ylim=(low, high))
         style.plain_log_axis(axes[0].yaxis, style.log_ticks(low, high))
+
+
+def _legends(figure: Figure, row_ends: Any, groups: list[list[str]], styles: dict[str, Any], width: str) -> None:
+    """Name the lines beside their own row where there is room, and otherwise under the figure."""
+    labels = [label for group in groups for label in group]
+    if width == "single" or len(row_ends) < 2 or max(map(len, labels)) > 20:
+        style.add_legend(figure, {label: styles[label] for label in styles if label in labels}, width)
+        return
+    for panel, group in zip(row_ends, groups, strict=True):
+        panel.legend(
+            [Line2D([], [], **styles[label]) for label in group], group, loc="center left", bbox_to_anchor=(1, 0.5)
+        )
 
 
 def _errors(view: View, measure: str, label: str, facet: dict[str, Any]) -> Array:
@@ -110,11 +125,9 @@ def curves(
         return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
     groups = _groups(dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True)))
     count = len(groups) * len(view.facets)
-    columns = style.columns_for(len(view.facets) if len(view.facets) > 1 else count, width)
+    columns = style.columns_for(len(view.facets), width)
     figure = style.new_figure(width, 0.4 + math.ceil(count / columns) * (2.0 if count <= columns else 1.55), note)
-    axes = style.panel_grid(
-        figure, count, columns, sharex=True, sharey="row" if columns == len(view.facets) else len(view.facets) > 1
-    )
+    axes = style.panel_grid(figure, count, columns, sharex=True, sharey="row" if columns == len(view.facets) else "all")
     for place, panel in enumerate(axes):
         group, (i, facet) = groups[place // len(view.facets)], list(enumerate(view.facets))[place % len(view.facets)]
         for label in group:
@@ -123,7 +136,7 @@ def curves(
             panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
-    apart = len(view.facets) in (1, columns)  # each group of quantifiers then has a y axis of its own
+    apart = columns == len(view.facets)  # each group of quantifiers then has a y axis of its own
     rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]
     for row, group in rows:
         _measure_axis(
@@ -133,7 +146,7 @@ def curves(
             summary.attrs.get("interval_level"),
         )
     style.label_axes(axes, columns, view.axes[0], style.wrapped(title, 1.4))
-    style.add_legend(figure, {label: styles[label] for label in view.labels}, width)
+    _legends(figure, axes[columns - 1 :: columns] if columns == len(view.facets) else [], groups, styles, width)
     return figure
 
 
@@ -238,5 +251,5 @@ def nested_loop(
     key.set(yticks=[], ylim=(0.85 - max(len(loops), 1), 1), xlim=(0.5, len(cells) + 0.5), xlabel="cell")
     key.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
     key.spines["left"].set_visible(False)
-    style.add_legend(figure, {label: styles[label] | {"linestyle": "-"} for label in labels}, width)
+    _legends(figure, axes, groups, {label: styles[label] | {"linestyle": "-"} for label in labels}, width)
     return figure

@@ -135,7 +135,7 @@ def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
         label: {
             "color": _COLOURS[k % len(_COLOURS)],
             "marker": _MARKERS[k % len(_MARKERS)],
-            "linestyle": _DASHES[k % len(_DASHES)],
+            "linestyle": _DASHES[(k + k // len(_COLOURS)) % len(_DASHES)],
         }
         for label, k in places.items()
     }

@@ -28,6 +28,7 @@ from simstudy.figures._view import (
 )
 
 _UNDEFINED: Any = {"facecolor": "white", "edgecolor": "0.45", "hatch": "xxxxx", "linewidth": 0}
+_LARGEST_RATIO = 20.001  # beyond it the colours are saturated
 _VERDICTS = {"beats": "#08457E", "undecided": "#EEEEEE", "loses to": style.ORANGE}
 
 
@@ -87,7 +88,7 @@ def _scale(measure: str, panels: list[Array], centre: float | None) -> tuple[col
     if centre is None:
         low, high = min(values.min() for values in usable), max(values.max() for values in usable)
         if measure in POSITIVE:
-            low, high = max(low, high * 1e-5) / 1.001, high * 1.001
+            low, high = max(low, high * 1e-4) / 1.001, high * 1.001
             return colors.LogNorm(low, high, clip=True), "viridis", style.log_ticks(low, high)
         return colors.Normalize(0, max(high, 1)), "viridis", list(ticker.MaxNLocator(5).tick_values(0, max(high, 1)))
     reaches = np.array([np.abs(np.log(values) if ratio else values - centre).max() for values in usable])
@@ -95,6 +96,7 @@ def _scale(measure: str, panels: list[Array], centre: float | None) -> tuple[col
         reaches[reaches <= 4 * np.median(reaches)].max(), 1e-6
     )  # one wild quantifier must not wash out the rest
     if ratio:
+        reach = min(reach, math.log(_LARGEST_RATIO))
         upper = [tick for tick in style.log_ticks(1, math.exp(reach), 4) if tick > 1]
         levels = [*(float(f"{1 / tick:.{2 if tick >= 1.1 else 6}g}") for tick in upper[::-1]), 1, *upper]
         return colors.LogNorm(math.exp(-reach), math.exp(reach)), "RdBu_r", levels

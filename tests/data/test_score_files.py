@@ -63,6 +63,9 @@ def test_named_columns_and_labels(tmp_path):
         '"0,75"\n"0,125"\n"1"',
         "Test score export\nScore\n0,75\n0,125\n1\n",
         "x\n0.75\n0.125\n1",
+        "0.75,\n0.125,\n1,",
+        "0,75;\n0,125;\n1;",
+        'Export 2024\n""\n0.75\n0.125\n1',
         ",0\n0,0.75\n1,0.125\n2,1\n",
         "Score\nid;score\n1;0,75\n2;0,125\n3;1",
     ],
@@ -115,7 +118,17 @@ def test_bad_labelled_files(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    "text", ["NA\n0.2\n", "0.1x\n0.2\n", 'score\n0.1\n""\n0.2\n', "0\n0.5\n0.25\n", "0.1,1\n0.2,0\n", "0,1\n1,0\n"]
+    "text",
+    [
+        "NA\n0.2\n",
+        "0.1x\n0.2\n",
+        "about 0.1\n0.2\n",
+        '""\n0.2\n',
+        'score\n0.1\n""\n0.2\n',
+        "0\n0.5\n0.25\n",
+        "0.1,1\n0.2,0\n",
+        "0,1\n1,0\n",
+    ],
 )
 def test_no_unlabelled_row_is_dropped_or_guessed(tmp_path, text):
     with pytest.raises(InputError, match=r"bad\.csv"):

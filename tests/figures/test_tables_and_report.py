@@ -65,7 +65,7 @@ def test_labels_stay_text(study):
     assert "MS_2 &amp; 50% &lt;b&gt;$x" in html
     for source in (io.StringIO(table.to_csv()), study.folder / "summary.csv"):
         assert pd.read_csv(source).quantifier[:2].tolist() == [ODD[0], "'=1+1"]
-    assert [text.get_text() for text in figures.curves(study).legends[0].texts] == ODD
+    assert [text.get_text() for text in figures.curves(study, width="single").legends[0].texts] == ODD
 
 
 @pytest.mark.system

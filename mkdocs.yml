@@ -1,0 +1,27 @@
+site_name: simstudy
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options: {docstring_style: numpy, show_source: false, show_bases: false, show_root_heading: true, filters: ["!^_"]}
+markdown_extensions: [tables, fenced_code]
+validation: {anchors: warn, unrecognized_links: warn, omitted_files: warn}
+nav:
+  - A first study: index.md
+  - experiments.md
+  - config.md
+  - quantifiers.md
+  - results.md
+  - theory.md
+  - clusters.md
+  - figures.md
+  - real-data.md
+  - extending.md
+  - limits.md
+  - benchmarks.md
+  - api.md
+  - architecture.md
