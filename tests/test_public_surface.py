@@ -94,7 +94,8 @@ NAMES = {
 }
 READING = "score_column label_column pos_label encoding"
 KEYS = {
-    _study.Schema: f"{CELL} replications seed sampling intervals family quantifiers cluster clip baseline output theory figures dry_run",
+    _study.Schema: f"{CELL} replications seed sampling intervals family quantifiers cluster clip baseline "
+    "output theory figures dry_run",
     _family.ScoreFile: f"file replace {READING}",
     FigureOptions: "include measures quantifiers x y facets slice formats width view paper",
     _report.Schema: "study figures",
@@ -130,7 +131,8 @@ def test_config_keys_and_choices():
         assert set(keys.split()) <= {field.name for field in fields(schema)}
     for group, choices in CHOICES.items():
         assert {f"{group}/{choice}" for choice in choices.split()} <= set(config_files(None))
-    jobs = "_target_ workers timeout cores memory walltime partition account setup host interface log_directory queue_command options"
+    jobs = "_target_ workers timeout cores memory walltime partition account setup host interface log_directory"
+    jobs += " queue_command options"
     assert set(jobs.split()) <= set(_cluster._KEYS["jobqueue"])
     assert {"address", "timeout"} <= set(_cluster._KEYS["remote"])
     kinds = "surfaces curves wins mse_split nested_loop errors zip theory efficiency weights"
