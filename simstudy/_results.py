@@ -20,7 +20,7 @@ from simstudy._types import Array
 from simstudy._wording import unfinished
 from simstudy.analysis._summary import Stream, summarise
 from simstudy.study import _layout
-from simstudy.study._components import look_in
+from simstudy.study._components import describe, look_in
 from simstudy.study._design import Design
 from simstudy.study._draws import Sampler
 from simstudy.study._folder import replacing
@@ -198,8 +198,10 @@ class Study:
 
         try:
             theory = predicted_cube(replace(self._store.requested, classes=self._drawable().classes), progress)
-        except InputError as error:
-            return summary.assign_attrs(theory_note=f"No theory: {error}")
+        except Exception as error:  # a user's family may be missing or raise; that must not cost the summary
+            note = f"There is no theory, because of {describe(error)}"
+            warnings.warn(note, stacklevel=2)
+            return summary.assign_attrs(theory_note=note, request="")
         return summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
 
     def _identity(self) -> str:

@@ -36,6 +36,7 @@ def quiet() -> Iterator[None]:
 def connected(cluster: Cluster) -> Iterator[tuple[Client, Callable[[set[str]], None]]]:
     with contextlib.ExitStack() as stack:
         tend: Callable[[set[str]], None] = lambda names: None  # noqa: E731
+        security = None
         if cluster.kind == "processes":
             stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
             scheduler = LocalCluster(
@@ -50,11 +51,13 @@ def connected(cluster: Cluster) -> Iterator[tuple[Client, Callable[[set[str]], N
             address = stack.enter_context(scheduler).scheduler_address
         elif cluster.kind == "jobqueue":
             keeper = stack.enter_context(JobKeeper(cluster))
-            address, tend = keeper.address, keeper.tend
+            address, tend, security = keeper.address, keeper.tend, keeper.security
         else:
             address = cluster.address
         try:
-            client = Client(address, timeout=min(_CONNECT_SECONDS, cluster.timeout), set_as_default=False)
+            client = Client(
+                address, timeout=min(_CONNECT_SECONDS, cluster.timeout), set_as_default=False, security=security
+            )
         except (OSError, ValueError) as error:
             raise ClusterError(
                 f"No scheduler answers at cluster.address={address} ({error}). Check the address, or start "

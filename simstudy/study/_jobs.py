@@ -37,9 +37,9 @@ class JobKeeper:
         options["scheduler_options"] = {"dashboard_address": "127.0.0.1:8787", **options.get("scheduler_options", {})}
         try:
             self._cluster = locate(self._settings.target)(**options)
-        except (TypeError, ValueError, RuntimeError, OSError) as error:
+        except (TypeError, ValueError, RuntimeError, OSError, ImportError) as error:
             raise InputError(f"cluster: {self._settings.target} refuses these settings: {error}") from None
-        self.address = self._cluster.scheduler_address
+        self.address, self.security = self._cluster.scheduler_address, self._cluster.security
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -152,6 +152,23 @@ def test_no_scheduler_no_worker_and_a_dying_scheduler_end_in_a_message(project, 
     assert_ends_with(subprocess.CompletedProcess([], run.returncode, "", errors), "no longer answers")
 
 
+@pytest.mark.slow
+def test_another_queue_needs_only_a_file(project, tmp_path):
+    write(
+        project / "conf" / "cluster" / "pbs.yaml",
+        "defaults: [slurm]\n_target_: dask_jobqueue.PBSCluster\nqueue_command: null",
+    )
+    write(
+        tmp_path / "qsub",
+        '#!/bin/sh\ngrep -q "#PBS -q short" "$1" || exit 1\nsetsid sh -c "$(cat "$1")" > /dev/null 2>&1 &\necho $!.mock',
+    ).chmod(0o755)
+    write(tmp_path / "qdel", '#!/bin/bash\nfor job; do kill -- "-$job"; done').chmod(0o755)
+    settings = ["cluster=pbs", "cluster.workers=1", "cluster.host=127.0.0.1", "cluster.partition=short", "output=pbs"]
+    done = command(*STUDY, *settings, cwd=project, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert done.returncode == 0, done.stderr
+    assert_same_estimates(project / "pbs", project / "threads")
+
+
 def live_jobs():
     return subprocess.check_output(["squeue", "--noheader", "--states=PD,R", "--format=%i"], text=True).split()
 
