@@ -32,14 +32,22 @@ def summing(function: Callable[..., Any]) -> Any:
     return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=flags, **_OPTIONS)
 
 
+def _cache_folder() -> Path:
+    config: Any = numba.config
+    return Path(config.CACHE_DIR or Path(__file__).with_name("__pycache__"), f"kernels-{source_digest('_jit')}")
+
+
+def first_run() -> bool:
+    return _cache_folder().exists() and not any(_cache_folder().rglob("*.nbi"))
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the machine code on disk."""
     compiled = _njit(function, no_cfunc_wrapper=True, **_OPTIONS)
     # numba only watches the kernel's own file, so the folder is named after all compiled source.
     config: Any = numba.config
     configured = config.CACHE_DIR
-    root = Path(configured) if configured else Path(__file__).with_name("__pycache__")
-    config.CACHE_DIR = str(root / f"kernels-{source_digest('_jit')}")
+    config.CACHE_DIR = str(_cache_folder())
     try:
         with contextlib.suppress(RuntimeError):  # nowhere to write: compile on every run
             compiled.enable_caching()

@@ -104,10 +104,14 @@ def main() -> int:
     seed, clip = whole_number("seed", config.seed, 0), true_or_false("clip", config.clip)
     look_in(plugin_folders(arguments.config_dir))
     components = read_quantifiers(Composer(arguments.config_dir).quantifier_set(config.quantifiers, changes))
+    if config.base and not any(component.name == "Mixed" for component in components.values()):
+        components |= read_quantifiers(["Mixed"])
     files = ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)
     inputs = [Path(name).expanduser() for name in (config.validation, config.base) if name]
     pos, neg = files.labelled(inputs[0]).values()
     panel = Panel(components, pos, neg, files.unlabelled(inputs[1]) if config.base else None)
+    if config.quantifiers != "all" and len(panel.quantifiers) < len(components):
+        warn("Mixed is left out, as it needs base=FILE.")
     paths = score_files(config.test)
     others = (
         {path.resolve() for path in [*inputs, output] if path} if paths != [Path(config.test).expanduser()] else set()

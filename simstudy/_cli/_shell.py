@@ -58,6 +58,8 @@ def run(command: Callable[[], int], to_continue: str = "Run the same command to 
             message, status = f"Error: {error}", 2
         elif isinstance(error, ClusterError):
             message, status = f"Error: {error}\n{to_continue}", 1
+        elif isinstance(error, BrokenPipeError):  # the reader has had enough, as with `| head`
+            os._exit(141)
         elif isinstance(error, OSError):
             place = f" ({error.filename})" if error.filename else ""
             message, status = (

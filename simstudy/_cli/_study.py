@@ -42,6 +42,7 @@ def main() -> int:
 
     from simstudy._cli._dry_run import description_of
     from simstudy._config._study import read_request
+    from simstudy._jit import first_run
     from simstudy._pipeline import carry_out
     from simstudy._wording import closing_table, failure_lines, size_line, undefined_lines
 
@@ -51,6 +52,8 @@ def main() -> int:
             print(request.config_text if arguments.cfg else description_of(request))
             continue
         print(f"{request.settings['name']}: {size_line(request.design)}", *request.notes, sep="\n", flush=True)
+        if first_run():
+            print("The first run compiles the numerical code, so its progress is slow to start.", flush=True)
         study, computed, undrawn = carry_out(request, print)
         summary = study.summary
         print(f"Computed {computed:,} estimates." if computed else "Nothing to compute: all estimates were stored.")

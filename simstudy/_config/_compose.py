@@ -19,7 +19,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from simstudy._config._files import GROUPS, config_files, options, read_config
-from simstudy._config._overrides import apply, released
+from simstudy._config._lineage import prepare_lineage
+from simstudy._config._overrides import apply_all, released
 from simstudy._errors import InputError, unknown
 
 _DEFAULT_OPTIONS = {"family": "beta", "quantifiers": "sweeps", "cluster": "threads"}
@@ -40,12 +41,28 @@ class Composer:
         groups = {name.partition("/")[0] for name in self.files if "/" in name} | set(GROUPS)
         chosen = {key: str(value) for key, value in overrides.items() if key in groups and isinstance(value, str | int)}
         name = chosen.setdefault("experiment", self.named) if self.named else chosen.get("experiment")
-        with self._staged():
+        with self._staged() as folder:
             extras = [self._choice(group, option) for group, option in chosen.items() if group not in _DEFAULT_OPTIONS]
+            labels = prepare_lineage(folder, name) if name else set()
             config, named = self._composed(extras)
+            if isinstance(config.get("quantifiers"), dict):
+                self._check_removals(config["quantifiers"], named.get("quantifiers"), labels)
             for group, default in _DEFAULT_OPTIONS.items():
                 config[group] = self._block(group, chosen.get(group), named.get(group), default, config.get(group))
-        return name or "study", _resolved(config, {key: value for key, value in overrides.items() if key not in chosen})
+        dotted = {key: config.pop(key) for key in list(config) if "." in str(key)}
+        changes = dotted | {key: value for key, value in overrides.items() if key not in chosen}
+        return name or "study", _resolved(config, changes)
+
+    def _check_removals(self, written: dict[str, Any], named: str | None, labels: set[str]) -> None:
+        """A null removes a label. One that removes nothing is a typo, or was meant to add it."""
+        removed = [str(label) for label, entry in written.items() if entry is None and label not in labels]
+        base = self._option("quantifiers", named or "sweeps") if removed and (named or not _whole_set(written)) else {}
+        for label in removed:
+            if base.get(label) is None:
+                raise InputError(
+                    f"quantifiers.{label} is empty, which removes it, but the set has no such label. "
+                    "To add it give it a _target_; to change a set, name that under defaults."
+                )
 
     def quantifier_set(self, given: Any, overrides: Mapping[str, Any]) -> Any:
         with self._staged():
@@ -58,11 +75,7 @@ class Composer:
             named, written = written, self._option(group, written)
         if not isinstance(written, dict):
             return self._option(group, chosen or default) if written is None or chosen else written
-        entries = [entry for entry in written.values() if isinstance(entry, dict)]
-        whole = (
-            "_target_" in written or "kind" in written or (entries and all("_target_" in entry for entry in entries))
-        )
-        whole = whole and None not in written.values() if group == "quantifiers" else whole
+        whole = _whole_set(written) if group == "quantifiers" else "_target_" in written or "kind" in written
         if chosen is None or (group != "quantifiers" and chosen == (named or (None if whole else default))):
             return written if named or whole else _merged(self._option(group, default), written)
         option = self._option(group, chosen)
@@ -85,7 +98,7 @@ class Composer:
         return config, config.pop("hydra")["runtime"]["choices"]
 
     @contextlib.contextmanager
-    def _staged(self) -> Iterator[None]:
+    def _staged(self) -> Iterator[Path]:
         outer = GlobalHydra.instance().hydra  # a user's own Hydra program may be running
         GlobalHydra.instance().clear()
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -95,7 +108,7 @@ class Composer:
                 copy.write_text(read_config(path), encoding="utf-8")
             try:
                 with initialize_config_dir(folder, version_base="1.3"):
-                    yield
+                    yield Path(folder)
             except InputError:
                 raise
             except (HydraException, yaml.YAMLError, OmegaConfBaseException, ValueError, OSError) as error:
@@ -121,14 +134,18 @@ class Composer:
         return InputError(f"The config files cannot be combined: {text} Each file holds `key: value` lines.")
 
 
+def _whole_set(written: dict[str, Any]) -> bool:
+    entries = [entry for entry in written.values() if entry is not None]
+    return bool(entries) and all(isinstance(entry, dict) and "_target_" in entry for entry in entries)
+
+
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     nested = {key for key, value in changes.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
     return base | changes | {key: _merged(base[key], changes[key]) for key in nested}
 
 
 def _resolved(config: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    for key, value in overrides.items():
-        apply(config, key, value)
+    apply_all(config, overrides)
     try:
         return released(OmegaConf.to_container(OmegaConf.create(config, flags={"allow_objects": True}), resolve=True))
     except OmegaConfBaseException as error:

@@ -108,6 +108,7 @@ def _check_validation(design: Design) -> None:
 
 
 def _check_classes(design: Design) -> None:
+    sometimes_unit = set()
     for side in SIDES:
         names = design.class_dimensions(side)
         if (count := math.prod(len(design.factors[name]) for name in names)) > MAX_DISTRIBUTIONS:
@@ -117,18 +118,26 @@ def _check_classes(design: Design) -> None:
         for number, values in enumerate(itertools.product(*(design.factors[name] for name in names))):
             parameters = design.parameters(side, dict(zip(names, values, strict=True)))
             family = design.population(side, parameters)
+            sometimes_unit |= {side} if on_unit_interval(family) else set()
             if number == 0 or not design.classes[side].built_in:
                 try:
                     scores = family.ppf(np.array([0.1, 0.9]))
-                    usable = np.isfinite([family.cdf(scores), scores]).all() and scores[0] <= scores[1]
+                    usable = np.isfinite(scores).all() and (
+                        design.classes[side].built_in or np.allclose(family.cdf(scores), [0.1, 0.9], atol=1e-4)
+                    )
                 except Exception as error:
                     raise InputError(
                         f"family.{side} fails on an array: {describe(error)}. Correct its ppf and cdf."
                     ) from None
                 if not usable:
                     raise InputError(
-                        f"family.{side} with {dict(parameters)} has no finite, rising quantiles. Check its parameters."
+                        f"family.{side} with {dict(parameters)} has a ppf that does not invert its cdf. Check both."
                     )
+    for label, component in design.quantifiers.items() if len(sometimes_unit) < 2 and design.scores is None else ():
+        if component.options.keys() & {"rates", "support", "boundary"} and component.quantifier()._needs_unit(False):
+            raise InputError(
+                f"quantifiers.{label} with {component.options} needs scores in [0, 1]. Change it, or the family."
+            )
 
 
 def _suited_to_scores(design: Design) -> tuple[Design, list[str]]:

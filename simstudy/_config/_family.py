@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from simstudy._config._keys import check_keys, levels, typed
 from simstudy._errors import InputError, finite_number, true_or_false, unknown
 from simstudy._rounding import tidy
 from simstudy._types import Array
 from simstudy.data._scores import ScoreFormat
-from simstudy.families import Empirical
+from simstudy.families import Empirical, Scipy
 from simstudy.families._base import Parametric
 from simstudy.study._components import Component, family_component, locate, scores_component
 from simstudy.study._design import SIDES, Tie
@@ -47,15 +49,16 @@ def read_family(block: Any, kept: KeptScores) -> Families:
     shared = {key: value for key, value in block.items() if key not in SIDES}
     classes, factors, ties = {}, {}, {}
     for side in SIDES:
-        own = block.get(side) or {}
-        if isinstance(own, Parametric):
-            own = {"_target_": type(own), **own._parameters()}
+        own = block[side] = _as_entries(block.get(side) or {})
         if not isinstance(own, dict) or "_target_" not in own | shared:
             raise InputError(
-                f"family.{side}={own!r} is not allowed. Give its parameters by name, and the family a _target_."
+                f"family.{side}={own!r:.60} is not allowed. Give a class or function as _target_, "
+                "and its parameters by name."
             )
         changed = "_target_" in own and locate(own["_target_"]) is not locate(shared.get("_target_", own["_target_"]))
-        entries = {key: value for key, value in (own if changed else shared | own).items() if value is not None}
+        entries = dict(own) if changed else shared | own
+        for key in (key for key, value in entries.items() if value is None):
+            raise InputError(f"family.{side}.{key} has no value. Write `name: value`, with a space after the colon.")
         target = entries.pop("_target_")
         declared = _declared(locate(target))
         for key, value in shared.items():
@@ -76,6 +79,26 @@ def read_family(block: Any, kept: KeptScores) -> Families:
             else:
                 factors[f"{side}_{name}"] = levels(key, value, lambda key, number: tidy(finite_number(key, number)))
     return Families(classes, factors, {name: _followed(name, ties, factors) for name in ties})
+
+
+def _as_entries(own: Any) -> Any:
+    """Write a built-in family, or a frozen SciPy distribution, as a config would."""
+    if isinstance(own, Parametric):
+        return {
+            "_target_": type(own),
+            **{name: np.asarray(value).tolist() for name, value in own._parameters().items()},
+        }
+    frozen = getattr(own, "_distribution", own)
+    generator = getattr(frozen, "dist", None)
+    if type(generator).__module__.startswith("scipy.") and hasattr(frozen, "kwds"):
+        names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+        given = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+        return {
+            "_target_": Scipy,
+            "name": frozen.dist.name,
+            **{name: np.asarray(value).tolist() for name, value in given.items()},
+        }
+    return own
 
 
 def _declared(factory: Any) -> list[str]:

@@ -87,18 +87,42 @@ def parse_runs(arguments: list[str], multirun: bool = False) -> list[Run]:
     return [Run(run, {key: released(run[key]) for key in swept}) for run in settings]
 
 
-def apply(config: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key. The value replaces what was there, so that nothing lingers."""
-    *parents, last = key.split(".")
+def apply_all(config: dict[str, Any], overrides: Mapping[str, Any]) -> None:
+    """Set dotted keys, whole blocks before their parts. A value replaces what was there, so that nothing lingers."""
+    for key in sorted(overrides, key=lambda key: key.count(".")):
+        _apply(config, key, overrides[key])
+
+
+def _path(config: dict[str, Any], key: str) -> list[str]:
+    """Split a key. Before that, a list of built-in quantifiers becomes a set, whose labels may hold dots."""
+    block, rest = config.get("quantifiers"), key.removeprefix("quantifiers.")
+    if rest == key:
+        return key.split(".")
+    if isinstance(block, list) and all(isinstance(name, str) for name in block):
+        block = config["quantifiers"] = {name: {"_target_": f"simstudy.quantifiers.{name}"} for name in block}
+    labels = [label for label in (block if isinstance(block, dict) else ()) if f"{rest}.".startswith(f"{label}.")]
+    label = max(labels, key=lambda label: len(str(label)), default=rest.partition(".")[0])
+    return ["quantifiers", label, *filter(None, rest[len(str(label)) :].split("."))]
+
+
+def _apply(config: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = _path(config, key)
     for depth, name in enumerate(parents):
         if not isinstance(config.get(name), dict):
             if not isinstance(config.get(name), bool | None):
-                raise InputError(f"{key} does not exist, as {'.'.join(parents[: depth + 1])} is a value. Set that key.")
+                parent = ".".join(parents[: depth + 1])
+                raise InputError(
+                    f"{key} does not exist, as {parent} is a value. Replace it whole: '{parent}={{{last}:...}}'."
+                )
             config[name] = {}
         config = config[name]
+    if value is None and parents == ["quantifiers"]:
+        value = DELETE
     if value is DELETE:
         if config.pop(last, DELETE) is DELETE:
-            raise InputError(f"~{key} removes nothing. Choose from: {', '.join(config)}.")
+            raise InputError(
+                f"{key} cannot be removed, as it is not there. Choose from: {', '.join(map(str, config))}."
+            )
     elif not (value is True and isinstance(config.get(last), dict)):  # figures=true keeps an experiment's choices
         config[last] = value
 
@@ -133,6 +157,5 @@ def released(value: Any) -> Any:
 def nested(overrides: Mapping[str, Any], start: dict[str, Any] | None = None) -> dict[str, Any]:
     """Apply overrides where there are no files to compose."""
     config = start or {}
-    for key, value in overrides.items():
-        apply(config, key, value)
+    apply_all(config, overrides)
     return released(config)

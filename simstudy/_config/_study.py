@@ -19,7 +19,6 @@ from simstudy._errors import InputError, one_of, true_or_false
 from simstudy._figure_options import FigureOptions
 from simstudy._text import file_name
 from simstudy._types import Array
-from simstudy.families._base import Parametric
 from simstudy.study._cluster import Cluster
 from simstudy.study._components import look_in
 from simstudy.study._design import Design
@@ -120,8 +119,6 @@ def _kept_scores(folders: Any, source: str) -> dict[str, Array] | None:
 
 def _plain(value: Any) -> Any:
     """Name the Python objects in a config, and keep text from being read again as an interpolation."""
-    if isinstance(value, Parametric):
-        value = {"_target_": type(value), **{name: float(number) for name, number in value._parameters().items()}}
     if isinstance(value, dict):
         return {key: _plain(part) for key, part in value.items()}
     if isinstance(value, list):

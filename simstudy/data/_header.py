@@ -60,7 +60,7 @@ def _unnamed_column(
             and separator != " "
             and not re.search(r"\d[.,]\d", rows[filled[0]][1])
         ):
-            return separator, filled[0] + 1, ["", name]
+            return separator, filled[0] + 1, ["", renamed(path, rows[filled[0]][1], name)]
     separator = next(iter(heads))
     lines = {i: ",".join(heads[separator][i]).rstrip(",;") for i in filled}
     first = next((i for i, line in lines.items() if NUMBER.fullmatch(line)), None)
@@ -78,9 +78,20 @@ def _unnamed_column(
         raise InputError(
             f"{path}, line {first + 1}: 0 may be a score or pandas' column name. Write {name} above the scores."
         )
-    if above:
-        warnings.warn(f"{path}: read the column under {above[-1]!r} as {name}.", stacklevel=2)
-    return separator, first, [name]
+    wholes = [line.partition(",")[0] for line in (lines[first], *rest) if re.fullmatch(r"\d+,\d+", line)]
+    counting = len(wholes) > 2 and wholes == [str(int(wholes[0]) + k) for k in range(len(wholes))]
+    if wholes and (counting or (above and re.search(r"\S,\S", above[-1]))):
+        return None  # two columns of whole numbers, rather than decimal commas
+    return separator, first, [renamed(path, above[-1], name) if above else name]
+
+
+def renamed(path: Path, own: str, name: str) -> str:
+    """Take a table's only column for the wanted one, and say so."""
+    if plain(own) == "label":
+        raise InputError(f"{path} has the column {own!r}, but none named {name!r}. Give a file with scores.")
+    if plain(own) != plain(name):
+        warnings.warn(f"{path}: read the column under {own!r} as {name}.", stacklevel=2)
+    return name
 
 
 def no_header(path: Path, rows: Rows, wanted: Sequence[str], hint: str) -> InputError:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from simstudy._errors import InputError
 from simstudy._types import Array
-from simstudy.data._header import NUMBER, find_header, holds, no_header, plain
+from simstudy.data._header import NUMBER, find_header, holds, no_header, plain, renamed
 
 MAX_BYTES = 2**31
 _HEAD_LINES = 100  # the header lies within these
@@ -106,7 +106,8 @@ def _from_binary(path: Path, wanted: Sequence[str], hint: str) -> Table:
     if not grids:
         raise InputError(f"{path} is empty. Give a file with data.")
     if parquet:
-        names = [wanted[0]] if grids[""].shape[1] == len(wanted) == 1 else list(map(str, grids[""].columns))
+        names = list(map(str, grids[""].columns))
+        names = [renamed(path, names[0], wanted[0])] if len(names) == len(wanted) == 1 else names
         if not holds(names, wanted):
             raise no_header(path, [names], wanted, hint)
         return Table(path, names, grids[""].set_axis(range(1, len(grids[""]) + 1)), "row")

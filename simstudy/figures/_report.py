@@ -64,6 +64,6 @@ def report_html(
         environments=json.loads(summary.attrs["packages"]),
         command=study._request["command"],
         from_config=shlex.join(
-            ["python", "-m", "simstudy", "--config-dir", ".", "--config-name", "config", "output=../again"]
+            ["python", "-m", "simstudy", "--config-dir", str(study.folder), "--config-name", "config", "output=again"]
         ),
     )

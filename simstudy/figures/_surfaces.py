@@ -38,6 +38,15 @@ def _rivals(study: Any, quantifiers: Sequence[str] | None, paired: bool) -> list
     return [label for label in labels if not (paired and label == summary.attrs["baseline"])] or labels
 
 
+def _most_columns(width: str, flat: bool) -> int:
+    return (2 if width == "single" else 5) if flat else (1 if width == "single" else 3)
+
+
+def _facet_room(labels: list[str], width: str, flat: bool) -> int:
+    """Facet by default only where each facet gets a row of its own."""
+    return (4 if flat else 2) if len(labels) <= _most_columns(width, flat) else 1
+
+
 def _panels(
     view: View, variable: Any, width: str, note: str, flat: bool = True
 ) -> tuple[Figure, list[Any], list[Array]]:
@@ -47,7 +56,7 @@ def _panels(
         raise InputError(
             f"That makes {len(pairs)} panels; the limit is {2 * MAX_PANELS}. Choose fewer quantifiers or facets."
         )
-    most = (2 if width == "single" else 5) if flat else (1 if width == "single" else 3)
+    most = _most_columns(width, flat)
     columns = len(view.labels) if 1 < len(view.labels) <= most else style.columns_for(len(pairs), width, most)
     room = (style.inches(width) - 1.1) / columns
     titles = [style.wrapped(f"{label}\n{setting_text(facet)}", room) for label, facet in pairs]
@@ -149,9 +158,7 @@ def surface(
     summary, paired = summary_of(study), measure in ("mse_ratio", "mse_diff")
     title = check_measure(summary, measure) + (f" to {summary.attrs['baseline']}" if paired else "")
     labels, flat = _rivals(study, quantifiers, paired), one_of("view", view, VIEWS) == "map"
-    shown = view_of(
-        study, [x, y], facets, labels, where, min((15 if flat and width == "double" else 6) // len(labels), 4)
-    )
+    shown = view_of(study, [x, y], facets, labels, where, _facet_room(labels, width, flat))
     note = shown.note + (theory_note(summary) if "theory" in measure or "bound" in measure else "")
     figure, axes, panels = _panels(shown, measure, width, note, flat)
     centres = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
@@ -221,7 +228,7 @@ def wins(
 ) -> Figure:
     """Map where each quantifier's MSE beats the baseline's by over 1.96 standard errors. See `surface`."""
     summary, labels = summary_of(study), _rivals(study, quantifiers, True)
-    shown = view_of(study, [x, y], facets, labels, where, min((15 if width == "double" else 6) // len(labels), 4))
+    shown = view_of(study, [x, y], facets, labels, where, _facet_room(labels, width, True))
     figure, axes, panels = _panels(
         shown, verdicts(summary), width, f"MSE against {summary.attrs['baseline']}. {shown.note}"
     )

@@ -71,6 +71,8 @@ def table(
         raise InputError("A table needs the estimates. Give it what simstudy.open_study returns.")
     summary = summary_of(study)
     where, labels = checked_slice(summary, where), chosen_labels(summary, quantifiers)
+    if by in where:
+        raise InputError(f"{by} is both fixed and given as by. Choose one.")
     available = [name for name in OVERALL if name in summary]
     if measures is None:
         measures = ["mse"] if by else ["bias", "mse", "coverage", "width"] if "coverage" in summary else available[:4]

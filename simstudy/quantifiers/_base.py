@@ -47,7 +47,7 @@ class Quantifier(Params):
     ----------
     classifier : scikit-learn classifier or pipeline, optional
         Needed by `fit` and `predict` only. It has ``predict_proba`` or ``decision_function``.
-    cv : int, float, splitter or "prefit"
+    cv : int, float, splitter, list of splits, or "prefit"
         Where `fit` gets its validation scores: from so many stratified folds, from this held-out share, from the
         splitter's folds, or from a classifier that was already fitted on other items.
     pos_label : optional
@@ -149,9 +149,9 @@ class Quantifier(Params):
 
     def predict(self, X: Any) -> float:
         """Estimate the share of positives among the items with features `X`."""
-        if not hasattr(self, "classifier_"):
+        if not hasattr(self, "classifier_") or not self.__sklearn_is_fitted__():
             raise self._not_fitted("fit(X, y)")
-        return self.aggregate(_classifier.classifier_scores(self.classifier_, X, self._column))
+        return self.aggregate(getattr(self.classifier_, _classifier.scoring_method(self.classifier_))(X))
 
     def aggregate(self, scores: ArrayLike) -> float:
         """Estimate the share of positives in one test set.
@@ -159,7 +159,8 @@ class Quantifier(Params):
         Parameters
         ----------
         scores : array_like
-            Shape (n,), (n, 1), or the (n, 2) of ``predict_proba``.
+            Shape (n,), (n, 1), or the (n, 2) of ``predict_proba``. After `fit`, margins are taken as the
+            classifier's ``decision_function`` gives them.
 
         Returns
         -------
@@ -224,6 +225,19 @@ class Quantifier(Params):
         low, high = bounds.clip(0, 1) if self.clip else bounds
         return float(low), float(high)
 
+    def set_params(self, **params: Any) -> Self:
+        """Change options, also the classifier's as ``classifier__name``, and return the quantifier.
+
+        After a change to what fitting depends on, it must be fitted again.
+        """
+        super().set_params(**params)
+        if self.__sklearn_is_fitted__():
+            validation = vars(self).pop("_validation")
+            if not any(key.startswith(("classifier", "cv", "pos_label")) for key in params):
+                self._check_sample(validation, vars(self)["_base"])
+                self._validation = validation
+        return self
+
     def _estimate(self, batch: Batch) -> Estimates:
         rows = len(batch.test)
         samples = (batch.validation.pos, batch.validation.neg, batch.test)
@@ -267,11 +281,13 @@ class Quantifier(Params):
             self._check_range(validation, base, "base scores")
 
     def _check_range(self, validation: Validation, rows: Array, what: str) -> None:
-        if self._needs_unit(validation.unit) and not within_unit(rows):
-            raise InputError(
-                f"The {what} run from {rows.min():g} to {rows.max():g}, but {self!r} was fitted to scores in [0, 1]. "
-                "Give scores of the same kind, or set support='real'."
-            )
+        if not validation.unit or within_unit(rows):
+            return
+        found = f"The {what} run from {rows.min():g} to {rows.max():g}, but {self!r} was fitted to scores in [0, 1]."
+        if self._needs_unit(True):
+            raise InputError(f"{found} Give scores of the same kind, or set support='real'.")
+        if getattr(self, "support", None) != "real":
+            warnings.warn(f"{found} Check that both are on one scale.", QuantifierWarning, stacklevel=5)
 
     def _learn(
         self, scores: Any, labels: Labels, base: Any, margins: bool = False, training_share: float | None = None
@@ -284,6 +300,7 @@ class Quantifier(Params):
             message = f"The scores are worse than chance (AUC {area:.2f}). Check their direction, and pos_label."
             warnings.warn(message, QuantifierWarning, stacklevel=3)
         self._validation, self._base, self._column = validation, base, labels.column
+        self._sign = -1 if margins and not labels.column else 1  # a margin favours the label that sorts last
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_validation")
@@ -299,7 +316,7 @@ class Quantifier(Params):
         return self._batch(as_scores(scores, "test scores", self._column)[None])
 
     def _batch(self, rows: Array) -> Batch:
-        test = np.array(rows, order="C")
+        test = np.array(rows if self._sign > 0 else -rows, order="C")
         test.sort()
         self._check_range(self._validation, test, "test scores")
         return Batch(self._validation, test, self._base)
@@ -311,6 +328,8 @@ class Quantifier(Params):
         validation_size = self._validation.pos.size + self._validation.neg.size
         if getattr(test_sets, "ndim", None) == 2:
             matrix = as_numbers(test_sets, "test sets")
+            if matrix.shape[1] == 2 and len(matrix) > 2 and np.allclose(matrix.sum(axis=1), 1):
+                raise InputError("These look like the two columns of predict_proba. For one test set, use aggregate.")
             step = max(SCORES_PER_BATCH // (matrix.shape[1] + validation_size // 8), 1)
             yield from (matrix[first : first + step] for first in range(0, len(matrix), step))
             return

@@ -19,7 +19,7 @@ class Trained(NamedTuple):
 def check_cv(cv: Any) -> None:
     if is_number(cv) and (0 < cv < 1 or (cv >= 2 and cv == int(cv))):
         return
-    if cv == "prefit" if isinstance(cv, str) else hasattr(cv, "split"):
+    if cv == "prefit" if isinstance(cv, str) else hasattr(cv, "split") or isinstance(cv, list):
         return
     raise InputError(f"cv={cv!r} is not allowed. Give a number of folds, a held-out share, a splitter or 'prefit'.")
 
@@ -53,7 +53,7 @@ def train(classifier: Any, features: Any, y: Any, labels: Labels, cv: Any) -> Tr
     items = features.shape[0] if hasattr(features, "shape") else len(features)
     if items != len(y):
         raise InputError(f"X has {items} rows but y has {len(y)} labels. Give one label per row.")
-    if isinstance(cv, str):
+    if type(classifier).__name__ == "FrozenEstimator" or isinstance(cv, str):
         scores = classifier_scores(classifier, features, labels.column)
         if not np.array_equal(getattr(classifier, "classes_", np.unique(y)), np.unique(y)):
             raise InputError(f"The classifier was fitted on the labels {classifier.classes_}. Give y the same labels.")

@@ -1,13 +1,16 @@
 """Quantifiers that maximise the likelihood of the test scores."""
 
 import math
+import warnings
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simstudy._errors import InputError, share
 from simstudy._jit import helper, kernel
 from simstudy._types import Array
-from simstudy.quantifiers._base import options
+from simstudy.quantifiers._base import QuantifierWarning, options
 from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._mixture import best_weight
 from simstudy.quantifiers._posteriors import (
@@ -47,6 +50,18 @@ class SLD(WithCalibration):
         super()._check_options()
         if self.prior is not None and share("prior", self.prior) and self.calibrate != "none":
             raise InputError("prior has no effect on calibrated scores. Remove it, or set calibrate='none'.")
+
+    def fit(self, X: Any, y: ArrayLike, *, base: Any = None) -> Self:
+        """Fit as any `Quantifier` does, and warn if the classifier's training share is unknown."""
+        super().fit(X, y, base=base)
+        if self._validation.training_share is None and self.prior is None and self.calibrate == "none":
+            warnings.warn(
+                f"SLD assumes that the classifier was trained at the validation share, {self._validation.share:.3g}. "
+                "If it was not, the estimates are wrong: give its training share as prior.",
+                QuantifierWarning,
+                stacklevel=2,
+            )
+        return self
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         given = (self.prior or batch.validation.training_share) if how.method == "none" else None

@@ -129,13 +129,30 @@ def check_names(factory: Any, what: str, names: Iterable[str], positional: int =
         raise InputError(f"{error}. {fix}") from None
 
 
+def _as_entry(given: Quantifier) -> dict[str, Any]:
+    """A study builds its own copies from the options, so those must be the object's whole state."""
+
+    def state(quantifier: Quantifier) -> dict[str, str]:
+        fitted = ("_validation", "_base", "_column", "_sign", "classifier_")
+        return {key: fingerprint(value) for key, value in vars(quantifier).items() if key not in fitted}
+
+    try:
+        params, defaults = given.get_params(deep=False), given._defaults()
+        faithful = state(type(given)(**params)) == state(given)
+    except (AttributeError, TypeError):
+        faithful = False
+    if not faithful:
+        raise InputError(
+            f"{type(given).__name__} cannot be built again from its options. "
+            "Make __init__ name each option, and keep it unchanged under that name."
+        )
+    return {"_target_": type(given)} | {k: v for k, v in params.items() if k not in _LIBRARY_ONLY or v != defaults[k]}
+
+
 def quantifier_component(entry: Any) -> Component:
     """Check one entry of a set: a mapping with ``_target_`` or, from Python, a quantifier, class or function."""
     if isinstance(entry, Quantifier):
-        params, defaults = entry.get_params(deep=False), entry._defaults()
-        entry = {"_target_": type(entry)} | {
-            k: v for k, v in params.items() if k not in _LIBRARY_ONLY or v != defaults[k]
-        }
+        entry = _as_entry(entry)
     elif callable(entry):
         entry = {"_target_": entry}
     if not isinstance(entry, Mapping) or "_target_" not in entry:

@@ -64,6 +64,9 @@ def request(*arguments, config_dir=None):
         ("figures.slice.n_test=7", "Choose from: 250"),
         ("seed=${nothing}", "seed"),
         ("smoke", "key=value"),
+        ("quantifiers.Cs=null", "quantifiers.Cs cannot be removed"),
+        ("family.neg.b.tie=pos.a", "family.neg.b={tie:"),
+        ("family=normal quantifiers.SCS.boundary=reflect", "needs scores in [0, 1]"),
     ],
 )
 def test_bad_input_is_named(arguments, message):
@@ -115,6 +118,10 @@ def test_a_users_file_as_windows_saves_it_wins_over_a_built_in(tmp_path, header)
         ("seed: 1\nseed: 2\n", r"mine.yaml, line 2.*duplicate"),
         ("- 1\n- 2\n", "key: value"),
         ("n_tets: 5\n", "n_test"),
+        ("family: {pos: {a:7, b: 2}}\n", "family.pos.a:7 has no value"),
+        ("quantifiers:\n  MS:\n  OWS:\n", "quantifiers.OWS is empty"),
+        ("defaults: [{family: normal}]\n", "override /family: normal"),
+        ("defaults: [mine]\n", "builds on itself"),
         ("defaults:\n  - override /family: bet\n", "'bet'"),
         ("defaults:\n  - override /cluster: slurm\ncluster: {walltime: 12:00:00}\n", "quotes"),
     ],
@@ -129,3 +136,27 @@ def test_a_stored_config_gives_the_same_design(tmp_path):
     original = request("+experiment=skew_normal", "seed=4", "+quantifiers.TAC=null")
     write(tmp_path / "config.yaml", original.config_text)
     assert read_request(parse_runs([])[0], tmp_path, "config").design.record() == original.design.record()
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("defaults: [coverage]\nquantifiers: {CS: null, TAC: null}", "SCS steps,SCS step counts,SCS,OWS"),
+        ("defaults: [normal_known, override /quantifiers: sweeps]", "CC,TAC,MS,CS,SCS"),
+        ("quantifiers: {CC: null, MS: {min_gap: 0.3}}", "TAC,MS,CS,SCS"),
+        ("quantifiers: [MS, OWS]\nquantifiers.MS.min_gap: 0.3", "MS,OWS"),
+    ],
+)
+def test_a_set_holds_what_its_file_says(tmp_path, text, labels):
+    write(tmp_path / "experiment" / "mine.yaml", text)
+    quantifiers = request("+experiment=mine", config_dir=tmp_path).design.quantifiers
+    assert ",".join(quantifiers) == labels
+    assert "MS" not in quantifiers or quantifiers["MS"].options == ({"min_gap": 0.3} if "0.3" in text else {})
+
+
+def test_options_reach_a_set_in_any_order_and_labels_with_dots():
+    assert request("quantifiers.SCS.min_gap=0.1", "quantifiers=[MS,SCS]").design.quantifiers["SCS"].options == {
+        "min_gap": 0.1
+    }
+    design = request("+experiment=sweep_tuning", "quantifiers.SCS gap 0.1.min_gap=0.2").design
+    assert design.quantifiers["SCS gap 0.1"].options == {"min_gap": 0.2}

@@ -127,3 +127,22 @@ def test_an_intervals_width_matches_the_true_spread(name, sampling):
 def test_importing_quantifiers_is_light():
     code = "import sys, simstudy.quantifiers; print({'hydra', 'dask', 'matplotlib', 'xarray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_margins_mean_the_same_in_predict_and_aggregate():
+    quantifier = MS(LinearSVC(), pos_label="fraud").fit(X, np.where(Y == 1, "fraud", "ok"))
+    assert quantifier.aggregate(quantifier.classifier_.decision_function(SHIFTED)) == quantifier.predict(SHIFTED) < 0.3
+
+
+def test_likely_mistakes_do_not_pass_in_silence():
+    pos, neg, test = beta_sample(0)
+    with pytest.warns(quantifiers.QuantifierWarning, match="give its training share"):
+        SLD(LogisticRegression().fit(X[:500], Y[:500]), cv="prefit").fit(X[500:], Y[500:])
+    with pytest.warns(quantifiers.QuantifierWarning, match="one scale"):
+        fitted("TAC", pos, neg).aggregate(100 * test)
+    with pytest.raises(InputError, match="use aggregate"):
+        fitted("MS", pos, neg).aggregate_many(np.c_[1 - test, test])
+    with pytest.raises(InputError, match="only in a study"):
+        fitted("MS", pos, neg).set_params(rates="known")
+    with pytest.raises(ValueError, match="not fitted"):
+        fitted("MS", pos, neg).set_params(pos_label=0).aggregate(test)

@@ -160,7 +160,7 @@ def test_another_queue_needs_only_a_file(project, tmp_path):
     )
     write(
         tmp_path / "qsub",
-        '#!/bin/sh\ngrep -q "#PBS -q short" "$1" || exit 1\nsetsid sh -c "$(cat "$1")" > /dev/null 2>&1 &\necho $!.mock',
+        '#!/bin/sh\ngrep -q "#PBS -q short" "$1" || exit 1\nsetsid sh -c "$(cat "$1")" >/dev/null 2>&1 &\necho $!.mock',
     ).chmod(0o755)
     write(tmp_path / "qdel", '#!/bin/bash\nfor job; do kill -- "-$job"; done').chmod(0o755)
     settings = ["cluster=pbs", "cluster.workers=1", "cluster.host=127.0.0.1", "cluster.partition=short", "output=pbs"]
