@@ -1,6 +1,7 @@
 """What all commands share: parsing their arguments, and ending with a short message instead of a traceback."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -47,10 +48,14 @@ def run(command: Callable[[], int], to_continue: str = "Run the same command to 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     warnings.showwarning = warn
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers use the cores; its idle threads only spin
+    gc.set_threshold(100_000)  # the imports make many objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        sys.exit(command())
+        status = command()
+        gc.freeze()  # spares collecting everything on the way out
+        sys.exit(status)
     except BaseException as error:
         if _stopped_by:  # a library may have turned the interrupt into an exception of its own
             message, status = f"\nStopped. {to_continue}", 128 + _stopped_by[0]

@@ -51,7 +51,8 @@ def _taps(name: str, z: Array) -> tuple[Array, Array]:
 
 
 # The step in bandwidths, and the steps to each side. Epanechnikov's corners need the finer lattice.
-_LATTICES = {"gaussian": (1 / 3, 17), "epanechnikov": (math.sqrt(5) / 20, 20)}
+# Each kernel has a multiple of five taps.
+_LATTICES = {"gaussian": (1 / 3, 17), "epanechnikov": (math.sqrt(5) / 22, 22)}
 _TAPS = {name: _taps(name, step * np.arange(-reach, reach + 1)) for name, (step, reach) in _LATTICES.items()}
 
 
@@ -74,11 +75,15 @@ def kernel_curves(samples: Array, widths: Array, smoothing: Smoothing) -> Curves
 
 @summing
 def _correlate(weights: Array, cdf_taps: Array, pdf_taps: Array, shares: Array, densities: Array) -> None:
-    for tap in range(len(cdf_taps)):
-        shifted, cdf, pdf = weights[tap:], cdf_taps[tap], pdf_taps[tap]
+    """Five taps at a time, so that the sums are loaded and stored less often."""
+    for tap in range(0, len(cdf_taps), 5):
+        c0, c1, c2, c3, c4 = cdf_taps[tap], cdf_taps[tap + 1], cdf_taps[tap + 2], cdf_taps[tap + 3], cdf_taps[tap + 4]
+        p0, p1, p2, p3, p4 = pdf_taps[tap], pdf_taps[tap + 1], pdf_taps[tap + 2], pdf_taps[tap + 3], pdf_taps[tap + 4]
+        w = weights[tap:]
         for i in range(len(shares)):
-            shares[i] += cdf * shifted[i]
-            densities[i] += pdf * shifted[i]
+            w0, w1, w2, w3, w4 = w[i], w[i + 1], w[i + 2], w[i + 3], w[i + 4]
+            shares[i] += c0 * w0 + c1 * w1 + c2 * w2 + c3 * w3 + c4 * w4
+            densities[i] += p0 * w0 + p1 * w1 + p2 * w2 + p3 * w3 + p4 * w4
 
 
 @helper
