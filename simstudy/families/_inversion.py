@@ -18,6 +18,7 @@ _PART_BITS = 4
 _PARTS = _OCTAVES << _PART_BITS
 _FRACTION_BITS = 52 - _PART_BITS
 _FIRST_INDEX = (1022 - _OCTAVES) << _PART_BITS  # the exponent field of 2^-(_OCTAVES + 1)
+_STRETCH = 512  # numbers at a time, which stay in the first cache
 _TOLERANCE = 1e-8  # of a part's width
 _NODES = (1 - np.cos(np.pi * (np.arange(6) + 0.5) / 6)) / 2
 _CHECKS = np.array([0.0, 0.5, 1.0])
@@ -38,6 +39,7 @@ class QuantileTable:
             self.coefficients[:, 0] += at_checks[:, 0]
             error = np.abs(np.polynomial.polynomial.polyval(_CHECKS, self.coefficients.T) - at_checks).max(axis=1)
             self.coefficients[~(error <= _TOLERANCE * np.ptp(at_checks, axis=1))] = np.nan
+        self.coefficients = np.vstack([self.coefficients, np.full(6, np.nan)])  # the last row is for the farthest tails
 
     def invert(self, uniforms: Array, ppf: Callable[[Array], Array]) -> Array:
         flat = np.ascontiguousarray(uniforms).reshape(-1)
@@ -52,19 +54,25 @@ class QuantileTable:
 
 @kernel
 def _look_up(uniforms: Array, coefficients: Array, low: float, high: float) -> tuple[Array, int]:
-    scores = np.minimum(uniforms, 1 - uniforms)
-    bits = scores.view(np.int64)
-    missed = 0
-    for i in range(len(uniforms)):
-        part = (bits[i] >> _FRACTION_BITS) - _FIRST_INDEX
-        t = (bits[i] & ((1 << _FRACTION_BITS) - 1)) * 2.0**-_FRACTION_BITS
-        x = np.nan
-        if 0 <= part < _PARTS:
-            k = np.uint64(part + _PARTS * (uniforms[i] > 0.5))
-            square = t * t
-            x = (coefficients[k, 0] + t * coefficients[k, 1]) + square * (
-                (coefficients[k, 2] + t * coefficients[k, 3]) + square * (coefficients[k, 4] + t * coefficients[k, 5])
+    scores, missed = np.empty(len(uniforms)), 0
+    tails, parts = np.empty(_STRETCH), np.empty(_STRETCH, np.uint64)
+    bits, table = tails.view(np.int64), coefficients.ravel()
+    for first in range(0, len(uniforms), _STRETCH):  # all loops but the third vectorise
+        u, x = uniforms[first : first + _STRETCH], scores[first : first + _STRETCH]
+        for i in range(len(u)):
+            tails[i] = min(u[i], 1 - u[i])
+        for i in range(len(u)):
+            part = (bits[i] >> _FRACTION_BITS) - _FIRST_INDEX
+            parts[i] = 6 * (part + _PARTS * (u[i] > 0.5) if 0 <= part < _PARTS else 2 * _PARTS)
+            x[i] = (bits[i] & ((1 << _FRACTION_BITS) - 1)) * 2.0**-_FRACTION_BITS
+        for i in range(len(u)):
+            k, t = parts[i], x[i]
+            linear, square = (
+                table[k] + t * table[k + np.uint64(1)],
+                table[k + np.uint64(2)] + t * table[k + np.uint64(3)],
             )
-        missed += x != x
-        scores[i] = low if x < low else high if x > high else x
+            x[i] = linear + t * t * (square + t * t * (table[k + np.uint64(4)] + t * table[k + np.uint64(5)]))
+        for i in range(len(u)):
+            missed += x[i] != x[i]
+            x[i] = low if x[i] < low else high if x[i] > high else x[i]
     return scores, missed

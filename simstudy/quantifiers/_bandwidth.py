@@ -45,7 +45,12 @@ def _add_lagged_products(weights: Array, totals: Array) -> None:
         a, b, c, d, k = padded[i], padded[i + 1], padded[i + 2], padded[i + 3], np.uint64(i)
         for lag in range(np.uint64(len(totals))):
             at = k + lag
-            totals[lag] += a * padded[at] + b * padded[at + np.uint64(1)] + c * padded[at + np.uint64(2)] + d * padded[at + np.uint64(3)]
+            totals[lag] += (
+                a * padded[at]
+                + b * padded[at + np.uint64(1)]
+                + c * padded[at + np.uint64(2)]
+                + d * padded[at + np.uint64(3)]
+            )
 
 
 @helper

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from simstudy._jit import helper, inline, kernel
+from simstudy._jit import helper, inline, kernel, summing
 from simstudy._types import Array
 from simstudy.families import Family
 from simstudy.families._base import Parametric
@@ -58,13 +58,13 @@ def cubic_before(knots: Array, index: int) -> Cubic:
     return knots[left, 0], scale, knots[left, 1], first, 3 * rise - 2 * first - last, first + last - 2 * rise
 
 
-@helper
+@summing
 def value_of(piece: Cubic, x: float) -> float:
     t = (x - piece[0]) * piece[1]
     return piece[2] + t * (piece[3] + t * (piece[4] + t * piece[5]))
 
 
-@helper
+@summing
 def density_of(piece: Cubic, x: float) -> float:
     t = (x - piece[0]) * piece[1]
     return -(piece[3] + t * (2 * piece[4] + 3 * t * piece[5])) * piece[1]

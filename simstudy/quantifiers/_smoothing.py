@@ -52,7 +52,7 @@ def _taps(name: str, z: Array) -> tuple[Array, Array]:
 
 # The step in bandwidths, and the steps to each side. Epanechnikov's corners need the finer lattice.
 # Each kernel has a multiple of five taps.
-_LATTICES = {"gaussian": (1 / 3, 17), "epanechnikov": (math.sqrt(5) / 22, 22)}
+_LATTICES = {"gaussian": (0.42, 12), "epanechnikov": (math.sqrt(5) / 22, 22)}
 _TAPS = {name: _taps(name, step * np.arange(-reach, reach + 1)) for name, (step, reach) in _LATTICES.items()}
 
 

@@ -62,7 +62,7 @@ class Sampler:
         stream = np.random.PCG64DXSM(np.random.SeedSequence(self.design.seed, spawn_key=(_ROLES[role], int(size))))
         stream.advance(replications.start * int(size))  # one step per number
         uniforms = np.random.Generator(stream).random((len(replications), size))
-        return np.maximum(uniforms, 2.0**-54, out=uniforms)
+        return uniforms if uniforms.min() > 0 else np.maximum(uniforms, 2.0**-54)
 
 
 def _sorted(scores: Array) -> Array:

@@ -15,7 +15,7 @@ from simstudy.study._components import describe
 from simstudy.study._design import Design
 from simstudy.study._draws import Sampler
 
-_MAX_ROWS = 256
+_MAX_ROWS = 512
 
 
 class Piece(NamedTuple):
@@ -54,7 +54,7 @@ class Simulator:
         for places in groups.values():
             cells = [self.design.cell(piece.cells[place]) for place in places]
             largest = max(cells[0]["n_val"], *(cell["n_test"] for cell in cells))
-            batches = -(-len(piece.replications) // min(max(2 * SCORES_PER_BATCH // largest, 1), _MAX_ROWS))
+            batches = -(-len(piece.replications) // min(max(4 * SCORES_PER_BATCH // largest, 1), _MAX_ROWS))
             step = -(-len(piece.replications) // batches)
             for first in range(0, len(piece.replications), step):
                 rows = slice(first, first + step)
