@@ -106,7 +106,7 @@ if __name__ == "__main__":
     coverage()
     cell = {"pos_a": 6, "neg_b": 6, "n_test": 250}
     drawn = {
-        "mse_ratio": figures.surface(grid, "mse_ratio", quantifiers=["CS", "SCS", "OWS"], n_test=250, neg_b=6),
+        "mse_ratio": figures.surface(grid, "mse_ratio", quantifiers=["CS", "SCS"], n_test=250, neg_b=4),
         "weights": figures.threshold_weights(Beta(6, 2), Beta(2, 6), n_val=1000, note="Beta(6, 2) against Beta(2, 6)."),
         "variance": figures.theory_curves(unclipped, "variance", quantifiers=["TAC", "MS", "CS", "SCS"], **cell),
         "bias": figures.theory_curves(unclipped, "bias", quantifiers=["CS", "SCS"], **cell | {"n_test": 100}),
