@@ -7,7 +7,7 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          options: {docstring_style: numpy, show_source: false, show_bases: false, show_root_heading: true, filters: ["!^_"]}
+          options: {docstring_style: numpy, show_source: false, show_bases: false, show_root_heading: true, filters: ["!^_"], force_inspection: true}
 markdown_extensions: [tables, fenced_code]
 validation: {anchors: warn, unrecognized_links: warn, omitted_files: warn}
 nav:
