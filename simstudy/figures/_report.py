@@ -34,6 +34,14 @@ def _findings(summary: xr.Dataset) -> list[str]:
     return lines
 
 
+def _in_effect(options: dict[str, Any]) -> dict[str, Any]:
+    if not options["_target_"].startswith("simstudy."):
+        return options
+    idle = ["bandwidth", "kernel", "boundary"] * ("kernel" not in (options.get("rates"), options.get("counts")))
+    idle += ["pilot"] * (options.get("min_gap") != "optimal")
+    return {key: value for key, value in options.items() if key not in idle}
+
+
 def report_html(
     study: Any, images: list[tuple[str, str, bytes, float]], tables: list[Table], problems: list[str]
 ) -> str:
@@ -50,7 +58,7 @@ def report_html(
         family=words.family_names(design),
         from_file=study._request["score_file"] is not None,
         grid=words.grid_rows(design),
-        methods={label: options[label] for label in design.quantifiers},
+        methods={label: _in_effect(options[label]) for label in design.quantifiers},
         findings=_findings(summary),
         undefined=words.undefined_lines(summary) + words.failure_lines(study),
         no_theory={

@@ -92,6 +92,7 @@ def table(
     what = MEASURES[measures[0]] if len(measures) == 1 else "Measures"
     caption = f"{what} averaged over {counted(part.truth.size, 'cell')}" + f" with {setting_text(where)}" * bool(where)
     caption += f", from {counted(summary.attrs['replications'], 'replication')}. {state_note(summary)} {_KEY}"
+    caption += " Biases of opposite sign cancel in the average." * ("bias" in measures and part.truth.size > 1)
     caption += f" Cells without an estimate are left out for {', '.join(sorted(gaps))}." * bool(gaps)
     return Table(
         list(columns), {label: [column[i] for column in columns.values()] for i, label in enumerate(labels)}, caption

@@ -9,16 +9,19 @@ from simstudy.theory._classes import Classes, NoTheory, Setting
 def bound(classes: Classes, setting: Setting) -> float:
     a, b = setting.weights()
     share, (pos, neg) = a / (a + b), classes.masses
-    terms = (pos - neg) ** 2 / np.maximum(share * pos + (1 - share) * neg, 1e-17)
+    mixture = share * pos + (1 - share) * neg
+    terms = (pos - neg) ** 2 / np.maximum(mixture, 1e-17)
     if terms.sum() < 1e-12:
         raise NoTheory("the classes do not differ")
-    information = terms.sum() if 0 < share < 1 else _with_tails(terms, classes)
+    information = terms.sum() if 0 < share < 1 else _with_tails(terms, mixture, classes)
     return (a + b) * max(1 / information - share * (1 - share), 0) + setting.count_variance
 
 
-def _with_tails(terms: Array, classes: Classes) -> float:
+def _with_tails(terms: Array, mixture: Array, classes: Classes) -> float:
     """At a prevalence of 0 or 1 the integrand can grow in the tails. An infinite integral makes the bound 0."""
     total = terms.sum()
+    if total > 1e4 and terms[mixture < 1e-15].sum() > 1e-3 * total:
+        return np.inf  # one class goes on where the other is lost in rounding
     for direction in (1, -1):
         tail = np.log10(np.maximum(np.cumsum(classes.masses.sum(axis=0)[::direction]), 1e-300))
         last, before = np.diff(np.interp([-8, -7, -6], tail, np.cumsum(terms[::direction])))

@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 from helpers import reference, run
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import simstudy
 from simstudy import theory
@@ -55,7 +57,11 @@ def test_ows_with_the_true_ratio_attains_the_bound():
 def test_the_bound_at_a_prevalence_of_zero():
     cell = {"prevalence": 0, "n_test": 100}
     assert theory.variance_bound(Normal(1, 1), Normal(0, 1), **cell).value == pytest.approx(0.01 / (np.e - 1), rel=1e-3)
-    assert theory.variance_bound(Beta(4, 2), Beta(2, 4), **cell).value == 0  # the integral is infinite
+    for a, b in itertools.product([3, 4, 6, 9], [4, 6, 9]):  # the integral is infinite
+        assert theory.variance_bound(Beta(a, 2), Beta(2, b), **cell).value == 0, (a, b)
+        assert theory.variance_bound(Beta(b, 2), Beta(2, a), prevalence=1, n_test=100).value == 0, (a, b)
+    exact = special.beta(4, 1) * special.beta(2, 3) / special.beta(3, 2) ** 2 - 1
+    assert theory.variance_bound(Beta(3, 2), Beta(2, 3), **cell).value == pytest.approx(0.01 / exact, rel=2e-3)
 
 
 def test_no_theory_is_nan_with_a_reason():
