@@ -212,6 +212,7 @@ def _perspective(panel: Any, values: Array, view: View, known: Array, **colourin
     panel.zaxis.set_major_locator(ticker.MaxNLocator(4))
     panel.set_box_aspect(None, zoom=0.82)
     panel.tick_params(pad=-1)
+    panel.tick_params(axis="z", pad=4)
     panel.xaxis.labelpad = panel.yaxis.labelpad = -3
 
 

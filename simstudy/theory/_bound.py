@@ -24,8 +24,8 @@ def _with_tails(terms: Array, mixture: Array, classes: Classes) -> float:
         return np.inf  # one class goes on where the other is lost in rounding
     for direction in (1, -1):
         tail = np.log10(np.maximum(np.cumsum(classes.masses.sum(axis=0)[::direction]), 1e-300))
-        last, before = np.diff(np.interp([-8, -7, -6], tail, np.cumsum(terms[::direction])))
-        if total > 1e8 or (last > 0.97 * before and last > 1e-4 * total):
+        last, outer, inner = np.diff(np.interp([-8, -7, -6, -5], tail, np.cumsum(terms[::direction])))
+        if total > 1e8 or (outer > 0.97 * inner and last > 1e-4 * total):  # each decade of the tail adds as much
             return np.inf
         if last > 1e-3 * total:
             raise NoTheory("the integral of the bound does not converge in the tails")
