@@ -1,12 +1,20 @@
 """The progress bar."""
 
 import sys
+import threading
 
 from tqdm import tqdm
 
 
+class _Bar(tqdm):
+    """A bar for threads only. tqdm's own lock is a system semaphore, which an interrupted run would leak."""
+
+
+_Bar.set_lock(threading.RLock())
+
+
 def progress_bar(title: str, total: int, shown: bool = True) -> tqdm:
-    return tqdm(
+    return _Bar(
         desc=title,
         total=total,
         disable=not shown,
