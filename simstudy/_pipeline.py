@@ -8,7 +8,7 @@ from simstudy._config._design import check_size
 from simstudy._config._study import Request
 from simstudy._figure_options import FigureOptions
 from simstudy._results import Study
-from simstudy.study._folder import claimed, note_exhibits, remove_exhibits, replacing, write_text
+from simstudy.study._folder import claimed, note_exhibits, remove_exhibits, write_bytes, write_text
 from simstudy.study._run import compute, prepare
 
 
@@ -45,6 +45,5 @@ def draw(study: Study, options: FigureOptions, progress: bool) -> list[str]:
         for name, content in exhibit_files(study, options, problems, progress):
             (study.folder / name).parent.mkdir(exist_ok=True)
             note_exhibits(study.folder, [name])
-            with replacing(study.folder / name) as aside:
-                aside.write_bytes(content)
+            write_bytes(study.folder / name, content)
     return problems

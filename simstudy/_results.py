@@ -23,7 +23,7 @@ from simstudy.study import _layout
 from simstudy.study._components import describe, look_in
 from simstudy.study._design import Design
 from simstudy.study._draws import Sampler
-from simstudy.study._folder import replacing
+from simstudy.study._folder import replacing, write_bytes
 from simstudy.study._run import stored_failures
 from simstudy.study._store import Store
 
@@ -221,8 +221,8 @@ class Study:
         with replacing(self.folder / "summary.csv") as aside:
             for first in range(0, len(frame), _CSV_ROWS):
                 write_csv(frame[first : first + _CSV_ROWS], aside, append=first > 0)
-        with replacing(self.folder / "summary.nc") as aside:
-            aside.write_bytes(summary.to_netcdf(engine="h5netcdf"))  # HDF5 itself handles a full disk badly
+        # Through memory, as HDF5 itself handles a full disk badly.
+        write_bytes(self.folder / "summary.nc", summary.to_netcdf(engine="h5netcdf"))
         self.__dict__["summary"] = summary
 
 

@@ -84,7 +84,7 @@ def main() -> int:
     from simstudy._lequa_experiment import table_1, train_scorer
     from simstudy.data._lequa import find_samples, read_sample, read_training
     from simstudy.figures._style import rendered
-    from simstudy.study._folder import replacing
+    from simstudy.study._folder import write_bytes
 
     data = Path(config.data).expanduser()
     training, test, dev = read_training(data), find_samples(data, "test"), find_samples(data, "dev")
@@ -101,13 +101,9 @@ def main() -> int:
     for path in output.glob("[!.]*"):  # an earlier run's files must not stand beside this one's
         path.unlink()
 
-    def save(name: str, content: bytes) -> None:
-        with replacing(output / name) as aside:
-            aside.write_bytes(content)
-
     for label, column in estimates.items():
         submission = pd.DataFrame({"0": 1 - column, "1": column}).to_csv(index_label="id", lineterminator="\n")
-        save(f"{label.replace(' (kde)', '_kde')}.txt", submission.encode())
+        write_bytes(output / f"{label.replace(' (kde)', '_kde')}.txt", submission.encode())
         if missing := column.index[column.isna()].tolist():
             warn(
                 f"{label} is undefined for {len(missing)} samples, such as {missing[0]}: no region, or no scores in "
@@ -118,7 +114,7 @@ def main() -> int:
         print("There is no test_prevalences.txt, so no Table 1 and no Figure 2.")
     else:
         table = table_1(estimates, truth, sizes)
-        save("table1.csv", table.to_csv(index=False, lineterminator="\n").encode())
+        write_bytes(output / "table1.csv", table.to_csv(index=False, lineterminator="\n").encode())
         print(table.to_string(index=False, float_format="{:.5f}".format))
     if drawing:
         classes = scorer.val_scores[scorer.val_labels], scorer.val_scores[~scorer.val_labels]
@@ -137,6 +133,6 @@ def main() -> int:
             print("There are no dev_samples, so no Figure 3.")
         for name, figure in drawn.items():
             for suffix in ("pdf", "png"):
-                save(f"{name}.{suffix}", rendered(figure, suffix))
+                write_bytes(output / f"{name}.{suffix}", rendered(figure, suffix))
     print(f"Results: {output}")
     return 0

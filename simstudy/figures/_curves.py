@@ -20,6 +20,8 @@ from simstudy.figures._view import (
     check_measure,
     chosen_labels,
     factors_of,
+    measure_title,
+    reference_value,
     setting_text,
     state_note,
     styles_of,
@@ -30,7 +32,6 @@ from simstudy.figures._view import (
 )
 
 _LINES_PER_PANEL = 6
-_REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
 _GAPS = " Gaps are undefined."
 
 
@@ -62,10 +63,10 @@ def _factor_axis(panel: Axes, values: Array) -> None:
         panel.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
 
 
-def _measure_axis(axes: Any, measure: str, values: Array, level: float | None = None) -> None:
+def _measure_axis(axes: Any, measure: str, values: Array, reference: float | None) -> None:
     """Scale panels that share their y axis."""
     known = values[np.isfinite(values)]
-    if (reference := level if measure == "coverage" else _REFERENCES.get(measure)) is not None:
+    if reference is not None:
         for panel in axes:
             panel.axhline(reference, color="0.6", linewidth=0.6, zorder=0)
     known = known[known > 0]
@@ -111,23 +112,22 @@ def curves(
     The measure "over_bound" is the variance divided by the bound. A study of one cell gets a point per quantifier.
     """
     summary = summary_of(study)
-    title = check_measure(summary, measure) + (
-        f" to {summary.attrs['baseline']}" if measure.startswith("mse_") and "theory" not in measure else ""
-    )
+    title = measure_title(summary, measure)
     view = view_of(study, [x], facets, quantifiers, where, 4 if width == "double" else 2)
     values = {
         (label, i): view.values(measure, label, facet) for label in view.labels for i, facet in enumerate(view.facets)
     }
     everything, styles, at = np.array(list(values.values())), styles_of(study), summary[view.axes[0]].values
-    note = view.note + (theory_note(summary) if "theory" in measure or "bound" in measure else "")
+    note = view.note_for(measure)
     note += " With 95% Monte Carlo error." * (f"{measure}_mcse" in summary) + _GAPS * bool(np.isnan(everything).any())
     if everything.size == len(view.labels):
         return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
     groups = _groups(dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True)))
     count = len(groups) * len(view.facets)
     columns = style.columns_for(len(view.facets), width)
+    apart = columns == len(view.facets)  # each group of quantifiers then has a y axis of its own
     figure = style.new_figure(width, 0.4 + math.ceil(count / columns) * (2.0 if count <= columns else 1.55), note)
-    axes = style.panel_grid(figure, count, columns, sharex=True, sharey="row" if columns == len(view.facets) else "all")
+    axes = style.panel_grid(figure, count, columns, sharex=True, sharey="row" if apart else "all")
     for place, panel in enumerate(axes):
         group, (i, facet) = groups[place // len(view.facets)], list(enumerate(view.facets))[place % len(view.facets)]
         for label in group:
@@ -136,17 +136,16 @@ def curves(
             panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
-    apart = columns == len(view.facets)  # each group of quantifiers then has a y axis of its own
     rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]
     for row, group in rows:
         _measure_axis(
             row,
             measure,
             np.array([values[key] for key in values if key[0] in group]),
-            summary.attrs.get("interval_level"),
+            reference_value(summary, measure),
         )
     style.label_axes(axes, columns, view.axes[0], style.wrapped(title, 1.4))
-    _legends(figure, axes[columns - 1 :: columns] if columns == len(view.facets) else [], groups, styles, width)
+    _legends(figure, axes[columns - 1 :: columns] if apart else [], groups, styles, width)
     return figure
 
 
@@ -239,13 +238,11 @@ def nested_loop(
                 label=label,
             )
             panel.plot(marked + 1, values[label][marked], **styles[label] | {"linestyle": "none"})
-        _measure_axis(
-            [panel], measure, np.array([values[label] for label in group]), summary.attrs.get("interval_level")
-        )
+        _measure_axis([panel], measure, np.array([values[label] for label in group]), reference_value(summary, measure))
         panel.set_ylabel(title)
     for row, (name, index) in enumerate(zip(loops, np.unravel_index(cells, data.shape[1:] or 1), strict=False)):
         key.plot(cells + 1, 0.4 * index / index.max() - row, drawstyle="steps-mid", color="0.3", linewidth=0.5)
-        levels = [value if isinstance(value, str) else style.number(value) for value in summary[name].values]
+        levels = [style.number(value) for value in summary[name].values]
         text = ", ".join(levels if len(levels) <= 6 else [*levels[:2], "…", levels[-1]])
         key.text(0.5, 0.48 - row, f"{name}: {text}", fontsize=6.5, va="bottom")
     key.set(yticks=[], ylim=(0.85 - max(len(loops), 1), 1), xlim=(0.5, len(cells) + 0.5), xlabel="cell")

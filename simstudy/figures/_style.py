@@ -157,7 +157,9 @@ def add_legend(figure: Figure, entries: dict[str, Any], width: str) -> None:
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2, handlelength=2.2)
 
 
-def number(value: float) -> str:
+def number(value: float | str) -> str:
+    if isinstance(value, str):  # a swept key of a combined cube
+        return value
     return f"{value:.6g}".replace("-", "−") if not float(value).is_integer() else f"{int(value)}".replace("-", "−")
 
 

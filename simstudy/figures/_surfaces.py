@@ -17,13 +17,14 @@ from simstudy.analysis._summary import verdicts
 from simstudy.figures import _style as style
 from simstudy.figures._view import (
     MAX_PANELS,
+    PAIRED,
     POSITIVE,
     View,
-    check_measure,
     chosen_labels,
+    measure_title,
+    reference_value,
     setting_text,
     summary_of,
-    theory_note,
     view_of,
 )
 
@@ -70,7 +71,7 @@ def _panels(
     for panel, title in zip(axes, titles, strict=True):
         panel.set_title(title)
         for axis, name, space in ((panel.xaxis, x, room / 0.075), (panel.yaxis, y, plot / 0.06)):
-            texts = [value if isinstance(value, str) else style.number(value) for value in view.summary[name].values]
+            texts = [style.number(value) for value in view.summary[name].values]
             fitting = max(int(space / ((max(map(len, texts)) + 1.5) if name == x else 3) / (1 if flat else 1.6)), 2)
             least = math.ceil(len(texts) / fitting)
             step = next((step for step in range(least, 2 * least) if (len(texts) - 1) % step == 0), least)
@@ -155,14 +156,12 @@ def surface(
     -------
     matplotlib.figure.Figure
     """
-    summary, paired = summary_of(study), measure in ("mse_ratio", "mse_diff")
-    title = check_measure(summary, measure) + (f" to {summary.attrs['baseline']}" if paired else "")
-    labels, flat = _rivals(study, quantifiers, paired), one_of("view", view, VIEWS) == "map"
+    summary = summary_of(study)
+    title = measure_title(summary, measure)
+    labels, flat = _rivals(study, quantifiers, measure in PAIRED), one_of("view", view, VIEWS) == "map"
     shown = view_of(study, [x, y], facets, labels, where, _facet_room(labels, width, flat))
-    note = shown.note + (theory_note(summary) if "theory" in measure or "bound" in measure else "")
-    figure, axes, panels = _panels(shown, measure, width, note, flat)
-    centres = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
-    centre = summary.attrs.get("interval_level") if measure == "coverage" else centres.get(measure)
+    figure, axes, panels = _panels(shown, measure, width, shown.note_for(measure), flat)
+    centre = reference_value(summary, measure)
     norm, name, levels = _scale(measure, panels, centre)
     low, high = norm.vmin or 0, norm.vmax or 0
     known = np.concatenate([values[np.isfinite(values)] for values in panels])

@@ -22,7 +22,9 @@ TITLES = MEASURES | {
     "n_undefined": "Undefined estimates",
 }
 POSITIVE = {"variance", "mse", "rmse", "mae", "rae", "width", "variance_theory", "mse_theory", "variance_bound"}
+PAIRED = ("mse_ratio", "mse_diff")
 MAX_PANELS = 120
+_REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
 
 
 def summary_of(study: Any) -> xr.Dataset:
@@ -56,6 +58,15 @@ def check_measure(summary: xr.Dataset, measure: str) -> str:
     return TITLES[one_of("measure", measure, [name for name in TITLES if name in summary])]
 
 
+def measure_title(summary: xr.Dataset, measure: str) -> str:
+    return check_measure(summary, measure) + (f" to {summary.attrs['baseline']}" if measure in PAIRED else "")
+
+
+def reference_value(summary: xr.Dataset, measure: str) -> float | None:
+    """Return the value that a measure is judged against, if it has one."""
+    return summary.attrs.get("interval_level") if measure == "coverage" else _REFERENCES.get(measure)
+
+
 def chosen_labels(summary: xr.Dataset, quantifiers: Sequence[str] | str | None) -> list[str]:
     known = [str(label) for label in summary.quantifier.values]
     wanted = [quantifiers] if isinstance(quantifiers, str) else known if quantifiers is None else list(quantifiers)
@@ -75,9 +86,7 @@ def checked_slice(summary: xr.Dataset, where: Mapping[str, Any]) -> dict[str, An
 
 
 def setting_text(setting: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{name} = {value if isinstance(value, str) else number(value)}" for name, value in setting.items()
-    )
+    return ", ".join(f"{name} = {number(value)}" for name, value in setting.items())
 
 
 def state_note(summary: xr.Dataset) -> str:
@@ -104,6 +113,9 @@ class View:
     def values(self, variable: Any, label: str, facet: Mapping[str, Any]) -> np.ndarray:
         data = self.summary[variable] if isinstance(variable, str) else variable
         return data.sel({**self.fixed, **facet, "quantifier": label}).transpose(*self.axes).values.astype(float)
+
+    def note_for(self, measure: str) -> str:
+        return self.note + (theory_note(self.summary) if "theory" in measure or "bound" in measure else "")
 
     @property
     def note(self) -> str:
