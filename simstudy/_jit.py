@@ -1,7 +1,10 @@
 """How hot loops are compiled: without the GIL, and cached where a stale copy cannot be picked up."""
 
 import contextlib
+import os
+import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,25 +35,40 @@ def summing(function: Callable[..., Any]) -> Any:
     return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=flags, **_OPTIONS)
 
 
-def _cache_folder() -> Path:
+@cache
+def _cache_folder() -> Path | None:
+    """numba only watches a kernel's own file, so the folder is named after all compiled source.
+
+    It must be writable, or numba would fall back on one without that name.
+    """
     config: Any = numba.config
-    return Path(config.CACHE_DIR or Path(__file__).with_name("__pycache__"), f"kernels-{source_digest('_jit')}")
+    users = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "simstudy")
+    for parent in filter(None, (config.CACHE_DIR, Path(__file__).with_name("__pycache__"), users)):
+        folder = Path(parent, f"kernels-{source_digest('_jit')}")
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 def first_run() -> bool:
-    return _cache_folder().exists() and not any(_cache_folder().rglob("*.nbi"))
+    folder = _cache_folder()
+    return folder is None or not any(folder.rglob("*.nbi"))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls, and keep the machine code on disk."""
-    compiled = _njit(function, no_cfunc_wrapper=True, **_OPTIONS)
-    # numba only watches the kernel's own file, so the folder is named after all compiled source.
+    """Compile a function that Python calls, and keep the machine code on disk if there is a place for it."""
+    compiled, folder = _njit(function, no_cfunc_wrapper=True, **_OPTIONS), _cache_folder()
+    if folder is None:
+        return compiled
     config: Any = numba.config
-    configured = config.CACHE_DIR
-    config.CACHE_DIR = str(_cache_folder())
+    configured, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        with contextlib.suppress(RuntimeError):  # nowhere to write: compile on every run
+        with contextlib.suppress(RuntimeError):  # it found no place after all
             compiled.enable_caching()
     finally:
         config.CACHE_DIR = configured
+    if not Path(compiled.stats.cache_path or folder).is_relative_to(folder):  # as when another user owns a subfolder
+        return _njit(function, no_cfunc_wrapper=True, **_OPTIONS)
     return compiled
