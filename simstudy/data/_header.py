@@ -98,6 +98,11 @@ def no_header(path: Path, rows: Rows, wanted: Sequence[str], hint: str) -> Input
     nearest = max(
         rows[:5], key=lambda row: (len(set(map(plain, row)) & set(map(plain, wanted))), not _numeric(row), len(row))
     )
+    if _numeric(nearest) and not _numeric(wanted):  # LeQua names its columns by numbers
+        return InputError(
+            f"{path} has no header: its first rows are numbers. "
+            f"Add a first line that names each column, with {' and '.join(wanted[:8])} among them."
+        )
     missing = [name for name in wanted if plain(name) not in map(plain, nearest)] or list(wanted)
     shown = ", ".join(nearest[:8]) + ", ..." * (len(nearest) > 8)
     return InputError(

@@ -1,12 +1,17 @@
 """A table as people save it, turned into named columns of text that remember their line numbers."""
 
+import bz2
 import csv
+import gzip
 import io
 import itertools
+import lzma
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +21,11 @@ from simstudy._types import Array
 from simstudy.data._header import NUMBER, find_header, holds, no_header, plain, renamed
 
 MAX_BYTES = 2**31
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HEAD_LINES = 100  # the header lies within these
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _NO_SEPARATOR = "\x1f"
+_COMMENT_MARK = re.compile(r"^# +(?=[^\W\d])")  # np.savetxt writes it before the header
 
 
 @dataclass
@@ -66,12 +73,12 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8-sig", h
     """Find the header that holds the wanted names. One wanted column may also stand alone, without that name."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of 2 GiB. Keep only the needed columns or rows.")
+            raise _too_large(path)
         if not path.stat().st_size:
             raise InputError(f"{path} is empty. Give a file with data.")
         if path.suffix.lower() in (".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods"):
             return _from_binary(path, wanted, hint)
-        text = path.read_text(encoding=encoding)
+        text = _unpacked(path, encoding) if path.suffix.lower() in COMPRESSED else path.read_text(encoding=encoding)
     except UnicodeError as error:
         line = f", line {error.object[: error.start].count(10) + 1}" if isinstance(error, UnicodeDecodeError) else ""
         raise InputError(
@@ -86,6 +93,38 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8-sig", h
     return _from_text(path, text, wanted, hint)
 
 
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path} is larger than the limit of 2 GiB. Keep only the needed columns or rows.")
+
+
+def _unpacked(path: Path, encoding: str) -> str:
+    with path.open("rb") as packed, COMPRESSED[path.suffix.lower()](packed) as stream:
+        try:
+            if stream.seek(MAX_BYTES + 1) > MAX_BYTES:  # seeking unpacks without keeping anything
+                raise _too_large(path)
+            stream.seek(0)
+            return io.TextIOWrapper(stream, encoding).read()
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"{path} cannot be unpacked ({error}). Copy it again, or give it unpacked.") from None
+
+
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype("string").fillna("").apply(lambda column: column.str.strip())
+
+
+def from_frame(path: Path, frame: pd.DataFrame, wanted: Sequence[str], hint: str) -> Table:
+    """Take a table whose columns have their names already."""
+    if not frame.size:
+        raise InputError(f"{path} is empty. Give one with data.")
+    names = list(map(str, frame.columns))
+    names = [renamed(path, names[0], wanted[0])] if len(names) == len(wanted) == 1 else names
+    if not holds(names, wanted):
+        raise no_header(path, [names], wanted, hint)
+    places = [place for place, name in enumerate(names) if plain(name) in map(plain, wanted)]
+    cells = frame.iloc[:, places].set_axis(places, axis=1).set_axis(range(1, len(frame) + 1))
+    return Table(path, [names[place] for place in places], _as_text(cells), "row")
+
+
 def _from_binary(path: Path, wanted: Sequence[str], hint: str) -> Table:
     parquet = path.suffix.lower() in (".parquet", ".pq")
     try:
@@ -98,19 +137,11 @@ def _from_binary(path: Path, wanted: Sequence[str], hint: str) -> Table:
         raise InputError(
             f"{path} cannot be read as {path.suffix} ({error!s:.80}). Save it again as .xlsx or CSV."
         ) from None
-    grids = {
-        name: sheet.astype("string").fillna("").apply(lambda column: column.str.strip())
-        for name, sheet in sheets.items()
-        if sheet.size
-    }
+    if parquet:
+        return from_frame(path, sheets[""], wanted, hint)
+    grids = {name: _as_text(sheet) for name, sheet in sheets.items() if sheet.size}
     if not grids:
         raise InputError(f"{path} is empty. Give a file with data.")
-    if parquet:
-        names = list(map(str, grids[""].columns))
-        names = [renamed(path, names[0], wanted[0])] if len(names) == len(wanted) == 1 else names
-        if not holds(names, wanted):
-            raise no_header(path, [names], wanted, hint)
-        return Table(path, names, grids[""].set_axis(range(1, len(grids[""]) + 1)), "row")
     heads = {name: grid[:_HEAD_LINES].to_numpy().tolist() for name, grid in grids.items()}
     found = [name for name, head in heads.items() if any(holds(row, wanted) for row in head)] or list(grids)
     if len(found) > 1:
@@ -124,6 +155,7 @@ def _from_binary(path: Path, wanted: Sequence[str], hint: str) -> Table:
 def _from_text(path: Path, text: str, wanted: Sequence[str], hint: str) -> Table:
     stream = io.BytesIO(text.encode())
     head = [line.decode().rstrip("\n") for line in itertools.islice(stream, _HEAD_LINES)]
+    head = [_COMMENT_MARK.sub("", line) for line in head]
     try:
         heads = {sep: [_split(line, sep) for line in head] for sep in _SEPARATORS}
     except csv.Error:
