@@ -60,7 +60,7 @@ def train_scorer(features: Array, positive: Array, seed: int) -> Scorer:
 
 
 def table_1(estimates: pd.DataFrame, truth: pd.Series, sizes: pd.Series) -> pd.DataFrame:
-    """Pool each quantifier's errors over the samples in which it is defined."""
+    """Pool each quantifier's errors over all samples."""
     errors = estimates.sub(truth, axis=0)
     relative = errors.abs().mul((1 / (truth + 0.5 / sizes) + 1 / (1 - truth + 0.5 / sizes)) / 2, axis=0)
     columns = {"bias": errors.mean(), "variance": errors.var(), "mae": errors.abs().mean(), "rae": relative.mean()}

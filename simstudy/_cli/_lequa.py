@@ -42,23 +42,25 @@ def _prepared(output: Path) -> Path:
 
 
 def _estimates(scorer: Any, samples: Any, names: list[str]) -> tuple[Any, Any]:
-    """Stream the samples, and return the estimates and the sizes by id."""
+    """Stream the samples, and return the estimates by id, and each sample's size and mean score."""
     import pandas as pd
 
     from simstudy._progress import progress_bar
     from simstudy.data._lequa import read_sample
     from simstudy.quantifiers import QuantifierWarning
 
-    quantifiers, rows, sizes = scorer.quantifiers(), {}, {}
+    quantifiers, rows, facts = scorer.quantifiers(), {}, {}
     with (
         progress_bar("Samples", len(samples.files)) as bar,
         warnings.catch_warnings(action="ignore", category=QuantifierWarning),
     ):
         for key, path in samples.files.items():
             scores = scorer.scores(read_sample(path, names))
-            rows[key], sizes[key] = [quantifier.aggregate(scores) for quantifier in quantifiers.values()], len(scores)
+            rows[key] = [quantifier.aggregate(scores) for quantifier in quantifiers.values()]
+            facts[key] = {"items": len(scores), "mean_score": scores.mean()}
             bar.update()
-    return pd.DataFrame.from_dict(rows, orient="index", columns=list(quantifiers)), pd.Series(sizes)
+    estimates = pd.DataFrame.from_dict(rows, orient="index", columns=list(quantifiers))
+    return estimates, pd.DataFrame.from_dict(facts, orient="index")
 
 
 def _figure_3_sets(samples: Any, names: list[str]) -> tuple[list[Any], list[float] | None]:
@@ -96,24 +98,26 @@ def main() -> int:
     print(f"Training on {len(training.positive):,} items with {len(training.names)} features.", flush=True)
     with threadpool_limits(1):
         scorer = train_scorer(training.features, training.positive, seed)
-        estimates, sizes = _estimates(scorer, test, training.names)
+        estimates, facts = _estimates(scorer, test, training.names)
 
     for path in output.glob("[!.]*"):  # an earlier run's files must not stand beside this one's
         path.unlink()
 
-    for label, column in estimates.items():
+    # One blank line would make the official score NaN, and leaving a sample out would reward giving up.
+    submitted = estimates.mask(estimates.isna(), facts.mean_score, axis=0)
+    for label, column in submitted.items():
         submission = pd.DataFrame({"0": 1 - column, "1": column}).to_csv(index_label="id", lineterminator="\n")
         write_bytes(output / f"{label.replace(' (kde)', '_kde')}.txt", submission.encode())
-        if missing := column.index[column.isna()].tolist():
+        if missing := column.index[estimates[label].isna()].tolist():
             warn(
                 f"{label} is undefined for {len(missing)} samples, such as {missing[0]}: no region, or no scores in "
-                "it. Their lines are blank."
+                "it. As a fallback, the submission and Table 1 use their mean score (PCC)."
             )
     truth = pd.Series(test.prevalences).reindex(estimates.index) if test.prevalences else None
     if truth is None:
         print("There is no test_prevalences.txt, so no Table 1 and no Figure 2.")
     else:
-        table = table_1(estimates, truth, sizes)
+        table = table_1(submitted, truth, facts["items"])
         write_bytes(output / "table1.csv", table.to_csv(index=False, lineterminator="\n").encode())
         print(table.to_string(index=False, float_format="{:.5f}".format))
     if drawing:

@@ -77,3 +77,13 @@ def test_bad_samples_are_named(data):
     path.unlink()
     with pytest.raises(InputError, match="id 3"):
         find_samples(data, "test")
+
+
+def test_an_undefined_estimate_gets_the_stated_fallback(data):
+    pd.DataFrame(np.full((100, 4), 9.0)).to_csv(data / "test_samples" / "3.txt", index=False)  # beyond the region
+    done = command("data=.", "output=out", "figures=false", module="simstudy.lequa", cwd=data)
+    assert "MS is undefined for 1 samples, such as 3" in done.stderr
+    assert "mean score" in done.stderr
+    submission, table = pd.read_csv(data / "out" / "MS.txt"), pd.read_csv(data / "out" / "table1.csv", index_col=0)
+    assert submission["1"][3] > 0.99
+    assert table.mae["MS"] == pytest.approx(np.abs(submission["1"].to_numpy() - SHARES).mean())
