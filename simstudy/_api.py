@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
-from simstudy._config._overrides import Run, held
+from simstudy._config._overrides import Run, held, released
 from simstudy._config._study import Request, read_request
 from simstudy._errors import InputError
 from simstudy._pipeline import carry_out
@@ -20,12 +21,16 @@ from simstudy._wording import failure_lines
 def _request(experiment: str | None, config_dir: str | PathLike[str] | None, settings: dict[str, Any]) -> Request:
     overrides: dict[str, Any] = {"experiment": experiment} if experiment else {}
     for key, value in settings.items():
-        if key == "family" and isinstance(value, Mapping) and "_target_" not in value:  # changes to the chosen family
+        if key == "family" and isinstance(value, pd.DataFrame):
+            overrides["family.file"] = held(value)
+        elif key == "family" and isinstance(value, Mapping) and "_target_" not in value:  # changes to the chosen family
             for side, own in value.items():
                 changes = own if isinstance(own, Mapping) and "_target_" not in own else {"": own}
                 overrides |= {f"family.{side}.{name}".rstrip("."): held(part) for name, part in changes.items()}
         else:
             overrides[key] = held(value)
+    if isinstance(released(overrides.get("family.file")), pd.DataFrame):
+        overrides.setdefault("family", "empirical")
     request = read_request(Run(overrides, {}), None if config_dir is None else Path(config_dir).expanduser())
     for note in request.notes:
         warnings.warn(note, stacklevel=3)
@@ -50,9 +55,10 @@ def run_study(
     progress : bool
         Whether to show progress bars.
     **settings
-        Config keys. `family` is a name, or a mapping such as ``{"pos": {"a": [3, 4]}}`` or
-        ``{"pos": Normal(1, 1), "neg": Normal(0, 1)}``. `quantifiers` is a set's name, or maps labels to quantifiers
-        and plain functions. Dotted keys work too, as in ``**{"cluster.workers": 2}``.
+        Config keys. `family` is a name, a DataFrame with the columns score and label, or a mapping such as
+        ``{"pos": {"a": [3, 4]}}`` or ``{"pos": Normal(1, 1), "neg": Normal(0, 1)}``; a class may be any `Family` or
+        continuous SciPy distribution. `quantifiers` is a set's name, or maps labels to quantifiers and plain
+        functions. Dotted keys work too, as in ``**{"cluster.workers": 2}``.
 
     Returns
     -------
@@ -62,7 +68,7 @@ def run_study(
     if request.dry_run:
         raise InputError("dry_run=true is for the command line. predict_study builds the grid without simulating.")
     finished = carry_out(request, print if progress else None)
-    for problem in [*failure_lines(finished.study), *finished.undrawn]:
+    for problem in [*failure_lines(finished.study), *finished.problems]:
         warnings.warn(problem, stacklevel=2)
     return finished.study
 

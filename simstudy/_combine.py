@@ -13,7 +13,7 @@ from simstudy._errors import InputError, one_of
 from simstudy._results import Study
 from simstudy.study._folder import CUBE
 
-_COUNTS = {"status": 0, "n_ok": 0, "n_undefined": 0, "n_missing": 0}
+_COUNTS = {"status": 0, "n_ok": 0, "n_undefined": 0, "n_missing": 0, "n_no_interval": 0}
 Run = tuple[dict[str, Any], xr.Dataset]
 
 

@@ -15,7 +15,7 @@ from simstudy.study._run import compute, prepare
 class Finished(NamedTuple):
     study: Study
     computed: int
-    undrawn: list[str]  # one line per exhibit that failed
+    problems: list[str]  # one line per file that could not be made
 
 
 def carry_out(request: Request, say: Callable[[str], None] | None) -> Finished:
@@ -25,13 +25,15 @@ def carry_out(request: Request, say: Callable[[str], None] | None) -> Finished:
         computed = compute(request.folder, design, request.cluster, say)
         study = Study(request.folder)
         study._loaded = design
-        summarise(study, progress=say is not None, again=computed > 0)
-        return Finished(study, computed, draw(study, request.figures, say is not None) if request.figures else [])
+        problems = summarise(study, progress=say is not None, again=computed > 0)
+        problems += draw(study, request.figures, say is not None) if request.figures else []
+        return Finished(study, computed, problems)
 
 
-def summarise(study: Study, progress: bool = False, again: bool = False) -> None:
+def summarise(study: Study, progress: bool = False, again: bool = False) -> list[str]:
+    """Store the summary, and return the problems that leave the rest of the run possible."""
     summary = None if again else study._saved_summary()
-    study._save(study._full_summary(progress) if summary is None else summary)
+    return study._save(study._full_summary(progress) if summary is None else summary)
 
 
 def draw(study: Study, options: FigureOptions, progress: bool) -> list[str]:

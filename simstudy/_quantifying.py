@@ -8,8 +8,9 @@ import numpy as np
 from simstudy._errors import InputError
 from simstudy._types import Array
 from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._cautions import about_interval, about_smoothing
 from simstudy.quantifiers._inputs import within_unit
-from simstudy.quantifiers._intervals import NO_INTERVAL, Request, intervals
+from simstudy.quantifiers._intervals import NO_INTERVAL, Request, intervals, plugin_interval
 from simstudy.quantifiers._status import REASONS, Status
 from simstudy.study._components import Component, describe
 
@@ -20,7 +21,13 @@ class Row(NamedTuple):
     low: float
     high: float
     status: str
-    remark: str
+    remark: str  # why the estimate or its interval is missing
+    moved: list[str]  # the warning on smoothing, if there is one
+    outside: str | None  # the warning on an interval that lies outside [0, 1]
+
+    def notes(self) -> list[str]:
+        missing = f"Undefined: {self.remark}." if self.status != "ok" else self.remark and f"There is {self.remark}."
+        return [note for note in (missing, *self.moved, self.outside) if note]
 
 
 class Panel:
@@ -41,21 +48,37 @@ class Panel:
 
     def rows(self, test: Array, request: Request, seed: int, clip: bool) -> Iterator[Row]:
         batch = Batch(self.validation, test[None], self.base)
-        unit = self.validation.unit and within_unit(batch.test)
         for label, quantifier in self.quantifiers.items():
-            values, status, remark = np.full(3, np.nan), Status.NEEDS_PROBABILITIES, ""
-            if unit or not quantifier._needs_unit(self.validation.unit):
-                try:
-                    estimates = quantifier._estimate(batch)
-                    values[0], status = estimates.value[0], Status(estimates.status[0])
-                    if request.resamples or quantifier._analytic:
-                        values[1:] = intervals(quantifier, batch, estimates.value, request, [[seed]])[:, 0]
-                        remark = f"no interval: {NO_INTERVAL}" if np.isnan(values[1]) else ""
-                except Exception as error:
-                    if self.components[label].built_in:
-                        raise
-                    values[:], status, remark = np.nan, Status.FAILED, describe(error)
-            if status not in (Status.OK, Status.FAILED):
-                remark = REASONS[status]
-            estimate, low, high = values.clip(0, 1) if clip else values
-            yield Row(label, estimate, low, high, status.name.lower(), remark)
+            value, status, remark = self._estimate(label, batch)
+            bounds, moved = np.full(2, np.nan), []
+            if status == Status.OK:
+                moved = about_smoothing(quantifier, batch, np.array([value]), clip)
+                if request.resamples or quantifier._analytic or quantifier._has_own_interval:
+                    bounds, remark = self._interval(label, batch, value, request, seed)
+            estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
+            yield Row(label, estimate, low, high, status.name.lower(), remark, moved, about_interval(*bounds))
+
+    def _estimate(self, label: str, batch: Batch) -> tuple[float, Status, str]:
+        quantifier = self.quantifiers[label]
+        if quantifier._needs_unit(self.validation.unit) and not (self.validation.unit and within_unit(batch.test)):
+            return np.nan, Status.NEEDS_PROBABILITIES, REASONS[Status.NEEDS_PROBABILITIES]
+        try:
+            estimates = quantifier._estimate(batch)
+        except Exception as error:
+            if self.components[label].built_in:
+                raise
+            return np.nan, Status.FAILED, describe(error)
+        status = Status(estimates.status[0])
+        return estimates.value[0], status, REASONS.get(status, "")
+
+    def _interval(self, label: str, batch: Batch, value: float, request: Request, seed: int) -> tuple[Array, str]:
+        quantifier, reason = self.quantifiers[label], NO_INTERVAL
+        if self.components[label].built_in:
+            bounds = intervals(quantifier, batch, np.array([value]), request, [[seed]])[:, 0]
+        else:
+            try:
+                bounds = plugin_interval(quantifier, batch, value, request, [seed])
+                reason = "it returned none" if quantifier._has_own_interval else reason
+            except Exception as error:
+                bounds, reason = np.full(2, np.nan), describe(error)
+        return bounds, f"no interval: {reason}" if np.isnan(bounds).any() else ""

@@ -15,19 +15,21 @@ import xarray as xr
 
 from simstudy._errors import InputError, is_number, unknown, whole_number
 from simstudy._rounding import tidy
-from simstudy._text import write_csv
 from simstudy._types import Array
+from simstudy._version import source_digest
 from simstudy._wording import unfinished
 from simstudy.analysis._summary import Stream, summarise
 from simstudy.study import _layout
-from simstudy.study._components import describe, look_in
+from simstudy.study._components import describe
 from simstudy.study._design import Design
 from simstudy.study._draws import Sampler
-from simstudy.study._folder import replacing, write_bytes
+from simstudy.study._recheck import recheck
 from simstudy.study._run import stored_failures
 from simstudy.study._store import Store
+from simstudy.study._summary_files import read_summary, write_summary
+from simstudy.study._user_files import look_in
 
-_CSV_ROWS = 20_000  # written at a time
+_THEORY = ("bias_theory", "variance_theory", "mse_theory", "variance_bound")
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,9 +140,28 @@ class Study:
     def _drawable(self) -> Design:
         if self._loaded is not None:
             return self._loaded
-        if not all(component.built_in for component in self._store.design.classes.values()):
+        design = self._store.drawable
+        if not all(component.built_in for component in design.classes.values()):
             look_in(self._request["plugin_folders"])
-        return self._store.drawable
+            if self._family_difference:
+                raise InputError(f"The family has changed since this study ran: {self._family_difference}. Restore it.")
+        return design
+
+    @cached_property
+    def _family_difference(self) -> str:
+        """Try a user's family with the built-ins alone: a plug-in may be under repair, which is what replay is for."""
+        design = self._store.design
+        outdated = self._store.corrected(design, design.quantifiers, intervals=False)
+        labels = [label for label, part in design.quantifiers.items() if part.built_in and label not in outdated]
+        differences = recheck(self._store, design, labels, intervals=False).differences
+        return next((f"{label} has {difference}" for label, difference in differences.items()), "")
+
+    def _corrected(self) -> dict[str, str]:
+        """Say why corrections have outdated some of the requested labels."""
+        try:
+            return self._store.corrected(self._drawable(), self._request["quantifiers"])
+        except InputError:  # the family cannot be loaded
+            return {}
 
     def _one_cell(self, cell: dict[str, Any], most: int) -> tuple[Array, float]:
         """Return a cell's values by name, quantifier and replication, clipped as in the summary, and its truth."""
@@ -188,7 +209,7 @@ class Study:
         kept = ("format_version", "draw_scheme", "seed", "sampling", "packages", "quantifier_options")
         attrs = {key: store.attrs[key] for key in kept} | {"name": request["name"], "replications": part.replications}
         attrs |= {"interval_level": part.intervals} if part.intervals else {}
-        return summary.assign_attrs(attrs, request=self._identity())
+        return summary.assign_attrs(attrs, request=self._identity(), source=source_digest())
 
     def _full_summary(self, progress: bool = False) -> xr.Dataset:
         summary = self._summarise(self._store.requested)
@@ -199,31 +220,32 @@ class Study:
         try:
             theory = predicted_cube(replace(self._store.requested, classes=self._drawable().classes), progress)
         except Exception as error:  # a user's family may be missing or raise; that must not cost the summary
-            note = f"There is no theory, because of {describe(error)}"
-            warnings.warn(note, stacklevel=2)
-            return summary.assign_attrs(theory_note=note, request="")
+            return self._with_stored_theory(summary, describe(error))
         return summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+
+    def _with_stored_theory(self, summary: xr.Dataset, problem: str) -> xr.Dataset:
+        """Keep what an earlier release predicted, if anything. Without a `source`, the next opening tries again."""
+        stored, note = read_summary(self.folder, self._identity()), f"There is no theory, because of {problem}"
+        if stored is not None and "theory_reasons" in stored.attrs:
+            note = f"The theory is as it was stored, and could not be checked, because of {problem}"
+            summary = summary.assign({name: stored[name] for name in _THEORY})
+            summary.attrs["theory_reasons"] = stored.attrs["theory_reasons"]
+        warnings.warn(note, stacklevel=3)
+        return summary.assign_attrs(theory_note=note, source="")
 
     def _identity(self) -> str:
         keys = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
         return json.dumps({key: self._request[key] for key in keys})
 
     def _saved_summary(self) -> xr.Dataset | None:
-        try:
-            summary = xr.load_dataset(self.folder / "summary.nc", engine="h5netcdf")
-        except (OSError, ValueError, KeyError):
-            return None
-        return summary if summary.attrs.get("request") == self._identity() and summary.attrs["complete"] else None
+        """Return the stored summary if it is whole and this very code made it, as measures and theory get corrected."""
+        summary = read_summary(self.folder, self._identity())
+        current = summary is not None and summary.attrs["complete"] and summary.attrs.get("source") == source_digest()
+        return summary if current else None
 
-    def _save(self, summary: xr.Dataset) -> None:
-        rows = summary.drop_vars([name for name in summary.data_vars if str(name).startswith("overall_")])
-        frame = rows.to_dataframe(dim_order=summary.bias.dims).reset_index()
-        with replacing(self.folder / "summary.csv") as aside:
-            for first in range(0, len(frame), _CSV_ROWS):
-                write_csv(frame[first : first + _CSV_ROWS], aside, append=first > 0)
-        # Through memory, as HDF5 itself handles a full disk badly.
-        write_bytes(self.folder / "summary.nc", summary.to_netcdf(engine="h5netcdf"))
+    def _save(self, summary: xr.Dataset) -> list[str]:
         self.__dict__["summary"] = summary
+        return write_summary(self.folder, summary)
 
 
 def open_study(folder: str | PathLike[str]) -> Study:

@@ -10,8 +10,12 @@ import pandas as pd
 
 def with_error(value: float, error: float, missing: str = "undefined") -> str:
     """Write ``value (error)`` down to the error's first digit, or its second if the first is 1 or 2."""
-    if not math.isfinite(value):
+    if math.isnan(value):
         return missing
+    if math.isinf(value):
+        return "overflow"
+    if max(abs(value), error) >= 1e9:  # in full, these would be rows of digits
+        return f"{value:.2e}" + (f" ({error:.0e})" if math.isfinite(error) else "")
     if not error > 1e-15:
         return f"{value + 0.0:.4g}" + (" (0)" if error >= 0 else "")
     decimals = -math.floor(math.log10(error / 2.95))

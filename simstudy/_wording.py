@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 
 from simstudy._text import aligned, with_error
-from simstudy.analysis._summary import verdicts
+from simstudy.analysis._comparison import standings, verdicts
 from simstudy.quantifiers._status import REASONS, Status
+
+CHARGE_NOTE = "An estimate that is undefined where another quantifier has one is ranked as the worst possible."
 
 
 def listed(values: Any) -> str:
@@ -40,14 +42,22 @@ def family_names(design: Any) -> str:
     return pos if pos == neg else f"{pos} (positives) and {neg} (negatives)"
 
 
+def percent(share: float) -> str:
+    """Never round some to none, or most to all."""
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
 def ranking(summary: xr.Dataset) -> list[str]:
-    return [str(summary.quantifier.values[q]) for q in np.argsort(summary.overall_mse.values, kind="stable")]
+    return [str(summary.quantifier.values[q]) for q in np.argsort(standings(summary, "mse"), kind="stable")]
 
 
-def tally(summary: xr.Dataset, label: str) -> list[int]:
-    """Count the cells in which a quantifier beats, ties with and loses to the baseline."""
-    verdict = verdicts(summary.sel(quantifier=label))
-    return [int((verdict == outcome).sum()) for outcome in (-1, 0, 1)]
+def tallies(summary: xr.Dataset) -> dict[str, list[int]]:
+    """Count the cells in which each quantifier beats, ties with and loses to the baseline."""
+    verdict = verdicts(summary)
+    return {
+        str(label): [int((verdict.sel(quantifier=label) == outcome).sum()) for outcome in (-1, 0, 1)]
+        for label in summary.quantifier.values
+    }
 
 
 def undefined_lines(summary: xr.Dataset) -> list[str]:
@@ -58,6 +68,8 @@ def undefined_lines(summary: xr.Dataset) -> list[str]:
         ]
         if empty := int(((summary.n_ok == 0) & (summary.n_undefined > 0)).sel(quantifier=label).sum()):
             lines.append(f"{label}: no estimate in {counted(empty, 'cell')}, which its averages leave out.")
+        if "n_no_interval" in summary and (count := int(summary.n_no_interval.sel(quantifier=label).sum())):
+            lines.append(f"{label}: no interval for {counted(count, 'estimate')}. Each counts as a miss.")
     return lines
 
 
@@ -77,28 +89,33 @@ def failure_lines(study: Any) -> list[str]:
     return lines
 
 
+def correction_lines(study: Any) -> list[str]:
+    return [
+        f"{label}: these numbers are from before a correction ({reason}). Compute them anew in another folder."
+        for label, reason in study._corrected().items()
+    ]
+
+
 def closing_table(summary: xr.Dataset) -> str:
     baseline = summary.attrs["baseline"]
-    names = [name for name in ("bias", "variance", "mse", "coverage", "width") if name in summary]
-    rows = [
-        ["rank", "quantifier", *(name.replace("mse", "MSE") for name in names), "beats", "ties", "loses", "undefined"]
-    ]
+    titles = {"bias": "bias", "abs_bias": "abs(bias)", "variance": "variance", "mse": "MSE"}
+    titles |= {"coverage": "coverage", "width": "width"} if "coverage" in summary else {}
+    if summary.truth.size == 1:
+        del titles["abs_bias"]
+    rows, counts = [["rank", "quantifier", *titles.values(), "beats", "ties", "loses", "undefined"]], tallies(summary)
     for rank, label in enumerate(ranking(summary), 1):
         own = summary.sel(quantifier=label)
-        averages = [with_error(float(own[f"overall_{name}"]), float(own[f"overall_{name}_mcse"])) for name in names]
-        against = ["-"] * 3 if label == baseline else map(str, tally(summary, label))
-        rows.append(
-            [
-                str(rank) if own.overall_mse.notnull() else "-",
-                label,
-                *averages,
-                *against,
-                f"{int(own.n_undefined.sum()):,}",
-            ]
-        )
+        averages = [with_error(float(own[f"overall_{name}"]), float(own[f"overall_{name}_mcse"])) for name in titles]
+        against = ["-"] * 3 if label == baseline else map(str, counts[label])
+        undefined, defined = int(own.n_undefined.sum()), int(own.n_ok.sum())
+        share = f"{undefined:,} ({percent(undefined / (undefined + defined))})" if undefined else "0"
+        rows.append([str(rank) if defined else "-", label, *averages, *against, share])
     kind = "clipped" if summary.attrs["clip"] else "unclipped"
-    return (
-        f"Averages over {counted(summary.truth.size, 'cell')} of {kind} estimates, with Monte Carlo standard errors.\n"
+    lines = [
+        f"Averages over {counted(summary.truth.size, 'cell')} of {kind} estimates, with Monte Carlo standard errors.",
         "beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of "
-        f"{baseline}.\n\n" + aligned(rows, left=2)
-    )
+        f"{baseline}.",
+    ]
+    if summary.n_undefined.any():
+        lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")
+    return "\n".join([*lines, "", aligned(rows, left=2)])

@@ -12,6 +12,7 @@ BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [page for page in sorted((ROOT / "docs").glob("*.md")) if BLOCK.search(page.read_text(encoding="utf-8"))]
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_readmes_library_example():
     (code,) = [
         code for kind, code in BLOCK.findall((ROOT / "README.md").read_text(encoding="utf-8")) if kind == "python"

@@ -39,7 +39,7 @@ NAMES = {
         "SLD": f"{CALIBRATED} prior",
         "DyS": f"{CALIBRATED} bins",
         "Quantifier": COMMON,
-        "Quantifier.fit": "self X y * base",
+        "Quantifier.fit": "self X y * base groups",
         "Quantifier.predict": "self X *",
         "Quantifier.fit_scores": "self scores labels * base",
         "Quantifier.aggregate": "self scores *",
@@ -152,3 +152,4 @@ def test_commands(tmp_path, module, flags):
     done = command("--help", module=module, cwd=tmp_path)
     assert done.returncode == 0
     assert all(flag in done.stdout for flag in flags)
+    assert "%%" not in done.stdout

@@ -118,7 +118,14 @@ def calibrated(twin, unit=True):
     return estimate
 
 
+def mid_ranks(scores, among):
+    twice = np.array([np.sum(among < score) + np.sum(among <= score) for score in scores])
+    return twice.clip(1, 2 * len(among) - 1) / (2 * len(among))
+
+
 def ows(pos, neg, test, unit=True):
+    if not unit:
+        pos, neg, test = (mid_ranks(scores, np.r_[pos, neg]) for scores in (pos, neg, test))
     ratio, alpha = density_ratio(pos, neg, unit), 0.5
     for update in range(3):
         a = alpha / len(test) + alpha**2 / len(pos)

@@ -1,5 +1,7 @@
 # @package _global_
 # The follow-up's second study: normal classes with estimated rates.
+# Unlike its authors' code, this takes the optimal gap at each cell's prevalence, not at 0.5, and clips no
+# adjusted count. So its numbers differ from theirs.
 defaults:
   - override /family: normal
 

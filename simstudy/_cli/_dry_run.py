@@ -1,10 +1,14 @@
-"""What ``dry_run=true`` prints."""
+"""What ``dry_run=true`` tries and prints."""
 
 import numpy as np
 
+from simstudy._cli._shell import warn
 from simstudy._config._study import Request
+from simstudy._errors import InputError
 from simstudy._text import aligned
 from simstudy._wording import family_names, grid_rows, size_line
+from simstudy.study._design import Design
+from simstudy.study._simulator import Simulator
 
 # CPU seconds on a 2.6 GHz core, fitted to scripts/benchmark.py: per estimate, and per score that a quantifier reads.
 _PER_ESTIMATE, _PER_TEST_SCORE, _PER_VALIDATION_SCORE = 1.5e-6, 9e-9, 1.2e-8
@@ -14,6 +18,19 @@ _RESAMPLES = 500
 def _amount(value: float, units: dict[str, float]) -> str:
     unit = next((name for name, size in reversed(units.items()) if value >= 2 * size), next(iter(units)))
     return f"{max(float(f'{value / units[unit]:.2g}'), 1):,.0f} {unit}"
+
+
+def try_plugins(design: Design) -> None:
+    """Call each plug-in on one replication of the first, the middle and the last cell."""
+    simulator = Simulator(design)
+    cells = sorted({tuple(half * (size - 1) // 2 for size in design.shape) for half in range(3)})
+    for label in (label for label, part in design.quantifiers.items() if not part.built_in):
+        outcomes = [simulator.run_cell(cell, [label], range(1)) for cell in cells]
+        messages = [outcome.failures[label]["message"] for outcome in outcomes if outcome.failures]
+        if len(messages) == len(cells):
+            raise InputError(f"quantifiers.{label} failed in each trial, with {messages[0]}. Correct it, or remove it.")
+        if messages:
+            warn(f"quantifiers.{label} failed in {len(messages)} of {len(cells)} trials, with {messages[0]}.")
 
 
 def description_of(request: Request) -> str:

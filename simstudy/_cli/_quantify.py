@@ -1,6 +1,8 @@
 """``python -m simstudy.quantify``."""
 
 import os
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,13 +19,13 @@ _KEYS = """keys:
   test=PATH           unlabelled scores: a file, a folder, or a pattern such as 'sets/*.csv'
   base=FILE           a further unlabelled sample at the validation prevalence, which adds Mixed
   quantifiers=all     a set, or a list of names such as [MS,OWS]
-  output=FILE.csv     also write test,quantifier,estimate,low,high,status
+  output=FILE.csv     also write test,quantifier,estimate,low,high,status,note
   figure=FILE.pdf     draw the curves and the swept region, for each test file
   level=0.95  sampling=fixed  resamples=500  seed=0    the intervals; resamples=0 skips the bootstrap
   clip=true
   score_column=score  label_column=label  pos_label=  encoding=utf-8-sig
 """
-_COLUMNS = ["test", "quantifier", "estimate", "low", "high", "status"]
+_COLUMNS = ["test", "quantifier", "estimate", "low", "high", "status", "note"]
 
 
 @dataclass
@@ -59,7 +61,26 @@ def _destination(key: str, given: str | None, suffixes: tuple[str, ...]) -> Path
 
 def _holds_estimates(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.readline(200).strip() in (b"", ",".join(_COLUMNS).encode())
+        header = file.readline(200).strip()
+    return header in (b"", ",".join(_COLUMNS).encode(), ",".join(_COLUMNS[:-1]).encode())  # 0.1.0 wrote no notes
+
+
+def _read(reader: Callable[[Path], Any], path: Path) -> tuple[Any, list[str]]:
+    """Return a file's scores, and the warnings that reading it gave."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        scores = reader(path)
+    return scores, [str(warning.message) for warning in caught]
+
+
+def _cautions_of(rows: list[Any]) -> list[str]:
+    """Word the rows' cautions for the terminal. Many intervals may lie outside [0, 1] at once: those get one line."""
+    lines, outside = [], [row for row in rows if row.outside]
+    for row in rows:
+        lines += [f"{row.quantifier}: {moved}" for moved in row.moved]
+    if outside:
+        others = ", ".join(row.quantifier for row in outside[1:])
+        lines.append(f"{outside[0].quantifier}: {outside[0].outside}" + (f" So too for {others}." if others else ""))
+    return lines
 
 
 def _table(rows: list[Any], level: float) -> str:
@@ -68,9 +89,9 @@ def _table(rows: list[Any], level: float) -> str:
     cells = [["quantifier", "estimate", f"{100 * level:g}% interval", ""]]
     for row in rows:
         interval = f"{row.low:.4f} to {row.high:.4f}" if row.low <= row.high else ""
-        cells.append(
-            [row.quantifier, f"{row.estimate:.4f}" if row.status == "ok" else "undefined", interval, row.remark]
-        )
+        estimate = f"{row.estimate:.4f}" if row.status == "ok" else "undefined"
+        remark = row.remark or ("see the warning" if row.moved or row.outside else "")
+        cells.append([row.quantifier, estimate, interval, remark])
     return aligned(cells, left=4)
 
 
@@ -85,6 +106,7 @@ def main() -> int:
     if output and output.exists() and not _holds_estimates(output):
         raise InputError(f"output={output} holds something other than estimates. Give another name, or delete it.")
 
+    import numpy as np
     import pandas as pd
 
     from simstudy._config._compose import Composer
@@ -92,11 +114,10 @@ def main() -> int:
     from simstudy._quantifying import Panel
     from simstudy._text import write_csv
     from simstudy.data._scores import ScoreFormat, score_files
-    from simstudy.quantifiers._inputs import area_under_curve
+    from simstudy.quantifiers._cautions import about_shift, about_validation
     from simstudy.quantifiers._intervals import Request
-    from simstudy.quantifiers._shift import misfit
-    from simstudy.study._components import look_in
     from simstudy.study._folder import replacing
+    from simstudy.study._user_files import look_in
 
     binomial = one_of("sampling", config.sampling, ("fixed", "binomial")) == "binomial"
     resamples = 0 if config.resamples == 0 else whole_number("resamples", config.resamples, 20, 1_000_000)
@@ -108,8 +129,10 @@ def main() -> int:
         components |= read_quantifiers(["Mixed"])
     files = ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)
     inputs = [Path(name).expanduser() for name in (config.validation, config.base) if name]
-    pos, neg = files.labelled(inputs[0]).values()
-    panel = Panel(components, pos, neg, files.unlabelled(inputs[1]) if config.base else None)
+    classes, for_all = _read(files.labelled, inputs[0])
+    base, about_base = _read(files.unlabelled, inputs[1]) if config.base else (None, [])
+    pos, neg = classes.values()
+    panel = Panel(components, pos, neg, base)
     if config.quantifiers != "all" and len(panel.quantifiers) < len(components):
         warn("Mixed is left out, as it needs base=FILE.")
     paths = score_files(config.test)
@@ -118,21 +141,25 @@ def main() -> int:
     )
     paths = [path for path in paths if path.resolve() not in others] or paths  # a folder may hold those files too
     for path in paths[1:]:  # a bad file stops the run before the work, without holding all in memory
-        files.unlabelled(path)
-    if (area := area_under_curve(pos, neg)) < 0.5:
-        warn(f"the scores in {inputs[0]} are worse than chance (AUC {area:.2f}). Check their direction, and pos_label.")
+        _read(files.unlabelled, path)
+    if caution := about_validation(pos, neg):
+        for_all.append(f"{inputs[0]}: {caution}")
+    for caution in for_all + about_base:
+        warn(caution)
     records = []
     for path in paths:
-        test = files.unlabelled(path).copy()
-        test.sort()
+        test, for_file = _read(files.unlabelled, path)
+        test = np.sort(test)
+        if caution := about_shift(pos, neg, test):
+            for_file.append(f"{path} {caution}")
         rows = list(panel.rows(test, request, seed, clip))
         print(f"{path}: {len(test):,} scores", _table(rows, request.level), "", sep="\n", flush=True)
-        if distance := misfit(pos, neg, test):
-            warn(
-                f"{path} fits no mixture of the two classes (distance {distance:.3f}), so prior shift does not hold. "
-                "Do not trust its estimates."
-            )
-        records += [(str(path), *row[:-1]) for row in rows]
+        for caution in [*for_file, *(f"{path}, {line}" for line in _cautions_of(rows))]:
+            warn(caution)
+        for row in rows:
+            own = about_base if panel.quantifiers[row.quantifier]._needs_base else []
+            note = " ".join([*for_all, *for_file, *own, *row.notes()])
+            records.append((str(path), row.quantifier, row.estimate, row.low, row.high, row.status, note))
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         with replacing(output) as aside:
@@ -144,6 +171,6 @@ def main() -> int:
         assert figure is not None
         target = figure if len(paths) == 1 else figure.with_stem(f"{figure.stem}-{number}")
         target.parent.mkdir(parents=True, exist_ok=True)
-        sweep_anatomy(pos, neg, files.unlabelled(path), note=path.name).savefig(target)
+        sweep_anatomy(pos, neg, _read(files.unlabelled, path)[0], note=path.name).savefig(target)
         print(f"Figure: {target}")
-    return int(any(record[-1] == "failed" for record in records))
+    return int(any(record[_COLUMNS.index("status")] == "failed" for record in records))

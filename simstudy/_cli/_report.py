@@ -29,19 +29,18 @@ def main() -> int:
     from simstudy._config._figures import read_figures
     from simstudy._pipeline import draw, summarise
     from simstudy._results import Study
-    from simstudy._wording import closing_table, undefined_lines, unfinished
+    from simstudy._wording import closing_table, correction_lines, undefined_lines, unfinished
     from simstudy.study._folder import claimed
 
     with claimed(Study(config.study).folder):
         study = Study(config.study)
         block = nested(overrides, {"figures": copy.deepcopy(study._request["figures"]) or True})["figures"]
         options = read_figures(block, study._store.requested) or FigureOptions()
-        summarise(study, progress=True)
-        problems = draw(study, options, progress=True)
+        problems = summarise(study, progress=True) + draw(study, options, progress=True)
     if not study.complete:
         problems.append(f"The study is unfinished: {unfinished(study.summary)}")
     print(closing_table(study.summary), "", *undefined_lines(study.summary), sep="\n")
-    for problem in problems:
+    for problem in [*correction_lines(study), *problems]:
         warn(problem)
     print(f"Report: {study.folder / 'report.html'}")
     return int(bool(problems))

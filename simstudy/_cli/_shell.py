@@ -1,6 +1,7 @@
 """What all commands share: parsing their arguments, and ending with a short message instead of a traceback."""
 
 import argparse
+import errno
 import gc
 import os
 import signal
@@ -67,10 +68,8 @@ def run(command: Callable[[], int], to_continue: str = "Run the same command to 
             os._exit(141)
         elif isinstance(error, OSError):
             place = f" ({error.filename})" if error.filename else ""
-            message, status = (
-                f"Error: {error.strerror or error}{place}. Free space or mend the path first.\n{to_continue}",
-                1,
-            )
+            fix = "Free space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Mend the path or its permissions"
+            message, status = f"Error: {error.strerror or error}{place}. {fix} first.\n{to_continue}", 1
         elif isinstance(error, MemoryError):
             message, status = "Error: out of memory. Use fewer workers or smaller samples.", 1
         else:

@@ -32,7 +32,8 @@ def _arguments() -> argparse.Namespace:
     arguments.add_argument("--version", action="version", version=__version__)
     if {"-h", "--help"} & set(sys.argv):
         others = [argument for argument in sys.argv[1:] if argument not in ("-h", "--help")]
-        arguments.epilog = _help(arguments.parse_known_args(others)[0].config_dir).replace("%", "%%")
+        text = _help(arguments.parse_known_args(others)[0].config_dir)
+        arguments.epilog = text.replace("%", "%%") if "%(prog)" in text else text  # only then does argparse format it
     return arguments.parse_intermixed_args()
 
 
@@ -40,7 +41,7 @@ def main() -> int:
     arguments = _arguments()
     runs = parse_runs(arguments.settings, arguments.multirun)
 
-    from simstudy._cli._dry_run import description_of
+    from simstudy._cli._dry_run import description_of, try_plugins
     from simstudy._config._study import read_request
     from simstudy._jit import first_run
     from simstudy._pipeline import carry_out
@@ -48,22 +49,26 @@ def main() -> int:
 
     command, status = shlex.join(["python", "-m", "simstudy", *sys.argv[1:]]), 0
     for request in [read_request(run, arguments.config_dir, arguments.config_name, command) for run in runs]:
-        if arguments.cfg or request.dry_run:
-            print(request.config_text if arguments.cfg else description_of(request))
+        if arguments.cfg:
+            print(request.config_text)
+            continue
+        if request.dry_run:
+            try_plugins(request.design)
+            print(description_of(request))
             continue
         print(f"{request.settings['name']}: {size_line(request.design)}", *request.notes, sep="\n", flush=True)
         if first_run():
             print("The first run compiles the numerical code, so its progress is slow to start.", flush=True)
-        study, computed, undrawn = carry_out(request, print)
+        study, computed, problems = carry_out(request, print)
         summary = study.summary
         print(f"Computed {computed:,} estimates." if computed else "Nothing to compute: all estimates were stored.")
         print("", closing_table(summary), "", *undefined_lines(summary), *failure_lines(study), sep="\n")
-        for problem in undrawn:
+        for problem in problems:
             warn(problem)
         print(f"Results: {request.folder}")
         planned = summary.truth.size * summary.attrs["replications"]
         broken = any(
             reasons.get("failed") == planned for reasons in json.loads(summary.attrs["undefined_reasons"]).values()
         )
-        status |= bool(undrawn or broken or not study.complete)
+        status |= bool(problems or broken or not study.complete)
     return status

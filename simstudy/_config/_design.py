@@ -122,8 +122,9 @@ def _check_classes(design: Design) -> None:
             if number == 0 or not design.classes[side].built_in:
                 try:
                     scores = family.ppf(np.array([0.1, 0.9]))
+                    trusted = design.classes[side].built_in or not family._continuous
                     usable = np.isfinite(scores).all() and (
-                        design.classes[side].built_in or np.allclose(family.cdf(scores), [0.1, 0.9], atol=1e-4)
+                        trusted or np.allclose(family.cdf(scores), [0.1, 0.9], atol=1e-4)
                     )
                 except Exception as error:
                     raise InputError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from simstudy._config._keys import check_keys, levels, typed
 from simstudy._errors import InputError, finite_number, true_or_false, unknown
@@ -15,10 +16,10 @@ from simstudy._types import Array
 from simstudy.data._scores import ScoreFormat
 from simstudy.families import Empirical, Scipy
 from simstudy.families._base import Parametric
-from simstudy.study._components import Component, family_component, locate, scores_component
+from simstudy.study._components import Component, describe, family_component, locate, object_component, scores_component
 from simstudy.study._design import SIDES, Tie
 
-KeptScores = Callable[[str], dict[str, Array] | None]
+KeptScores = Callable[[dict[str, Any]], dict[str, Array] | None]
 
 
 class Families(NamedTuple):
@@ -31,7 +32,7 @@ class Families(NamedTuple):
 
 @dataclass(kw_only=True)
 class ScoreFile(ScoreFormat):
-    file: str
+    file: str | pd.DataFrame
     replace: bool = True
     _target_: Any = None
 
@@ -39,17 +40,22 @@ class ScoreFile(ScoreFormat):
 def read_family(block: Any, kept: KeptScores) -> Families:
     """Check the block. `kept` finds a study's own copy of a score file that is gone."""
     if not isinstance(block, dict):
-        raise InputError(f"family={block!r} is not allowed. Give a name such as family=beta.")
+        raise InputError(f"family={block!r:.60} is not allowed. Give a name such as family=beta.")
+    if all(type(block.get(side)) is Empirical for side in SIDES):
+        return _from_scores({side: block[side]._scores for side in SIDES}, block.get("replace", True))
     if "_target_" in block and locate(block["_target_"]) is Empirical:
         source = typed(ScoreFile, block, "family.")
+        if isinstance(source.file, pd.DataFrame):
+            return _from_scores(source.labelled(source.file), source.replace)
         path = Path(str(source.file)).expanduser()
-        scores = (None if path.exists() else kept(str(path.absolute()))) or source.labelled(path)
-        classes = {side: scores_component(scores[side]) for side in SIDES}
-        return Families(classes, {}, {}, scores, true_or_false("family.replace", source.replace))
+        return _from_scores((None if path.exists() else kept(block)) or source.labelled(path), source.replace)
     shared = {key: value for key, value in block.items() if key not in SIDES}
     classes, factors, ties = {}, {}, {}
     for side in SIDES:
-        own = block[side] = _as_entries(block.get(side) or {})
+        own = block[side] = _as_entries({} if block.get(side) is None else block[side])
+        if hasattr(own, "cdf") and not inspect.isclass(own):
+            classes[side] = _from_object(side, own)
+            continue
         if not isinstance(own, dict) or "_target_" not in own | shared:
             raise InputError(
                 f"family.{side}={own!r:.60} is not allowed. Give a class or function as _target_, "
@@ -81,6 +87,22 @@ def read_family(block: Any, kept: KeptScores) -> Families:
     return Families(classes, factors, {name: _followed(name, ties, factors) for name in ties})
 
 
+def _from_scores(scores: dict[str, Array], replace: Any) -> Families:
+    classes = {side: scores_component(scores[side]) for side in SIDES}
+    return Families(classes, {}, {}, scores, true_or_false("family.replace", replace))
+
+
+def _from_object(side: str, distribution: Any) -> Component:
+    try:
+        return object_component(distribution)
+    except InputError as error:
+        raise InputError(f"family.{side}: {error}") from None
+    except Exception as error:
+        raise InputError(
+            f"family.{side} gives no quantiles: {describe(error)}. Give one distribution, with all its parameters."
+        ) from None
+
+
 def _as_entries(own: Any) -> Any:
     """Write a built-in family, or a frozen SciPy distribution, as a config would."""
     if isinstance(own, Parametric):
@@ -90,7 +112,7 @@ def _as_entries(own: Any) -> Any:
         }
     frozen = getattr(own, "_distribution", own)
     generator = getattr(frozen, "dist", None)
-    if type(generator).__module__.startswith("scipy.") and hasattr(frozen, "kwds"):
+    if hasattr(frozen, "kwds") and _has_name_in_scipy(generator):
         names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
         given = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
         return {
@@ -99,6 +121,12 @@ def _as_entries(own: Any) -> Any:
             **{name: np.asarray(value).tolist() for name, value in given.items()},
         }
     return own
+
+
+def _has_name_in_scipy(generator: Any) -> bool:
+    from scipy import stats
+
+    return type(getattr(stats, str(getattr(generator, "name", "")), stats)) is type(generator)
 
 
 def _declared(factory: Any) -> list[str]:

@@ -24,7 +24,9 @@ def typed(schema: type[_Schema], given: Any, prefix: str = "") -> _Schema:
     declared = fields(schema)  # type: ignore[arg-type]
     check_keys(given, [field.name for field in declared], prefix)
     for field in declared:
-        if field.default is MISSING and field.default_factory is MISSING and given.get(field.name) in (None, "", "???"):
+        value = given.get(field.name)
+        blank = value is None or (isinstance(value, str) and value in ("", "???"))
+        if blank and field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"{prefix}{field.name} is missing. Add {prefix}{field.name}=... to the command.")
     return schema(**given)
 

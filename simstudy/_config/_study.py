@@ -1,5 +1,6 @@
 """The schema of a study's config, and the checked request that comes out of it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,17 +14,16 @@ from simstudy._config._compose import Composer
 from simstudy._config._design import read_design
 from simstudy._config._figures import read_figures
 from simstudy._config._files import plugin_folders
+from simstudy._config._kept_scores import kept_scores, score_source
 from simstudy._config._keys import typed
 from simstudy._config._overrides import Run
 from simstudy._errors import InputError, one_of, true_or_false
 from simstudy._figure_options import FigureOptions
 from simstudy._text import file_name
-from simstudy._types import Array
 from simstudy.study._cluster import Cluster
-from simstudy.study._components import look_in
+from simstudy.study._default_folder import default_folder, default_name
 from simstudy.study._design import Design
-from simstudy.study._folder import CUBE
-from simstudy.study._store import Store
+from simstudy.study._user_files import look_in
 
 _OUTPUTS = Path("outputs")
 
@@ -73,13 +73,13 @@ def read_request(
     if isinstance(config.output, bool | list | dict) or config.output == "":
         raise InputError(f"output={config.output!r} is not allowed. Give a folder.")
     output = None if config.output is None else Path(str(config.output)).expanduser()
-    design, unsuited = read_design(config, partial(_kept_scores, [output] if output else _OUTPUTS.glob(f"{name}-*")))
+    design, unsuited = read_design(config, partial(kept_scores, [output] if output else _OUTPUTS.glob(f"{name}-*")))
     labels = list(design.quantifiers)
     default_baseline = "MS" if "MS" in labels else labels[0]
     baseline = default_baseline if config.baseline is None else one_of("baseline", str(config.baseline), labels)
     swept = ",".join(f"{key}={value}" for key, value in run.swept.items())
     suffix = file_name(swept, keep="=,") if swept else ""
-    folder = output / suffix if output else _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
+    folder = output / suffix if output else default_folder(_OUTPUTS, name, design, suffix)
     settings = {
         "name": name,
         "clip": true_or_false("clip", config.clip),
@@ -89,7 +89,8 @@ def read_request(
         "swept": run.swept,
         "command": command,
         "plugin_folders": folders if not all(part.built_in for part in design.classes.values()) else [],
-        "score_file": None if design.scores is None else str(Path(str(config.family["file"])).expanduser().absolute()),
+        "default_name": None if output else default_name(name, design, suffix),
+        **score_source(config.family if design.scores else {}),
     }
     entries = {label: {"_target_": part.target, **part.options} for label, part in design.quantifiers.items()}
     resolved |= {
@@ -110,13 +111,6 @@ def read_request(
     )
 
 
-def _kept_scores(folders: Any, source: str) -> dict[str, Array] | None:
-    stores = [Store(folder) for folder in folders if (folder / CUBE).exists()]
-    stores = [store for store in stores if store.request["score_file"] == source]
-    versions = {tuple(part.revision for part in store.design.classes.values()) for store in stores}
-    return stores[0].drawable.scores if len(versions) == 1 else None
-
-
 def _plain(value: Any) -> Any:
     """Name the Python objects in a config, and keep text from being read again as an interpolation."""
     if isinstance(value, dict):
@@ -125,4 +119,6 @@ def _plain(value: Any) -> Any:
         return [_plain(part) for part in value]
     if callable(value):
         return re.sub(r"^(simstudy\.\w+)\._\w+", r"\1", f"{value.__module__}.{getattr(value, '__qualname__', '')}")
+    if not isinstance(value, int | float | str | os.PathLike | None):
+        return f"<{type(value).__name__} object>"
     return value if isinstance(value, int | float | None) else str(value).replace("${", "\\${")

@@ -35,7 +35,9 @@ OVERALL = {
     "mse_diff": s.DIFFERENCE,
     "coverage": s.COVERED,
     "width": s.WIDTH,
+    "abs_bias": s.SIZE_OF_BIAS,
 }
+_ROUNDING = 1e-12  # of an estimate
 
 
 def summarise(
@@ -59,8 +61,11 @@ def summarise(
                 s.add_spreads(values, status, places, *setting, means, counts, spreads, influence)
             products += np.einsum("qrk,prk->kqp", influence, influence)
         measures = _measures(means, spreads, counts, intervals)
-        overall, covariances = _overall(measures, products, counts[..., s.DEFINED].max(axis=0))
+        averaged = measures | {"abs_bias": np.abs(measures["bias"])}
+        overall, covariances = _overall(averaged, products, counts[..., s.DEFINED].max(axis=0))
     measures |= {"n_ok": statuses[..., 1], "n_undefined": statuses[..., 2:].sum(axis=2), "n_missing": statuses[..., 0]}
+    if intervals:
+        measures["n_no_interval"] = statuses[..., 1] - counts[..., s.WITH_INTERVAL].astype(np.int64)
     dims = (*truth.dims, "quantifier")
     variables: dict[str, Any] = {name: (dims, data.reshape(*truth.shape, -1)) for name, data in measures.items()}
     variables |= {name: ("quantifier", data) for name, data in overall.items()}
@@ -79,16 +84,27 @@ def summarise(
     return xr.Dataset(variables | {"truth": truth}, {"quantifier": np.array(labels, dtype=object)}, attrs)
 
 
+def _beyond(values: Array, noise: Array | float) -> Array:
+    """Make 0 of what rounding alone explains, so that it is not shown as a result."""
+    return np.where(np.abs(values) < noise, 0.0, values)
+
+
 def _measures(means: Array, spreads: Array, counts: Array, intervals: bool) -> dict[str, Array]:
     m = counts[..., s.COUNT_OF]
     errors = np.where(m > 1, np.sqrt(spreads / (m - 1) / m), np.nan)
-    columns = {name: k for name, k in OVERALL.items() if intervals or k not in (s.COVERED, s.WIDTH)}
-    pairs = {name: (means[..., k], errors[..., k]) for name, k in columns.items()}
-    defined, (mse, mse_error) = m[..., s.ERROR], pairs["mse"]
+    names = ("bias", "variance", "mse", "mae", "rae", "mse_diff", *["width"] * intervals)
+    pairs = {name: (means[..., OVERALL[name]], errors[..., OVERALL[name]]) for name in names}
+    defined = m[..., s.ERROR]
     pairs["variance"] = np.where(defined > 1, spreads[..., s.ERROR] / (defined - 1), np.nan), errors[..., s.DEVIATION]
+    squares_noise = _ROUNDING * (_ROUNDING + np.sqrt(np.minimum(means[..., s.OWN], means[..., s.BASELINE])))
+    noise: dict[str, Any] = {"variance": _ROUNDING**2, "mse": _ROUNDING**2, "mse_diff": squares_noise}
+    for name, (value, error) in pairs.items():
+        pairs[name] = _beyond(value, noise.get(name, _ROUNDING)), _beyond(error, noise.get(name, _ROUNDING))
+    mse, mse_error = pairs["mse"]
     pairs["rmse"] = np.sqrt(mse), np.where(mse == 0, mse_error, mse_error / (2 * np.sqrt(mse)))
-    baseline = np.where(means[..., s.BASELINE] > 0, means[..., s.BASELINE], np.nan)
-    pairs["mse_ratio"] = means[..., s.OWN] / baseline, errors[..., s.OWN] / baseline
+    baseline = np.where(means[..., s.BASELINE] > _ROUNDING**2, means[..., s.BASELINE], np.nan)
+    own = np.where(pairs["mse_diff"][0] == 0, baseline, means[..., s.OWN])
+    pairs["mse_ratio"] = own / baseline, _beyond(errors[..., s.OWN], squares_noise) / baseline
     if intervals:
         coverage = means[..., s.COVERED]
         pairs["coverage"] = coverage, np.sqrt(coverage * (1 - coverage) / m[..., s.COVERED])
@@ -100,16 +116,11 @@ def _overall(measures: dict[str, Array], products: Array, most: Array) -> tuple[
     """Average each measure over the cells that have it. Cells share draws, so errors come from whole replications."""
     overall, covariances = {}, {}
     for name in filter(measures.__contains__, OVERALL):
-        cells = np.isfinite(measures[name]).sum(axis=0)
+        cells = (~np.isnan(measures[name])).sum(axis=0)
         scale = np.where(most > 1, np.sqrt(most / (most - 1)) / cells, np.nan)
         covariance = products[OVERALL[name]] * np.outer(scale, scale)
-        overall[f"overall_{name}"] = np.nansum(measures[name], axis=0) / cells
-        overall[f"overall_{name}_mcse"] = np.sqrt(covariance.diagonal())
+        mean, size = (np.nansum(values, axis=0) / cells for values in (measures[name], np.abs(measures[name])))
+        overall[f"overall_{name}"] = _beyond(mean, _ROUNDING * size)
+        overall[f"overall_{name}_mcse"] = np.where(size == 0, 0 * scale, np.sqrt(covariance.diagonal()))
         covariances[name] = [[value if np.isfinite(value) else None for value in row] for row in covariance.tolist()]
     return overall, covariances
-
-
-def verdicts(summary: xr.Dataset) -> xr.DataArray:
-    """Return -1 where a quantifier's MSE is below the baseline's beyond Monte Carlo error, 1 where above, else 0."""
-    decided = abs(summary.mse_diff) > DECISIVE * summary.mse_diff_mcse + 1e-15
-    return (decided * np.sign(summary.mse_diff)).where(summary.mse_diff.notnull())

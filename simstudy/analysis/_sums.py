@@ -8,12 +8,13 @@ import numpy as np
 from simstudy._jit import inline, kernel
 from simstudy._types import Array
 
-# Quantities with one value per replication. The last three exist where the baseline is defined too.
+# Quantities with one value per replication. DIFFERENCE, OWN and BASELINE exist where the baseline is defined too.
 ERROR, SQUARE, ABSOLUTE, RELATIVE, DEVIATION, DIFFERENCE, OWN, BASELINE = range(8)
-COVERED, WIDTH = range(8, 10)
-QUANTITIES = 10
+COVERED, WIDTH = range(8, 10)  # an estimate without an interval counts as not covered
+SIZE_OF_BIAS = 10  # the error, with the sign that makes its mean in the cell positive
+QUANTITIES = 11
 DEFINED, PAIRED, WITH_INTERVAL = range(3)
-COUNT_OF = (DEFINED,) * 5 + (PAIRED,) * 3 + (WITH_INTERVAL,) * 2
+COUNT_OF = (DEFINED,) * 5 + (PAIRED,) * 3 + (DEFINED, WITH_INTERVAL, DEFINED)
 
 
 @inline
@@ -108,16 +109,18 @@ def add_spreads(
                 for k in range(5):
                     spread[k] += (found[k] - mean[k]) ** 2
                     moves[r, k] += (found[k] - mean[k]) * per_defined
+                moves[r, SIZE_OF_BIAS] += np.sign(mean[ERROR]) * centred * per_defined
                 if status[c, baseline, r] == 1:
                     other = (_held(values[0, c, baseline, r], clip) - truth) ** 2
                     deviation = error * error - other - mean[DIFFERENCE]
                     spread[DIFFERENCE] += deviation**2
                     spread[OWN] += (error * error - ratio * other) ** 2
                     moves[r, DIFFERENCE] += deviation * per_pair
+                moves[r, COVERED] -= mean[COVERED] * per_defined
                 if len(values) > 1 and values[1, c, q, r] <= values[2, c, q, r]:
                     low, high = _held(values[1, c, q, r], clip), _held(values[2, c, q, r], clip)
                     spread[WIDTH] += (high - low - mean[WIDTH]) ** 2
-                    moves[r, COVERED] += (_covers(low, high, truth) - mean[COVERED]) / counts[place, q, WITH_INTERVAL]
+                    moves[r, COVERED] += _covers(low, high, truth) * per_defined
                     moves[r, WIDTH] += (high - low - mean[WIDTH]) / counts[place, q, WITH_INTERVAL]
 
 

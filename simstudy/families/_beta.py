@@ -46,6 +46,8 @@ class Beta(Parametric):
     def _maximise_likelihood(cls, samples: Array) -> tuple[Array, ...]:
         mean_log, mean_log_rest = np.log(samples).mean(axis=1), np.log1p(-samples).mean(axis=1)
         slack = 2 * (1 - np.exp(mean_log) - np.exp(mean_log_rest))
+        # Without spread, rounding can make the slack negative, and zeta takes for ever on a large negative shape.
+        slack = np.where(slack > 0, slack, np.nan)
         a, b = 0.5 + np.exp(mean_log) / slack, 0.5 + np.exp(mean_log_rest) / slack
         moving = np.ones(len(samples), dtype=bool)
         for _ in range(_NEWTON_STEPS):

@@ -10,10 +10,11 @@ from simstudy.families._base import Family
 
 
 class Frozen(Family):
-    """Any object with the methods of a frozen ``scipy.stats`` distribution."""
+    """Any object with the methods of a frozen ``scipy.stats`` distribution, or of ``stats.Normal`` and its like."""
 
     def __init__(self, distribution: Any) -> None:
-        if not all(hasattr(distribution, name) for name in ("cdf", "pdf", "ppf", "support")):
+        self._inverse: Any = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
+        if self._inverse is None or not all(hasattr(distribution, name) for name in ("cdf", "pdf", "support")):
             raise InputError(
                 f"{distribution!r} is not a distribution. "
                 "Give a simstudy.families.Family, or a frozen continuous scipy.stats distribution."
@@ -30,7 +31,7 @@ class Frozen(Family):
         return getattr(self._distribution, "logpdf", super().logpdf)(x)
 
     def ppf(self, u: Array) -> Array:
-        return self._distribution.ppf(u)
+        return self._inverse(u)
 
     def support(self) -> tuple[float, float]:
         return self._distribution.support()

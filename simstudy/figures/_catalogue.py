@@ -109,7 +109,8 @@ def _weights(study: Any, options: FigureOptions) -> Figure:
 
 def _paper_exhibits(study: Any, options: FigureOptions) -> Iterator[Exhibit]:
     cell, prevalences = _along_prevalence(study, options)
-    note = "Synthetic scores." if study._request["score_file"] is None else "Resampled scores from a file."
+    resampled = any(part.name == "Empirical" for part in study._store.design.classes.values())
+    note = "Resampled scores." if resampled else "Synthetic scores."
     look: dict[str, Any] = {"width": options.width, "note": note}
     labels = [str(label) for label in study.summary.quantifier.values]
 

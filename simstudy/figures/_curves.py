@@ -20,6 +20,7 @@ from simstudy.figures._view import (
     check_measure,
     chosen_labels,
     factors_of,
+    is_simulated,
     measure_title,
     reference_value,
     setting_text,
@@ -27,6 +28,7 @@ from simstudy.figures._view import (
     styles_of,
     summary_of,
     theory_note,
+    undefined_note,
     varying,
     view_of,
 )
@@ -37,8 +39,8 @@ _GAPS = " Gaps are undefined."
 
 def _groups(values: dict[str, Array]) -> list[list[str]]:
     """Share the quantifiers among panels. Those with far larger values go apart, or they would flatten the rest."""
-    reaches = {label: np.nan_to_num(np.abs(own)).max() for label, own in values.items()}
-    wild = [label for label, reach in reaches.items() if reach > 4 * np.median([*reaches.values()]) > 0]
+    reaches = {label: np.nan_to_num(np.abs(own), posinf=0).max() for label, own in values.items()}
+    wild = [label for label, reach in reaches.items() if reach / 4 > np.median([*reaches.values()]) > 0]
     groups = []
     for labels in filter(None, ([label for label in values if label not in wild], wild)):
         size = math.ceil(len(labels) / math.ceil(len(labels) / _LINES_PER_PANEL))
@@ -181,7 +183,8 @@ def theory_curves(
         raise InputError(f"The study has no predicted {measure} for these quantifiers. Run it with theory=true.")
     view, styles = view_of(study, [x], [], labels, where), styles_of(study)
     columns, at = style.columns_for(len(labels), width), summary[view.axes[0]].values
-    figure = style.new_figure(width, 0.4 + 1.45 * math.ceil(len(labels) / columns), view.note + theory_note(summary))
+    note = view.note_for(measure) + theory_note(summary)
+    figure = style.new_figure(width, 0.4 + 1.45 * math.ceil(len(labels) / columns), note)
     axes = style.panel_grid(figure, len(labels), columns, sharex=True)
     for panel, label in zip(axes, labels, strict=True):
         points: Any = styles[label] | {"linestyle": "none", "elinewidth": 0.7, "markersize": 3 if len(at) < 20 else 1.5}
@@ -222,6 +225,7 @@ def nested_loop(
     note = (
         state_note(summary) + (f" Fixed: {setting_text(fixed)}." if fixed else "") + _GAPS * bool(data.isnull().any())
     )
+    note += undefined_note(summary.sel(quantifier=labels)) * is_simulated(measure)
     heights = [2.2 if len(groups) == 1 else 1.4] * len(groups) + [0.36 * max(len(loops), 1)]
     figure = style.new_figure(width, sum(heights) + 0.4, note)
     *axes, key = figure.subplots(len(heights), sharex=True, height_ratios=heights)

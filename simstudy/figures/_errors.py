@@ -21,6 +21,7 @@ from simstudy.figures._view import (
     state_note,
     styles_of,
     summary_of,
+    undefined_note,
     varying,
     view_of,
 )
@@ -43,22 +44,23 @@ def mse_split(study: Any, *, quantifiers: Sequence[str] | None = None, width: st
     }
     cells = summary.sel(fixed).sel(quantifier=labels)
     mse, squared_bias = cells.mse.mean(averaged).values, (cells.bias**2).mean(averaged).values
+    lengths, squared_bias = (np.where(np.isfinite(mse), part, 0) for part in (mse, squared_bias))
     note = (
         state_note(summary)
         + f" Averaged over {', '.join(averaged)}." * bool(averaged)
         + f" Fixed: {setting_text(fixed)}." * bool(fixed)
+        + undefined_note(cells)
     )
     figure = style.new_figure(width, 0.6 + 0.22 * len(labels), note)
     panel, colours = figure.subplots(), [styles[label]["color"] for label in labels]
-    panel.barh(range(len(labels)), mse - squared_bias, 0.7, color=colours, edgecolor=colours, linewidth=0.6)
-    panel.barh(range(len(labels)), squared_bias, 0.7, left=mse - squared_bias, edgecolor=colours, **_BIAS_BAR)
+    panel.barh(range(len(labels)), lengths - squared_bias, 0.7, color=colours, edgecolor=colours, linewidth=0.6)
+    panel.barh(range(len(labels)), squared_bias, 0.7, left=lengths - squared_bias, edgecolor=colours, **_BIAS_BAR)
     for place, (value, gaps) in enumerate(zip(mse, cells.mse.isnull().sum(averaged).values, strict=True)):
-        text = "undefined" if np.isnan(value) else f"{value:.2g}" + f" ({gaps} cells undefined)" * bool(gaps)
-        panel.annotate(
-            text, (np.nan_to_num(value), place), (3, 0), textcoords="offset points", va="center", fontsize=6.5
-        )
+        number = "overflow" if np.isinf(value) else f"{value:.2g}"
+        text = "undefined" if np.isnan(value) else number + f" ({gaps} cells undefined)" * bool(gaps)
+        panel.annotate(text, (lengths[place], place), (3, 0), textcoords="offset points", va="center", fontsize=6.5)
     style.label_rows(panel, labels, width)
-    panel.set(xlabel="MSE", xlim=(0, (np.nan_to_num(mse).max() or 1) * 1.12))
+    panel.set(xlabel="MSE", xlim=(0, (lengths.max() or 1) * 1.12))
     style.add_legend(
         figure, {"variance": Patch(color=style.GREY), "squared bias": Patch(edgecolor=style.GREY, **_BIAS_BAR)}, width
     )
@@ -82,7 +84,7 @@ def error_distributions(
     errors = [row[np.isfinite(row)] - truth for row in values[0]]
     ends = [0.0, *(end for row in errors if row.size for end in np.quantile(row, [0.002, 0.998]))]
     edges = np.linspace(min(ends) - 1e-3, max(ends) + 1e-3, 51)
-    note = f"{view.note} {values.shape[2]:,} replications; markers are means, and the end bins are open."
+    note = f"{view.note_for('bias')} {values.shape[2]:,} replications; markers are means, and the end bins are open."
     figure = style.new_figure(width, 0.6 + (0.4 if len(errors) < 9 else 0.28) * len(errors), note)
     panel = figure.subplots()
     for place, (label, row) in enumerate(zip(view.labels, errors, strict=True)):
@@ -121,7 +123,7 @@ def zip_plot(study: Any, *, quantifiers: Sequence[str] | None = None, width: str
         raise InputError("The study recorded no intervals. Run it with intervals=0.95.")
     (_, lows, highs), truth = _replications(study, view, _MOST_INTERVALS)
     columns, level = style.columns_for(len(view.labels), width), 100 * view.summary.attrs["interval_level"]
-    note = f"{view.note} The first {lows.shape[1]:,} replications; the titles give the coverage in all."
+    note = f"{view.note_for('coverage')} The first {lows.shape[1]:,} replications; the titles give the coverage in all."
     figure = style.new_figure(width, 0.4 + 1.7 * math.ceil(len(view.labels) / columns), note)
     axes = style.panel_grid(figure, len(view.labels), columns, sharex=True, sharey=True)
     for panel, label, low, high in zip(axes, view.labels, lows - truth, highs - truth, strict=True):

@@ -11,6 +11,7 @@ import xarray as xr
 
 from simstudy import _wording as words
 from simstudy._text import with_error
+from simstudy.analysis._comparison import undefined_share
 from simstudy.figures._table_formats import Table
 
 
@@ -24,12 +25,18 @@ def _findings(summary: xr.Dataset) -> list[str]:
     ranked = [label for label in words.ranking(summary) if summary.overall_mse.sel(quantifier=label).notnull()]
     if not ranked:
         return ["No quantifier has a defined estimate."]
-    lines = [f"{ranked[0]} has the lowest average MSE, {average(ranked[0], 'mse')}."]
+    lines, tallies = [f"{ranked[0]} has the lowest average MSE, {average(ranked[0], 'mse')}."], words.tallies(summary)
+    shares = undefined_share(summary, list(map(str, summary.truth.dims))).to_series()
+    if shares.any():
+        lines = [f"{ranked[0]} ranks first, with an average MSE of {average(ranked[0], 'mse')}. {words.CHARGE_NOTE}"]
+        listed = ", ".join(f"{label} {words.percent(share)}" for label, share in shares.items() if share)
+        lines.append(f"The averages leave out the undefined estimates: {listed}.")
     for label in (label for label in ranked if label != baseline):
-        beats, ties, loses = words.tally(summary, label)
+        beats, ties, loses = tallies[label]
         lines.append(
             f"{label} beats {baseline} in {beats} of {cells} cells, ties in {ties} and loses in {loses}. "
-            f"Its MSE differs from that of {baseline} by {average(label, 'mse_diff')} on average."
+            f"Its MSE differs from that of {baseline} by {average(label, 'mse_diff')} on average"
+            + (", where both are defined." if shares[label] or shares[baseline] else ".")
         )
     return lines
 
@@ -56,10 +63,10 @@ def report_html(
         design=design,
         size=words.size_line(design),
         family=words.family_names(design),
-        from_file=study._request["score_file"] is not None,
+        from_file=design.classes["pos"].target == "simstudy.families.Empirical",
         grid=words.grid_rows(design),
         methods={label: _in_effect(options[label]) for label in design.quantifiers},
-        findings=_findings(summary),
+        findings=words.correction_lines(study) + _findings(summary),
         undefined=words.undefined_lines(summary) + words.failure_lines(study),
         no_theory={
             label: found for label, found in json.loads(summary.attrs.get("theory_reasons", "{}")).items() if found

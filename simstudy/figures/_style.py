@@ -160,7 +160,8 @@ def add_legend(figure: Figure, entries: dict[str, Any], width: str) -> None:
 def number(value: float | str) -> str:
     if isinstance(value, str):  # a swept key of a combined cube
         return value
-    return f"{value:.6g}".replace("-", "−") if not float(value).is_integer() else f"{int(value)}".replace("-", "−")
+    whole = float(value).is_integer() and abs(value) < 1e15
+    return (f"{int(value)}" if whole else f"{value:.6g}").replace("-", "−")
 
 
 def log_ticks(low: float, high: float, most: int = 7) -> list[float]:

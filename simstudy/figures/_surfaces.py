@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps, colors, ticker
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from simstudy._errors import InputError, one_of
 from simstudy._figure_options import VIEWS
 from simstudy._types import Array
-from simstudy.analysis._summary import verdicts
+from simstudy.analysis._comparison import undefined_share, verdicts
 from simstudy.figures import _style as style
 from simstudy.figures._view import (
     MAX_PANELS,
@@ -21,6 +22,7 @@ from simstudy.figures._view import (
     POSITIVE,
     View,
     chosen_labels,
+    is_simulated,
     measure_title,
     reference_value,
     setting_text,
@@ -29,6 +31,8 @@ from simstudy.figures._view import (
 )
 
 _UNDEFINED: Any = {"facecolor": "white", "edgecolor": "0.45", "hatch": "xxxxx", "linewidth": 0}
+_OFTEN = 0.05  # a cell with a greater share of undefined estimates is marked
+_OFTEN_UNDEFINED: Any = {"facecolor": (1, 1, 1, 0.45), "edgecolor": "0.1", "hatch": "//////", "linewidth": 0}
 _LARGEST_RATIO = 20.001  # beyond it the colours are saturated
 _VERDICTS = {"beats": "#08457E", "undecided": "#EEEEEE", "loses to": style.ORANGE}
 
@@ -86,6 +90,22 @@ def _heat_map(panel: Any, values: Array, **colouring: Any) -> None:
     edges = (np.arange(size + 1) - 0.5 for size in values.shape[::-1])
     panel.pcolormesh(*edges, np.ma.masked_invalid(values), **colouring)
     panel.spines[:].set_visible(True)
+
+
+def _mark_often_undefined(axes: list[Any], panels: list[Array], view: View, paired: bool) -> dict[str, Patch]:
+    """Hatch the cells whose value leaves out many estimates, and return the legend's entry if there are any."""
+    shares, baseline = undefined_share(view.summary), view.summary.attrs["baseline"]
+    if paired and baseline in shares.quantifier:
+        shares = shares.clip(min=shares.sel(quantifier=baseline, drop=True))
+    entry = {}
+    pairs = [(label, facet) for facet in view.facets for label in view.labels]
+    for panel, values, pair in zip(axes, panels, pairs, strict=True):
+        cells = np.argwhere((view.values(shares, *pair).T > _OFTEN) & ~np.isnan(values))
+        if len(cells):
+            corners = cells[:, None, ::-1] + np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+            panel.add_collection(PolyCollection(list(corners), **_OFTEN_UNDEFINED), autolim=False)
+            entry = {f"over {_OFTEN:.0%} undefined": Patch(**_OFTEN_UNDEFINED)}
+    return entry
 
 
 def _scale(measure: str, panels: list[Array], centre: float | None) -> tuple[colors.Normalize, str, list[float]]:
@@ -175,7 +195,8 @@ def surface(
             cmap=name,
             norm=norm,
         )
-        crossed = [level for level in levels if (values < level).any() and (values > level).any()]
+        rounding = 1e-9 * (high - low)
+        crossed = [level for level in levels if (values < level - rounding).any() and (values > level + rounding).any()]
         if min(values.shape) > 1 and crossed:
             dashes = ["--" if centre is not None and level < centre else "-" for level in crossed]
             panel.contour(
@@ -194,8 +215,11 @@ def surface(
     )
     bar.set_label(style.wrapped(title, min(height - 0.8, 3)))
     style.plain_log_axis(bar.ax.yaxis, [level for level in levels if low <= level <= high])
+    entries = _mark_often_undefined(axes, panels, shown, measure in PAIRED) if flat and is_simulated(measure) else {}
     if len(known) < sum(values.size for values in panels):
-        style.add_legend(figure, {"undefined" if flat else "gaps: undefined": Patch(**_UNDEFINED)}, width)
+        entries["undefined" if flat else "gaps: undefined"] = Patch(**_UNDEFINED)
+    if entries:
+        style.add_legend(figure, entries, width)
     return figure
 
 
@@ -230,7 +254,7 @@ def wins(
     summary, labels = summary_of(study), _rivals(study, quantifiers, True)
     shown = view_of(study, [x, y], facets, labels, where, _facet_room(labels, width, True))
     figure, axes, panels = _panels(
-        shown, verdicts(summary), width, f"MSE against {summary.attrs['baseline']}. {shown.note}"
+        shown, verdicts(summary), width, f"MSE against {summary.attrs['baseline']}. {shown.note_for('mse_diff')}"
     )
     for panel, values in zip(axes, panels, strict=True):
         _heat_map(panel, values, cmap=colors.ListedColormap(list(_VERDICTS.values())), vmin=-1.5, vmax=1.5)
@@ -240,6 +264,7 @@ def wins(
         )
         for word, colour in _VERDICTS.items()
     }
+    entries |= _mark_often_undefined(axes, panels, shown, paired=True)
     undefined = any(np.isnan(values).any() for values in panels)
     style.add_legend(figure, entries | ({"undefined": Patch(**_UNDEFINED)} if undefined else {}), width)
     return figure

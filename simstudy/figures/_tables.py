@@ -9,12 +9,16 @@ import xarray as xr
 
 from simstudy._errors import InputError, one_of
 from simstudy._types import Array
-from simstudy._wording import counted
+from simstudy._wording import CHARGE_NOTE, counted
+from simstudy.analysis._comparison import standings, undefined_share
 from simstudy.analysis._summary import DECISIVE, MEASURES, OVERALL
 from simstudy.figures._table_formats import Entry, Table
 from simstudy.figures._view import checked_slice, chosen_labels, factors_of, setting_text, state_note, summary_of
 
 _KEY = "Monte Carlo standard errors are in brackets. Bold: the best, and those within Monte Carlo error of it."
+_TITLES = MEASURES | {"abs_bias": "Absolute bias"}
+_RANKED_BY = {"bias": "abs_bias", "mse_diff": "mse"}
+_BIAS_NOTE = " Biases of opposite sign cancel in the average, so bold goes by the mean of their sizes."
 _PUBLISHED = {
     "MS": (0.00650, 0.00129, 0.0289),
     "SCS": (-0.00916, 0.00151, 0.0317),
@@ -22,22 +26,44 @@ _PUBLISHED = {
 }
 
 
-def _marked(values: Array, covariance: Array, ideal: float | None) -> list[Entry]:
-    """Mark the value that is least, or nearest the ideal, and those whose paired difference from it is noise."""
-    losses, signs = (
-        (values, np.ones(len(values))) if ideal is None else (np.abs(values - ideal), np.sign(values - ideal))
-    )
-    best, variances = np.nan_to_num(losses, nan=np.inf).argmin(), covariance.diagonal()
-    noise = np.sqrt(np.maximum(variances + variances[best] - 2 * signs * signs[best] * covariance[best], 0))
-    ties = losses - losses[best] <= DECISIVE * np.nan_to_num(noise) + 1e-15
-    return [Entry(*entry) for entry in zip(values.tolist(), np.sqrt(variances).tolist(), ties.tolist(), strict=True)]
+def _marked(values: Array, losses: Array, covariance: Array, signs: Array | float = 1.0) -> list[bool]:
+    """Mark the least loss, and those whose paired difference from it is noise. `signs` turn values into losses."""
+    signs, variances = np.broadcast_to(signs, values.shape), covariance.diagonal()
+    best = np.nan_to_num(losses, nan=np.inf, posinf=np.inf).argmin()
+    with np.errstate(all="ignore"):
+        noise = np.sqrt(np.maximum(variances + variances[best] - 2 * signs * signs[best] * covariance[best], 0))
+        margin = DECISIVE * np.nan_to_num(noise, posinf=0) + 1e-15
+        return ((losses - losses[best] <= margin) & np.isfinite(values)).tolist()
+
+
+def _entries(values: Array, covariance: Array, marks: list[bool]) -> list[Entry]:
+    errors = np.sqrt(covariance.diagonal())
+    return [Entry(*entry) for entry in zip(values.tolist(), errors.tolist(), marks, strict=True)]
 
 
 def _column(summary: xr.Dataset, measure: str, labels: list[str]) -> list[Entry]:
     rows = [list(summary.quantifier.values).index(label) for label in labels]
-    covariance = np.array(json.loads(summary.attrs["overall_covariances"])[measure], dtype=float)[np.ix_(rows, rows)]
-    ideal = {"bias": 0, "coverage": summary.attrs.get("interval_level")}.get(measure)
-    return _marked(summary[f"overall_{measure}"].values[rows], covariance, ideal)
+    covariances = json.loads(summary.attrs["overall_covariances"])
+    own, ranked = (
+        np.array(covariances[name], dtype=float)[np.ix_(rows, rows)]
+        for name in (measure, _RANKED_BY.get(measure, measure))
+    )
+    values = summary[f"overall_{measure}"].values[rows]
+    signs = np.sign(values - summary.attrs["interval_level"]) if measure == "coverage" else 1.0
+    losses = standings(summary.isel(quantifier=rows), measure)
+    return _entries(values, own, _marked(values, losses, ranked, signs))
+
+
+def _with_undefined(table: Table, shares: Array, place: int) -> Table:
+    """Show the share of each row's estimates that its numbers leave out."""
+    if not shares.any():
+        table.caption += " No estimate is undefined."
+        return table
+    table.columns.insert(place, "Undefined share")
+    for entries, share in zip(table.rows.values(), shares.tolist(), strict=True):
+        entries.insert(place, Entry(share))
+    table.caption += f" The averages leave out undefined estimates. {CHARGE_NOTE}"
+    return table
 
 
 def table(
@@ -54,7 +80,7 @@ def table(
     ----------
     study : Study
     measures : list of str, optional
-        Among bias, variance, mse, mae, rae, mse_diff, coverage and width.
+        Among bias, abs_bias (the mean over cells of its size), variance, mse, mae, rae, mse_diff, coverage and width.
     by : str, optional
         A factor whose values each get a column.
     quantifiers : list of str, optional
@@ -73,51 +99,59 @@ def table(
     where, labels = checked_slice(summary, where), chosen_labels(summary, quantifiers)
     if by in where:
         raise InputError(f"{by} is both fixed and given as by. Choose one.")
-    available = [name for name in OVERALL if name in summary]
+    available = [name for name in OVERALL if f"overall_{name}" in summary]
     if measures is None:
         measures = ["mse"] if by else ["bias", "mse", "coverage", "width"] if "coverage" in summary else available[:4]
+        measures += ["abs_bias"] * (not by and summary.sel(where).truth.size > 1)
     measures = [one_of("measure", name, available) for name in ([measures] if isinstance(measures, str) else measures)]
     levels = (
         [{}]
         if by is None
         else [{by: value} for value in summary[one_of("dimension", by, factors_of(summary))].values.tolist()]
     )
-    columns, gaps = {}, set()
+    columns = {}
     for level in levels:
         part = study._summarise(study._restricted(study._store.requested, where | level)) if where or level else summary
-        gaps |= {label for label in labels if part.mse.sel(quantifier=label).isnull().any()}
         for measure in measures:
-            name = f"{MEASURES[measure] * (not level or len(measures) > 1)} {setting_text(level)}".strip()
+            name = f"{_TITLES[measure] * (not level or len(measures) > 1)} {setting_text(level)}".strip()
             columns[name] = _column(part, measure, labels)
-    what = MEASURES[measures[0]] if len(measures) == 1 else "Measures"
+    what = _TITLES[measures[0]] if len(measures) == 1 else "Measures"
     caption = f"{what} averaged over {counted(part.truth.size, 'cell')}" + f" with {setting_text(where)}" * bool(where)
     caption += f", from {counted(summary.attrs['replications'], 'replication')}. {state_note(summary)} {_KEY}"
-    caption += " Biases of opposite sign cancel in the average." * ("bias" in measures and part.truth.size > 1)
-    caption += f" Cells without an estimate are left out for {', '.join(sorted(gaps))}." * bool(gaps)
-    return Table(
-        list(columns), {label: [column[i] for column in columns.values()] for i, label in enumerate(labels)}, caption
-    )
+    caption += _BIAS_NOTE * ("bias" in measures and part.truth.size > 1)
+    rows = {label: [column[i] for column in columns.values()] for i, label in enumerate(labels)}
+    shown = summary.sel({name: [value] for name, value in where.items()}).sel(quantifier=labels)
+    shares = undefined_share(shown, factors_of(summary)).values
+    return _with_undefined(Table(list(columns), rows, caption), shares, len(columns))
 
 
+def _pooled(terms: Array) -> tuple[Array, Array]:
+    """Return each quantifier's mean, and the means' covariance. A replication's sets share their validation scores."""
+    counts, replications = np.isfinite(terms).sum(axis=(1, 2)), terms.shape[2]
+    means = np.nansum(terms, axis=(1, 2)) / counts
+    influence = np.nansum(terms - means[:, None, None], axis=1) / counts[:, None]
+    return means, influence @ influence.T * replications / np.float64(replications - 1)
+
+
+@np.errstate(all="ignore")
 def paper_table(errors: Mapping[str, Array], note: str) -> Table:
     """Pool the errors of all test sets as Table 1 does, from a row per prevalence and a column per replication."""
     stack = np.array(list(errors.values()))
-    counts = np.isfinite(stack).sum(axis=(1, 2))[:, None]
+    defined = np.isfinite(stack)
+    counts = defined.sum(axis=(1, 2))
+    given_up = (defined.sum(axis=2).max(axis=0).sum() - counts) / stack[0].size  # charged an error of 1
+    signs = np.sign(np.nansum(stack, axis=2, keepdims=True))
+    centred = stack - _pooled(stack)[0][:, None, None]
     columns = []
-    with np.errstate(invalid="ignore"):
-        centred = stack - (np.nansum(stack, axis=(1, 2))[:, None] / counts)[:, :, None]
-        for terms, ideal in ((stack, 0), (centred**2, None), (np.abs(stack), None)):
-            means = np.nansum(terms, axis=(1, 2))[:, None] / counts
-            influence = (
-                np.nansum(terms - means[:, :, None], axis=1) / counts
-            )  # a replication's sets share their validation scores
-            columns.append(
-                _marked(means[:, 0], influence @ influence.T * stack.shape[2] / np.float64(stack.shape[2] - 1), ideal)
-            )
+    for terms, ranked in ((stack, stack * signs), (centred**2, centred**2), (np.abs(stack), np.abs(stack))):
+        (values, covariance), (losses, ranked_covariance) = _pooled(terms), _pooled(ranked)
+        marks = _marked(values, (1 - given_up) * losses + given_up, ranked_covariance)
+        columns.append(_entries(values, covariance, marks))
     rows = {}
     for i, label in enumerate(errors):
         published = [Entry(value, missing="") for value in _PUBLISHED.get(label, [np.nan] * 3)]
         rows[label] = [*(column[i] for column in columns), *published]
-    caption = f"{note} Errors pooled over {stack[0].size:,} test sets. {_KEY} "
+    caption = f"{note} Errors pooled over {stack[0].size:,} test sets. {_KEY}{_BIAS_NOTE * (stack.shape[1] > 1)} "
     caption += "Publ.: Table 1 of Kloos, Meertens and Karch (2022), on LeQua's reviews; their CS is CS (kde)."
-    return Table(["Bias", "Variance", "MAE", "Publ. bias", "Publ. var.", "Publ. MAE"], rows, caption)
+    table = Table(["Bias", "Variance", "MAE", "Publ. bias", "Publ. var.", "Publ. MAE"], rows, caption)
+    return _with_undefined(table, 1 - counts / stack[0].size, len(columns))

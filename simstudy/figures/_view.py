@@ -10,6 +10,8 @@ import xarray as xr
 
 from simstudy._errors import InputError, is_number, one_of, unknown
 from simstudy._rounding import tidy
+from simstudy._wording import percent
+from simstudy.analysis._comparison import undefined_share
 from simstudy.analysis._summary import MEASURES
 from simstudy.figures._style import line_styles, number
 
@@ -58,6 +60,11 @@ def check_measure(summary: xr.Dataset, measure: str) -> str:
     return TITLES[one_of("measure", measure, [name for name in TITLES if name in summary])]
 
 
+def is_simulated(measure: str) -> bool:
+    """Say whether a measure is a mean over the defined estimates."""
+    return measure in MEASURES or measure == "over_bound"
+
+
 def measure_title(summary: xr.Dataset, measure: str) -> str:
     return check_measure(summary, measure) + (f" to {summary.attrs['baseline']}" if measure in PAIRED else "")
 
@@ -98,6 +105,17 @@ def state_note(summary: xr.Dataset) -> str:
     )
 
 
+def undefined_note(summary: xr.Dataset) -> str:
+    """Say how much the measures of these cells leave out. A cell without any estimate shows that itself."""
+    if "n_undefined" not in summary:
+        return ""
+    shares = undefined_share(summary).where(summary.n_ok > 0, 0)
+    most = {str(label): float(shares.sel(quantifier=label).max()) for label in summary.quantifier.values}
+    named = [f"{label} {percent(most[label])}" for label in sorted(most, key=lambda key: -most[key]) if most[label]]
+    listed = ", ".join(named[:4]) + ", and less for others" * (len(named) > 4)
+    return f" Undefined and left out, at most per cell: {listed}." if named else ""
+
+
 def theory_note(summary: xr.Dataset) -> str:
     return " Theory describes unclipped estimates." if "clip" in summary.attrs else ""
 
@@ -115,7 +133,12 @@ class View:
         return data.sel({**self.fixed, **facet, "quantifier": label}).transpose(*self.axes).values.astype(float)
 
     def note_for(self, measure: str) -> str:
-        return self.note + (theory_note(self.summary) if "theory" in measure or "bound" in measure else "")
+        note = self.note + (theory_note(self.summary) if "theory" in measure or "bound" in measure else "")
+        if not is_simulated(measure):
+            return note
+        baseline = [self.summary.attrs["baseline"]] if measure in PAIRED else []
+        labels = [label for label in self.summary.quantifier.values if label in (*self.labels, *baseline)]
+        return note + undefined_note(self.summary.sel(self.fixed).sel(quantifier=labels))
 
     @property
     def note(self) -> str:

@@ -7,12 +7,14 @@ from simstudy._jit import kernel, summing
 from simstudy._types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._intervals import class_sizes, variance_weights
+from simstudy.quantifiers._linear import class_sizes, variance_weights
 from simstudy.quantifiers._posteriors import (
     Calibrating,
     WithCalibration,
     class_posteriors,
     class_ratios,
+    cross_fitted,
+    density_ratios,
     posterior,
     unlabelled_posteriors,
     unlabelled_ratios,
@@ -26,11 +28,6 @@ def _between(test: Array, pos: Array, neg: Array) -> Estimates:
     """Place the test mean between the class means, unless those differ by rounding alone."""
     gap = np.where(np.abs(pos - neg) > 1e-13 * np.maximum(pos, neg), pos - neg, np.nan)
     return Estimates.of((test - neg) / gap, Status.ZERO_GAP)
-
-
-def _with_unit_gap(pos: Array, neg: Array) -> tuple[Array, Array]:
-    gap = (pos.mean(axis=1) - neg.mean(axis=1))[:, None]
-    return pos / gap, neg / gap
 
 
 @shared
@@ -62,8 +59,9 @@ class PACC(WithCalibration):
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         return _between(unlabelled_posteriors(batch, how).mean(axis=1), *_class_means(batch.validation, how))
 
-    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
-        return _with_unit_gap(*class_posteriors(batch.validation, self._calibrating(batch.validation.unit)))
+    def _score_function(self, batch: Batch) -> list[Array]:
+        how = self._calibrating(batch.validation.unit)
+        return [*class_posteriors(batch.validation, how), unlabelled_posteriors(batch, how)]
 
 
 @options
@@ -75,27 +73,37 @@ class OWS(WithCalibration):
     Parameters
     ----------
     calibrate : {"beta", "known"}
-        Where the density ratio comes from; see `PCC`.
+        Where the density ratio comes from; see `PCC`. Real scores are calibrated by their ranks among the validation
+        scores.
     support : {"unit", "real"}, optional
         As for `PCC`.
     """
 
     calibrate: str = "beta"
-    # g is fitted to the validation scores, so where the classes barely overlap its spread there is too low. The
-    # allowance was chosen by simulation: 0 gave 90% coverage in the worst beta cell, and 1 gave 97.6% in another.
-    _unseen_scores = 0.75
 
     def _check_options(self) -> None:
         one_of("calibrate", self.calibrate, ("beta", "known"))
         super()._check_options()
 
+    def _calibrating(self, unit: bool) -> Calibrating:
+        # A parabola in the scores turns down in a long tail, and gives the highest scores to the negatives.
+        on_ranks = self.calibrate == "beta" and not self._unit(unit)
+        return Calibrating("ranks", False) if on_ranks else super()._calibrating(unit)
+
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         return _settled(batch, how)[1]
 
-    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
-        how = self._calibrating(batch.validation.unit)
+    def _score_function(self, batch: Batch) -> list[Array]:
+        validation = batch.validation
+        how = self._calibrating(validation.unit)
         prior = _settled(batch, how)[0][:, None]
-        return _with_unit_gap(*(posterior(ratios, prior) for ratios in class_ratios(batch.validation, how)))
+        if how.method == "known":
+            samples = *class_ratios(validation, how), unlabelled_ratios(batch, how)
+            return [posterior(ratios, prior) for ratios in samples]
+        # On the scores that it was fitted to, g parts the classes too well. So each fold gets the g of the others.
+        folds, pos, neg = cross_fitted(validation, how)
+        test = np.mean([posterior(density_ratios(rest, how, batch.test), prior) for rest in folds], axis=0)
+        return [posterior(pos, prior), posterior(neg, prior), test]
 
 
 def _best_prior(batch: Batch, alpha: Array) -> Array:

@@ -10,17 +10,18 @@ from numpy.typing import ArrayLike
 
 from simstudy._errors import InputError, one_of, share, true_or_false, whole_number
 from simstudy._types import Array
-from simstudy.quantifiers import _classifier, _intervals
+from simstudy.quantifiers import _cautions, _classifier, _intervals
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
 from simstudy.quantifiers._inputs import (
     Labels,
-    area_under_curve,
+    as_estimates,
     as_labels,
     as_numbers,
     as_scores,
     split_classes,
     within_unit,
 )
+from simstudy.quantifiers._linear import LinearEstimate, linear_estimate
 from simstudy.quantifiers._params import Params
 from simstudy.quantifiers._status import REASONS, Estimates, Status
 
@@ -34,7 +35,7 @@ def options(cls: type[_Class]) -> type[_Class]:
 
 
 class QuantifierWarning(UserWarning):
-    """An estimate is undefined, or the scores look wrong."""
+    """An estimate is undefined or should not be trusted, or the scores look wrong."""
 
 
 @dataclass(eq=False, repr=False)
@@ -62,9 +63,8 @@ class Quantifier(Params):
     pos_label: Any = None
     clip: bool = True
 
-    _revision: ClassVar[int] = 1  # raise it when a correction changes estimates, so that old and new never mix
     _needs_base: ClassVar[bool] = False
-    _unseen_scores: ClassVar[float] = 0  # an analytic interval adds so many per class that look like the other
+    _silent = False  # a study fits a copy in each replication, and counts what is undefined itself
 
     def __init_subclass__(cls) -> None:
         if "estimate_batch" in vars(cls) and cls._estimate is not Quantifier._estimate:
@@ -123,7 +123,7 @@ class Quantifier(Params):
         vars(self).pop("classifier_", None)
         return self
 
-    def fit(self, X: Any, y: ArrayLike, *, base: Any = None) -> Self:
+    def fit(self, X: Any, y: ArrayLike, *, base: Any = None, groups: ArrayLike | None = None) -> Self:
         """Train a copy of the classifier, and learn from its scores on items that it was not trained on.
 
         Parameters
@@ -132,6 +132,8 @@ class Quantifier(Params):
             Features and labels, as the classifier takes them.
         base : optional
             For `Mixed`: features of a further unlabelled sample at the validation prevalence.
+        groups : array_like, optional
+            A group per item, such as its author. No item is scored by a classifier that was trained on its group.
 
         Returns
         -------
@@ -139,19 +141,19 @@ class Quantifier(Params):
             This object. The trained classifier is its ``classifier_``.
         """
         labels = as_labels(y, self.pos_label)
-        trained = _classifier.train(self.classifier, X, y, labels, self.cv)
+        trained = _classifier.train(self.classifier, X, y, labels, self.cv, groups)
         if base is not None:
-            base = _classifier.classifier_scores(trained.classifier, base, labels.column)
-        margins = _classifier.scoring_method(trained.classifier) == "decision_function"
+            base = _classifier.scores_of(trained.classifier, trained.method, base, labels.column)
+        margins = trained.method == "decision_function"
         self._learn(trained.scores, trained.labels, base, margins, trained.training_share)
-        self.classifier_ = trained.classifier
+        self.classifier_, self._method = trained.classifier, trained.method
         return self
 
     def predict(self, X: Any) -> float:
         """Estimate the share of positives among the items with features `X`."""
         if not hasattr(self, "classifier_") or not self.__sklearn_is_fitted__():
             raise self._not_fitted("fit(X, y)")
-        return self.aggregate(getattr(self.classifier_, _classifier.scoring_method(self.classifier_))(X))
+        return self.aggregate(getattr(self.classifier_, self._method)(X))
 
     def aggregate(self, scores: ArrayLike) -> float:
         """Estimate the share of positives in one test set.
@@ -165,12 +167,10 @@ class Quantifier(Params):
         Returns
         -------
         float
-            The estimate. If it is undefined: NaN, with a `QuantifierWarning` that gives the reason.
+            The estimate. If it is undefined: NaN, with a `QuantifierWarning` that gives the reason. There is one too
+            if smoothing has moved the estimate by more than its standard error.
         """
-        estimates = self._estimate(self._one_set(scores))
-        value = estimates.value.item()
-        if value != value:
-            self._reported(estimates)
+        value = self._checked_estimate(self._one_set(scores))
         return min(max(value, 0.0), 1.0) if self.clip else value
 
     def aggregate_many(self, test_sets: Iterable[ArrayLike]) -> Array:
@@ -186,15 +186,25 @@ class Quantifier(Params):
         ndarray
             One estimate per set.
         """
-        parts = [self._estimate(self._batch(rows)) for rows in self._matrices(test_sets)]
-        return self._reported(Estimates(*map(np.concatenate, zip(*parts, strict=True))))
+        parts, moved = [], []
+        for rows in self._matrices(test_sets):
+            batch = self._batch(rows)
+            parts.append(self._estimate(batch))
+            moved += _cautions.about_smoothing(self, batch, parts[-1].value, self.clip)
+        values, statuses = map(np.concatenate, zip(*parts, strict=True))
+        for status, count in zip(*np.unique(statuses[statuses != Status.OK], return_counts=True), strict=True):
+            self._warn(f"{self!r} is undefined for {count} of {len(values)} sets: {REASONS[status]}.")
+        if moved:
+            self._warn(f"{self!r}, in {len(moved)} of {len(values)} sets. In the first: {moved[0]}")
+        return values.clip(0, 1) if self.clip else values
 
     def interval(
         self, scores: ArrayLike, level: float = 0.95, *, sampling: str = "fixed", resamples: int = 500, seed: int = 0
     ) -> tuple[float, float]:
         """Return a confidence interval: analytic for TAC, PACC, SCS, CS and OWS, otherwise by the bootstrap.
 
-        It describes the estimate's random error. It does not correct the bias of a method such as CC.
+        It describes the estimate's random error and, for SCS and CS, the bias from smoothing. It does not correct the
+        bias of a method such as CC. A `QuantifierWarning` says if the test scores fit no mixture of the two classes.
 
         Parameters
         ----------
@@ -218,10 +228,14 @@ class Quantifier(Params):
             whole_number("resamples", resamples, 20, 1_000_000),
         )
         batch = self._one_set(scores)
-        estimates = self._estimate(batch)
-        bounds = _intervals.intervals(self, batch, estimates.value, request, [[whole_number("seed", seed, 0)]])[:, 0]
-        if np.isfinite(self._reported(estimates)[0]) and np.isnan(bounds).any():
-            warnings.warn(f"{self!r} has no interval: {_intervals.NO_INTERVAL}.", QuantifierWarning, stacklevel=2)
+        value = self._checked_estimate(batch)
+        bounds = _intervals.intervals(self, batch, np.array([value]), request, [[whole_number("seed", seed, 0)]])[:, 0]
+        if np.isfinite(value) and np.isnan(bounds).any():
+            self._warn(f"{self!r} has no interval: {_intervals.NO_INTERVAL}.")
+        if outside := _cautions.about_interval(*bounds):
+            self._warn(f"{self!r}: {outside}")
+        if shifted := _cautions.about_shift(*(scores[0] for scores in batch.samples)):
+            self._warn(f"The test set {shifted}")
         low, high = bounds.clip(0, 1) if self.clip else bounds
         return float(low), float(high)
 
@@ -242,18 +256,30 @@ class Quantifier(Params):
         rows = len(batch.test)
         samples = (batch.validation.pos, batch.validation.neg, batch.test)
         read_only = (np.broadcast_to(scores, (rows, scores.shape[1])) for scores in samples)
-        values = np.array(self.estimate_batch(*read_only), dtype=float)
+        values = as_estimates(self.estimate_batch(*read_only))
         if values.shape != (rows,):
             raise InputError(f"estimate_batch gave shape {values.shape} for {rows} rows. Return one number per row.")
         return Estimates.of(values, Status.NO_VALUE)
 
-    def _score_function(self, batch: Batch) -> tuple[Array, Array] | None:
-        """If the estimate is the mean of a function g, return g of the validation positives and negatives."""
+    def _score_function(self, batch: Batch) -> list[Array]:
+        """If the estimate is the mean of a function g, return g of the batch's three samples."""
+        raise NotImplementedError
+
+    @np.errstate(all="ignore")
+    def _linear_estimate(self, batch: Batch) -> LinearEstimate:
+        return linear_estimate(self._score_function(batch), known=getattr(self, "rates", None) == "known")
+
+    def _unsmoothed(self, batch: Batch) -> _cautions.Unsmoothed | None:
+        """If smoothing may have moved the estimates, return what to compare them with."""
         return None
 
     @property
     def _analytic(self) -> bool:
         return type(self)._score_function is not Quantifier._score_function
+
+    @property
+    def _has_own_interval(self) -> bool:
+        return type(self).interval is not Quantifier.interval
 
     def _needs_unit(self, unit: bool) -> bool:
         """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
@@ -287,7 +313,7 @@ class Quantifier(Params):
         if self._needs_unit(True):
             raise InputError(f"{found} Give scores of the same kind, or set support='real'.")
         if getattr(self, "support", None) != "real":
-            warnings.warn(f"{found} Check that both are on one scale.", QuantifierWarning, stacklevel=5)
+            self._warn(f"{found} Check that both are on one scale.", depth=4)
 
     def _learn(
         self, scores: Any, labels: Labels, base: Any, margins: bool = False, training_share: float | None = None
@@ -296,9 +322,8 @@ class Quantifier(Params):
         validation = Validation(pos, neg, not margins and within_unit(pos) and within_unit(neg), None, training_share)
         base = None if base is None else np.sort(as_scores(base, "base scores", labels.column))[None]
         self._check_sample(validation, base)
-        if (area := area_under_curve(pos[0], neg[0])) < 0.5:
-            message = f"The scores are worse than chance (AUC {area:.2f}). Check their direction, and pos_label."
-            warnings.warn(message, QuantifierWarning, stacklevel=3)
+        if caution := _cautions.about_validation(pos[0], neg[0]):
+            self._warn(caution, depth=2)
         self._validation, self._base, self._column = validation, base, labels.column
         self._sign = -1 if margins and not labels.column else 1  # a margin favours the label that sorts last
 
@@ -347,9 +372,16 @@ class Quantifier(Params):
             raise InputError("The test sets are empty. Give at least one set.")
         yield np.array(stack)
 
-    def _reported(self, estimates: Estimates) -> Array:
-        undefined = estimates.status[estimates.status != 1]
-        for status in np.unique(undefined):
-            where = f" for {(undefined == status).sum()} of {len(estimates.value)} sets" * (len(estimates.value) > 1)
-            warnings.warn(f"{self!r} is undefined{where}: {REASONS[status]}.", QuantifierWarning, stacklevel=3)
-        return estimates.value.clip(0, 1) if self.clip else estimates.value
+    def _checked_estimate(self, batch: Batch) -> float:
+        """Return one set's unclipped estimate, and warn if it is undefined or moved by smoothing."""
+        estimates = self._estimate(batch)
+        if estimates.status[0] != 1:
+            self._warn(f"{self!r} is undefined: {REASONS[estimates.status[0]]}.", depth=2)
+        for moved in _cautions.about_smoothing(self, batch, estimates.value, self.clip):
+            self._warn(f"{self!r}: {moved}", depth=2)
+        return estimates.value.item()
+
+    def _warn(self, message: str, depth: int = 1) -> None:
+        """Warn at the user's line, which lies `depth` calls above the caller."""
+        if not self._silent:
+            warnings.warn(message, QuantifierWarning, stacklevel=depth + 2)

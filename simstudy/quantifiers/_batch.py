@@ -41,6 +41,10 @@ class Batch:
     truth: float | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
 
+    @property
+    def samples(self) -> tuple[Array, Array, Array]:
+        return self.validation.pos, self.validation.neg, self.test
+
     def row(self, index: int) -> "Batch":
         def pick(scores: Array) -> Array:
             return scores[index % len(scores)][None]

@@ -9,6 +9,7 @@ from simstudy._types import Array
 from simstudy.quantifiers._bandwidth import density_bandwidths
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._cautions import Unsmoothed
 from simstudy.quantifiers._curves import Curves, step_curves
 from simstudy.quantifiers._gap_options import WithGap, optimal_gaps
 from simstudy.quantifiers._integrals import (
@@ -95,6 +96,12 @@ class ContinuousSweep(WithGap):
         sweep = self._sweep(batch)
         return *rate_curves(batch.validation, sweep.model), _count_curves(batch, sweep.counts), _regions(batch, sweep)
 
+    def _unsmoothed(self, batch: Batch) -> Unsmoothed | None:
+        # Its own g on step curves shares its noise, so the difference is the smoothing alone.
+        linear = self._linear_estimate(batch)
+        advice = "Use SCS with rates=empirical and counts=empirical, or OWS."
+        return Unsmoothed(linear.value, linear.standard_error(), advice)
+
     def _ratio(self, batch: Batch, sweep: _Sweep, total: Array, weight: Array, least: float) -> Estimates:
         estimates = Estimates.of(total / np.where(weight >= least, weight, np.nan), Status.NO_TEST_SCORES_IN_REGION)
         estimates = estimates.unless(_regions(batch, sweep).empty, Status.EMPTY_REGION)
@@ -130,9 +137,9 @@ class SCS(ContinuousSweep):
         sums = _integrals(batch, sweep, sweep.counts is not None)
         return self._ratio(batch, sweep, sums[FLAT], sums[LENGTH], 1e-300)
 
-    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
+    def _score_function(self, batch: Batch) -> list[Array]:
         regions = _regions(batch, self._sweep(batch))
-        return flat_scores(*regions, batch.validation.pos), flat_scores(*regions, batch.validation.neg)
+        return [flat_scores(*regions, scores) for scores in batch.samples]
 
 
 @options
@@ -166,7 +173,7 @@ class CS(ContinuousSweep):
             total = np.where(widths > 0, smooth[WEIGHTED], total)
         return self._ratio(batch, sweep, total, sums[MASS], LEAST_MASS)
 
-    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
-        sweep, validation = self._sweep(batch), batch.validation
+    def _score_function(self, batch: Batch) -> list[Array]:
+        sweep = self._sweep(batch)
         curves = (*_regions(batch, sweep), *_count_curves(batch, sweep.counts))
-        return weighted_scores(*curves, validation.pos), weighted_scores(*curves, validation.neg)
+        return [weighted_scores(*curves, scores) for scores in batch.samples]

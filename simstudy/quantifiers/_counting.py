@@ -66,10 +66,9 @@ class TAC(WithRates, _AtThreshold):
             fit_failed(batch.validation, self._rate_model(batch.validation.unit)), Status.FIT_FAILED
         )
 
-    def _score_function(self, batch: Batch) -> tuple[Array, Array]:
-        validation = batch.validation
-        gap = np.subtract(*self._rates(validation))[:, None]
-        return (validation.pos >= self.threshold) / gap, (validation.neg >= self.threshold) / gap
+    def _score_function(self, batch: Batch) -> list[Array]:
+        tpr, fpr = (rate[:, None] for rate in self._rates(batch.validation))
+        return [((scores >= self.threshold) - fpr) / (tpr - fpr) for scores in batch.samples]
 
 
 @options

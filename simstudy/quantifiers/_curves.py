@@ -17,6 +17,7 @@ from simstudy.families._base import Parametric
 Cubic = tuple[float, float, float, float, float, float]
 _FIRST_LEVELS = special.ndtr(np.linspace(-6.4, 6.4, 33))
 _MAX_HALVINGS = 64
+_STEEPEST = 3.0  # slope times width; no cubic that falls steadily within [0, 1] has more
 
 
 class Curves(NamedTuple):
@@ -132,7 +133,16 @@ def family_curves(family: Family, tolerance: float) -> Curves:
             break
         middle = knots_at((knots[unchecked, 0] + knots[unchecked + 1, 0]) / 2, rows[unchecked])
         knots, rows, unchecked = _insert_where_off(knots, rows, unchecked, middle, tolerance)
+    _flatten_spikes(knots, rows)
     return Curves(np.searchsorted(rows, np.arange(count + 1)), knots)
+
+
+def _flatten_spikes(knots: Array, rows: Array) -> None:
+    """Beside an infinite density the halving runs out, and a knot's slope would throw its cubic far out of [0, 1]."""
+    widths = np.where(rows[1:] == rows[:-1], np.diff(knots[:, 0]), 0)
+    wider_side = np.maximum(np.r_[0, widths], np.r_[widths, 0])
+    with np.errstate(over="ignore"):
+        knots[-knots[:, 2] * wider_side > _STEEPEST, 2] = 0
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from simstudy._errors import InputError
 from simstudy._types import Array
 from simstudy.quantifiers._base import Quantifier
+from simstudy.quantifiers._inputs import as_estimates
 
 
 class FromFunction(Quantifier):
@@ -23,4 +24,4 @@ class FromFunction(Quantifier):
         value = self.function(*samples, **self.keywords)
         if value is None or np.size(value) != 1:
             raise InputError(f"It returned {value!r:.60}. Return one number: the share of positives, or NaN.")
-        return float(np.asarray(value).item())
+        return value if type(value) in (float, np.float64) else as_estimates(value).item()

@@ -6,7 +6,7 @@ from simstudy._errors import InputError, is_number, one_of
 from simstudy._types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._intervals import class_sizes, variance_weights
+from simstudy.quantifiers._linear import class_sizes, variance_weights
 from simstudy.quantifiers._optimal_gap import best_gaps, variance_ladders
 from simstudy.quantifiers._policies import GREATEST_GAP, policy_estimates
 from simstudy.quantifiers._rate_options import WithRates

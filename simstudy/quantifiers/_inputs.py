@@ -57,6 +57,16 @@ def as_scores(given: Any, what: str, column: int = 1) -> Array:
     return scores
 
 
+def as_estimates(returned: Any) -> Array:
+    """Return what a plug-in gave as floats. A masked value is NaN, not the number that lies under the mask."""
+    values = np.ma.asarray(returned)
+    if np.iscomplexobj(values):
+        if values.imag.any():
+            raise InputError(f"It returned the complex {returned!r:.60}. Return real numbers, or NaN.")
+        values = values.real
+    return np.array(np.ma.filled(values.astype(float), np.nan))
+
+
 def as_labels(given: Any, pos_label: Any) -> Labels:
     labels = np.asarray(given)
     labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels

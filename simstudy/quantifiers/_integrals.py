@@ -87,14 +87,15 @@ def integrate_steps(start: Array, all_pieces: Array, tests: Array, weigh: bool) 
 
 @kernel
 def flat_scores(start: Array, all_pieces: Array, samples: Array) -> Array:
-    """Return SCS's function g of each score, up to a constant: the mean over the region of 1{score >= θ} / gap."""
+    """Return SCS's function g of each score: the mean over the region of (1{score >= θ} - fpr) / gap."""
     g = np.empty((max(len(samples), len(start) - 1), samples.shape[1]))
     for row in range(len(g)):
         pieces, x = row_of(start, all_pieces, row), samples[row % len(samples)]
-        length = 0.0
+        length = below = 0.0
         for k in range(len(pieces)):
             length += pieces[k, HIGH] - pieces[k, LOW]
-        k, below = 0, 0.0
+            below -= integral(pieces, k, V, 1.0)
+        k = 0
         for i in range(len(x)):
             while k < len(pieces) and pieces[k, HIGH] <= x[i]:
                 below, k = below + integral(pieces, k, U, 1.0), k + 1
@@ -107,13 +108,13 @@ def flat_scores(start: Array, all_pieces: Array, samples: Array) -> Array:
 
 @kernel
 def weighted_scores(start: Array, all_pieces: Array, weight_start: Array, all_weights: Array, samples: Array) -> Array:
-    """Return CS's function g of each score, up to a constant, with weights from the drop of a curve."""
+    """Return CS's function g of each score, with weights from the drop of a curve."""
     g = np.empty((len(weight_start) - 1, samples.shape[1]))
     for row in range(len(g)):
         pieces, x = row_of(start, all_pieces, row), samples[row % len(samples)]
         weights = row_of(weight_start, all_weights, row)
         i = j = 0
-        below = mass = 0.0
+        below = offset = mass = 0.0
         for k in range(len(pieces)):
             low, high = pieces[k, LOW], pieces[k, HIGH]
             a = low
@@ -126,9 +127,10 @@ def weighted_scores(start: Array, all_pieces: Array, weight_start: Array, all_we
                 b = min(high, x[i]) if i < len(x) else high
                 while j < len(weights) and weights[j, 0] <= b:
                     j += 1
-                drop = level - value_of(cubic_before(weights, j), b)
-                below += drop * quadratic(pieces, k, U, ((a + b) / 2 - low) / (high - low))
+                drop, t = level - value_of(cubic_before(weights, j), b), ((a + b) / 2 - low) / (high - low)
+                below += drop * quadratic(pieces, k, U, t)
+                offset += drop * quadratic(pieces, k, V, t)
                 a, level, mass = b, level - drop, mass + drop
         for rest in range(len(x)):
-            g[row, rest] = (g[row, rest] if rest < i else below) / mass
+            g[row, rest] = ((g[row, rest] if rest < i else below) - offset) / mass
     return g

@@ -1,15 +1,23 @@
-"""Confidence intervals: from a sweep's variance formula, or by the bootstrap."""
+"""Confidence intervals: from a sweep's variance formula, by the bootstrap, or from a plug-in's own method."""
 
+import copy
+import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from simstudy._errors import InputError
 from simstudy._types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
+from simstudy.quantifiers._inputs import as_estimates
+from simstudy.quantifiers._linear import ClassSpread, LinearEstimate, class_sizes
+from simstudy.quantifiers._rates import EMPIRICAL, rate_table
 
 NO_INTERVAL = "a class has a single score, or most resamples are undefined"
+_UNSEEN_SCORES = 3  # per class. By the rule of three, a sample without errors may well have missed that many.
+Seeds = Sequence[Sequence[int]]
 
 
 class Request(NamedTuple):
@@ -17,69 +25,101 @@ class Request(NamedTuple):
     binomial: bool
     resamples: int = 500
 
-
-def variance_weights(alpha: Array | float, n_test: Any, n_pos: Any, n_neg: Any) -> tuple[Array, Array]:
-    """Return A and B, the weights of Var⁺g and Var⁻g in a sweep's variance. Known rates have infinite sizes."""
-    alpha = np.asarray(alpha)
-    return alpha / n_test + alpha**2 / n_pos, (1 - alpha) / n_test + (1 - alpha) ** 2 / n_neg
+    @property
+    def z(self) -> float:
+        return special.ndtri((1 + self.level) / 2)
 
 
-def class_sizes(validation: Validation, rates: str | None) -> tuple[float, float]:
-    return (np.inf, np.inf) if rates == "known" else (validation.pos.shape[1], validation.neg.shape[1])
-
-
-def intervals(quantifier: Any, batch: Batch, values: Array, request: Request, seeds: Sequence[Sequence[int]]) -> Array:
+def intervals(quantifier: Any, batch: Batch, values: Array, request: Request, seeds: Seeds) -> Array:
     """Return the unclipped lower ends and upper ends, around each row's estimate."""
     bounds = np.full((2, len(values)), np.nan)
     if min(class_sizes(batch.validation, None)) < 2 or np.isnan(values).all():
         return bounds
-    with np.errstate(all="ignore"):
-        g = quantifier._score_function(batch)
-        if g is not None:
-            alpha, n = values.clip(0, 1), batch.test.shape[1]
-            a, b = variance_weights(alpha, n, *class_sizes(batch.validation, getattr(quantifier, "rates", None)))
-            spreads = [
-                values_of_g.var(axis=1, ddof=1) + quantifier._unseen_scores / values_of_g.shape[1] for values_of_g in g
-            ]
-            variance = a * spreads[0] + b * spreads[1]
-            error = np.sqrt(variance + request.binomial * alpha * (1 - alpha) / n)
-            return values + np.array([[-1], [1]]) * special.ndtri((1 + request.level) / 2) * error
+    if quantifier._analytic:
+        low, high = quantifier._linear_estimate(batch).bounds(request.z, request.binomial)
+        # Smoothing may have moved the estimate out of that. And a g that does not part the classes rules out nothing.
+        unknown = ~(np.isfinite(low) & np.isfinite(high))
+        return np.array([np.minimum(np.where(unknown, 0, low), values), np.maximum(np.where(unknown, 1, high), values)])
     for row in np.flatnonzero(np.isfinite(values)).tolist():
         bounds[:, row] = _bootstrap(quantifier, batch.row(row), values[row], request, np.random.default_rng(seeds[row]))
     return bounds
 
 
-def _resampled(scores: Array, rows: int, size: int, rng: np.random.Generator) -> Array:
-    """Draw sorted rows with replacement. Sorting the positions first keeps the look-ups in cache."""
-    return scores[0].take(np.sort(rng.integers(scores.shape[1], size=(rows, size), dtype=np.int32)))
+def plugin_interval(quantifier: Any, batch: Batch, value: float, request: Request, seed: Sequence[int]) -> Array:
+    """Return the ends for one row: from the plug-in's own `interval` if it has one."""
+    if not quantifier._has_own_interval:
+        return intervals(quantifier, batch, np.array([value]), request, [seed])[:, 0]
+    pos, neg, test = (scores[0] for scores in batch.samples)
+    fitted = copy.copy(quantifier)
+    fitted.clip, fitted._silent = False, True
+    fitted.fit_scores(np.r_[pos, neg], np.repeat([1, 0], [len(pos), len(neg)]))
+    offered = {
+        "sampling": "binomial" if request.binomial else "fixed",
+        "resamples": request.resamples or Request._field_defaults["resamples"],
+        "seed": seed[0] if len(seed) == 1 else int(np.random.SeedSequence(seed).generate_state(1)[0]),
+    }
+    parameters = inspect.signature(fitted.interval).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    keywords = {name: option for name, option in offered.items() if takes_any or name in parameters}
+    returned = fitted.interval(test.copy(), request.level, **keywords)
+    bounds = as_estimates(returned).ravel()
+    if len(bounds) != 2 or bounds[0] > bounds[1]:
+        raise InputError(f"interval returned {returned!r:.60}. Return (low, high).")
+    return bounds
 
 
 def _bootstrap(quantifier: Any, batch: Batch, value: float, request: Request, rng: np.random.Generator) -> Array:
-    original = batch.validation
-
-    def unlabelled(scores: Array, prevalence: float, rows: int) -> Array:
-        size = scores.shape[1]
-        if request.binomial:
-            return _resampled(scores, rows, size, rng)
-        # The original classes play the population. Drawing from their resamples would hide the validation error.
-        positives = round(prevalence * size)
-        classes = _resampled(original.pos, rows, positives, rng), _resampled(original.neg, rows, size - positives, rng)
-        return np.sort(np.hstack(classes))
-
-    step = max(1, SCORES_PER_BATCH // (original.pos.size + original.neg.size + batch.test.size))
-    alpha, parts = min(max(value, 0), 1), []
-    for done in range(0, request.resamples, step):
-        rows = min(step, request.resamples - done)
-        pos, neg = (_resampled(scores, rows, scores.size, rng) for scores in (original.pos, original.neg))
-        validation = Validation(pos, neg, original.unit, original.known, original.training_share)
-        base = (
-            unlabelled(batch.base, original.share, rows) if quantifier._needs_base and batch.base is not None else None
-        )
-        parts.append(quantifier._estimate(Batch(validation, unlabelled(batch.test, alpha, rows), base, batch.truth))[0])
-    estimates = np.concatenate(parts)
+    estimates = _resampled_estimates(quantifier, batch, min(max(value, 0), 1), request, rng)
     estimates = estimates[np.isfinite(estimates)]
     if 2 * len(estimates) < request.resamples:
         return np.full(2, np.nan)
-    low, middle, high = np.quantile(estimates, [(1 - request.level) / 2, 0.5, (1 + request.level) / 2])
-    # Synthetic test sets centre on the method's answer at the estimate, which for a biased method is elsewhere.
-    return np.array([low, high]) + (0 if request.binomial else value - middle)
+    # The resamples centre on the method's answer at the estimate, which for a biased method is elsewhere.
+    # And their skew is a poor guide to that of the errors, so both sides get the same arm.
+    arm = np.quantile(np.abs(estimates - np.median(estimates)), request.level)
+    return value + np.array([-1, 1]) * np.hypot(arm, _unseen_arms(quantifier, batch, value, request))
+
+
+def _unseen_arms(quantifier: Any, batch: Batch, value: float, request: Request) -> Array:
+    """Return the reach, down and up, of the errors that the validation set lacks and so no resample can hold."""
+    validation = batch.validation
+    table = rate_table(validation, EMPIRICAL)
+    gap = max((table.tpr - table.fpr).max() / table.scale, 0.5)  # with a smaller gap, it holds errors enough
+    counts, sizes = class_sizes(validation, None), class_sizes(validation, getattr(quantifier, "rates", None))
+    pos, neg = (
+        ClassSpread(np.zeros(1), np.array([_UNSEEN_SCORES / gap**2 / count]), size)
+        for count, size in zip(counts, sizes, strict=True)
+    )
+    bounds = LinearEstimate(np.array([value]), pos, neg, batch.test.shape[1]).bounds(request.z, False)
+    return np.abs(bounds[:, 0] - value)
+
+
+def _resampled_estimates(
+    quantifier: Any, batch: Batch, alpha: float, request: Request, rng: np.random.Generator
+) -> Array:
+    """Repeat the experiment at prevalence alpha, with the validation classes as the population."""
+    original = batch.validation
+    n_pos, n_neg = original.pos.size, original.neg.size
+    population = np.r_[original.pos[0], original.neg[0]]
+
+    def resampled(scores: Array, rows: int) -> Array:
+        # Sorting the positions first keeps the look-ups in cache.
+        return scores[0].take(np.sort(rng.integers(scores.size, size=(rows, scores.size), dtype=np.int32)))
+
+    def unlabelled(size: int, prevalence: float, rows: int) -> Array:
+        counts = rng.binomial(size, prevalence, rows) if request.binomial else np.full(rows, round(prevalence * size))
+        positive = np.arange(size) < counts[:, None]
+        positions = (rng.random((rows, size)) * np.where(positive, n_pos, n_neg)).astype(np.int32)
+        return np.sort(population.take(np.where(positive, positions, n_pos + positions)))
+
+    step = max(1, SCORES_PER_BATCH // (len(population) + batch.test.size))
+    parts = []
+    for done in range(0, request.resamples, step):
+        rows = min(step, request.resamples - done)
+        pos, neg = resampled(original.pos, rows), resampled(original.neg, rows)
+        validation = Validation(pos, neg, original.unit, original.known, original.training_share)
+        base = None
+        if quantifier._needs_base and batch.base is not None:
+            base = unlabelled(batch.base.size, original.share, rows)
+        test = unlabelled(batch.test.size, alpha, rows)
+        parts.append(quantifier._estimate(Batch(validation, test, base, batch.truth)).value)
+    return np.concatenate(parts)

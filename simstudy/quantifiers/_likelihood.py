@@ -1,7 +1,6 @@
 """Quantifiers that maximise the likelihood of the test scores."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +9,10 @@ from numpy.typing import ArrayLike
 from simstudy._errors import InputError, share
 from simstudy._jit import helper, kernel
 from simstudy._types import Array
-from simstudy.quantifiers._base import QuantifierWarning, options
+from simstudy.quantifiers._averages import OWS
+from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._cautions import Unsmoothed
 from simstudy.quantifiers._mixture import best_weight
 from simstudy.quantifiers._posteriors import (
     Calibrating,
@@ -27,6 +28,7 @@ from simstudy.quantifiers._rates import RateModel, class_bandwidths, class_model
 from simstudy.quantifiers._status import Estimates, Status
 
 _FAR_TAIL = 2e-3  # a kernel's height about 3.3 bandwidths from its score
+_DECIDED = 60.0  # past this log ratio of the nearest kernels, the other scores cannot move a posterior off 0 or 1
 
 
 @options
@@ -51,15 +53,13 @@ class SLD(WithCalibration):
         if self.prior is not None and share("prior", self.prior) and self.calibrate != "none":
             raise InputError("prior has no effect on calibrated scores. Remove it, or set calibrate='none'.")
 
-    def fit(self, X: Any, y: ArrayLike, *, base: Any = None) -> Self:
+    def fit(self, X: Any, y: ArrayLike, *, base: Any = None, groups: ArrayLike | None = None) -> Self:
         """Fit as any `Quantifier` does, and warn if the classifier's training share is unknown."""
-        super().fit(X, y, base=base)
+        super().fit(X, y, base=base, groups=groups)
         if self._validation.training_share is None and self.prior is None and self.calibrate == "none":
-            warnings.warn(
+            self._warn(
                 f"SLD assumes that the classifier was trained at the validation share, {self._validation.share:.3g}. "
-                "If it was not, the estimates are wrong: give its training share as prior.",
-                QuantifierWarning,
-                stacklevel=2,
+                "If it was not, the estimates are wrong: give its training share as prior."
             )
         return self
 
@@ -95,6 +95,10 @@ class ML(WithRates):
             posteriors, fitted = _kernel_posteriors(batch, model)
         return Estimates.of(_most_likely(posteriors, 0.5), Status.FLAT_OBJECTIVE).unless(~fitted, Status.FIT_FAILED)
 
+    def _with_steps(self, batch: Batch) -> Unsmoothed:
+        linear = OWS(support=self.support)._linear_estimate(batch)
+        return Unsmoothed(linear.value.clip(0, 1), linear.standard_error(), "Use OWS.")
+
 
 def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
     assert model.smoothing is not None
@@ -107,18 +111,44 @@ def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
 
 
 @helper
-def _log_tail(sample: Array, width: float, x: float) -> float:
-    """Return the log of a Gaussian kernel density, up to a constant, from the scores nearest to x."""
+def _nearest(sample: Array, width: float, x: float) -> float:
+    """Return the distance from x to the nearest score, in bandwidths."""
     low = rank_of(sample, x)
-    nearest = min(abs(x - sample[max(low - 1, 0)]), abs(x - sample[min(low, len(sample) - 1)])) / width
-    total = 0.0
+    return min(abs(x - sample[max(low - 1, 0)]), abs(x - sample[min(low, len(sample) - 1)])) / width
+
+
+@helper
+def _tied_run(sample: Array, i: int, direction: int) -> int:
+    """Count the scores from place i on, in one direction, that equal the one there."""
+    if not 0 <= i + direction < len(sample) or sample[i + direction] != sample[i]:
+        return 1
+    if direction < 0:
+        return i + 1 - rank_of(sample, sample[i])
+    return rank_of(sample, np.nextafter(sample[i], np.inf)) - i
+
+
+@helper
+def _relative_density(sample: Array, width: float, x: float, nearest: float) -> float:
+    """Return a Gaussian kernel density at x over the height of the nearest score's kernel, from the scores near x."""
+    low, total = rank_of(sample, x), 0.0
     for i, direction in ((low - 1, -1), (low, 1)):
         while 0 <= i < len(sample):
             excess = (((x - sample[i]) / width) ** 2 - nearest**2) / 2
             if not excess < 16:
                 break
-            total, i = total + math.exp(-excess), i + direction
-    return math.log(total / (len(sample) * width)) - nearest**2 / 2
+            repeats = _tied_run(sample, i, direction)
+            total, i = total + repeats * math.exp(-excess), i + direction * repeats
+    return total / len(sample)
+
+
+@helper
+def _tail_log_ratio(pos: Array, h_pos: float, neg: Array, h_neg: float, x: float) -> float:
+    """Return the log ratio of two Gaussian kernel densities, also where both would underflow."""
+    to_pos, to_neg = _nearest(pos, h_pos, x), _nearest(neg, h_neg, x)
+    log_ratio = (to_neg**2 - to_pos**2) / 2 + math.log(h_neg) - math.log(h_pos)
+    if abs(log_ratio) > _DECIDED:
+        return log_ratio
+    return log_ratio + math.log(_relative_density(pos, h_pos, x, to_pos) / _relative_density(neg, h_neg, x, to_neg))
 
 
 @kernel
@@ -136,7 +166,7 @@ def _from_densities(
             if a + b > floor:
                 posteriors[row, i] = a / (a + b)
             elif gaussian:  # far from both classes the curves are flat, but the ratio still tells them apart
-                log_ratio = _log_tail(pos[own], h_pos[own], x) - _log_tail(neg[own], h_neg[own], x)
+                log_ratio = _tail_log_ratio(pos[own], h_pos[own], neg[own], h_neg[own], x)
                 posteriors[row, i] = 1 / (1 + math.exp(-log_ratio)) if log_ratio == log_ratio else 0.5
     return posteriors
 

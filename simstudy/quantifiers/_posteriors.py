@@ -11,10 +11,15 @@ from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._logistic import Calibrator, fit_calibrator
 from simstudy.quantifiers._rate_options import WithSupport
+from simstudy.quantifiers._rates import mid_ranks
 from simstudy.quantifiers._status import Estimates, Status
+
+_FOLDS = 5
 
 
 class Calibrating(NamedTuple):
+    """The `calibrate` option, or ``"ranks"``: a parabola in the mid-ranks among the validation scores."""
+
     method: str
     unit: bool
 
@@ -39,9 +44,9 @@ class WithCalibration(WithSupport):
     def _estimate(self, batch: Batch) -> Estimates:
         how = self._calibrating(batch.validation.unit)
         estimates = self._estimate_calibrated(batch, how)
-        if how.method != "beta":
+        if how.method in ("none", "known"):
             return estimates
-        return estimates.unless(np.isnan(_calibrator(batch.validation, how.unit).coefficients[:, 0]), Status.FIT_FAILED)
+        return estimates.unless(np.isnan(_calibrator(batch.validation, how).coefficients[:, 0]), Status.FIT_FAILED)
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         raise NotImplementedError
@@ -63,26 +68,48 @@ def posterior(ratio: Array, prior: float | Array) -> Array:
     return ratio / (ratio + (1 - prior) / prior)
 
 
+def _predictor(validation: Validation, how: Calibrating, scores: Array) -> Array:
+    return mid_ranks(validation, scores) if how.method == "ranks" else scores
+
+
 @shared
-def _calibrator(validation: Validation, unit: bool) -> Calibrator:
-    return fit_calibrator(validation.pos, validation.neg, unit)
+def _calibrator(validation: Validation, how: Calibrating) -> Calibrator:
+    pos, neg = (_predictor(validation, how, scores) for scores in (validation.pos, validation.neg))
+    return fit_calibrator(pos, neg, how.unit)
 
 
-def _ratios(validation: Validation, how: Calibrating, scores: Array) -> Array:
-    if how.method == "beta":
-        return ratio_from_log(_calibrator(validation, how.unit).log_ratio(scores))
-    assert validation.known is not None
-    return ratio_from_log(log_density_ratio(*validation.known, scores))
+def density_ratios(validation: Validation, how: Calibrating, scores: Array) -> Array:
+    if how.method == "known":
+        assert validation.known is not None
+        return ratio_from_log(log_density_ratio(*validation.known, scores))
+    return ratio_from_log(_calibrator(validation, how).log_ratio(_predictor(validation, how, scores)))
 
 
 @shared
 def class_ratios(validation: Validation, how: Calibrating) -> tuple[Array, Array]:
-    return _ratios(validation, how, validation.pos), _ratios(validation, how, validation.neg)
+    return density_ratios(validation, how, validation.pos), density_ratios(validation, how, validation.neg)
+
+
+@shared
+def cross_fitted(validation: Validation, how: Calibrating) -> tuple[list[Validation], Array, Array]:
+    """Return the validation set without each fold, and both classes' ratios from the fit that left them out."""
+    classes = validation.pos, validation.neg
+    count = min(_FOLDS, *(scores.shape[1] for scores in classes))
+    # The scores are sorted, so dealing them in turn would make the folds more alike than chance does.
+    rng = np.random.default_rng(0)
+    fold_of = [rng.permutation(scores.shape[1]) % count for scores in classes]
+    rests, ratios = [], [np.empty(scores.shape) for scores in classes]
+    for fold in range(count):
+        pos, neg = (scores.compress(own != fold, axis=1) for scores, own in zip(classes, fold_of, strict=True))
+        rests.append(Validation(pos, neg, validation.unit))
+        for scores, own, out in zip(classes, fold_of, ratios, strict=True):
+            out[:, own == fold] = density_ratios(rests[-1], how, scores.compress(own == fold, axis=1))
+    return rests, ratios[0], ratios[1]
 
 
 @shared
 def unlabelled_ratios(batch: Batch, how: Calibrating) -> Array:
-    return _ratios(batch.validation, how, batch.test)
+    return density_ratios(batch.validation, how, batch.test)
 
 
 @shared

@@ -1,8 +1,13 @@
 """The options of quantifiers that work with true and false positive rates."""
 
+from dataclasses import replace
+
 from simstudy._errors import InputError, one_of
 from simstudy.quantifiers._base import Quantifier, options
-from simstudy.quantifiers._rates import FITTED, RateModel
+from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._cautions import Unsmoothed
+from simstudy.quantifiers._linear import linear_estimate
+from simstudy.quantifiers._rates import FITTED, RateModel, curves_stray, mid_ranks
 from simstudy.quantifiers._smoothing import Smoothing, parse_bandwidth
 
 
@@ -53,3 +58,15 @@ class WithRates(WithSupport):
 
     def _rate_model(self, unit: bool) -> RateModel:
         return RateModel(self.rates, self._smoothing(unit) if self.rates == "kernel" else None)
+
+    def _unsmoothed(self, batch: Batch) -> Unsmoothed | None:
+        # Another method also differs by chance, so it is asked only where the curves miss the scores.
+        if self.rates == "empirical" or not curves_stray(batch.validation, self._rate_model(batch.validation.unit)):
+            return None
+        return self._with_steps(batch)
+
+    def _with_steps(self, batch: Batch) -> Unsmoothed:
+        stepped = replace(self, rates="empirical", bandwidth="plugin", kernel="gaussian", boundary="truncate")
+        # Most of these methods have no standard error short of the bootstrap. That of the mean rank is near theirs.
+        ranks = linear_estimate([mid_ranks(batch.validation, scores) for scores in batch.samples])
+        return Unsmoothed(stepped._estimate(batch).value, ranks.standard_error(), "Set rates=empirical.")

@@ -122,6 +122,19 @@ def share_at_least(samples: Array, threshold: float | Array) -> Array:
     return (samples.shape[1] - below) / samples.shape[1]
 
 
+@shared
+def _pooled(validation: Validation) -> Array:
+    return np.sort(np.hstack([validation.pos, validation.neg]))
+
+
+def mid_ranks(validation: Validation, scores: Array) -> Array:
+    """Rank sorted scores among all validation scores, in (0, 1). Past the ends they rank as the outermost."""
+    pooled = _pooled(validation)
+    size = pooled.shape[1]
+    below, at_most = row_ranks(pooled, scores), row_ranks(pooled, np.nextafter(scores, np.inf))
+    return (below + at_most).clip(1, 2 * size - 1) / (2 * size)
+
+
 def adjusted(count: Array, tpr: Array, fpr: Array) -> Estimates:
     gap = tpr - fpr
     return Estimates.of((count - fpr) / np.where(gap == 0, np.nan, gap), Status.ZERO_GAP)
@@ -151,6 +164,14 @@ def rate_table(validation: Validation, model: RateModel) -> RateTable:
     finite = np.where(padding, np.maximum(validation.pos[:, -1:], validation.neg[:, -1:]), table.thresholds)
     tpr, fpr = (np.where(padding, 0, curves.at(finite)) for curves in rate_curves(validation, model))
     return RateTable(table.thresholds, table.count, tpr, fpr, 1.0)
+
+
+@shared
+def curves_stray(validation: Validation, model: RateModel) -> bool:
+    """Say whether a smooth curve lies farther from its class's step curve than a continuous sample's would."""
+    steps, smooth = rate_table(validation, EMPIRICAL), rate_table(validation, model)
+    pairs = (steps.tpr, smooth.tpr, validation.pos), (steps.fpr, smooth.fpr, validation.neg)
+    return any(np.abs(step / steps.scale - curve).max() > scores.shape[1] ** -0.5 for step, curve, scores in pairs)
 
 
 @kernel

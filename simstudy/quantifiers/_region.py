@@ -79,7 +79,7 @@ def _write_pieces(pos: Array, neg: Array, min_gap: float, pieces: Array, used: i
         if gap_a > min_gap or gap_b > min_gap:
             low = a if gap_a > min_gap else _crossing(tpr, fpr, b, a, min_gap)
             end = b if gap_b > min_gap else _crossing(tpr, fpr, a, b, min_gap)
-            stride = _GAP_CHANGE * (b - a) / (abs(gap_b - gap_a) + 1e-9)
+            stride = _GAP_CHANGE * (b - a) / (min(abs(gap_b - gap_a), 2.0) + 1e-9)
             while low < end:
                 f0 = value_of(fpr, low)
                 gap = max(value_of(tpr, low) - f0, min_gap)

@@ -4,22 +4,26 @@ import hashlib
 import inspect
 import json
 import pkgutil
-import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from simstudy import families, quantifiers
 from simstudy._errors import InputError, unknown
 from simstudy._types import Array
+from simstudy.families._scipy import as_family
 from simstudy.quantifiers import Quantifier
 from simstudy.quantifiers._function import FromFunction
-from simstudy.study._fingerprint import fingerprint
+from simstudy.study._fingerprint import fingerprint, made_otherwise
+from simstudy.study._user_files import is_users_file
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
 _PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.families": families}
+_QUANTILES = "quantiles-"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ class Component:
     def name(self) -> str:
         return self.target.rpartition(".")[2]
 
+    @property
+    def hash_unusable(self) -> bool:
+        """Whether this is a stored plug-in that only its behaviour can identify."""
+        return not self.built_in and made_otherwise(self.revision)
+
     def record(self) -> dict[str, Any]:
         return {"target": self.target, "options": self.options, "revision": self.revision}
 
@@ -46,8 +55,13 @@ class Component:
         """Return the callable; for a stored design, only if its code is still what made the numbers."""
         if self.factory is not None:
             return self.factory
+        if self.revision.startswith(_QUANTILES):
+            raise InputError(
+                f"The study's {self.name} was given as an object, which is not stored. "
+                "Call run_study with it again, and use the study that it returns."
+            )
         factory = locate(self.target)
-        if _revision(factory) != self.revision:
+        if _revision(factory) != self.revision and not self.hash_unusable:
             raise InputError(f"The code of {self.target} has changed since this study ran. Restore it.")
         return factory
 
@@ -58,11 +72,6 @@ class Component:
     def all_options(self) -> dict[str, Any]:
         params = self.quantifier().get_params(deep=False) if self.built_in else self.options
         return {key: value for key, value in params.items() if key not in _LIBRARY_ONLY}
-
-
-def look_in(folders: Iterable[str]) -> None:
-    """Make the Python files in these folders importable."""
-    sys.path += [folder for folder in folders if folder not in sys.path]
 
 
 def locate(target: Any) -> Callable[..., Any]:
@@ -86,12 +95,9 @@ def locate(target: Any) -> Callable[..., Any]:
 def describe(error: BaseException) -> str:
     """Word an exception from a user's code in one line, with the place where it arose."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith("<")]
-    foreign = [f for f in frames if not any(part in f.filename for part in ("site-packages", *_OWN_FOLDERS))]
+    foreign = [f for f in frames if is_users_file(f.filename)]
     place = f" ({foreign[-1].filename}, line {foreign[-1].lineno})" if foreign else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}{place}"
-
-
-_OWN_FOLDERS = (__file__.rpartition("study")[0], pkgutil.__file__.rpartition("pkgutil")[0])
 
 
 def _built_in_target(factory: Any) -> str | None:
@@ -100,7 +106,8 @@ def _built_in_target(factory: Any) -> str | None:
 
 
 def _revision(factory: Any) -> str:
-    return str(getattr(factory, "_revision", 1)) if _built_in_target(factory) else fingerprint(factory)
+    """A built-in's is constant, so that default folders keep their names; `_corrections` lists what has changed."""
+    return "1" if _built_in_target(factory) else fingerprint(factory)
 
 
 def _component(given: Any, factory: Any, options: Mapping[str, Any]) -> Component:
@@ -133,7 +140,7 @@ def _as_entry(given: Quantifier) -> dict[str, Any]:
     """A study builds its own copies from the options, so those must be the object's whole state."""
 
     def state(quantifier: Quantifier) -> dict[str, str]:
-        fitted = ("_validation", "_base", "_column", "_sign", "classifier_")
+        fitted = ("_validation", "_base", "_column", "_sign", "_method", "classifier_")
         return {key: fingerprint(value) for key, value in vars(quantifier).items() if key not in fitted}
 
     try:
@@ -191,3 +198,13 @@ def scores_component(scores: Array) -> Component:
     """Return a class whose population is these sorted scores. Their hash is its revision."""
     digest = hashlib.sha256((scores + 0.0).astype("<f8").tobytes()).hexdigest()[:12]
     return Component("simstudy.families.Empirical", {}, digest, partial(families.Empirical, scores))
+
+
+def object_component(distribution: Any) -> Component:
+    """Return a class that is this one distribution. The hash of its quantiles is its revision."""
+    family = as_family(distribution)
+    quantiles = [*family.support(), *family.ppf((np.arange(1000) + 0.5) / 1000)]
+    digest = hashlib.sha256(" ".join(f"{value:.9g}" for value in quantiles).encode()).hexdigest()[:12]
+    kind = type(distribution)
+    target = f"{kind.__module__}.{kind.__qualname__}"
+    return Component(target, {}, _QUANTILES + digest, partial(as_family, family))

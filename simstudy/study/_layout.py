@@ -17,14 +17,17 @@ import xarray as xr
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
+from simstudy._errors import InputError
 from simstudy._types import Array
 from simstudy._version import __version__
 from simstudy.quantifiers._status import Status
+from simstudy.study._corrections import CORRECTIONS
 from simstudy.study._design import Design
 from simstudy.study._draws import DRAW_SCHEME
 
 FORMAT_VERSION = 1
 DAMAGE = (ValueError, RuntimeError, IndexError)  # what the codecs raise for a truncated or altered chunk
+BROKEN_METADATA = (ValueError, KeyError, TypeError, AttributeError)  # what zarr raises for such a zarr.json
 _VALUES_PER_CHUNK = 1 << 17
 _REPLICATIONS_PER_COORDINATE_CHUNK = 1 << 16
 STATUS_ATTRIBUTES = {
@@ -57,6 +60,20 @@ def truths(design: Design) -> Array:
 def truth_cube(design: Design) -> xr.DataArray:
     coords = {name: coordinate for name, coordinate in coordinates(design).items() if name != "quantifier"}
     return xr.DataArray(truths(design).copy(), coords, tuple(design.factors))
+
+
+def damaged(node: Path) -> InputError:
+    return InputError(f"{node / 'zarr.json'} is missing or damaged. Restore it from a copy, or choose another output.")
+
+
+def open_array(group: zarr.Group, path: Path, name: str) -> Any:
+    try:
+        array = group[name]
+    except BROKEN_METADATA:
+        raise damaged(path / name) from None
+    if not isinstance(array, zarr.Array):
+        raise damaged(path / name)
+    return array
 
 
 def _chunks(design: Design) -> tuple[int, ...]:
@@ -111,10 +128,12 @@ def create(path: Path, design: Design, request: dict[str, Any]) -> None:
 def extend(path: Path, design: Design, request: dict[str, Any]) -> None:
     """Bring the store to a design that holds the stored one, and mend what can be derived from the design."""
     group = zarr.open_group(path, mode="r+", use_consolidated=False)
+    names = [*value_names(design), "status", "truth", "replication", *coordinates(design)]
+    names += [f"scores/{side}" for side in design.scores or ()]
+    arrays = {name: open_array(group, path, name) for name in names}
     if group.attrs and zarr.open_group(path, mode="r").metadata.consolidated_metadata is None:
         _consolidate(path)  # a run died in its last step
     shape = (*design.shape, len(design.quantifiers), design.replications)
-    arrays: dict[str, Any] = dict(group.arrays())
     for name in (*value_names(design), "status"):
         _resize(arrays[name], shape)
     small = {name: values for name, (_, values) in coordinates(design).items()} | {"truth": truths(design)}
@@ -158,7 +177,9 @@ def _attributes(design: Design, request: dict[str, Any], old: dict[str, Any]) ->
     packages |= {name: version(name) for name in ("numpy", "scipy", "numba", "dask", "xarray", "zarr")}
     environments = json.loads(old.get("packages", "[]"))
     options = json.loads(old.get("quantifier_options", "{}"))
+    corrections = json.loads(old.get("corrections", "{}"))
     for label in design.quantifiers.keys() - options.keys():
+        corrections[label] = len(CORRECTIONS)
         options[label] = {"_target_": design.quantifiers[label].target, **design.quantifiers[label].all_options()}
     return {
         "format_version": FORMAT_VERSION,
@@ -167,6 +188,7 @@ def _attributes(design: Design, request: dict[str, Any], old: dict[str, Any]) ->
         "sampling": design.sampling,
         "packages": json.dumps(environments + [packages] * (packages not in environments)),
         "quantifier_options": json.dumps({label: options[label] for label in design.quantifiers}),
+        "corrections": json.dumps({label: corrections.get(label, 0) for label in design.quantifiers}),
         "design": json.dumps(design.record()),
         "request": json.dumps(request),
     }

@@ -13,8 +13,8 @@ from simstudy._errors import InputError
 from simstudy._version import __version__, source_digest
 from simstudy.study._components import describe
 from simstudy.study._design import Design
-from simstudy.study._fingerprint import is_users
 from simstudy.study._simulator import Simulator
+from simstudy.study._user_files import is_users
 
 
 def by_value(design: Design) -> bytes:

@@ -10,13 +10,14 @@ from simstudy.study import _layout
 from simstudy.study._cluster import Cluster
 from simstudy.study._design import Design
 from simstudy.study._folder import CUBE, remove_exhibits, write_text
-from simstudy.study._growth import grown
+from simstudy.study._growth import check_stored_numbers, grown
 from simstudy.study._plan import Plan
 from simstudy.study._simulator import Outcome
 from simstudy.study._store import Store
+from simstudy.study._summary_files import remove_summary
 
 FAILURES = "failures.json"
-SUMMARIES = ("summary.nc", "summary.csv")
+_FAILURE_KEYS = ("message", "replication", "cell")
 
 
 def prepare(folder: Path, requested: Design, settings: dict[str, Any], check: Callable[[Design], None]) -> Design:
@@ -30,20 +31,25 @@ def prepare(folder: Path, requested: Design, settings: dict[str, Any], check: Ca
         return requested
     store = Store(folder)
     store.check_scheme()
-    design = grown(store.design, requested, folder)
+    design = grown(store, requested)
     check(design)
+    check_stored_numbers(store, requested, design)
     if any(
         store.request[key] != request[key] for key in ("factors", "replications", "quantifiers", "clip", "baseline")
     ):
         remove_exhibits(folder)  # they describe another request
-        for name in SUMMARIES:
-            (folder / name).unlink(missing_ok=True)
+        remove_summary(folder)
     _layout.extend(folder / CUBE, design, request)
     return design
 
 
 def stored_failures(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / FAILURES).read_text(encoding="utf-8")) if (folder / FAILURES).exists() else {}
+    """Return each label's first failure. The file holds messages only, so a damaged one counts as empty."""
+    try:
+        failures = json.loads((folder / FAILURES).read_text(encoding="utf-8"))
+        return {label: {key: failure[key] for key in _FAILURE_KEYS} for label, failure in failures.items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
 
 
 def compute(folder: Path, design: Design, cluster: Cluster, say: Callable[[str], None] | None) -> int:

@@ -1,6 +1,7 @@
 """The work that a worker does: draw some replications of some cells, and apply quantifiers to them."""
 
 import threading
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from simstudy._types import Array
 from simstudy.quantifiers import Quantifier
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch
 from simstudy.quantifiers._function import FromFunction
-from simstudy.quantifiers._intervals import Request, intervals
+from simstudy.quantifiers._intervals import Request, intervals, plugin_interval
 from simstudy.quantifiers._status import Status
 from simstudy.study._components import describe
 from simstudy.study._design import Design
@@ -66,33 +67,64 @@ class Simulator:
                         self._apply(quantifiers[q], batch, outcome, place, q, rows)
         return outcome
 
+    def run_cell(self, cell: Sequence[int], labels: Collection[str], replications: range) -> Outcome:
+        wanted = np.array([[label in labels for label in self._labels]])
+        return self.run(Piece(np.array([cell]), wanted, replications))
+
     def _apply(self, quantifier: Quantifier, batch: Batch, outcome: Outcome, place: int, q: int, rows: slice) -> None:
-        label = self._labels[q]
         if not batch.validation.unit and quantifier._needs_unit(False):
             outcome.status[place, q, rows] = Status.NEEDS_PROBABILITIES
-            return
+        elif self.design.quantifiers[self._labels[q]].built_in:
+            estimates = quantifier._estimate(batch)
+            if self._request:
+                seeds = self.sampler.bootstrap_seeds(outcome.piece.replications[rows])
+                outcome.values[1:, place, q, rows] = intervals(quantifier, batch, estimates.value, self._request, seeds)
+            outcome.values[0, place, q, rows], outcome.status[place, q, rows] = estimates
+        else:
+            self._apply_plugin(quantifier, batch, outcome, place, q, rows)
+
+    def _apply_plugin(
+        self, quantifier: Quantifier, batch: Batch, outcome: Outcome, place: int, q: int, rows: slice
+    ) -> None:
+        """Let an exception cost only its own replication, and one in an interval only that interval."""
         replications = outcome.piece.replications[rows]
-        if len(replications) == 1 or not isinstance(quantifier, FromFunction):
-            try:
-                estimates = quantifier._estimate(batch)
-                if self._request:
-                    seeds = self.sampler.bootstrap_seeds(replications)
-                    outcome.values[1:, place, q, rows] = intervals(
-                        quantifier, batch, estimates.value, self._request, seeds
-                    )
-                outcome.values[0, place, q, rows], outcome.status[place, q, rows] = estimates
+        values, status = outcome.values[:, place, q, rows], outcome.status[place, q, rows]
+
+        def note_failure(row: int, message: str) -> None:
+            cell = self.design.cell(outcome.piece.cells[place])
+            failure = {"message": message, "replication": replications[row], "cell": cell}
+            outcome.failures.setdefault(self._labels[q], failure)
+
+        together = None
+        if len(replications) > 1 and not isinstance(quantifier, FromFunction):
+            together, _ = _attempt(quantifier._estimate, batch)
+        if together is not None and not self._request:
+            values[0], status[:] = together
+            return
+        for row, seed in enumerate(self.sampler.bootstrap_seeds(replications)):
+            if self.stopped.is_set():
                 return
-            except (Exception, SystemExit) as error:
-                if self.design.quantifiers[label].built_in or isinstance(error, MemoryError):
-                    raise
-                if len(replications) == 1:
-                    outcome.status[place, q, rows] = Status.FAILED
-                    cell = self.design.cell(outcome.piece.cells[place])
-                    failure = {"message": describe(error), "replication": replications[0], "cell": cell}
-                    outcome.failures.setdefault(label, failure)
-                    return
-        for row in range(len(replications)):  # one at a time, so that a failure costs only its own replication
-            if not self.stopped.is_set():
-                self._apply(
-                    quantifier, batch.row(row), outcome, place, q, slice(rows.start + row, rows.start + row + 1)
-                )
+            single = batch.row(row)
+            if together is not None:
+                values[0, row], status[row] = together.value[row], together.status[row]
+            else:
+                alone, problem = _attempt(quantifier._estimate, single)
+                if problem:
+                    note_failure(row, problem)
+                values[0, row], status[row] = (np.nan, Status.FAILED) if problem else (alone.value[0], alone.status[0])
+            if self._request and status[row] == Status.OK:
+                bounds, problem = _attempt(plugin_interval, quantifier, single, values[0, row], self._request, seed)
+                if problem:
+                    note_failure(row, f"{problem}, in its interval")
+                else:
+                    values[1:, row] = bounds
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
+    """Call what runs a user's code, and return its result or else its exception in words."""
+    try:
+        return function(*arguments), ""
+    except MemoryError:
+        raise
+    except (Exception, SystemExit) as error:
+        return None, describe(error)

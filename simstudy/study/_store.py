@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,11 @@ import zarr
 from simstudy._errors import InputError
 from simstudy._types import Array
 from simstudy.quantifiers._status import Status
+from simstudy.study._corrections import corrected
 from simstudy.study._design import SIDES, Design
 from simstudy.study._draws import DRAW_SCHEME
 from simstudy.study._folder import CUBE
-from simstudy.study._layout import DAMAGE, FORMAT_VERSION, value_names
+from simstudy.study._layout import BROKEN_METADATA, DAMAGE, FORMAT_VERSION, damaged, open_array, value_names
 from simstudy.study._simulator import Outcome
 
 Chunk = tuple[int, ...]
@@ -40,8 +41,8 @@ class Store:
             raise InputError(f"{folder} holds no study. Give the result folder that holds {CUBE}.")
         try:
             self._group = zarr.open_group(self.path, mode="r+" if writable else "r", use_consolidated=False)
-        except ValueError as error:
-            raise InputError(f"{self.path / 'zarr.json'} is damaged ({error}). Restore it from a copy.") from None
+        except BROKEN_METADATA:
+            raise damaged(self.path) from None
         self.attrs: dict[str, Any] = dict(self._group.attrs)
         if "format_version" not in self.attrs:
             raise InputError(f"{self.path} was not written by simstudy. Give another folder.")
@@ -54,7 +55,7 @@ class Store:
         self._record = json.loads(self.attrs["design"])
         self.design = Design.from_record(self._record, None)
         self.names = value_names(self.design)
-        opened: dict[str, Any] = {name: self._group[name] for name in (*self.names, "status")}
+        opened = {name: open_array(self._group, self.path, name) for name in (*self.names, "status")}
         self._arrays = {name: array.with_config({"write_empty_chunks": True}) for name, array in opened.items()}
         self.chunks: Chunk = opened["status"].chunks
         self.shape = (*self.design.shape, len(self.design.quantifiers), self.design.replications)
@@ -63,15 +64,22 @@ class Store:
     def drawable(self) -> Design:
         """The design with its copy of empirical scores, for drawing from."""
         self.check_scheme()
-        if "scores" not in self._group:
+        if not (self.path / "scores").exists():
             return self.design
+        arrays = {side: open_array(self._group, self.path, f"scores/{side}") for side in SIDES}
         try:
-            design = Design.from_record(self._record, {side: self._group[f"scores/{side}"][:] for side in SIDES})  # type: ignore[index,misc]
+            design = Design.from_record(self._record, {side: array[:] for side, array in arrays.items()})
             if design.classes == self.design.classes:
                 return design
         except DAMAGE:
             pass
         raise InputError(f"The copy of the scores in {self.path} is damaged. Restore it, or run into a new folder.")
+
+    def corrected(self, drawable: Design, labels: Collection[str], intervals: bool = True) -> dict[str, str]:
+        """Say why a correction has outdated the numbers of some of these labels. `drawable` lends its families."""
+        known = json.loads(self.attrs.get("corrections", "{}"))
+        design = replace(self.design, classes=drawable.classes, intervals=self.design.intervals if intervals else None)
+        return corrected(design, known, labels)
 
     def check_scheme(self) -> None:
         if self.attrs["draw_scheme"] != DRAW_SCHEME:
@@ -154,6 +162,14 @@ class Store:
                 return values, status
         shape = [part.stop - part.start for part in region]
         return np.full((len(self.names), *shape), np.nan), np.zeros(shape, np.uint8)
+
+    def written_chunks(self) -> list[Chunk]:
+        names = (file.name.split(".")[1:] for file in (self.path / "status").glob("c.*"))
+        chunks = sorted(tuple(map(int, parts)) for parts in names if all(part.isdigit() for part in parts))
+        return [chunk for chunk in chunks if len(chunk) == len(self.shape) and self._within(chunk)]
+
+    def _within(self, chunk: Chunk) -> bool:
+        return all(part.start < part.stop for part in self._region(chunk))
 
     def _region(self, chunk: Chunk) -> tuple[slice, ...]:
         return tuple(

@@ -1,6 +1,7 @@
 """A pair of classes on a grid that follows both, and the sizes of the samples drawn from them."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy import special
 from simstudy._types import Array
 from simstudy.families import Family
 from simstudy.families._base import on_unit_interval
-from simstudy.quantifiers._intervals import variance_weights
+from simstudy.quantifiers._linear import variance_weights
 
 _LEVELS = special.ndtr(np.linspace(-5.8, 5.8, 233))
+_LEAST_ERRORS = 4  # a gap of fewer standard errors gives about twice the first-order variance, or far more
 
 
 class NoTheory(Exception):
@@ -32,6 +34,14 @@ class Setting(NamedTuple):
     def weights(self) -> tuple[float, float]:
         a, b = variance_weights(self.alpha, self.n_test, self.n_pos, self.n_neg)
         return float(a), float(b)
+
+    def gap_error(self, variances: Array) -> float:
+        """Return the standard error of the difference between the classes' validation means of a function."""
+        return float(np.sqrt(variances[0] / self.n_pos + variances[1] / self.n_neg))
+
+    def check_denominator(self, gap: float, variances: Array) -> None:
+        if abs(gap) < _LEAST_ERRORS * self.gap_error(variances):
+            raise NoTheory("the validation set is too small for the gap, so the denominator is often near 0")
 
     def known(self) -> "Setting":
         return self._replace(n_pos=np.inf, n_neg=np.inf)
@@ -69,6 +79,19 @@ class Classes:
 
     def gap(self, thresholds: Array) -> Array:
         return self.families[1].cdf(thresholds) - self.families[0].cdf(thresholds)
+
+    def has_variance(self, masses: Array) -> bool:
+        """Say whether the integral for a variance converges, rather than resting on the farthest tails."""
+        below = np.r_[0, np.cumsum(masses)]
+        squares = masses * (self.middles - masses @ self.middles) ** 2
+        return self.unit or squares[(below[1:] < 1e-5) | (below[:-1] > 1 - 1e-5)].sum() <= 0.1 * squares.sum()
+
+    @cached_property
+    def piled(self) -> bool:
+        """Whether 12% of a class lie within a hundredth of the range of its central 98%."""
+        percentiles = np.array([family.ppf(np.arange(1, 100) / 100) for family in self.families])
+        narrowest = (percentiles[:, 12:] - percentiles[:, :-12]).min(axis=1)
+        return bool((narrowest < np.ptp(percentiles, axis=1) / 100).any())
 
     def moments(self, g: Array) -> tuple[Array, Array]:
         """Return both classes' means and variances of a function, given per cell."""

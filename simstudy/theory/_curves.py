@@ -80,6 +80,8 @@ class KernelCurve(StepCurve):
         super().__init__(classes, share)
         self.smoothing = smoothing
         self.width = smoothing.bandwidth * (1 if smoothing.fixed else self._plug_in(size))
+        if classes.piled:
+            raise NoTheory("the scores are piled, so the random bandwidth and region add much to a kernel's variance")
         self._last: tuple[Array, Array] = np.empty(0), np.empty(0)
         self.first: Any
         self.last: Any
@@ -91,7 +93,7 @@ class KernelCurve(StepCurve):
         edges, middles = self.classes.edges, self.classes.middles
         below = np.r_[0, np.cumsum(self.masses)]
         squares = self.masses * (middles - self.masses @ middles) ** 2
-        if squares[(below[1:] < 1e-5) | (below[:-1] > 1 - 1e-5)].sum() > 0.1 * squares.sum():
+        if not self.classes.has_variance(self.masses):
             raise NoTheory("the integral for the scores' variance, and so the bandwidth, does not converge")
         low, high = np.interp([1e-5, 1 - 1e-5], below, edges)
         sd = math.sqrt(squares.sum())

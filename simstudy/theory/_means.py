@@ -30,6 +30,8 @@ def counted(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float,
     mixed = isinstance(quantifier, Mixed)
     if mixed and abs(rates[0] - rates[1]) < 1e-12:
         raise NoTheory("tpr equals fpr at the threshold")
+    if mixed:
+        setting.check_denominator(rates[0] - rates[1], spreads)
     base, base_variance = _sample_mean(rates, spreads, setting.base_share, setting)
     errors = np.sqrt([count_variance, base_variance, spreads[0] / setting.n_pos, spreads[1] / setting.n_neg])
     steps = 1e-4 * np.vstack([np.zeros(4), np.diag(errors), -np.diag(errors)])
@@ -45,6 +47,11 @@ def _ratios(classes: Classes, how: Calibrating, sizes: tuple[float, float]) -> A
     if how.method == "known":
         return ratio_from_log(log_density_ratio(*classes.families, classes.middles))
     scores, weights = classes.middles[None], (classes.masses * np.array(sizes)[:, None]).ravel()
+    if how.method == "ranks":
+        pooled = np.array(sizes) @ classes.masses / sum(sizes)
+        scores = (np.cumsum(pooled) - pooled / 2)[None]
+    elif not all(map(classes.has_variance, classes.masses)):
+        raise NoTheory("a few far scores decide the calibration, as the scores have no variance")
     return ratio_from_log(fit_calibrator(scores, scores, how.unit, weights).log_ratio(scores))[0]
 
 
@@ -68,4 +75,5 @@ def averaged(quantifier: Any, classes: Classes, setting: Setting) -> tuple[float
         return mean - setting.alpha, variance
     if abs(means[0] - means[1]) < 1e-9:
         raise NoTheory("the classes' means are equal")
+    setting.check_denominator(means[0] - means[1], variances)
     return 0.0, np.array(setting.weights()) @ variances / (means[0] - means[1]) ** 2 + setting.count_variance

@@ -10,7 +10,7 @@ from simstudy._types import Array
 from simstudy.quantifiers._median_sweeps import MS2
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._curves import StepCurve
-from simstudy.theory._sweeps import least_gap, true_stretches
+from simstudy.theory._sweeps import check_region, least_gap, true_stretches
 
 _THRESHOLDS = 64
 _PATHS = 4096
@@ -52,6 +52,7 @@ def median_sweep(quantifier: Any, classes: Classes, setting: Setting) -> tuple[f
     min_gap, over_validation = least_gap(quantifier, classes, setting), isinstance(quantifier, MS2)
     if over_validation and classes.gap(classes.edges).min() < -min_gap:
         raise NoTheory("the gap is also below -min_gap")
+    check_region(classes, setting, min_gap)
     factor = _factor(classes, setting, min_gap, setting.val_share if over_validation else setting.alpha)
     # The best linear mean of the path is independent of the rest and shifts the median one for one. Its variance is
     # exact, so only the median of the rest is left to the paths.

@@ -65,6 +65,13 @@ def least_gap(quantifier: Any, classes: Classes, setting: Setting) -> float:
     return best_gap(classes, setting) if quantifier.min_gap == "optimal" else quantifier.min_gap
 
 
+def check_region(classes: Classes, setting: Setting, min_gap: float) -> None:
+    above = classes.masses[:, ::-1].cumsum(axis=1).clip(0, 1)
+    best = above[:, (above[0] - above[1]).argmax()]
+    if 0 < best[0] - best[1] - min_gap < setting.gap_error(best * (1 - best)):
+        raise NoTheory("the greatest gap is within a standard error of min_gap, so the region is mostly chance")
+
+
 def _weighted(
     rates: Rates, count: StepCurve, setting: Setting, lows: Array, highs: Array, weights: Array
 ) -> tuple[float, float]:
@@ -98,7 +105,9 @@ def continuous_sweep(quantifier: ContinuousSweep, classes: Classes, setting: Set
     if getattr(quantifier, "weights", "curve") != "curve":
         raise NoTheory("there is no theory for weights='kde'")
     rates = rates_of(classes, quantifier._rate_model(classes.unit), setting)
-    lows, highs = stretches(rates, least_gap(quantifier, classes, setting))
+    min_gap = least_gap(quantifier, classes, setting)
+    check_region(classes, setting, min_gap)
+    lows, highs = stretches(rates, min_gap)
     count = _count_curve(
         classes, setting, quantifier._smoothing(classes.unit) if quantifier.counts == "kernel" else None
     )
@@ -137,7 +146,10 @@ def one_threshold(quantifier: Any, classes: Classes, setting: Setting) -> tuple[
     rates = rates_of(classes, quantifier._rate_model(classes.unit), setting)
     threshold = _policy_threshold(rates, quantifier._policy) if isinstance(quantifier, Policy) else quantifier.threshold
     at = np.array([float(threshold)])
-    return _weighted(rates, StepCurve(classes, setting.alpha), setting, at, at, np.ones(1))
+    prediction = _weighted(rates, StepCurve(classes, setting.alpha), setting, at, at, np.ones(1))
+    true_rates = np.array([classes.rate(side)(at)[0] for side in range(2)])
+    setting.check_denominator(true_rates[0] - true_rates[1], true_rates * (1 - true_rates))
+    return prediction
 
 
 def true_stretches(classes: Classes, min_gap: float) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from helpers import beta_sample, command, fitted, normal_sample, score_file, write
 
-from simstudy.quantifiers._shift import misfit
+from simstudy.quantifiers._cautions import misfit
 
 
 def quantify(folder, *arguments):
@@ -23,13 +23,14 @@ def test_a_folder_of_test_sets(tmp_path):
     assert "a.csv" not in done.stderr
     assert "no test scores lie" in done.stdout
     rows = pd.read_csv(tmp_path / "out" / "estimates.csv")
-    assert list(rows) == ["test", "quantifier", "estimate", "low", "high", "status"]
+    assert list(rows) == ["test", "quantifier", "estimate", "low", "high", "status", "note"]
     rows = rows.set_index(["test", "quantifier"])
     for name in ("MS", "SCS", "Mixed"):
         library = fitted(name, pos, neg, clip=True)
         expected = [library.aggregate(test), *library.interval(test, resamples=50)]
         assert rows.loc["sets/a.csv", name].tolist()[:3] == pytest.approx(expected)
     assert rows.loc[("sets/b.csv", "MS"), "status"] == "no_test_scores_in_region"
+    assert rows.note["sets/b.csv"].str.contains("fits no mixture").all()
     assert (tmp_path / "out" / "curves-2.pdf").exists()
 
 
@@ -37,6 +38,7 @@ def test_margins_and_no_base(tmp_path):
     pos, neg, test = normal_sample(0)
     score_file(tmp_path / "val.csv", pos, neg)
     pd.DataFrame({"Score": test}).to_csv(tmp_path / "=test.csv")
+    write(tmp_path / "e.csv", "test,quantifier,estimate,low,high,status\n")  # as release 0.1.0 wrote it
     assert quantify(tmp_path, "test==test.csv", "output=e.csv", "resamples=0").returncode == 0
     rows = pd.read_csv(tmp_path / "e.csv", index_col="quantifier")
     assert "Mixed" not in rows.index

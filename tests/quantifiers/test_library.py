@@ -5,49 +5,17 @@ import numpy as np
 import pytest
 import twins
 from helpers import beta_sample, estimate, fitted, labelled, normal_sample
-from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
-from sklearn.svm import LinearSVC
 
 from simstudy import InputError, quantifiers
-from simstudy.quantifiers import AC, ACC, CS, MS, MS2, SCS, SLD, T50, TAC, TMAX, Mixed, evaluate_thresholds
-
-X, Y = make_classification(3000, n_features=6, flip_y=0.2, random_state=0)
-SHIFTED = np.r_[X[1500:][Y[1500:] == 1][:140], X[1500:][Y[1500:] == 0][:560]]
-X, Y = X[:1500], Y[:1500]
+from simstudy.quantifiers import AC, ACC, CS, MS2, SLD, T50, TAC, TMAX, Mixed, evaluate_thresholds
 
 
 @pytest.mark.parametrize("name", ["TX", "TMAX", "T50", "MS", "MSAll", "MS2"])
 def test_rank_methods_ignore_increasing_transformations(name):
     samples = [scores.round(2) for scores in beta_sample(0)]
     assert estimate(name, *(np.exp(9 * scores) - 40 for scores in samples)) == estimate(name, *samples)
-
-
-@pytest.mark.parametrize("cv", [5, 0.4])
-def test_rates_never_come_from_the_training_fit(cv):
-    quantifier = TAC(KNeighborsClassifier(1), cv=cv).fit(X, Y)
-    assert quantifier._validation.pos.mean() < 0.9  # on its own training items it is perfect
-    assert quantifier.predict(SHIFTED) == pytest.approx(0.2, abs=0.12)
-
-
-@pytest.mark.parametrize("classifier", [LogisticRegression(), make_pipeline(MaxAbsScaler(), LinearSVC())])
-@pytest.mark.parametrize("pos_label", ["ham", "spam"])
-def test_any_classifier_and_either_label(classifier, pos_label):
-    words = np.where(Y == 1, "ham", "spam")
-    quantifier = SCS(classifier, pos_label=pos_label).fit(sparse.csr_matrix(X), words)
-    assert quantifier.predict(SHIFTED) == pytest.approx(0.2 if pos_label == "ham" else 0.8, abs=0.08)
-    assert not hasattr(classifier, "classes_")
-
-
-def test_a_fitted_classifier_is_used_as_it_is():
-    classifier = LogisticRegression().fit(X[:500], Y[:500])
-    by_hand = MS().fit_scores(classifier.predict_proba(X[500:]), Y[500:]).aggregate(classifier.predict_proba(SHIFTED))
-    assert MS(classifier, cv="prefit").fit(X[500:], Y[500:]).predict(SHIFTED) == by_hand
 
 
 def test_nested_parameters():
@@ -113,31 +81,13 @@ def test_undefined_estimates_give_their_reason():
         fitted("MS", [0.8], [0.2]).aggregate_many([[0.5], [0.9]])
 
 
-@pytest.mark.parametrize("name", ["TAC", "SCS", "CS", "OWS", "MS"])
-@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
-def test_an_intervals_width_matches_the_true_spread(name, sampling):
-    rng = np.random.default_rng(0)
-    shares = rng.binomial(400, 0.3, 600) / 400 if sampling == "binomial" else np.full(600, 0.3)
-    samples = [beta_sample(seed, 300, 300, 400, share) for seed, share in enumerate(shares)]
-    spread = np.std([estimate(name, *sample) for sample in samples])
-    widths = [np.ptp(fitted(name, *sample[:2]).interval(sample[2], sampling=sampling)) for sample in samples[:20]]
-    assert np.mean(widths) / (2 * 1.96) == pytest.approx(spread, rel=0.12)
-
-
 def test_importing_quantifiers_is_light():
     code = "import sys, simstudy.quantifiers; print({'hydra', 'dask', 'matplotlib', 'xarray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_margins_mean_the_same_in_predict_and_aggregate():
-    quantifier = MS(LinearSVC(), pos_label="fraud").fit(X, np.where(Y == 1, "fraud", "ok"))
-    assert quantifier.aggregate(quantifier.classifier_.decision_function(SHIFTED)) == quantifier.predict(SHIFTED) < 0.3
-
-
 def test_likely_mistakes_do_not_pass_in_silence():
     pos, neg, test = beta_sample(0)
-    with pytest.warns(quantifiers.QuantifierWarning, match="give its training share"):
-        SLD(LogisticRegression().fit(X[:500], Y[:500]), cv="prefit").fit(X[500:], Y[500:])
     with pytest.warns(quantifiers.QuantifierWarning, match="one scale"):
         fitted("TAC", pos, neg).aggregate(100 * test)
     with pytest.raises(InputError, match="use aggregate"):

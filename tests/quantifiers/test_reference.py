@@ -25,3 +25,9 @@ def test_estimates_match_independent_programs(case):
 def test_bandwidths_match_ks(case):
     for sample, expected in case["bandwidths"].items():
         assert distribution_bandwidths(np.sort(case[sample])[None])[0] == pytest.approx(expected, rel=0.005)
+
+
+@pytest.mark.parametrize("case", reference("kde_weights"), ids=lambda case: case["name"])
+def test_density_weights_match_ks(case):
+    found = estimate("CS", case["val_pos"], case["val_neg"], case["test"], weights="kde")
+    assert found == pytest.approx(case["expected"], abs=2e-4)

@@ -10,7 +10,7 @@ from helpers import ROOT, assert_same_estimates, run, snapshot
 import simstudy
 from simstudy import InputError
 from simstudy.quantifiers import MS, SCS
-from simstudy.study import _simulator
+from simstudy.study import _run, _simulator
 from simstudy.study._folder import claimed
 
 
@@ -24,7 +24,13 @@ def computed(monkeypatch):
         return original(self, piece)
 
     monkeypatch.setattr(_simulator.Simulator, "run", counting)
+    monkeypatch.setattr(_run, "check_stored_numbers", lambda *_: None)  # its few trials are not tasks
     return counts
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("finished")).folder
 
 
 def test_growing_computes_only_what_is_new(tmp_path, computed):
@@ -79,12 +85,8 @@ def test_changes_to_stored_numbers_are_refused(tmp_path, change, message):
     assert snapshot(tmp_path) == before
 
 
-def test_a_corrected_quantifier_or_a_new_sampler_is_never_mixed_in(tmp_path, monkeypatch):
+def test_a_new_sampler_is_never_mixed_in(tmp_path, monkeypatch):
     run(tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr(MS, "_revision", 2)
-        with pytest.raises(InputError, match=r"quantifiers.MS \(code\)"):
-            run(tmp_path, replications=50)
     monkeypatch.setattr("simstudy.study._store.DRAW_SCHEME", 2)
     study = simstudy.open_study(tmp_path)
     assert study.complete
@@ -109,6 +111,7 @@ def test_a_damaged_chunk_is_computed_again(tmp_path, array, keep):
 
 def test_an_unfinished_study_says_so(tmp_path, monkeypatch):
     run(tmp_path)
+    monkeypatch.setattr(_run, "check_stored_numbers", lambda *_: None)
     monkeypatch.setattr(_simulator.Simulator, "run", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(tmp_path, replications=100)
@@ -135,7 +138,7 @@ def test_a_newer_format_is_refused(tmp_path):
         simstudy.open_study(tmp_path)
 
 
-def test_format_1_opens_whole_replays_and_grows(tmp_path):
+def test_format_1_opens_whole_replays_and_takes_new_labels(tmp_path):
     """The archive was written by release 0.1.0. Never make it anew."""
     with tarfile.open(ROOT / "tests" / "stored" / "format-1.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -150,14 +153,36 @@ def test_format_1_opens_whole_replays_and_grows(tmp_path):
         stored.estimate.sel(replication=3, prevalence=0.2, n_test=20, pos_a=5, quantifier="MS").item()
     )
     family = {"pos": {"a": [3, 5]}, "neg": {"b": {"tie": "pos.a"}}}
-    settings = {
-        "family": family,
-        "n_test": [20, 40],
-        "n_val": 60,
-        "quantifiers": ["MS", "SCS"],
-        "intervals": 0.9,
-        "replications": 7,
-    }
-    grown = run(study.folder, **settings).estimates.load()
-    xr.testing.assert_equal(grown.isel(replication=slice(6)), stored)
-    xr.testing.assert_allclose(grown, run(tmp_path / "anew", **settings).estimates.load())
+    settings = {"family": family, "n_test": [20, 40], "n_val": 60, "intervals": 0.9, "replications": 7}
+    with pytest.raises(InputError, match=r"quantifiers.MS: intervals were too narrow"):
+        run(study.folder, **settings, quantifiers=["MS", "SCS"])
+    anew = {"MS anew": MS(), "SCS anew": SCS()}
+    grown = run(study.folder, **settings, quantifiers=anew).estimates.load().isel(replication=slice(6))
+    xr.testing.assert_equal(grown.sel(quantifier=stored.quantifier), stored)
+    np.testing.assert_allclose(grown.estimate.sel(quantifier=list(anew)), stored.estimate)
+
+
+@pytest.mark.parametrize("node", ["", "estimate", "status", "prevalence", "truth"])
+@pytest.mark.parametrize("content", ["", "[]", "{}", '{"zarr_format": 3, "node_type": "array"}', None])
+def test_damaged_metadata_is_named(tmp_path, finished, node, content):
+    hurt = shutil.copytree(finished, tmp_path / "hurt")
+    file = hurt / "estimates.zarr" / node / "zarr.json"
+    file.unlink() if content is None else file.write_text(content)
+    with pytest.raises(InputError, match=r"estimates\.zarr"):
+        run(hurt, replications=41)
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"MS": 1}'])
+def test_a_damaged_list_of_failures_costs_nothing(tmp_path, finished, content):
+    hurt = shutil.copytree(finished, tmp_path / "hurt")
+    (hurt / "failures.json").write_text(content)
+    assert run(hurt, replications=41).complete
+
+
+def test_a_csv_that_cannot_be_replaced_does_not_cost_the_summary(tmp_path, finished):
+    locked = shutil.copytree(finished, tmp_path / "locked")
+    (locked / "summary.csv").unlink()
+    (locked / "summary.csv").mkdir()
+    with pytest.warns(UserWarning, match=r"summary.csv is out of date, as it cannot be replaced"):
+        run(locked, replications=41)
+    assert (xr.load_dataset(locked / "summary.nc").n_ok.max() == 41).all()

@@ -1,17 +1,17 @@
-import importlib
-import linecache
-import sys
+import statistics
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import run, write
+from helpers import assert_same_estimates, beta_sample, command, labelled, run, score_file, write
 from scipy import stats
 
 import simstudy
 from simstudy import InputError
-from simstudy.families import Family, Normal
+from simstudy.families import Empirical, Family, Normal
 from simstudy.quantifiers import Quantifier
-from simstudy.study._fingerprint import fingerprint
+from simstudy.study._user_files import is_users_file
 
 CODE = """
     import numpy as np
@@ -39,7 +39,7 @@ CODE = """
 
 
 @pytest.fixture
-def config_dir(tmp_path):
+def config_dir(tmp_path, own_modules):
     write(tmp_path / "conf" / "my_code.py", CODE)
     entries = """
         shifted: {_target_: my_code.mean, shift: 1}
@@ -51,9 +51,7 @@ def config_dir(tmp_path):
     write(
         tmp_path / "conf" / "family" / "mine.yaml", "{_target_: my_code.triangle, pos: {peak: 0.9}, neg: {peak: 0.1}}"
     )
-    yield tmp_path / "conf"
-    sys.modules.pop("my_code", None)
-    sys.path[:] = [folder for folder in sys.path if not folder.startswith(str(tmp_path))]
+    return tmp_path / "conf"
 
 
 def test_failures_cost_only_their_own_replications(tmp_path, config_dir):
@@ -74,7 +72,6 @@ def test_failures_cost_only_their_own_replications(tmp_path, config_dir):
 def test_an_edited_plugin_is_not_mixed_with_its_old_numbers(tmp_path, config_dir):
     def rerun(code):
         write(config_dir / "my_code.py", code)
-        sys.modules.pop("my_code", None)
         return run(tmp_path / "out", config_dir=config_dir, quantifiers="mine")
 
     rerun(CODE)
@@ -83,55 +80,10 @@ def test_an_edited_plugin_is_not_mixed_with_its_old_numbers(tmp_path, config_dir
         rerun(CODE.replace("LIMIT = 0.9", "LIMIT = 0.95"))
 
 
-def test_closures_and_defaults_count_as_code():
-    def make(level):
-        return lambda val_pos, val_neg, test: level
-
-    assert fingerprint(make(0.1)) == fingerprint(make(0.1)) != fingerprint(make(0.2))
-
-
 def test_functions_work_without_any_file(tmp_path):
     study = run(tmp_path, quantifiers={"half": lambda val_pos, val_neg, test: 0.5, "none": lambda *_: np.nan})
     assert study.summary.bias.sel(quantifier="half").values.ravel() == pytest.approx([0.3, -0.2])
     assert (study.summary.n_undefined.sel(quantifier="none") == 40).all()
-
-
-EDITS = {
-    "an import inside": ("def q():\n    from helper_of_q import CUT\n    return CUT", "helper"),
-    "an imported object": ("from helper_of_q import NORMAL as N\ndef q():\n    return N", "helper"),
-    "a module's attribute": ("import helper_of_q\ndef q():\n    return helper_of_q.NORMAL", "helper"),
-    "a library function": ("import numpy as np\nF = np.logM\ndef q():\n    return F", "own"),
-    "a library object": ("from scipy import stats\nF = stats.norm(M, 1)\ndef q(f=F):\n    return f", "own"),
-    "a later change": ("import types\nS = types.SimpleNamespace()\nS.a = {M}\ndef q():\n    return S", "own"),
-    "a vectorised helper": (
-        "import numpy as np\n@np.vectorize\ndef h(x):\n    return M\ndef q():\n    return h",
-        "own",
-    ),
-    "a decorator": (
-        "import functools\ndef d(f):\n    return functools.wraps(f)(lambda: M)\n@d\ndef q():\n    pass",
-        "own",
-    ),
-}
-
-
-@pytest.mark.parametrize("kind", EDITS)
-def test_every_kind_of_edit_changes_the_hash(tmp_path, monkeypatch, kind):
-    code, where = EDITS[kind]
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def hashed(number, rest=""):
-        write(tmp_path / "helper_of_q.py", f"from scipy import stats\nCUT = {number}\nNORMAL = stats.norm({number})\n")
-        write(tmp_path / "file_of_q.py", rest + code.replace("M", number) if where == "own" else rest + code)
-        importlib.invalidate_caches()
-        linecache.clearcache()
-        try:
-            return fingerprint(importlib.import_module("file_of_q").q)
-        finally:
-            for name in ("file_of_q", "helper_of_q"):
-                sys.modules.pop(name, None)
-
-    assert hashed("2") == hashed("2", rest="# a remark\nUNRELATED = 1\n") != hashed("10")
 
 
 def test_an_object_that_cannot_be_rebuilt_is_refused(tmp_path):
@@ -155,3 +107,97 @@ def test_families_as_objects(tmp_path):
 
     with pytest.raises(InputError, match="does not invert"):
         run(tmp_path / "bad", family={"_target_": Wrong})
+
+
+class Squares(Family):
+    def cdf(self, x):
+        return np.clip(x, 0, 1) ** 2
+
+    def pdf(self, x):
+        return 2 * x * ((x >= 0) & (x <= 1))
+
+    def ppf(self, u):
+        return np.sqrt(u)
+
+    def support(self):
+        return 0.0, 1.0
+
+
+OBJECTS = {
+    "a user's family": (Squares, 2 / 3),
+    "a histogram": (lambda: stats.rv_histogram(([1, 3], [0, 0.5, 1])), 0.625),
+    "stats.Normal": (lambda: stats.Normal(mu=0.7, sigma=0.1), 0.7),
+    "stats.Mixture": (lambda: stats.Mixture([stats.Normal(mu=mu, sigma=0.1) for mu in (0.2, 1)]), 0.6),
+    "scores for one class": (lambda: Empirical([0.4, 1.0]), 0.7),
+}
+
+
+@pytest.mark.parametrize("kind", OBJECTS)
+def test_any_distribution_can_be_a_class(tmp_path, kind):
+    if kind.startswith("stats.") and not hasattr(stats, "Mixture"):
+        pytest.skip("SciPy has these from 1.15 on")
+    make, mean = OBJECTS[kind]
+    settings = {"quantifiers": {"mean": lambda val_pos, val_neg, test: val_pos.mean()}}
+    study = run(tmp_path, family={"pos": make(), "neg": stats.uniform()}, **settings)
+    assert study.estimates.estimate.values.mean() == pytest.approx(mean, abs=0.03)
+    assert run(tmp_path, family={"pos": make(), "neg": stats.uniform()}, **settings, replications=41).complete
+    with pytest.raises(InputError, match=r"family\.pos"):
+        run(tmp_path, family={"pos": stats.rv_histogram(([1, 2], [0, 0.5, 1])), "neg": stats.uniform()}, **settings)
+
+
+def test_scores_in_memory_give_what_their_file_gives(tmp_path):
+    pos, neg, _ = beta_sample(0)
+    path = score_file(tmp_path / "scores.csv", pos, neg)
+    from_file = run(tmp_path / "file", family="empirical", **{"family.file": str(path)})
+    frame = pd.DataFrame(dict(zip(["Score", "Label"], labelled(pos, neg), strict=True)))
+    assert_same_estimates(from_file, run(tmp_path / "frame", family=frame))
+    assert_same_estimates(from_file, run(tmp_path / "objects", family={"pos": Empirical(pos), "neg": Empirical(neg)}))
+    with pytest.raises(InputError, match="the DataFrame, row 3"):
+        run(tmp_path / "gap", family=frame.assign(Score=frame.Score.mask(frame.index == 2)))
+
+
+def test_a_masked_value_is_undefined(tmp_path):
+    class Masked(Quantifier):
+        def estimate_batch(self, val_pos, val_neg, test):
+            return np.ma.masked_all(len(test))
+
+    study = run(tmp_path, quantifiers={"function": lambda *_: np.ma.masked, "batched": Masked()})
+    assert (study.estimates.status == 9).all()
+
+
+def test_a_plugins_own_interval_is_stored(tmp_path):
+    class Own(Quantifier):
+        def estimate_batch(self, val_pos, val_neg, test):
+            return test.mean(axis=1)
+
+        def interval(self, scores, level=0.95):
+            return self.aggregate(scores) - level, self.aggregate(scores) + 2
+
+    cube = run(tmp_path, quantifiers={"own": Own()}, intervals=0.9).estimates.load()
+    np.testing.assert_allclose([cube.low + 0.9, cube.high - 2], [cube.estimate] * 2)
+
+
+def test_a_failure_in_the_bootstrap_costs_only_the_interval(tmp_path):
+    def no_ties(val_pos, val_neg, test):
+        if len(set(val_pos)) < len(val_pos):
+            raise ValueError("ties")
+        return test.mean()
+
+    with pytest.warns(UserWarning, match="ValueError: ties .* in its interval"):
+        summary = run(tmp_path, quantifiers={"mine": no_ties}, intervals=0.9).summary
+    assert (summary.n_ok == 40).all()
+    assert (summary.n_no_interval == 40).all()
+    assert (summary.coverage == 0).all()
+
+
+def test_a_dry_run_tries_each_plugin(tmp_path, config_dir):
+    write(config_dir / "my_code.py", CODE.replace("test += shift", "test += shfit"))
+    done = command("--config-dir", config_dir, "quantifiers=mine", "dry_run=true", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "quantifiers.shifted failed in each trial, with NameError" in done.stderr
+
+
+def test_a_standard_library_behind_a_link_is_not_the_users(tmp_path):
+    (tmp_path / "opt").symlink_to(Path(statistics.__file__).parent)
+    assert not is_users_file(str(tmp_path / "opt" / "statistics.py"))
+    assert is_users_file(str(tmp_path / "statistics.py"))

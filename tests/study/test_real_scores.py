@@ -60,3 +60,12 @@ def test_margins_get_the_quantifiers_that_suit_them(tmp_path):
         summary = from_file(tmp_path / "out", path, quantifiers="all").summary
     assert "SLD beta" in summary.quantifier
     assert (summary.n_ok == 40).all()
+
+
+def test_the_copy_does_not_stand_in_for_another_column(tmp_path):
+    path = score_file(tmp_path / "scores.csv", *beta_sample(0)[:2])
+    from_file(tmp_path / "out", path)
+    path.unlink()
+    for key, value in {"score_column": "other", "label_column": "truth", "pos_label": 0}.items():
+        with pytest.raises(InputError, match=f"is gone, and the copy .* was read with {key}="):
+            from_file(tmp_path / "out", path, **{f"family.{key}": value})

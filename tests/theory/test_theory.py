@@ -77,6 +77,27 @@ def test_no_theory_is_nan_with_a_reason():
         assert all(np.isnan(result[0]) and reason in result.reason for result in found), reason
 
 
+@pytest.mark.parametrize(
+    ("quantifier", "classes", "n_val", "reason"),
+    [
+        (CS(), (Beta(1, 0.2), Beta(0.2, 1)), 1000, "piled"),
+        (PACC(calibrate="beta"), (Scipy("cauchy", loc=3), Scipy("cauchy")), 1000, "no variance"),
+        (TAC(), (Normal(0.8, 1), Normal(0.2, 1)), 100, "denominator"),
+        (STEPS, (Normal(0.66, 1), Normal(0, 1)), 200, "mostly chance"),
+    ],
+)
+def test_theory_is_withheld_where_its_assumptions_fail(quantifier, classes, n_val, reason):
+    predicted = theory.predict(quantifier, *classes, **CELL | {"n_val": n_val})
+    assert np.isnan(predicted.variance)
+    assert reason in predicted.reason
+
+
+def test_ows_is_predicted_on_cauchy_scores(tmp_path):
+    settings = {"family": AWKWARD["heavy tails"], "quantifiers": ["OWS"], "replications": 2000}
+    summary = run(tmp_path, **CELL, **settings, clip=False, theory=True).summary
+    np.testing.assert_allclose(summary.variance_theory, summary.variance, rtol=0.15)
+
+
 def test_weights_sum_to_one():
     weights = theory.sweep_weights(Beta(4, 2), Beta(2, 4), **CELL)
     for name in ("MS", "CS", "SCS", "optimal"):

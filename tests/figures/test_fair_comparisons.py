@@ -1,0 +1,89 @@
+"""Nothing is won by giving up, by biases that cancel, or by rounding."""
+
+import numpy as np
+import pytest
+from helpers import command, run
+
+from simstudy import figures
+from simstudy._wording import closing_table, ranking, tallies
+from simstudy.analysis._comparison import verdicts
+
+
+def adjusted_mean(val_pos, val_neg, test):
+    return (test.mean() - val_neg.mean()) / (val_pos.mean() - val_neg.mean())
+
+
+def answers_when_right(val_pos, val_neg, test):
+    value = adjusted_mean(val_pos, val_neg, test)
+    return value if abs(value - 0.3) < 0.02 else np.nan
+
+
+def bold(table):
+    return {
+        column: [label for label, entries in table.rows.items() if entries[place].best]
+        for place, column in enumerate(table.columns)
+    }
+
+
+def legend_of(figure):
+    return " ".join(text.get_text() for legend in figure.legends for text in legend.texts)
+
+
+@pytest.fixture(scope="module")
+def picky(tmp_path_factory):
+    quantifiers = {"plain": adjusted_mean, "picky": answers_when_right}
+    settings = {"prevalence": [0.29, 0.3], "n_test": [100, 200], "replications": 300}
+    return run(tmp_path_factory.mktemp("picky"), quantifiers=quantifiers, **settings)
+
+
+def test_giving_up_in_hard_cells_wins_nothing(tmp_path):
+    settings = {"family": "normal", "family.pos.mean": [0.3, 2], "family.neg.mean": 0, "n_val": 4000, "n_test": 250}
+    study = run(tmp_path, quantifiers=["MS", "SCS", "OWS", "TAC"], **settings)
+    assert study.summary.overall_mse.idxmin().item() == "SCS"  # over the easy cells alone
+    assert ranking(study.summary)[0] == "OWS"
+    assert not {"MS", "SCS"} & {label for labels in bold(figures.table(study)).values() for label in labels}
+
+
+def test_giving_up_in_hard_replications_wins_nothing(picky):
+    assert picky.summary.overall_mse.idxmin().item() == "picky"
+    assert ranking(picky.summary) == ["plain", "picky"]
+    assert tallies(picky.summary)["picky"][0] == 0
+    assert {label for labels in bold(figures.table(picky)).values() for label in labels} == {"plain"}
+
+
+def test_tables_and_figures_show_the_undefined_share(picky):
+    share = (picky.estimates.status.sel(quantifier="picky") != 1).values.mean()
+    table = figures.table(picky)
+    assert table.rows["picky"][table.columns.index("Undefined share")].value == pytest.approx(share)
+    assert f"({share:.1%})" in closing_table(picky.summary)
+    for label in ("plain", "picky"):
+        drawn = figures.surface(picky, "mse", x="prevalence", y="n_test", quantifiers=[label])
+        assert ("undefined" in legend_of(drawn)) == (label == "picky")
+
+
+def test_biases_that_cancel_win_nothing(tmp_path):
+    study = run(tmp_path, quantifiers=["CC", "MS"], prevalence=[0.2, 0.8], replications=400)
+    summary = study.summary
+    assert abs(summary.overall_bias).idxmin().item() == "CC"
+    np.testing.assert_allclose(summary.overall_abs_bias, abs(summary.bias).mean(summary.truth.dims))
+    marked = bold(figures.table(study))
+    assert marked["Bias"] == marked["Absolute bias"] == ["MS"]
+
+
+def test_rounding_is_not_a_result(tmp_path):
+    quantifiers = {"plain": adjusted_mean, "reordered": lambda *samples: adjusted_mean(*(s[::-1] for s in samples))}
+    study = run(tmp_path, quantifiers=quantifiers)
+    assert study.estimates.estimate.diff("quantifier").values.any()
+    assert (study.summary.mse_diff == 0).all()
+    assert (study.summary.mse_ratio == 1).all()
+    assert (verdicts(study.summary) == 0).all()
+
+
+@pytest.mark.parametrize("clip", ["true", "false"])
+def test_an_enormous_estimate_ranks_last_and_breaks_nothing(tmp_path, clip):
+    (tmp_path / "huge.py").write_text("def q(val_pos, val_neg, test):\n    return 1e200 * test.mean()\n")
+    keys = ["quantifiers=[MS]", "+quantifiers.huge._target_=huge.q", "replications=20", "theory=false", f"clip={clip}"]
+    keys += ["figures.include=[curves,mse_split]", "figures.measures=[mse]", "figures.formats=[png]"]
+    done = command(*keys, cwd=tmp_path)
+    assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
+    assert ["2", "huge"] in [line.split()[:2] for line in done.stdout.splitlines()]

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import model_selection as selection
+from sklearn.datasets import make_classification
+from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from simstudy import InputError
+from simstudy.quantifiers import CS, MS, MS2, SCS, SLD, TAC, QuantifierWarning
+
+X, Y = make_classification(3000, n_features=6, flip_y=0.2, random_state=0)
+SHIFTED = np.r_[X[1500:][Y[1500:] == 1][:140], X[1500:][Y[1500:] == 0][:560]]
+X, Y = X[:1500], Y[:1500]
+
+
+@pytest.mark.parametrize("cv", [5, 0.4])
+def test_rates_never_come_from_the_training_fit(cv):
+    quantifier = TAC(KNeighborsClassifier(1), cv=cv).fit(X, Y)
+    assert quantifier._validation.pos.mean() < 0.9  # on its own training items it is perfect
+    assert quantifier.predict(SHIFTED) == pytest.approx(0.2, abs=0.12)
+
+
+@pytest.mark.parametrize("classifier", [LogisticRegression(), make_pipeline(MaxAbsScaler(), LinearSVC())])
+@pytest.mark.parametrize("pos_label", ["ham", "spam"])
+def test_any_classifier_and_either_label(classifier, pos_label):
+    words = np.where(Y == 1, "ham", "spam")
+    quantifier = SCS(classifier, pos_label=pos_label).fit(sparse.csr_matrix(X), words)
+    assert quantifier.predict(SHIFTED) == pytest.approx(0.2 if pos_label == "ham" else 0.8, abs=0.08)
+    assert not hasattr(classifier, "classes_")
+
+
+def test_a_fitted_classifier_is_used_as_it_is():
+    classifier = LogisticRegression().fit(X[:500], Y[:500])
+    by_hand = MS().fit_scores(classifier.predict_proba(X[500:]), Y[500:]).aggregate(classifier.predict_proba(SHIFTED))
+    assert MS(classifier, cv="prefit").fit(X[500:], Y[500:]).predict(SHIFTED) == by_hand
+
+
+def test_margins_mean_the_same_in_predict_and_aggregate():
+    quantifier = MS(LinearSVC(), pos_label="fraud").fit(X, np.where(Y == 1, "fraud", "ok"))
+    assert quantifier.aggregate(quantifier.classifier_.decision_function(SHIFTED)) == quantifier.predict(SHIFTED) < 0.3
+
+
+def test_sld_asks_for_the_training_share_of_a_fitted_classifier():
+    with pytest.warns(QuantifierWarning, match="give its training share"):
+        SLD(LogisticRegression().fit(X[:500], Y[:500]), cv="prefit").fit(X[500:], Y[500:])
+
+
+def test_a_search_that_gains_probabilities_scores_both_sets_alike():
+    search = selection.GridSearchCV(SGDClassifier(random_state=0), {"loss": ["log_loss"]}, cv=2)
+    direct = MS(SGDClassifier(loss="log_loss", random_state=0)).fit(X, Y).predict(SHIFTED)
+    assert MS(search).fit(X, Y).predict(SHIFTED) == direct == pytest.approx(0.2, abs=0.08)
+
+
+def test_class_weights_keep_their_meaning():
+    one_two = MS(LogisticRegression(class_weight={1: 5}), pos_label=2).fit(X, Y + 1).predict(SHIFTED)
+    zero_one = MS(LogisticRegression(class_weight={0: 5})).fit(X, Y).predict(SHIFTED)
+    assert one_two == zero_one == pytest.approx(0.2, abs=0.08)
+
+
+def test_a_stack_gives_scores():
+    stack = StackingClassifier([("linear", LogisticRegression()), ("bayes", GaussianNB())], cv=2)
+    assert MS(stack, cv=3).fit(X, Y).predict(SHIFTED) == pytest.approx(0.2, abs=0.08)
+
+
+def test_a_precomputed_kernel_is_split_by_rows_and_columns():
+    features, y = X[:300], Y[:300]
+    direct = MS(SVC(kernel="linear")).fit(features, y).predict(SHIFTED)
+    precomputed = MS(SVC(kernel="precomputed")).fit(features @ features.T, y).predict(SHIFTED @ features.T)
+    assert precomputed == pytest.approx(direct, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        selection.ShuffleSplit(4, test_size=0.4, random_state=0),
+        selection.TimeSeriesSplit(3),
+        selection.RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0),
+    ],
+    ids=lambda splitter: type(splitter).__name__,
+)
+def test_any_splitter_scores_each_held_out_item_once(splitter):
+    quantifier = MS(LogisticRegression(), cv=splitter).fit(X, Y)
+    held_out = np.unique(np.concatenate([rows for _, rows in splitter.split(X, Y)]))
+    assert quantifier._validation.pos.size == Y[held_out].sum()
+    assert quantifier.predict(SHIFTED) == pytest.approx(0.2, abs=0.08)
+
+
+@pytest.mark.parametrize("cv", [5, 0.4, selection.GroupKFold(3)])
+@pytest.mark.parametrize("method", [MS2, SLD])
+def test_groups_keep_copies_of_an_item_together(method, cv):
+    groups = np.repeat(np.arange(300), 5)
+    quantifier = method(KNeighborsClassifier(1), cv=cv).fit(X[groups], Y[groups], groups=groups)
+    assert quantifier._validation.pos.mean() < 0.9  # with a copy among its training items it is perfect
+
+
+def test_unusable_splits_are_named():
+    rows = np.arange(len(Y))
+    faults = {
+        "trains on": [(rows, rows[:100])],
+        "one class only": [(rows[Y == 1], rows[Y == 0])],
+        "give fit groups": selection.GroupKFold(3),
+    }
+    for message, cv in faults.items():
+        with pytest.raises(InputError, match=message):
+            MS(LogisticRegression(), cv=cv).fit(X, Y)
+    with pytest.raises(InputError, match="one group per row"):
+        MS(LogisticRegression()).fit(X, Y, groups=rows[:5])
+
+
+def test_a_trees_hard_predictions_do_not_pass_for_smooth_scores():
+    quantifier = CS(DecisionTreeClassifier(random_state=0)).fit(X, Y)
+    with pytest.warns(QuantifierWarning, match="Smoothing moves"):
+        quantifier.predict(SHIFTED)
