@@ -24,6 +24,7 @@ _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu 
 _GREEK += " upsilon phi chi psi omega"
 _LATEX |= {chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "_"}
 _LATEX |= {"Δ": r"$\Delta$", "≤": r"$\leq$", "≥": r"$\geq$", "−": "$-$"}
+_LATEX_CHARACTERS = 72  # of numbers that fit beside the labels; past it, each error goes below its value
 
 
 def _latex(text: str) -> str:
@@ -68,10 +69,13 @@ class Table:
 
     def to_latex(self) -> str:
         """Return a ``table`` environment. It needs the package booktabs."""
+        columns = zip(*self._lines(str, lambda entry: entry.text), strict=True)
+        stacked = sum(max(map(len, column)) for column in list(columns)[1:]) > _LATEX_CHARACTERS
 
         def number(entry: Entry) -> str:
-            text = entry.text.replace("-", "$-$")
-            return rf"\textbf{{{text}}}" if entry.best else text
+            parts = entry.text.replace("-", "$-$").split(" ", 1 if stacked else 0)
+            text = r"\\".join(rf"\textbf{{{part}}}" if entry.best else part for part in parts)
+            return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if len(parts) > 1 else text
 
         header, *body = (" & ".join(cells) + r" \\" for cells in self._lines(_latex, number))
         size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if len(self.columns) > 3 else r"\small"
