@@ -33,7 +33,10 @@ _BIAS_BAR: Any = {"facecolor": "white", "hatch": "//////", "linewidth": 0.6}
 
 @style.styled
 def mse_split(study: Any, *, quantifiers: Sequence[str] | None = None, width: str = "double", **where: float) -> Figure:
-    """Split the MSE into variance and squared bias, averaged over the factors not fixed. See `surface`."""
+    """Split the MSE into variance and squared bias, averaged over the factors not fixed. See `surface`.
+
+    Cells in which one of the quantifiers has no estimate are left out for all.
+    """
     summary, styles = summary_of(study), styles_of(study)
     where, labels = checked_slice(summary, where), chosen_labels(summary, quantifiers)
     averaged = [name for name in varying(summary) if name not in where]
@@ -43,11 +46,14 @@ def mse_split(study: Any, *, quantifiers: Sequence[str] | None = None, width: st
         if name not in averaged
     }
     cells = summary.sel(fixed).sel(quantifier=labels)
-    mse, squared_bias = cells.mse.mean(averaged).values, (cells.bias**2).mean(averaged).values
+    # Averages over different cells would favour a quantifier that has no estimate in the hard ones.
+    shared = (cells.mse.notnull() | cells.mse.isnull().all(averaged)).all("quantifier")
+    mse, squared_bias = (part.where(shared).mean(averaged).values for part in (cells.mse, cells.bias**2))
     lengths, squared_bias = (np.where(np.isfinite(mse), part, 0) for part in (mse, squared_bias))
     note = (
         state_note(summary)
         + f" Averaged over {', '.join(averaged)}." * bool(averaged)
+        + f" Only the {int(shared.sum())} of {shared.size} cells where each has an estimate." * (not shared.all())
         + f" Fixed: {setting_text(fixed)}." * bool(fixed)
         + undefined_note(cells)
     )

@@ -113,7 +113,7 @@ def undefined_note(summary: xr.Dataset) -> str:
     most = {str(label): float(shares.sel(quantifier=label).max()) for label in summary.quantifier.values}
     named = [f"{label} {percent(most[label])}" for label in sorted(most, key=lambda key: -most[key]) if most[label]]
     listed = ", ".join(named[:4]) + ", and less for others" * (len(named) > 4)
-    return f" Undefined and left out, at most per cell: {listed}." if named else ""
+    return f" Undefined and left out, at most per cell with a value: {listed}." if named else ""
 
 
 def theory_note(summary: xr.Dataset) -> str:

@@ -41,6 +41,8 @@ def test_giving_up_in_hard_cells_wins_nothing(tmp_path):
     study = run(tmp_path, quantifiers=["MS", "SCS", "OWS", "TAC"], **settings)
     assert study.summary.overall_mse.idxmin().item() == "SCS"  # over the easy cells alone
     assert ranking(study.summary)[0] == "OWS"
+    bars = figures.mse_split(study).axes[0].patches[:4]
+    assert np.argmin([bar.get_width() for bar in bars]) == 2
     assert not {"MS", "SCS"} & {label for labels in bold(figures.table(study)).values() for label in labels}
 
 
