@@ -15,6 +15,8 @@ from simstudy._types import Array
 from simstudy.analysis._summary import DECISIVE
 from simstudy.figures import _style as style
 from simstudy.figures._view import (
+    CROSS,
+    OFTEN_UNDEFINED,
     POSITIVE,
     View,
     check_measure,
@@ -124,6 +126,8 @@ def curves(
     note += " With 95% Monte Carlo error." * (f"{measure}_mcse" in summary) + _GAPS * bool(np.isnan(everything).any())
     if everything.size == len(view.labels):
         return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
+    crossed = {(label, i): view.often_undefined(measure, label, view.facets[i]) for label, i in values}
+    note += f" Crosses: {OFTEN_UNDEFINED}." * any(places.any() for places in crossed.values())
     groups = _groups(dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True)))
     count = len(groups) * len(view.facets)
     columns = style.columns_for(len(view.facets), width)
@@ -136,6 +140,8 @@ def curves(
             middle, error = values[label, i], _errors(view, measure, label, facet)
             panel.fill_between(at, middle - error, middle + error, color=styles[label]["color"], alpha=0.2, linewidth=0)
             panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
+            if crossed[label, i].any():
+                panel.plot(at[crossed[label, i]], middle[crossed[label, i]], **CROSS)
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
     rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]

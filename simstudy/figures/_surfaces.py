@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib import colormaps, colors, ticker
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -14,15 +15,16 @@ from matplotlib.patches import Patch, Rectangle
 from simstudy._errors import InputError, one_of
 from simstudy._figure_options import VIEWS
 from simstudy._types import Array
-from simstudy.analysis._comparison import undefined_share, verdicts
+from simstudy.analysis._comparison import verdicts
 from simstudy.figures import _style as style
 from simstudy.figures._view import (
+    CROSS,
     MAX_PANELS,
+    OFTEN_UNDEFINED,
     PAIRED,
     POSITIVE,
     View,
     chosen_labels,
-    is_simulated,
     measure_title,
     reference_value,
     setting_text,
@@ -31,8 +33,7 @@ from simstudy.figures._view import (
 )
 
 _UNDEFINED: Any = {"facecolor": "white", "edgecolor": "0.45", "hatch": "xxxxx", "linewidth": 0}
-_OFTEN = 0.05  # a cell with a greater share of undefined estimates is marked
-_OFTEN_UNDEFINED: Any = {"facecolor": (1, 1, 1, 0.45), "edgecolor": "0.1", "hatch": "//////", "linewidth": 0}
+_STRIPES: Any = {"facecolor": (1, 1, 1, 0.45), "edgecolor": "0.1", "hatch": "//////", "linewidth": 0}
 _LARGEST_RATIO = 20.001  # beyond it the colours are saturated
 _VERDICTS = {"beats": "#08457E", "undecided": "#EEEEEE", "loses to": style.ORANGE}
 
@@ -92,20 +93,25 @@ def _heat_map(panel: Any, values: Array, **colouring: Any) -> None:
     panel.spines[:].set_visible(True)
 
 
-def _mark_often_undefined(axes: list[Any], panels: list[Array], view: View, paired: bool) -> dict[str, Patch]:
-    """Hatch the cells whose value leaves out many estimates, and return the legend's entry if there are any."""
-    shares, baseline = undefined_share(view.summary), view.summary.attrs["baseline"]
-    if paired and baseline in shares.quantifier:
-        shares = shares.clip(min=shares.sel(quantifier=baseline, drop=True))
+def _mark_often_undefined(axes: list[Any], panels: list[Array], view: View, measure: str, flat: bool) -> dict[str, Any]:
+    """Mark the cells whose value leaves out many estimates, and return the legend's entry if there are any."""
     entry = {}
     pairs = [(label, facet) for facet in view.facets for label in view.labels]
     for panel, values, pair in zip(axes, panels, pairs, strict=True):
-        cells = np.argwhere((view.values(shares, *pair).T > _OFTEN) & ~np.isnan(values))
-        if len(cells):
-            corners = cells[:, None, ::-1] + np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
-            panel.add_collection(PolyCollection(list(corners), **_OFTEN_UNDEFINED), autolim=False)
-            entry = {f"over {_OFTEN:.0%} undefined": Patch(**_OFTEN_UNDEFINED)}
+        rows, columns = np.nonzero(view.often_undefined(measure, *pair).T)
+        if not len(rows):
+            continue
+        if flat:
+            corners = np.c_[columns, rows][:, None] + np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+            panel.add_collection(PolyCollection(list(corners), **_STRIPES), autolim=False)
+        else:
+            panel.plot(columns, rows, values[rows, columns], **CROSS)
+        entry = {OFTEN_UNDEFINED: Patch(**_STRIPES) if flat else CROSS}
     return entry
+
+
+def _gap_title(summary: xr.Dataset, measure: str) -> str:
+    return f"it or {summary.attrs['baseline']} undefined" if measure in PAIRED else "undefined"
 
 
 def _scale(measure: str, panels: list[Array], centre: float | None) -> tuple[colors.Normalize, str, list[float]]:
@@ -215,9 +221,11 @@ def surface(
     )
     bar.set_label(style.wrapped(title, min(height - 0.8, 3)))
     style.plain_log_axis(bar.ax.yaxis, [level for level in levels if low <= level <= high])
-    entries = _mark_often_undefined(axes, panels, shown, measure in PAIRED) if flat and is_simulated(measure) else {}
+    entries = _mark_often_undefined(axes, panels, shown, measure, flat)
     if len(known) < sum(values.size for values in panels):
-        entries["undefined" if flat else "gaps: undefined"] = Patch(**_UNDEFINED)
+        entries |= (
+            {_gap_title(summary, measure): Patch(**_UNDEFINED)} if flat else {"gaps: undefined": Patch(fill=False)}
+        )
     if entries:
         style.add_legend(figure, entries, width)
     return figure
@@ -264,7 +272,8 @@ def wins(
         )
         for word, colour in _VERDICTS.items()
     }
-    entries |= _mark_often_undefined(axes, panels, shown, paired=True)
-    undefined = any(np.isnan(values).any() for values in panels)
-    style.add_legend(figure, entries | ({"undefined": Patch(**_UNDEFINED)} if undefined else {}), width)
+    entries |= _mark_often_undefined(axes, panels, shown, "mse_diff", flat=True)
+    if any(np.isnan(values).any() for values in panels):
+        entries[_gap_title(summary, "mse_diff")] = Patch(**_UNDEFINED)
+    style.add_legend(figure, entries, width)
     return figure

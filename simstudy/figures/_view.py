@@ -10,6 +10,7 @@ import xarray as xr
 
 from simstudy._errors import InputError, is_number, one_of, unknown
 from simstudy._rounding import tidy
+from simstudy._types import Array
 from simstudy._wording import percent
 from simstudy.analysis._comparison import undefined_share
 from simstudy.analysis._summary import MEASURES
@@ -24,6 +25,9 @@ TITLES = MEASURES | {
     "n_undefined": "Undefined estimates",
 }
 POSITIVE = {"variance", "mse", "rmse", "mae", "rae", "width", "variance_theory", "mse_theory", "variance_bound"}
+_OFTEN = 0.05
+OFTEN_UNDEFINED = f"over {_OFTEN:.0%} undefined"
+CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": "none", "markersize": 6, "zorder": 10}
 PAIRED = ("mse_ratio", "mse_diff")
 MAX_PANELS = 120
 _REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
@@ -139,6 +143,16 @@ class View:
         baseline = [self.summary.attrs["baseline"]] if measure in PAIRED else []
         labels = [label for label in self.summary.quantifier.values if label in (*self.labels, *baseline)]
         return note + undefined_note(self.summary.sel(self.fixed).sel(quantifier=labels))
+
+    def often_undefined(self, measure: str, label: str, facet: dict[str, Any]) -> Array:
+        """Say where a measure has a value that leaves out many estimates."""
+        known = ~np.isnan(self.values(measure, label, facet))
+        if not is_simulated(measure):
+            return np.zeros_like(known)
+        shares, baseline = undefined_share(self.summary), self.summary.attrs["baseline"]
+        if measure in PAIRED and baseline in shares.quantifier:
+            shares = shares.clip(min=shares.sel(quantifier=baseline, drop=True))
+        return known & (self.values(shares, label, facet) > _OFTEN)
 
     @property
     def note(self) -> str:

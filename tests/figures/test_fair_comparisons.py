@@ -59,8 +59,11 @@ def test_tables_and_figures_show_the_undefined_share(picky):
     assert table.rows["picky"][table.columns.index("Undefined share")].value == pytest.approx(share)
     assert f"({share:.1%})" in closing_table(picky.summary)
     for label in ("plain", "picky"):
-        drawn = figures.surface(picky, "mse", x="prevalence", y="n_test", quantifiers=[label])
-        assert ("undefined" in legend_of(drawn)) == (label == "picky")
+        for view in ("map", "3d"):
+            drawn = figures.surface(picky, "mse", x="prevalence", y="n_test", quantifiers=[label], view=view)
+            assert ("undefined" in legend_of(drawn)) == (label == "picky")
+        lines = figures.curves(picky, quantifiers=[label]).axes[0].lines
+        assert any(line.get_marker() == "x" for line in lines) == (label == "picky")
 
 
 def test_biases_that_cancel_win_nothing(tmp_path):
