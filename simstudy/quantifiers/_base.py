@@ -153,7 +153,8 @@ class Quantifier(Params):
         """Estimate the share of positives among the items with features `X`."""
         if not hasattr(self, "classifier_") or not self.__sklearn_is_fitted__():
             raise self._not_fitted("fit(X, y)")
-        return self.aggregate(getattr(self.classifier_, self._method)(X))
+        method = vars(self).get("_method") or _classifier.methods_of(self.classifier_)[0]  # 0.1.0 pickled none
+        return self.aggregate(getattr(self.classifier_, method)(X))
 
     def aggregate(self, scores: ArrayLike) -> float:
         """Estimate the share of positives in one test set.

@@ -20,23 +20,25 @@ class Unsmoothed(NamedTuple):
     value: Array
     standard_error: Array
     advice: str
+    cause: str = "Smoothing"
 
 
 def about_validation(pos: Array, neg: Array) -> str | None:
     """Name what looks wrong with the sorted scores of the two classes."""
     area = area_under_curve(pos, neg)
     above_half = pos[0] >= 0.5 and neg[0] >= 0.5 and pos[-1] <= 1 and neg[-1] <= 1
-    if above_half and area < 0.9 and len(pos) + len(neg) >= _LEAST_ITEMS:
+    # Similarities may lie above 0.5 too. But they stay well above it, and part the classes.
+    if above_half and area < (0.9 if min(pos[0], neg[0]) < 0.6 else 0.65) and len(pos) + len(neg) >= _LEAST_ITEMS:
         return (
             f"No validation score is below 0.5 (AUC {area:.2f}), so the score may be the confidence in the predicted "
-            "class. Give the probability of the positive class: 1 - score where the prediction is negative."
+            "class. If so, give the probability of the positive class: 1 - score where the prediction is negative."
         )
     if area < 0.5:
         return f"The scores are worse than chance (AUC {area:.2f}). Check their direction, and pos_label."
     if neg[-1] < pos[0] and _too_clean(pos, neg):
         return (
-            f"The labels follow from the scores exactly: all above {neg[-1]:.3g} are positive. Check that they are "
-            "the truth rather than the predictions, and that the classifier was not trained on these items."
+            f"The labels follow from the scores exactly: all above {neg[-1]:.3g} are positive. Unless the "
+            "classifier is flawless, they are its predictions rather than the truth, or it was trained on these items."
         )
     return None
 
@@ -56,8 +58,8 @@ def about_smoothing(quantifier: Any, batch: Batch, values: Array, clip: bool) ->
     smooth, steps = (part.clip(0, 1) if clip else part for part in (values, unsmoothed.value))
     errors = np.broadcast_to(unsmoothed.standard_error, smooth.shape)
     return [
-        f"Smoothing moves the estimate from {steps[row]:.3f} to {smooth[row]:.3f}, by more than its standard error "
-        f"({errors[row]:.3f}), as on tied or piled scores. {unsmoothed.advice}"
+        f"{unsmoothed.cause} moves the estimate from {steps[row]:.3f} to {smooth[row]:.3f}, by more than its standard "
+        f"error ({errors[row]:.3f}), as on tied or piled scores. {unsmoothed.advice}"
         for row in np.flatnonzero(np.abs(smooth - steps) > errors)
     ]
 

@@ -26,7 +26,10 @@ def check_cv(cv: Any) -> None:
         return
     if cv == "prefit" if isinstance(cv, str) else hasattr(cv, "split") or isinstance(cv, list):
         return
-    raise InputError(f"cv={cv!r} is not allowed. Give a number of folds, a held-out share, a splitter or 'prefit'.")
+    raise InputError(
+        f"cv={cv!r:.60} is not allowed. Give a number of folds, a held-out share, a splitter, a list of splits "
+        "or 'prefit'."
+    )
 
 
 def _no_scores(classifier: Any) -> InputError:
@@ -36,7 +39,7 @@ def _no_scores(classifier: Any) -> InputError:
     )
 
 
-def _methods_of(fitted: Any) -> list[str]:
+def methods_of(fitted: Any) -> list[str]:
     """Ask only after fitting: a search or a stack can gain or lose `predict_proba` there."""
     methods = [name for name in _METHODS if hasattr(fitted, name)]
     if not methods:
@@ -72,11 +75,11 @@ def train(classifier: Any, features: Any, y: Any, labels: Labels, cv: Any, group
     if is_number(cv) and cv < 1:
         ((kept, held_out),) = splits
         fitted, unseen = _fit_part(classifier, features, y, kept, held_out)
-        method = _methods_of(fitted)[0]
+        method = methods_of(fitted)[0]
         scores, held_out_labels = scores_of(fitted, method, unseen, labels.column), labels.positive[held_out]
         return Trained(fitted, method, scores, Labels(held_out_labels, labels.column), labels.positive[kept].mean())
     fitted = clone(classifier).fit(features, y)
-    for method in _methods_of(fitted):
+    for method in methods_of(fitted):
         if (found := _out_of_fold(classifier, method, features, y, splits, labels.column)) is not None:
             rows, scores = found
             return Trained(fitted, method, scores, Labels(labels.positive[rows], labels.column), labels.positive.mean())
@@ -87,7 +90,7 @@ def train(classifier: Any, features: Any, y: Any, labels: Labels, cv: Any, group
 
 
 def _already_fitted(classifier: Any, features: Any, y: Array, labels: Labels) -> Trained:
-    method = _methods_of(classifier)[0]
+    method = methods_of(classifier)[0]
     scores = scores_of(classifier, method, features, labels.column)
     if not np.array_equal(getattr(classifier, "classes_", np.unique(y)), np.unique(y)):
         raise InputError(f"The classifier was fitted on the labels {classifier.classes_}. Give y the same labels.")
@@ -104,12 +107,15 @@ def _splits(cv: Any, features: Any, y: Array, positive: Array, groups: Any) -> l
     try:
         proposed = list(_proposed_splits(cv, features, y, groups))
     except ValueError as error:
-        raise InputError(f"cv={cv!r:.80} cannot split these items: {error} Change cv, or give fit groups.") from None
+        fix = "Give fit groups" if groups is None and "groups" in str(error) else "Check cv, and the labels' type"
+        raise InputError(f"cv={cv!r:.80} cannot split these items: {error} {fix}.") from None
     everything, scored, splits = np.arange(len(y)), np.zeros(len(y), dtype=bool), []
     for split in proposed:
         kept, held_out = (everything[np.asarray(rows)] for rows in split)
         if np.isin(held_out, kept).any():
             raise InputError("A split of cv scores items that it trains on. Keep the two parts of each split apart.")
+        if groups is not None and not set(np.asarray(groups)[held_out]).isdisjoint(np.asarray(groups)[kept]):
+            raise InputError(f"cv={cv!r:.60} puts a group on both sides of a split. Give a number, or a GroupKFold.")
         if positive[kept].all() or not positive[kept].any():
             raise InputError(f"cv={cv!r:.80} has a split that trains on one class only. Give stratified splits.")
         # An item's second score would count as a further item, and make the intervals too narrow.

@@ -100,7 +100,8 @@ class ContinuousSweep(WithGap):
         # Its own g on step curves shares its noise, so the difference is the smoothing alone.
         linear = self._linear_estimate(batch)
         advice = "Use SCS with rates=empirical and counts=empirical, or OWS."
-        return Unsmoothed(linear.value, linear.standard_error(), advice)
+        cause = "Taking the middle of each jump" if self.rates == self.counts == "empirical" else "Smoothing"
+        return Unsmoothed(linear.value, linear.standard_error(), advice, cause)
 
     def _ratio(self, batch: Batch, sweep: _Sweep, total: Array, weight: Array, least: float) -> Estimates:
         estimates = Estimates.of(total / np.where(weight >= least, weight, np.nan), Status.NO_TEST_SCORES_IN_REGION)

@@ -54,6 +54,7 @@ def plugin_interval(quantifier: Any, batch: Batch, value: float, request: Reques
     fitted.clip, fitted._silent = False, True
     fitted.fit_scores(np.r_[pos, neg], np.repeat([1, 0], [len(pos), len(neg)]))
     offered = {
+        "level": request.level,
         "sampling": "binomial" if request.binomial else "fixed",
         "resamples": request.resamples or Request._field_defaults["resamples"],
         "seed": seed[0] if len(seed) == 1 else int(np.random.SeedSequence(seed).generate_state(1)[0]),
@@ -61,7 +62,9 @@ def plugin_interval(quantifier: Any, batch: Batch, value: float, request: Reques
     parameters = inspect.signature(fitted.interval).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     keywords = {name: option for name, option in offered.items() if takes_any or name in parameters}
-    returned = fitted.interval(test.copy(), request.level, **keywords)
+    if "level" not in keywords:  # by position, it might be taken for the error rate
+        raise InputError("interval has no argument named level. Define interval(self, scores, level).")
+    returned = fitted.interval(test.copy(), **keywords)
     bounds = as_estimates(returned).ravel()
     if len(bounds) != 2 or bounds[0] > bounds[1]:
         raise InputError(f"interval returned {returned!r:.60}. Return (low, high).")

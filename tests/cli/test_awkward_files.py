@@ -17,7 +17,7 @@ def quantify(tmp_path, monkeypatch):
         arguments = [f"validation={validation}", f"test={test}", f"output={output}", "resamples=40", *keys]
         monkeypatch.setattr(sys, "argv", ["quantify", *arguments])
         assert main() == 0
-        return pd.read_csv(output, index_col="quantifier", converters={"note": str})
+        return pd.read_csv(output, index_col="quantifier", dtype={"note": str}).fillna({"note": ""})
 
     monkeypatch.chdir(ROOT / "tests" / "cases")
     monkeypatch.setattr(sys, "path", sys.path.copy())

@@ -105,13 +105,22 @@ def test_unusable_splits_are_named():
     faults = {
         "trains on": [(rows, rows[:100])],
         "one class only": [(rows[Y == 1], rows[Y == 0])],
-        "give fit groups": selection.GroupKFold(3),
+        "Give fit groups": selection.GroupKFold(3),
     }
     for message, cv in faults.items():
         with pytest.raises(InputError, match=message):
             MS(LogisticRegression(), cv=cv).fit(X, Y)
     with pytest.raises(InputError, match="one group per row"):
         MS(LogisticRegression()).fit(X, Y, groups=rows[:5])
+    with pytest.raises(InputError, match="a group on both sides"):
+        MS(LogisticRegression(), cv=list(selection.KFold().split(X))).fit(X, Y, groups=rows % 7)
+
+
+def test_a_quantifier_that_the_first_release_pickled_still_predicts():
+    quantifier = MS(LinearSVC()).fit(X, Y)
+    expected = quantifier.predict(SHIFTED)
+    del quantifier._method
+    assert quantifier.predict(SHIFTED) == expected
 
 
 def test_a_trees_hard_predictions_do_not_pass_for_smooth_scores():

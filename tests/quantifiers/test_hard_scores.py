@@ -90,6 +90,12 @@ def test_suspect_validation_scores_warn():
             MS().fit_scores(*sample)
 
 
+@pytest.mark.filterwarnings("error")
+def test_similarities_above_one_half_are_not_taken_for_confidences():
+    rng = np.random.default_rng(0)
+    assert fitted("MS", rng.normal(0.84, 0.04, 200), rng.normal(0.78, 0.04, 200))._validation.unit
+
+
 def test_a_fit_to_a_single_score_fails_at_once(tmp_path):
     study = run(tmp_path, n_val=3, quantifiers={"SCS": SCS(rates="beta")}, replications=300)
     assert (study.estimates.status == 7).all()

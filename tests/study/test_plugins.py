@@ -170,11 +170,14 @@ def test_a_plugins_own_interval_is_stored(tmp_path):
         def estimate_batch(self, val_pos, val_neg, test):
             return test.mean(axis=1)
 
-        def interval(self, scores, level=0.95):
+        def interval(self, scores, *, level=0.95):
             return self.aggregate(scores) - level, self.aggregate(scores) + 2
 
     cube = run(tmp_path, quantifiers={"own": Own()}, intervals=0.9).estimates.load()
     np.testing.assert_allclose([cube.low + 0.9, cube.high - 2], [cube.estimate] * 2)
+    Own.interval = lambda self, scores, alpha=0.05: (alpha, 1 - alpha)
+    with pytest.warns(UserWarning, match="no argument named level"):
+        assert run(tmp_path / "other", quantifiers={"own": Own()}, intervals=0.9).estimates.low.isnull().all()
 
 
 def test_a_failure_in_the_bootstrap_costs_only_the_interval(tmp_path):
