@@ -10,7 +10,7 @@ from typing import Any
 import xarray as xr
 
 from simstudy._errors import InputError, one_of
-from simstudy._results import Study
+from simstudy._results import open_study
 from simstudy.study._folder import CUBE
 
 _COUNTS = {"status": 0, "n_ok": 0, "n_undefined": 0, "n_missing": 0, "n_no_interval": 0}
@@ -37,10 +37,10 @@ def combine_studies(runs: str | PathLike[str] | Iterable[str | PathLike[str]], c
     if isinstance(runs, str | PathLike):
         pattern = Path(runs).expanduser()
         found = pattern.iterdir() if pattern.is_dir() else map(Path, glob.glob(str(pattern)))
-        studies = [Study(folder) for folder in sorted(found) if (folder / CUBE).exists()]
+        studies = [open_study(folder) for folder in sorted(found) if (folder / CUBE).exists()]
         studies = [study for study in studies if study._request["swept"]]
     else:
-        studies = [Study(folder) for folder in runs]
+        studies = [open_study(folder) for folder in runs]
     if not studies:
         raise InputError(f"{runs} holds no run of a --multirun. Give the runs' folders.")
     for study in studies:

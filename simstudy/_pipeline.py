@@ -19,6 +19,14 @@ class Finished(NamedTuple):
 
 
 def carry_out(request: Request, say: Callable[[str], None] | None) -> Finished:
+    try:
+        return _carry_out(request, say)
+    finally:
+        for component in (*request.design.classes.values(), *request.design.quantifiers.values()):
+            component.note_run()
+
+
+def _carry_out(request: Request, say: Callable[[str], None] | None) -> Finished:
     with claimed(request.folder):
         design = prepare(request.folder, request.design, request.settings, check_size)
         write_text(request.folder / "config.yaml", request.config_text)

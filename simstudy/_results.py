@@ -17,7 +17,7 @@ from simstudy._errors import InputError, is_number, unknown, whole_number
 from simstudy._rounding import tidy
 from simstudy._types import Array
 from simstudy._version import source_digest
-from simstudy._wording import unfinished
+from simstudy._wording import correction_lines, unfinished
 from simstudy.analysis._summary import Stream, summarise
 from simstudy.study import _layout
 from simstudy.study._components import describe
@@ -159,8 +159,10 @@ class Study:
     def _corrected(self) -> dict[str, str]:
         """Say why corrections have outdated some of the requested labels."""
         try:
-            return self._store.corrected(self._drawable(), self._request["quantifiers"])
-        except InputError:  # the family cannot be loaded
+            if not all(component.built_in for component in self._store.design.classes.values()):
+                look_in(self._request["plugin_folders"])
+            return self._store.corrected(self._loaded or self._store.drawable, self._request["quantifiers"])
+        except Exception:  # a user's family may be missing or raise; that must not keep the folder shut
             return {}
 
     def _one_cell(self, cell: dict[str, Any], most: int) -> tuple[Array, float]:
@@ -249,7 +251,7 @@ class Study:
 
 
 def open_study(folder: str | PathLike[str]) -> Study:
-    """Open a result folder, finished or not.
+    """Open a result folder, finished or not. It warns of numbers that simstudy has corrected since.
 
     Parameters
     ----------
@@ -260,4 +262,7 @@ def open_study(folder: str | PathLike[str]) -> Study:
     -------
     Study
     """
-    return Study(folder)
+    study = Study(folder)
+    for line in correction_lines(study):
+        warnings.warn(line, stacklevel=2)
+    return study

@@ -90,9 +90,11 @@ def failure_lines(study: Any) -> list[str]:
 
 
 def correction_lines(study: Any) -> list[str]:
+    reasons = study._corrected()
     return [
-        f"{label}: these numbers are from before a correction ({reason}). Compute them anew in another folder."
-        for label, reason in study._corrected().items()
+        f"{', '.join(label for label in reasons if reasons[label] == reason)}: stored before a correction ({reason}). "
+        "Compute them anew in another folder."
+        for reason in dict.fromkeys(reasons.values())
     ]
 
 

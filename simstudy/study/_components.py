@@ -18,7 +18,7 @@ from simstudy._types import Array
 from simstudy.families._scipy import as_family
 from simstudy.quantifiers import Quantifier
 from simstudy.quantifiers._function import FromFunction
-from simstudy.study._fingerprint import fingerprint, made_otherwise
+from simstudy.study._fingerprint import fingerprint, made_otherwise, note_run
 from simstudy.study._user_files import is_users_file
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
@@ -47,6 +47,10 @@ class Component:
     def hash_unusable(self) -> bool:
         """Whether this is a stored plug-in that only its behaviour can identify."""
         return not self.built_in and made_otherwise(self.revision)
+
+    def note_run(self) -> None:
+        if self.factory is not None and not self.built_in and not self.revision.startswith(_QUANTILES):
+            note_run(self.factory, self.revision)
 
     def record(self) -> dict[str, Any]:
         return {"target": self.target, "options": self.options, "revision": self.revision}

@@ -25,12 +25,19 @@ from simstudy.study._user_files import is_users
 _SCHEME = f"py{platform.python_version()}-"  # compiled code has no comments or layout, but differs between Pythons
 _INNER_FUNCTIONS = ("__wrapped__", "fget", "func", "pyfunc")  # of decorators, properties and np.vectorize
 _SPECIAL_METHODS = ("__init__", "__post_init__", "__call__")
+_BEFORE_RUN: dict[str, str] = {}  # from the hash that a plug-in had after a run in this process
 
 
 def fingerprint(definition: Any) -> str:
     """Hash a function or class with the user's definitions and constants that it names."""
     text = "\n".join(_described(definition, {}, root=True))
-    return _SCHEME + hashlib.sha256(text.encode()).hexdigest()[:12]
+    digest = _SCHEME + hashlib.sha256(text.encode()).hexdigest()[:12]
+    return _BEFORE_RUN.get(digest, digest)
+
+
+def note_run(definition: Any, before: str) -> None:
+    """Keep what a plug-in changes by running, such as a counter or a cache, from counting as an edit."""
+    _BEFORE_RUN[fingerprint(definition)] = before
 
 
 def made_otherwise(revision: str) -> bool:

@@ -20,6 +20,7 @@ _TRIALS_WITH_INTERVALS = 3  # a bootstrap costs 500 estimates
 _TRIALS_FOR_RANDOMNESS = 6
 _CHUNKS, _CANDIDATES = 24, 2400
 _ROUNDING = 1e-7  # an iterative fit may stop that far away on another processor
+_SINGLE_ROUNDING = 1e-5  # in single precision, as on a GPU, the size of a batch moves an estimate that far
 
 
 class Trial(NamedTuple):
@@ -60,13 +61,17 @@ def recheck(store: Store, design: Design, labels: Collection[str], intervals: bo
         )
         if all(repeats):
             found.differences[label] = _difference(design, *cases[0])
-        else:
+        elif not all(_same(stored, now, _SINGLE_ROUNDING) for _, stored, now in cases):
             found.random.append(label)
     return found
 
 
-def _same(first: Array, second: Array) -> bool:
-    return np.allclose(first, second, rtol=_ROUNDING, atol=_ROUNDING, equal_nan=True)
+@np.errstate(over="ignore")
+def _same(first: Array, second: Array, rounding: float = _ROUNDING) -> bool:
+    estimates = np.array([first[1], second[1]])
+    if (estimates.astype(np.float32) == estimates).all():
+        rounding = _SINGLE_ROUNDING
+    return np.allclose(first, second, rtol=rounding, atol=rounding, equal_nan=True)
 
 
 def _difference(design: Design, trial: Trial, stored: Array, now: Array) -> str:
@@ -78,7 +83,9 @@ def _difference(design: Design, trial: Trial, stored: Array, now: Array) -> str:
 
     cell = design.cell(trial.cell)
     place = "".join(f", {name}={cell[name]}" for name, values in design.factors.items() if len(values) > 1)
-    return f"stored {worded(stored)}, now {worded(now)} (replication {trial.replication}{place})"
+    masked = stored[1] == 0 and now[0] == Status.NO_VALUE
+    hint = ". If it returns np.ma.masked, that is why: simstudy 0.1.0 wrongly stored it as 0" * bool(masked)
+    return f"stored {worded(stored)}, now {worded(now)} (replication {trial.replication}{place}){hint}"
 
 
 def _stored_trials(store: Store, labels: Collection[str], intervals: bool) -> dict[Trial, dict[str, Array]]:

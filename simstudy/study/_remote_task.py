@@ -3,6 +3,7 @@
 import pickle
 import sys
 import time
+import uuid
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,7 @@ from simstudy._version import __version__, source_digest
 from simstudy.study._components import describe
 from simstudy.study._design import Design
 from simstudy.study._simulator import Simulator
-from simstudy.study._user_files import is_users
+from simstudy.study._user_files import is_users, latest_folders, look_in
 
 
 def by_value(design: Design) -> bytes:
@@ -24,7 +25,8 @@ def by_value(design: Design) -> bytes:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(design)
+        # The folders are for imports inside functions. The id makes a worker that outlives a run look at them again.
+        return pickle.dumps((cloudpickle.dumps(design), latest_folders(), uuid.uuid4()))
     except Exception as error:
         raise InputError(f"A plug-in cannot be sent to the workers: {describe(error)}. Use cluster=threads.") from None
     finally:
@@ -61,7 +63,9 @@ def remote_entry() -> Callable[..., Any]:
 
 
 @lru_cache(maxsize=2)
-def _simulator(design: bytes) -> Simulator:
+def _simulator(sent: bytes) -> Simulator:
+    design, folders, _ = pickle.loads(sent)
+    look_in(folders)
     return Simulator(pickle.loads(design))
 
 

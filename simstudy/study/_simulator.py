@@ -115,7 +115,7 @@ class Simulator:
             if self._request and status[row] == Status.OK:
                 bounds, problem = _attempt(plugin_interval, quantifier, single, values[0, row], self._request, seed)
                 if problem:
-                    note_failure(row, f"{problem}, in its interval")
+                    note_failure(row, f"{problem.removesuffix('.')}, in its interval only")
                 else:
                     values[1:, row] = bounds
 

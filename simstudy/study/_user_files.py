@@ -48,11 +48,11 @@ class _Finder:
 
     def __init__(self) -> None:
         self.folders: list[str] = []  # all that were ever given, the latest first
-        self.preferred: list[str] = []
+        self.latest: list[str] = []
         self.appended: set[str] = set()  # those that were not on sys.path before
 
     def _search_path(self) -> list[str]:
-        return [*self.preferred, *(entry for entry in sys.path if entry not in self.appended), *self.folders]
+        return [*(folder for folder in self.latest if Path(folder) != Path.cwd()), *sys.path]
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         package = name.partition(".")[0]
@@ -90,13 +90,18 @@ _FINDER = _Finder()
 
 def look_in(folders: Iterable[str]) -> None:
     """Make the Python files in these folders importable, in place of those of the same name in earlier ones."""
-    folders = list(folders)
-    new = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
-    sys.path += new
-    _FINDER.appended.update(new)
-    _FINDER.preferred = [folder for folder in folders if Path(folder) != Path.cwd()]
-    _FINDER.folders = [folder for folder in dict.fromkeys([*folders, *_FINDER.folders]) if folder in sys.path]
+    _FINDER.latest = list(folders)
+    _FINDER.appended.update(folder for folder in _FINDER.latest if folder not in sys.path)
+    earlier = [folder for folder in _FINDER.folders if folder in sys.path]
+    _FINDER.folders = list(dict.fromkeys([*_FINDER.latest, *earlier]))
+    # Worker processes inherit this order.
+    sys.path[:] = [entry for entry in sys.path if entry not in _FINDER.appended]
+    sys.path += [folder for folder in _FINDER.folders if folder in _FINDER.appended]
     if _FINDER.folders and _FINDER not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _FINDER)
     importlib.invalidate_caches()
     _FINDER.forget_outdated()
+
+
+def latest_folders() -> list[str]:
+    return _FINDER.latest

@@ -2,13 +2,14 @@
 
 import tarfile
 
+import numpy as np
 import pytest
 import xarray as xr
 from helpers import ROOT, run, snapshot, write
 
 import simstudy
 from simstudy import InputError
-from simstudy.quantifiers import MS, SCS
+from simstudy.quantifiers import MS, SCS, Quantifier
 from simstudy.quantifiers._status import Estimates
 from simstudy.study._fingerprint import fingerprint
 
@@ -95,6 +96,42 @@ def test_two_config_folders_each_run_their_own_file(tmp_path):
         assert (study.estimates.estimate == 1 / int(number)).all()
 
 
+@pytest.mark.slow
+def test_workers_import_from_the_latest_config_folder(tmp_path):
+    for number, cluster in (("2", "threads"), ("4", "processes")):
+        write_plugin(tmp_path / number, f"{Q}from lazy_of_q import K\n    return 1 / K")
+        write(tmp_path / number / "lazy_of_q.py", f"K = {number}")
+        study = run_plugin(tmp_path / f"out{number}", tmp_path / number, cluster=cluster, **{"cluster.workers": 1})
+        assert (study.estimates.estimate == 1 / int(number)).all()
+
+
+def test_what_a_plugin_changes_by_running_is_no_edit(tmp_path):
+    class Counting:
+        calls, factor = 0, 1
+
+        def estimate(self, val_pos, val_neg, test):
+            self.calls += 1
+            return self.factor * test.mean()
+
+    method = Counting()
+    for replications in (3, 4, 5):
+        assert run(tmp_path, quantifiers={"mine": method.estimate}, replications=replications).complete
+    method.factor = 2
+    with pytest.raises(InputError, match=r"mine \(code\)"):
+        run(tmp_path, quantifiers={"mine": method.estimate})
+
+
+@pytest.mark.filterwarnings("error")
+def test_rounding_in_single_precision_is_neither_an_edit_nor_randomness(tmp_path):
+    class Single(Quantifier):
+        def estimate_batch(self, val_pos, val_neg, test):
+            rounding = 1e-6 * (len(test) > 10)  # as a matrix product takes another path for a large batch
+            return (test.mean(axis=1) + rounding).astype(np.float32)
+
+    for replications in (40, 50):
+        assert run(tmp_path, quantifiers={"mine": Single()}, replications=replications).complete
+
+
 def test_a_plugin_with_randomness_of_its_own_warns_and_grows(tmp_path):
     write_plugin(tmp_path, f"{Q}return np.random.default_rng().random()")
     first = run_plugin(tmp_path / "out", tmp_path, replications=5).estimates.load()
@@ -172,7 +209,8 @@ def test_a_released_folder_is_not_served_for_an_edited_plugin(released):
 
 def test_a_corrected_label_is_named_with_its_reason_and_the_others_grow(released):
     settings = RELEASED | {"family": "normal", "output": "real_line"}
-    stored = simstudy.open_study("real_line").estimates.load()
+    with pytest.warns(UserWarning, match="^OWS: stored before a correction"):
+        stored = simstudy.open_study("real_line").estimates.load()
     with pytest.raises(InputError, match=r"since:\n  quantifiers.OWS: OWS was biased on long tails.*\nThey can"):
         simstudy.run_study(**settings, quantifiers=["MS", "OWS"])
     anew = {"MS": MS(), "OWS anew": {"_target_": "simstudy.quantifiers.OWS"}}

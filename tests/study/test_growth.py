@@ -142,7 +142,8 @@ def test_format_1_opens_whole_replays_and_takes_new_labels(tmp_path):
     """The archive was written by release 0.1.0. Never make it anew."""
     with tarfile.open(ROOT / "tests" / "stored" / "format-1.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    study = simstudy.open_study(tmp_path / "format-1")
+    with pytest.warns(UserWarning, match=r"MS, SCS: stored before a correction \(intervals"):
+        study = simstudy.open_study(tmp_path / "format-1")
     stored = study.estimates.load()
     assert study.complete
     assert (stored.status > 0).all()
