@@ -8,7 +8,7 @@ import numpy as np
 from simstudy._errors import InputError
 from simstudy._types import Array
 from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._cautions import about_interval, about_smoothing
+from simstudy.quantifiers._cautions import about_interval, about_smoothing, about_ties
 from simstudy.quantifiers._inputs import within_unit
 from simstudy.quantifiers._intervals import NO_INTERVAL, Request, intervals, plugin_interval
 from simstudy.quantifiers._status import REASONS, Status
@@ -22,12 +22,12 @@ class Row(NamedTuple):
     high: float
     status: str
     remark: str  # why the estimate or its interval is missing
-    moved: list[str]  # the warning on smoothing, if there is one
+    cautions: list[str]  # the warnings on smoothing and ties
     outside: str | None  # the warning on an interval that lies outside [0, 1]
 
     def notes(self) -> list[str]:
         missing = f"Undefined: {self.remark}." if self.status != "ok" else self.remark and f"There is {self.remark}."
-        return [note for note in (missing, *self.moved, self.outside) if note]
+        return [note for note in (missing, *self.cautions, self.outside) if note]
 
 
 class Panel:
@@ -50,13 +50,14 @@ class Panel:
         batch = Batch(self.validation, test[None], self.base)
         for label, quantifier in self.quantifiers.items():
             value, status, remark = self._estimate(label, batch)
-            bounds, moved = np.full(2, np.nan), []
+            bounds, cautions = np.full(2, np.nan), []
             if status == Status.OK:
-                moved = about_smoothing(quantifier, batch, np.array([value]), clip)
+                cautions = about_smoothing(quantifier, batch, np.array([value]), clip)
                 if request.resamples or quantifier._analytic or quantifier._has_own_interval:
                     bounds, remark = self._interval(label, batch, value, request, seed)
+                    cautions += filter(None, [about_ties(quantifier, test)])
             estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
-            yield Row(label, estimate, low, high, status.name.lower(), remark, moved, about_interval(*bounds))
+            yield Row(label, estimate, low, high, status.name.lower(), remark, cautions, about_interval(*bounds))
 
     def _estimate(self, label: str, batch: Batch) -> tuple[float, Status, str]:
         quantifier = self.quantifiers[label]

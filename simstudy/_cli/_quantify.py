@@ -76,7 +76,7 @@ def _cautions_of(rows: list[Any]) -> list[str]:
     """Word the rows' cautions for the terminal. Many intervals may lie outside [0, 1] at once: those get one line."""
     lines, outside = [], [row for row in rows if row.outside]
     for row in rows:
-        lines += [f"{row.quantifier}: {moved}" for moved in row.moved]
+        lines += [f"{row.quantifier}: {caution}" for caution in row.cautions]
     if outside:
         others = ", ".join(row.quantifier for row in outside[1:])
         lines.append(f"{outside[0].quantifier}: {outside[0].outside}" + (f" So too for {others}." if others else ""))
@@ -90,7 +90,7 @@ def _table(rows: list[Any], level: float) -> str:
     for row in rows:
         interval = f"{row.low:.4f} to {row.high:.4f}" if row.low <= row.high else ""
         estimate = f"{row.estimate:.4f}" if row.status == "ok" else "undefined"
-        remark = row.remark or ("see the warning" if row.moved or row.outside else "")
+        remark = row.remark or ("see the warning" if row.cautions or row.outside else "")
         cells.append([row.quantifier, estimate, interval, remark])
     return aligned(cells, left=4)
 

@@ -64,6 +64,7 @@ class Quantifier(Params):
     clip: bool = True
 
     _needs_base: ClassVar[bool] = False
+    _median_over_test_scores: ClassVar[bool] = False
     _silent = False  # a study fits a copy in each replication, and counts what is undefined itself
 
     def __init_subclass__(cls) -> None:
@@ -233,8 +234,8 @@ class Quantifier(Params):
         bounds = _intervals.intervals(self, batch, np.array([value]), request, [[whole_number("seed", seed, 0)]])[:, 0]
         if np.isfinite(value) and np.isnan(bounds).any():
             self._warn(f"{self!r} has no interval: {_intervals.NO_INTERVAL}.")
-        if outside := _cautions.about_interval(*bounds):
-            self._warn(f"{self!r}: {outside}")
+        for caution in filter(None, (_cautions.about_interval(*bounds), _cautions.about_ties(self, batch.test[0]))):
+            self._warn(f"{self!r}: {caution}")
         if shifted := _cautions.about_shift(*(scores[0] for scores in batch.samples)):
             self._warn(f"The test set {shifted}")
         low, high = bounds.clip(0, 1) if self.clip else bounds

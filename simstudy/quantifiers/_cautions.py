@@ -64,6 +64,19 @@ def about_smoothing(quantifier: Any, batch: Batch, values: Array, clip: bool) ->
     ]
 
 
+def about_ties(quantifier: Any, test: Array) -> str | None:
+    """Say if a median over the test scores jumps between a few thresholds, which its bootstrap follows badly."""
+    if not quantifier._median_over_test_scores:
+        return None
+    counts = np.unique(test, return_counts=True)[1]
+    if len(counts) < 3 or counts.max() < max(len(test) / 5, _LEAST_ITEMS):  # two values leave it one threshold
+        return None
+    return (
+        f"{counts.max() / len(test):.0%} of the test scores are equal, so the median jumps between a few thresholds "
+        "and its interval may be too narrow. Use OWS."
+    )
+
+
 def about_interval(low: float, high: float) -> str | None:
     """Explain an unclipped interval that lies all, or all but, outside [0, 1]: clipped, it would look very exact."""
     sliver = _SLIVER * (high - low)

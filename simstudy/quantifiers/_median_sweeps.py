@@ -67,6 +67,8 @@ class MS(WithGap):
     0.25
     """
 
+    _median_over_test_scores = True
+
     def get_best_thresholds(self, y: ArrayLike, probabilities: ArrayLike) -> tuple[Array, ...]:
         """Return the validation scores that lie in the swept region, with their tprs and fprs."""
         if isinstance(self.min_gap, str):
