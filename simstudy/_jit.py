@@ -30,6 +30,8 @@ def summing(function: Callable[..., Any]) -> Any:
     """Compile a helper whose sums may be reordered, so that they vectorise.
 
     The order then follows from the length of the row alone, so a row's result is the same in any batch.
+    It must not use ``**``: numba compiles that once per process, with the flags of its first user, so the last bits of
+    other kernels would depend on what ran first.
     """
     flags = {"reassoc", "contract"}
     return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=flags, **_OPTIONS)
@@ -39,12 +41,13 @@ def summing(function: Callable[..., Any]) -> Any:
 def _cache_folder() -> Path | None:
     """numba only watches a kernel's own file, so the folder is named after all compiled source.
 
+    It is named after numba's version too, as a write that fails would leave another version's code under a new index.
     It must be writable, or numba would fall back on one without that name.
     """
     config: Any = numba.config
     users = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "simstudy")
     for parent in filter(None, (config.CACHE_DIR, Path(__file__).with_name("__pycache__"), users)):
-        folder = Path(parent, f"kernels-{source_digest('_jit')}")
+        folder = Path(parent, f"kernels-{source_digest('_jit')}-{numba.__version__}")
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()

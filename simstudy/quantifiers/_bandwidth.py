@@ -22,6 +22,11 @@ _LEAST_NODES = 3.0  # the second stage uses the first one's lattice if that is s
 _AT_ZERO_2, _AT_ZERO_4, _AT_ZERO_6 = (float(normal_derivative(order, np.zeros(1))[0]) for order in (2, 4, 6))
 
 
+@helper
+def _square(x: float) -> float:
+    return x * x
+
+
 @summing
 def _relative_sd(x: Array) -> float:
     """Return the standard deviation over the range, which neither overflows nor underflows."""
@@ -31,7 +36,7 @@ def _relative_sd(x: Array) -> float:
         total += (x[i] - origin) * scale
     mean = total / len(x)
     for i in range(len(x)):
-        squares += ((x[i] - origin) * scale - mean) ** 2
+        squares += _square((x[i] - origin) * scale - mean)
     return math.sqrt(squares / (len(x) - 1))
 
 

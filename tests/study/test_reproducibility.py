@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import twins
@@ -73,3 +77,14 @@ def test_a_separate_program_finds_the_same_bias_and_mse(tmp_path, case):
         for measure in ("bias", "mse"):
             found, error = (summary[name].sel(quantifier=label).item() for name in (measure, f"{measure}_mcse"))
             assert abs(found - expected[measure]) < 4 * np.hypot(error, expected[f"{measure}_mcse"])
+
+
+@pytest.mark.slow
+def test_estimates_do_not_depend_on_what_was_compiled_first(tmp_path):
+    library = "CS().fit_scores([0.1, 0.3, 0.6, 0.8], [0, 0, 1, 1]).aggregate([0.2, 0.5, 0.7])"
+    for name, first in {"study": "", "library": library}.items():
+        code = f"import simstudy\nfrom simstudy.quantifiers import CS\n{first}\n"
+        code += f"simstudy.run_study('smoke', quantifiers='all', output={name!r}, theory=False, figures=False)"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / f"cache of {name}")}
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert_same_estimates(tmp_path / "study", tmp_path / "library")
