@@ -1,5 +1,6 @@
 defaults:
   - _self_
+  - scenario: null      # scores
   - family: null        # beta, unless an experiment writes out its own
   - quantifiers: null   # sweeps, likewise
   - cluster: null       # threads
@@ -18,6 +19,12 @@ val_prevalence: 0.5
 replications: 1000
 seed: 0
 sampling: fixed     # or binomial
+val_sampling: fixed # the same for the validation set
+drift_pos: null     # moves the test set's positives by so many standard deviations
+drift_neg: null     # and its negatives
+label_noise: null   # the chance of a wrong validation label
+temperature: null   # below 1 makes scores overconfident
+round_to: null      # a step; 1 gives hard predictions
 intervals: null     # a level, such as 0.95, records confidence intervals
 clip: true          # cut estimates to [0, 1] in the summary
 baseline: null      # MS or, in a set without it, the first quantifier

@@ -9,6 +9,7 @@ from simstudy._config.request import Request
 from simstudy._design.design import Design
 from simstudy._engine.simulator import Simulator
 from simstudy._results.wording import grid_rows, size_line
+from simstudy._store.pieces import SCENARIO
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import aligned
 
@@ -23,16 +24,19 @@ def _amount(value: float, units: dict[str, float]) -> str:
 
 
 def try_plugins(design: Design) -> None:
-    """Call each plug-in on one replication of the first, the middle and the last cell."""
+    """Call the scenario and each plug-in on one replication of the first, the middle and the last cell."""
     simulator = Simulator(design)
     cells = sorted({tuple(half * (size - 1) // 2 for size in design.grid.shape) for half in range(3)})
-    for label in (label for label, part in design.quantifiers.items() if not part.built_in):
+    trials = {f"quantifiers.{label}": (label, label) for label, part in design.quantifiers.items() if not part.built_in}
+    if design.scenario.name != "scores":
+        trials = {"scenario": (next(iter(design.quantifiers)), SCENARIO)} | trials
+    for key, (label, culprit) in trials.items():
         outcomes = [simulator.run_cell(cell, [label], range(1)) for cell in cells]
-        messages = [outcome.failures[label]["message"] for outcome in outcomes if outcome.failures]
+        messages = [outcome.failures[culprit]["message"] for outcome in outcomes if culprit in outcome.failures]
         if len(messages) == len(cells):
-            raise InputError(f"quantifiers.{label} failed in each trial, with {messages[0]}. Correct it, or remove it.")
+            raise InputError(f"{key} failed in each trial, with {messages[0]}. Correct it, or remove it.")
         if messages:
-            warn(f"quantifiers.{label} failed in {len(messages)} of {len(cells)} trials, with {messages[0]}.")
+            warn(f"{key} failed in {len(messages)} of {len(cells)} trials, with {messages[0]}.")
 
 
 def description_of(request: Request) -> str:
@@ -48,8 +52,11 @@ def description_of(request: Request) -> str:
     time = _amount(seconds, {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400})
     disk = _amount(estimates * (25 if design.intervals else 9), {"kB": 1e3, "MB": 1e6, "GB": 1e9})
     plugins = "" if all(part.built_in for part in design.quantifiers.values()) else "; plug-ins may take far longer"
+    is_scores = design.scenario.name == "scores"
+    if not is_scores:
+        plugins += "; the scenario's own time comes on top"
     rows = [
-        ["family", design.scenario.wording().name],
+        ["family" if is_scores else "scenario", design.scenario.wording().name],
         *grid_rows(design),
         ["quantifiers", ", ".join(design.quantifiers)],
     ]

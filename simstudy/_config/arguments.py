@@ -21,6 +21,7 @@ _FOLDERS = {"output", "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"}
 _PATHS = {"file", "study", "data", "validation", "test", "base", "figure", "log_directory"}
 _NAMES = {"baseline", "address", "walltime", "score_column", "label_column", "pos_label", "partition", "account"}
 _USERS_BLOCKS = ("quantifiers.", "family.pos.", "family.neg.")  # their keys are not ours, whatever their names
+_OF_FEATURES = {"scenario.file", "scenario.label_column", "scenario.pos_label"}
 _ODD_IN_KEY = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]|\.(?![A-Za-z_])|_(?=x[0-9a-f]+_)")
 _ESCAPE = re.compile(r"_x([0-9a-f]+)_")
 
@@ -78,6 +79,8 @@ def _escaped(key: str) -> str:
 def _value(key: str, text: str, multirun: bool) -> str:
     as_config({key: text})  # refuses a broken interpolation
     is_text = key.rpartition(".")[2] in _PATHS | _NAMES and not key.startswith(_USERS_BLOCKS)
+    if key.startswith("scenario."):  # its other keys are a user's, or scikit-learn's
+        is_text = key in _OF_FEATURES and not text.startswith("{")
     if is_text or key in _FOLDERS:
         can_sweep = multirun and key not in _FOLDERS and not key.startswith("hydra.")
         parts = _split_at_commas(text) if can_sweep else [text]

@@ -1,11 +1,11 @@
-"""The blocks `family`, `quantifiers` and `cluster`, where plain merging would leave another option's keys behind."""
+"""The blocks such as `family`, where plain merging would leave another option's keys behind."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from simstudy._utils.errors import InputError
 
-DEFAULT_OPTIONS = {"family": "beta", "quantifiers": "sweeps", "cluster": "threads"}
+DEFAULT_OPTIONS = {"scenario": "scores", "family": "beta", "quantifiers": "sweeps", "cluster": "threads"}
 LoadOption = Callable[[str, str], Any]  # a group's and an option's name to its contents
 
 
@@ -37,6 +37,11 @@ def combined(group: str, chosen: str | None, named: str | None, written: Any, lo
     return Combined(load(group, chosen), chosen)
 
 
+def draws_scores(scenario: Any) -> bool:
+    """Say whether a `scenario` block stands for the one that has a family."""
+    return not isinstance(scenario, dict) or ("_target_" not in scenario and scenario.get("kind", "scores") == "scores")
+
+
 def check_removals(written: dict[str, Any], named: str | None, inherited: set[str], load: LoadOption) -> None:
     """A null removes a label from a set. One that removes nothing is a typo, or was meant to add it."""
     removed = [str(label) for label, entry in written.items() if entry is None and label not in inherited]
@@ -58,9 +63,9 @@ def _is_whole(group: str, written: dict[str, Any]) -> bool:
     return bool(entries) and all(isinstance(entry, dict) and "_target_" in entry for entry in entries)
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+def _merged(base: dict[str, Any] | None, changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base or {})
     for key, value in changes.items():
-        both_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both_nested else value
+        both_nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both_nested else value
     return merged

@@ -1,25 +1,23 @@
 """The keys that decide a study's numbers, and the limits on them."""
 
 import itertools
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from simstudy._config.family_checks import check_families, suited_to_scores
-from simstudy._config.family_keys import KeptScores, read_family
-from simstudy._config.keys import decoded, levels
+from simstudy._config.distortion_keys import read_distortions
+from simstudy._config.factor_keys import Check, Factors, sample_size
+from simstudy._config.kept_data import KeptData
+from simstudy._config.keys import decoded
+from simstudy._config.scenario_keys import read_scenario, suited_to_scenario
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import Component, quantifier_component
 from simstudy._design.design import Design
-from simstudy._design.factors import COMMON_ROLES, Grid
-from simstudy._utils.errors import InputError, one_of, share, whole_number
+from simstudy._utils.errors import InputError, share, whole_number
 from simstudy._utils.rounding import positives, tidy
 
 MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers
 MAX_ESTIMATES = 50_000_000_000
 MAX_REPLICATIONS = 100_000_000
-MAX_SAMPLE = 10_000_000
 MAX_QUANTIFIERS = 200
 
 
@@ -27,11 +25,10 @@ def _prevalence(key: str, value: Any) -> float:
     return tidy(share(key, value, ends=True))
 
 
-_size = partial(whole_number, most=MAX_SAMPLE)
-_FACTOR_CHECKS: dict[str, Callable[[str, Any], float]] = {
+_FACTOR_CHECKS: dict[str, Check] = {
     "prevalence": _prevalence,
-    "n_test": _size,
-    "n_val": _size,
+    "n_test": sample_size,
+    "n_val": sample_size,
     "val_prevalence": _prevalence,
 }
 
@@ -63,14 +60,15 @@ def read_quantifiers(block: Any) -> dict[str, Component]:
     return components
 
 
-def read_design(config: StudyKeys, kept: KeptScores) -> tuple[Design, list[str]]:
-    """Return the design, and the labels that were left out because real scores do not suit them."""
-    factors = {name: levels(name, getattr(config, name), _FACTOR_CHECKS[name]) for name in COMMON_ROLES}
-    sampling = one_of("sampling", config.sampling, ("fixed", "binomial"))
-    scenario, own_factors, ties = read_family(config.family, sampling, kept)
-    factors |= own_factors
+def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
+    """Return the design, and notes on the labels that were left out because its data do not suit them."""
+    factors = Factors()
+    for name, check in _FACTOR_CHECKS.items():
+        factors.add(name, name, getattr(config, name), check, can_tie=False)
+    scenario = read_scenario(config, kept, factors)
+    read_distortions(config, factors)
     design = Design(
-        Grid(factors, {name: scenario.role_of(name) for name in factors}, ties),
+        factors.grid(scenario.role_of),
         scenario,
         read_quantifiers(config.quantifiers),
         whole_number("replications", decoded(config.replications), 1, MAX_REPLICATIONS),
@@ -78,9 +76,8 @@ def read_design(config: StudyKeys, kept: KeptScores) -> tuple[Design, list[str]]
         _interval_level(decoded(config.intervals)),
     )
     check_size(design)
-    _check_validation(design.grid)
-    check_families(design, scenario)
-    return suited_to_scores(design, scenario)
+    _check_validation(design)
+    return suited_to_scenario(design)
 
 
 def _interval_level(given: Any) -> float | None:
@@ -105,9 +102,12 @@ def check_size(design: Design) -> None:
             )
 
 
-def _check_validation(grid: Grid) -> None:
-    for n_val, prevalence in itertools.product(grid["n_val"], grid["val_prevalence"]):
-        if positives(prevalence, n_val) in (0, n_val):
+def _check_validation(design: Design) -> None:
+    """Refuse a validation set that can never hold both classes."""
+    counts_vary = design.scenario.val_sampling == "binomial" or design.scenario.truth_varies
+    for n_val, prevalence in itertools.product(design.grid["n_val"], design.grid["val_prevalence"]):
+        has_both = n_val > 1 and 0 < prevalence < 1 if counts_vary else 0 < positives(prevalence, n_val) < n_val
+        if not has_both:
             raise InputError(
                 f"n_val={n_val} with val_prevalence={prevalence:g} leaves a class of the validation set empty. "
                 "Raise n_val, or move val_prevalence towards 0.5."

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from simstudy._config.distortion_keys import DRIFTS, is_at_work, refuse_distortions
+from simstudy._config.supply import NOUNS, most_needed, needs_in_words
 from simstudy._design.components import describe
 from simstudy._design.design import Design
 from simstudy._design.factors import Grid
 from simstudy._scenarios.scores import SIDES, ScoreScenario
 from simstudy._utils.errors import InputError
-from simstudy._utils.rounding import positives
 from simstudy.families import Family
 from simstudy.families._base import on_unit_interval
 from simstudy.families._operations import is_continuous
@@ -21,6 +22,11 @@ _TRIAL_LEVELS = (0.1, 0.9)
 
 def check_families(design: Design, scenario: ScoreScenario) -> None:
     sometimes_unit = [_check_class(design.grid, scenario, side) for side in SIDES]
+    _check_densities(design, scenario)
+    if not scenario.with_replacement:
+        refuse_distortions(
+            design.grid, DRIFTS, "with family.replace=false, as it favours some scores. Draw with replacement."
+        )
     if all(sometimes_unit) or scenario.scores is not None:
         return
     for label, component in design.quantifiers.items():
@@ -29,6 +35,22 @@ def check_families(design: Design, scenario: ScoreScenario) -> None:
             raise InputError(
                 f"quantifiers.{label} with {component.options} needs scores in [0, 1]. Change it, or the family."
             )
+
+
+def _check_densities(design: Design, scenario: ScoreScenario) -> None:
+    """Refuse the options that need the true densities, if the scores have ties instead."""
+    if scenario.scores is not None:
+        what = "a score file has none"
+    elif is_at_work(design.grid, "round_to"):
+        what = "scores under round_to have none"
+    elif not all(map(is_continuous, scenario.distributions(design.grid.cell([0] * len(design.grid))))):
+        what = "a family with piles has none"
+    else:
+        return
+    for label, component in design.quantifiers.items():
+        known = component.runner().study_only_options()
+        if "calibrate" in known or (component.name == "ML" and known):
+            raise InputError(f"quantifiers.{label}: 'known' needs a density, and {what}. Choose another value.")
 
 
 def _check_class(grid: Grid, scenario: ScoreScenario, side: str) -> bool:
@@ -67,16 +89,13 @@ def suited_to_scores(design: Design, scenario: ScoreScenario) -> tuple[Design, l
     if scenario.scores is None:
         return design, []
     runners = {label: component.runner() for label, component in design.quantifiers.items()}
-    for label, runner in runners.items():
-        known_posteriors = getattr(runner.quantifier, "calibrate", None) == "known"
-        if known_posteriors or (design.quantifiers[label].name == "ML" and runner.study_only_options()):
-            raise InputError(
-                f"quantifiers.{label}: 'known' needs a density, and a score file has none. Choose another value."
-            )
     if not scenario.with_replacement:
-        with_base = any(runner.needs_base for runner in runners.values())
         for side, scores in scenario.scores.items():
-            _check_supply(design.grid, side, len(scores), scenario.sampling, with_base)
+            if (needed := most_needed(design, side)) > len(scores):
+                raise InputError(
+                    f"family.replace=false needs {needed:,} {NOUNS[side]} for {needs_in_words(design)}, "
+                    f"and the file has {len(scores):,}. Lower the sizes, or draw with replacement."
+                )
     unit = on_unit_interval(*scenario.distributions({}))
     unsuited = [label for label, runner in runners.items() if not unit and runner.needs_unit()]
     if len(unsuited) == len(runners):
@@ -85,22 +104,3 @@ def suited_to_scores(design: Design, scenario: ScoreScenario) -> tuple[Design, l
         )
     suited = {label: component for label, component in design.quantifiers.items() if label not in unsuited}
     return replace(design, quantifiers=suited), unsuited
-
-
-def _check_supply(grid: Grid, side: str, supply: int, sampling: str, with_base: bool) -> None:
-    """Refuse a class with too few scores for the disjoint sets of its most demanding cell."""
-
-    def most(factor: str, size: int) -> int:
-        return positives(max(grid[factor]), size) if side == "pos" else size - positives(min(grid[factor]), size)
-
-    n_val, n_test = max(grid["n_val"]), max(grid["n_test"])
-    needed = most("val_prevalence", n_val)
-    unlabelled_sets = ["prevalence", "val_prevalence"] if with_base else ["prevalence"]
-    for factor in unlabelled_sets:
-        needed += most(factor, n_test) if sampling == "fixed" else n_test
-    if needed > supply:
-        raise InputError(
-            f"family.replace=false needs {needed:,} {'positives' if side == 'pos' else 'negatives'} for "
-            f"n_val={n_val} and n_test={n_test}, and the file has {supply:,}. "
-            "Lower the sizes, or draw with replacement."
-        )

@@ -1,15 +1,16 @@
 """The `family` block: two classes, their parameters as factors or ties, or a file of scores."""
 
 import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simstudy._config.keys import check_keys, levels, typed
+from simstudy._config.factor_keys import Factors, check_name
+from simstudy._config.kept_data import KeptData
+from simstudy._config.keys import decoded, typed
 from simstudy._design.components import (
     Component,
     describe,
@@ -17,25 +18,13 @@ from simstudy._design.components import (
     locate,
     object_component,
 )
-from simstudy._design.factors import Tie
 from simstudy._io.score_files import ScoreFormat
 from simstudy._scenarios.scores import SIDES, ScoreScenario
-from simstudy._utils.errors import InputError, finite_number, true_or_false, unknown
-from simstudy._utils.rounding import tidy
+from simstudy._utils.errors import InputError, true_or_false
 from simstudy._utils.types import Array
 from simstudy.families import Empirical, Scipy
 from simstudy.families._base import Parametric
 from simstudy.families._operations import parameters_of, scores_of, unwrapped
-
-KeptScores = Callable[[dict[str, Any]], dict[str, Array] | None]
-
-
-class ScenarioKeys(NamedTuple):
-    """A scenario, with the factors that its keys add to the common ones."""
-
-    scenario: ScoreScenario
-    levels: dict[str, tuple[float, ...]]
-    ties: dict[str, Tie]
 
 
 @dataclass(kw_only=True)
@@ -45,18 +34,18 @@ class ScoreFile(ScoreFormat):
     _target_: Any = None
 
 
-def read_family(block: Any, sampling: str, kept: KeptScores) -> ScenarioKeys:
-    """Check the block. `kept` finds a study's own copy of a score file that is gone."""
+def read_family(block: Any, sampling: str, kept: KeptData, factors: Factors) -> ScoreScenario:
+    """Check the block, and add its parameters to the factors. `kept` finds a study's copy of a file that is gone."""
     if not isinstance(block, dict):
         raise InputError(f"family={block!r:.60} is not allowed. Give a name such as family=beta.")
     scores = _given_scores(block, kept)
     if scores is None:
-        return _from_distributions(block, sampling)
+        return _from_distributions(block, sampling, factors)
     with_replacement = true_or_false("family.replace", block.get("replace", True))
-    return ScenarioKeys(ScoreScenario.of_scores(scores, sampling, with_replacement), {}, {})
+    return ScoreScenario.of_scores(scores, sampling, with_replacement)
 
 
-def _given_scores(block: dict[str, Any], kept: KeptScores) -> dict[str, Array] | None:
+def _given_scores(block: dict[str, Any], kept: KeptData) -> dict[str, Array] | None:
     """Return each class's sorted scores, if the family is empirical."""
     if all(type(block.get(side)) is Empirical for side in SIDES):
         return {side: scores_of(block[side]) for side in SIDES}
@@ -66,56 +55,75 @@ def _given_scores(block: dict[str, Any], kept: KeptScores) -> dict[str, Array] |
     if isinstance(source.file, pd.DataFrame):
         return source.labelled(source.file)
     path = Path(str(source.file)).expanduser()
-    copy = None if path.exists() else kept(block)
-    return copy or source.labelled(path)
+    copy = None if path.exists() else kept("family", block)
+    return copy.scores if isinstance(copy, ScoreScenario) else source.labelled(path)
 
 
-def _from_distributions(block: dict[str, Any], sampling: str) -> ScenarioKeys:
+def _from_distributions(block: dict[str, Any], sampling: str, factors: Factors) -> ScoreScenario:
     shared = {key: value for key, value in block.items() if key not in SIDES}
-    components, parameters, factors, ties = {}, {}, {}, {}
+    components = {}
+    parameters: dict[str, dict[str, str]] = {}
     for side in SIDES:
         # Written back, so that the folder's config.yaml spells out an object from Python.
         block[side] = _as_entries({} if block.get(side) is None else block[side])
-        components[f"family.{side}"], numbers = _read_class(side, block[side], shared)
-        parameters[side] = {name: f"{side}_{name}" for name in numbers}
-        for name, factor in parameters[side].items():
-            key = f"family.{side}.{name}"
-            if isinstance(numbers[name], dict):
-                ties[factor] = _tie(key, numbers[name])
+        components[f"family.{side}"], names = _read_class(side, block[side], shared)
+        parameters[side] = {}
+        for name in names:
+            if block[side].get(name) is None:
+                check_name(f"family.{name}", name)
+                factor, key, given = name, f"family.{name}", shared[name]
             else:
-                factors[factor] = levels(key, numbers[name], lambda key, number: tidy(finite_number(key, number)))
-    followed = {name: _followed(name, ties, factors) for name in ties}
-    return ScenarioKeys(ScoreScenario(components, sampling, parameters), factors, followed)
+                factor, key, given = f"{side}_{name}", f"family.{side}.{name}", block[side][name]
+            parameters[side][name] = factor
+            factors.add(factor, key, given)
+    for name in filter(lambda name: _is_numeric(shared[name]), shared):
+        if not any(name in own.values() for own in parameters.values()):
+            raise InputError(f"family.{name} is a parameter of neither class. Remove it, or choose another family.")
+    return ScoreScenario(components, sampling, parameters)
 
 
-def _read_class(side: str, own: Any, shared: dict[str, Any]) -> tuple[Component, dict[str, Any]]:
-    """Return a class's family, and what was written for each of its parameters, in the order of its signature."""
+def _is_numeric(value: Any) -> bool:
+    return not isinstance(value, str | bool | None) and not callable(value)
+
+
+def _read_class(side: str, own: Any, shared: dict[str, Any]) -> tuple[Component, list[str]]:
+    """Return a class's family, and its parameters in the order of its signature."""
     if hasattr(own, "cdf") and not inspect.isclass(own):
-        return _from_object(side, own), {}
+        return _from_object(side, own), []
     if not isinstance(own, dict) or "_target_" not in own | shared:
         raise InputError(
             f"family.{side}={own!r:.60} is not allowed. Give a class or function as _target_, "
             "and its parameters by name."
         )
-    other_kind = "_target_" in own and locate(own["_target_"]) is not locate(shared.get("_target_", own["_target_"]))
-    entries = dict(own) if other_kind else shared | own
+    entries = _with_shared(side, own, shared)
     for key, value in entries.items():
         if value is None:
             raise InputError(f"family.{side}.{key} has no value. Write `name: value`, with a space after the colon.")
     target = entries.pop("_target_")
     factory = locate(target)
-    for key, value in shared.items():
-        if key != "_target_" and not isinstance(value, str | bool):
-            meant = [f"family.{either}.{name}" for either in SIDES for name in own if name != "_target_"]
-            raise unknown("key", f"family.{key}", meant)
     constants = {key: value for key, value in entries.items() if _is_constant(factory, key, value)}
     numeric = entries.keys() - constants.keys()
     declared = [name for name in inspect.signature(factory).parameters if name in numeric]
     names = declared + sorted(numeric - set(declared))
     try:
-        return family_component(target, constants, names), {name: entries[name] for name in names}
+        return family_component(target, constants, names), names
     except InputError as error:
         raise InputError(f"family.{side}: {error}") from None
+
+
+def _with_shared(side: str, own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+    """A null gives way to the shared value. A class of another kind takes only shared numbers that it has a use for."""
+    own = {key: value for key, value in own.items() if value is not None or key not in shared}
+    if "_target_" in own and locate(own["_target_"]) is not locate(shared.get("_target_", own["_target_"])):
+        usable = inspect.signature(locate(own["_target_"])).parameters.keys() - own.keys()
+        return {key: value for key, value in shared.items() if key in usable and _is_numeric(value)} | own
+    for key in own:
+        if _is_numeric(decoded(shared.get(key))):
+            raise InputError(
+                f"family.{key} is for both classes, but family.{side}.{key} is set too. "
+                f"Set the classes' own, or share it by adding family.pos.{key}=null family.neg.{key}=null."
+            )
+    return shared | own
 
 
 def _from_object(side: str, distribution: Any) -> Component:
@@ -156,31 +164,6 @@ def _has_name_in_scipy(generator: Any) -> bool:
 
 
 def _is_constant(factory: Any, key: str, value: Any) -> bool:
-    """Text and booleans are options of a family; numbers are its parameters. Built-ins have one option, a name."""
+    """Text and booleans are options of a family; numbers are its parameters. Built-ins have just two options."""
     built_in = factory.__module__.startswith("simstudy.")
-    return key == "name" if built_in else isinstance(value, str | bool)
-
-
-def _tie(key: str, given: dict[str, Any]) -> Tie:
-    check_keys(given, ("tie", "scale", "offset"), f"{key}.")
-    source = str(given.get("tie")).removeprefix("family.").replace(".", "_", 1)
-    return Tie(
-        source,
-        finite_number(f"{key}.scale", given.get("scale", 1)),
-        finite_number(f"{key}.offset", given.get("offset", 0)),
-    )
-
-
-def _followed(name: str, ties: dict[str, Tie], factors: dict[str, Any]) -> Tie:
-    """Follow a chain of ties to the dimension at its end."""
-    tie, key = ties[name], f"family.{name.replace('_', '.', 1)}"
-    for _ in ties:
-        if tie.source in factors:
-            return tie
-        if tie.source not in ties:
-            raise unknown(
-                f"{key}.tie", tie.source.replace("_", ".", 1), [other.replace("_", ".", 1) for other in factors]
-            )
-        inner = ties[tie.source]
-        tie = Tie(inner.source, tie.scale * inner.scale, tie.offset + tie.scale * inner.offset)
-    raise InputError(f"{key} is tied in a circle. Give one parameter of it a value or a list.")
+    return key in ("name", "positive") if built_in else isinstance(value, str | bool)

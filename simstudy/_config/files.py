@@ -8,7 +8,7 @@ from simstudy._utils.version import PACKAGE_FOLDER
 
 _LINKED = PACKAGE_FOLDER / "conf"
 BUILT_IN = _LINKED if _LINKED.is_dir() else _LINKED.parents[1] / "conf"  # git on Windows makes the link a file
-GROUPS = ("experiment", "family", "quantifiers", "cluster")
+GROUPS = ("experiment", "scenario", "family", "quantifiers", "cluster")
 
 
 def config_files(config_dir: Path | None) -> dict[str, Path]:

@@ -1,14 +1,29 @@
 """An experiment and those that it builds on, read before Hydra merges them and hides who wrote what."""
 
-from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.config_repository import CachingConfigRepository, IConfigRepository
 from hydra.core.default_element import ConfigDefault, GroupDefault
 from omegaconf import DictConfig
 
 from simstudy._config.interpolation import unresolved
 from simstudy._utils.errors import InputError
 
-_REPLACED_WHOLE = {"family", "quantifiers"}
+_REPLACED_WHOLE = {"scenario", "family", "quantifiers"}
 _DEEPEST = 20
+
+
+def is_ordinary_option(repository: IConfigRepository, group: str, name: object) -> bool:
+    """Say whether a file in ``scenario/`` sets keys of any kind, as one in a group of the user's own does."""
+    loaded = repository.load_config(f"scenario/{name}") if group == "scenario" else None
+    return loaded is not None and loaded.header["package"] == "_global_"
+
+
+def mentions_family(repository: IConfigRepository, name: str) -> bool:
+    """Say whether an experiment's own file chooses or changes the family."""
+    loaded = repository.load_config(f"experiment/{name}")
+    if loaded is None:
+        return False
+    groups = [entry.group for entry in loaded.defaults_list or [] if isinstance(entry, GroupDefault)]
+    return "/family" in groups or "family" in loaded.config
 
 
 def prepare_lineage(
@@ -30,6 +45,9 @@ def prepare_lineage(
             parents.append(str(entry.path).removeprefix("/experiment/"))
         elif isinstance(entry, GroupDefault) and entry.package is None:
             group = str(entry.group).lstrip("/")
+            if is_ordinary_option(repository, group, entry.value):
+                entry.package = "_global_"  # which parts it from the root's own entry for that group
+                continue
             if group in (*_REPLACED_WHOLE, "cluster") and not (entry.override and entry.group == f"/{group}"):
                 raise InputError(f"experiment/{name}: under defaults, write `override /{group}: {entry.value}`.")
             chosen.add(group)

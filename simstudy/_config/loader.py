@@ -20,16 +20,17 @@ from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from simstudy._config.arguments import key_of, parsed, values_of
-from simstudy._config.blocks import DEFAULT_OPTIONS, check_removals, combined
+from simstudy._config.blocks import DEFAULT_OPTIONS, check_removals, combined, draws_scores
 from simstudy._config.files import options, users_files
 from simstudy._config.interpolation import as_config, escaped, resolved, unresolved
-from simstudy._config.lineage import prepare_lineage
+from simstudy._config.lineage import is_ordinary_option, mentions_family, prepare_lineage
 from simstudy._config.overrides import apply_all, apply_possible
 from simstudy._config.sources import ROOT, folder_of, repository_of
 from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.text import run_name
 
 _SEARCHPATH = "hydra.searchpath"
+_ORDINARY = "@_global_"  # after a block's name, for an option that is not that block
 
 
 class StudyLoader(ConfigLoaderImpl):
@@ -111,12 +112,15 @@ class StudyLoader(ConfigLoaderImpl):
             hydra = copy.deepcopy(composed.hydra)
             self._combine_blocks(config, chosen, hydra.runtime.choices)
             dotted = {key: config.pop(key) for key in list(config) if "." in str(key)}
-            changes = dotted | {key: value for key, value in values.items() if key not in chosen}
+            changes = dotted | {
+                key: value for key, value in values.items() if key not in chosen and f"{key}{_ORDINARY}" not in chosen
+            }
             if whole_sweep:
                 swept = [key_of(override) for override in given if override.is_sweep_override()]
                 apply_possible(config, changes | dict.fromkeys(swept, MISSING))
             else:
                 apply_all(config, changes)
+            self._drop_idle_family(config, chosen, changes)
             _check_hydras_keys(config, hydra)
             whole = as_config(config)
             whole.hydra = hydra
@@ -154,8 +158,8 @@ class StudyLoader(ConfigLoaderImpl):
         for key, value in values.items():
             is_name = isinstance(value, str | int) and not isinstance(value, bool)
             if is_name and "." not in key and self.repository.get_group_options(key):
-                chosen[key] = str(value)
-                self._check_option(key, chosen[key])
+                self._check_option(key, str(value))
+                chosen[key + _ORDINARY * is_ordinary_option(self.repository, key, value)] = str(value)
         return chosen
 
     def _check_option(self, group: str, name: str) -> None:
@@ -192,6 +196,14 @@ class StudyLoader(ConfigLoaderImpl):
         for group in DEFAULT_OPTIONS:
             found = combined(group, chosen.get(group), choices.get(group), config.get(group), self.option)
             config[group], choices[group] = found
+
+    def _drop_idle_family(self, config: dict[str, Any], chosen: Mapping[str, str], changes: Mapping[str, Any]) -> None:
+        """Another scenario replaces the family. One that is set beside that scenario stays, to be refused."""
+        blocks_set = {key.partition(".")[0] for key in (*chosen, *changes)}
+        replaced_by_command = "scenario" in chosen or not {"scenario", "scenario._target_"}.isdisjoint(changes)
+        in_experiment = not replaced_by_command and mentions_family(self.repository, chosen.get("experiment", ""))
+        if not (draws_scores(config.get("scenario")) or "family" in blocks_set or in_experiment):
+            del config["family"]
 
     def _complete_hydra_node(self, hydra: DictConfig, given: list[Override], swept: Mapping[str, Any]) -> None:
         """Record the overrides as Hydra would have, had it applied them all itself."""

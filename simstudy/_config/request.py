@@ -15,11 +15,12 @@ from simstudy._config.design_keys import read_design
 from simstudy._config.figure_keys import read_figures
 from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
-from simstudy._config.kept_scores import kept_scores, score_source
+from simstudy._config.kept_data import kept_data, score_source
 from simstudy._config.keys import typed
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import built_in_target
 from simstudy._design.design import Design
+from simstudy._design.factors import DISTORTION_ROLES
 from simstudy._design.user_files import look_in
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.default_folder import default_folder, default_name
@@ -28,6 +29,10 @@ from simstudy._utils.errors import InputError, one_of, true_or_false
 from simstudy._utils.text import file_name, run_name
 
 _OUTPUTS = Path("outputs")
+# A study's config.yaml leaves these out, so that a release without the keys can run it too.
+_UNSET: dict[str, tuple[Any, ...]] = {"scenario": (None, {}), "val_sampling": ("fixed",)} | dict.fromkeys(
+    DISTORTION_ROLES, (None,)
+)
 
 
 @dataclass
@@ -69,12 +74,13 @@ def read_request(
     suffix = run_name(swept)
     output = _output(config.output)
     if hydra.job.chdir and hydra_folder:  # so that paths mean the same before the change as after it
-        _check_absolute(config.family)
+        _check_absolute("family", config.family)
+        _check_absolute("scenario", config.scenario)
         hydra_folder = Path(hydra.runtime.output_dir)
         output = hydra_folder / output if output else None
     named_folder = output / suffix if output else hydra_folder
     earlier_folders = [output or named_folder] if named_folder else list(_OUTPUTS.glob(f"{name}-*"))
-    design, unsuited = read_design(config, partial(kept_scores, earlier_folders))
+    design, notes = read_design(config, partial(kept_data, earlier_folders))
     folder = named_folder or default_folder(_OUTPUTS, name, design, suffix)
     settings: Settings = {
         "name": name,
@@ -86,8 +92,9 @@ def read_request(
         "command": invocation.command,
         "plugin_folders": invocation.plugin_folders if design.has_own_scenario else [],
         "default_name": None if named_folder else default_name(name, design, suffix),
-        **score_source(config.family if design.scenario.data() else {}),
+        **score_source((config.family or config.scenario or {}) if design.scenario.data() else {}),
     }
+    values = {key: value for key, value in values.items() if key not in _UNSET or value not in _UNSET[key]}
     values |= {
         "quantifiers": {label: {"_target_": part.target, **part.options} for label, part in design.quantifiers.items()},
         "baseline": settings["baseline"],
@@ -102,7 +109,7 @@ def read_request(
         true_or_false("dry_run", config.dry_run),
         settings,
         as_yaml(_plain(values)),
-        [f"Left out, as the scores are not probabilities: {', '.join(unsuited)}."] if unsuited else [],
+        notes,
     )
 
 
@@ -112,11 +119,11 @@ def _output(given: Any) -> Path | None:
     return None if given is None else Path(str(given)).expanduser()
 
 
-def _check_absolute(family: Any) -> None:
-    file = family.get("file") if isinstance(family, dict) else None
+def _check_absolute(name: str, block: Any) -> None:
+    file = block.get("file") if isinstance(block, dict) else None
     if isinstance(file, str) and not Path(file).expanduser().is_absolute():
         raise InputError(
-            f"family.file={file} is not found after hydra.job.chdir. Write family.file='${{hydra:runtime.cwd}}/{file}'."
+            f"{name}.file={file} is not found after hydra.job.chdir. Write {name}.file='${{hydra:runtime.cwd}}/{file}'."
         )
 
 

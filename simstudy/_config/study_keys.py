@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+Factor = float | list[float] | dict[str, Any] | None  # values, a tie, or not set
+
 
 @dataclass
 class StudyKeys:
@@ -15,13 +17,20 @@ class StudyKeys:
     replications: int
     seed: int
     sampling: str
-    family: dict[str, Any]
     quantifiers: dict[str, Any]
     cluster: dict[str, Any]
     clip: bool
     theory: bool
     figures: bool | dict[str, Any]
     dry_run: bool
+    family: dict[str, Any] | None = None  # of the scenario `scores`
+    scenario: dict[str, Any] | None = None
+    val_sampling: str = "fixed"
+    drift_pos: Factor = None
+    drift_neg: Factor = None
+    label_noise: Factor = None
+    temperature: Factor = None
+    round_to: Factor = None
     intervals: float | bool | None = None
     baseline: str | None = None
     output: str | None = None

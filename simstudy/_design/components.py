@@ -5,7 +5,7 @@ import inspect
 import json
 import pkgutil
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -129,19 +129,19 @@ def _component(given: Any, factory: Any, options: Mapping[str, Any]) -> Componen
     return Component(target, plain, _revision(factory), factory)
 
 
-def check_names(factory: Any, what: str, names: Iterable[str], positional: int = 0) -> None:
+def check_names(factory: Any, what: str, names: Iterable[str], positional: Sequence[str] = ()) -> None:
     """Refuse keyword arguments that a callable does not take, and name those that are missing."""
     signature, names = inspect.signature(factory), list(names)
-    parameters = list(signature.parameters.values())[positional:]
+    parameters = list(signature.parameters.values())[len(positional) :]
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         known = [parameter.name for parameter in parameters if parameter.name not in _LIBRARY_ONLY]
         for name in names:
             if name not in known:
                 raise unknown(what, name, known)
     try:
-        signature.bind(*range(positional), **dict.fromkeys(names))
+        signature.bind(*positional, **dict.fromkeys(names))
     except TypeError as error:
-        fix = "Make it take (val_pos, val_neg, test), and give its other arguments." if positional else "Give it."
+        fix = f"Make it take ({', '.join(positional)}), and give its other arguments." if positional else "Give it."
         raise InputError(f"{error}. {fix}") from None
 
 
@@ -172,6 +172,10 @@ def _is_quantifier_class(kind: type) -> bool:
     return bool(built_in_target(kind)) or kind.estimate_batch is not Quantifier.estimate_batch
 
 
+def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
+    return _component(target, locate(target), constants)
+
+
 def quantifier_component(entry: Any) -> Component:
     """Check one entry of a set: a mapping with ``_target_`` or, from Python, a quantifier, class or function."""
     if isinstance(entry, Quantifier):
@@ -187,7 +191,7 @@ def quantifier_component(entry: Any) -> Component:
         raise InputError(f"{key}={options[key]!r} does not belong in a set. {advice}.")
     if inspect.isclass(factory) and not _is_quantifier_class(factory):
         raise InputError(f"{factory.__name__} must subclass simstudy.quantifiers.Quantifier and define estimate_batch.")
-    check_names(factory, "option", options, 0 if inspect.isclass(factory) else 3)
+    check_names(factory, "option", options, () if inspect.isclass(factory) else ("val_pos", "val_neg", "test"))
     if built_in_target(factory):
         defaults = default_options(type(factory(**options)))  # building it checks the options
         options = {key: value for key, value in options.items() if value != defaults[key]}

@@ -36,6 +36,7 @@ class Design:
         return {
             "seed": self.seed,
             "sampling": self.scenario.sampling,
+            **({} if self.scenario.val_sampling == "fixed" else {"val_sampling": self.scenario.val_sampling}),
             "intervals": self.intervals,
             **self.scenario.record(),
             "ties": {name: list(tie) for name, tie in self.grid.ties.items()},

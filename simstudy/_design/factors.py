@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ Cell = Mapping[str, Any]  # a value for each factor, by name
 
 
 class Role(Enum):
-    """What a factor changes."""
+    """What a factor changes, the widest first."""
 
     POPULATION = "population"
     VALIDATION = "validation"
@@ -30,6 +30,14 @@ COMMON_ROLES = {
     "n_test": Role.TEST,
     "n_val": Role.VALIDATION,
     "val_prevalence": Role.VALIDATION,
+}
+# The factors for broken assumptions. A study has only those that it sets.
+DISTORTION_ROLES = {
+    "drift_pos": Role.TEST,
+    "drift_neg": Role.TEST,
+    "label_noise": Role.VALIDATION,
+    "temperature": Role.POPULATION,
+    "round_to": Role.POPULATION,
 }
 
 
@@ -56,6 +64,14 @@ class Grid(Mapping[str, tuple[Any, ...]]):
         self.shape = tuple(len(values) for values in self._levels.values())
         self.size = math.prod(self.shape)
 
+    @classmethod
+    def of(cls, levels: Mapping[str, Iterable[Any]], ties: Mapping[str, Tie], role_of: Callable[[str], Role]) -> "Grid":
+        """Give each dimension the widest role among its own and those of the factors that are tied to it."""
+        roles = {name: role_of(name) for name in levels}
+        for name, tie in ties.items():
+            roles[tie.source] = min(roles[tie.source], role_of(name), key=list(Role).index)
+        return cls(levels, roles, ties)
+
     def __getitem__(self, name: str) -> tuple[Any, ...]:
         return self._levels[name]
 
@@ -70,6 +86,12 @@ class Grid(Mapping[str, tuple[Any, ...]]):
 
     def with_role(self, role: Role) -> list[str]:
         return [name for name in self if self.roles[name] is role]
+
+    def values_of(self, name: str) -> tuple[Any, ...]:
+        """Return a factor's values, also if it is tied; none if the study lacks it."""
+        if name in self.ties:
+            return tuple(self.ties[name].value(value) for value in self[self.ties[name].source])
+        return self.get(name, ())
 
     def varying(self) -> list[str]:
         return [name for name in self if len(self[name]) > 1]
@@ -94,12 +116,13 @@ class Grid(Mapping[str, tuple[Any, ...]]):
             yield self.with_ties(dict(zip(dimensions, values, strict=True)))
 
     def values_at(self, name: str, indices: Array) -> Array:
-        """Return one dimension's value in many cells, which are given as a row of indices each."""
-        return self._arrays[name][indices[:, self.axis(name)]]
+        """Return one factor's value in many cells, which are given as a row of indices each."""
+        dimension, values = self._coordinates[name]
+        return values[indices[:, self.axis(dimension)]]
 
     @cached_property
-    def _arrays(self) -> dict[str, Array]:
-        return {name: np.array(values) for name, values in self.items()}
+    def _coordinates(self) -> dict[str, tuple[str, Array]]:
+        return self.coordinates()
 
     def filled(self, dimensions: Sequence[str], values: Sequence[float]) -> Array:
         """Spread one value for each of ``cells_over(dimensions)`` over the whole grid. The result is read-only."""
@@ -112,7 +135,7 @@ class Grid(Mapping[str, tuple[Any, ...]]):
         """Return the dimension and the values of each factor, tied ones included."""
         found = {name: (name, np.array(values)) for name, values in self.items()}
         for name, tie in self.ties.items():
-            found[name] = tie.source, np.array([tie.value(value) for value in self[tie.source]])
+            found[name] = tie.source, np.array(self.values_of(name))
         return found
 
     def with_levels(self, levels: Mapping[str, Iterable[Any]]) -> "Grid":

@@ -2,21 +2,41 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from simstudy._design.components import Component
-from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
+from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES, Cell, Grid, Role
+from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
-from simstudy.families import Family
+from simstudy.families._base import Pair
 from simstudy.quantifiers._batch import Batch
+
+Descriptor = tuple[list[str], Array, dict[str, str]]  # a coordinate's dimensions, values and attributes
+Rows = slice | Array  # some of the replications that were asked for, by their places
+
+
+class Drawn(NamedTuple):
+    """Replications of one cell whose samples have one shape."""
+
+    place: int  # of the cell
+    rows: Rows
+    batch: Batch
+
+
+class Undrawn(NamedTuple):
+    """A replication of one cell in which a user's code failed."""
+
+    place: int
+    row: int
+    error: BaseException
 
 
 class Sampler(Protocol):
     """Draws for one seed. Threads share it."""
 
-    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[tuple[int, Batch]]:
-        """Yield each cell's place in `cells` and its samples, in any order. The cells can share work.
+    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
+        """Yield each replication of each cell once, in any order. The cells can share work.
 
         A replication's samples may depend on the seed, its number and its own cell's values, and on nothing else.
         """
@@ -39,30 +59,46 @@ class Wording(NamedTuple):
 class Scenario(ABC):
     components: dict[str, Component]  # the code that makes the data, by config key; a folder refuses any change to it
     sampling: str  # of the test set's classes: fixed or binomial
+    val_sampling: str = field(default="fixed", kw_only=True)
+
+    name: ClassVar[str]  # in records and messages
+    truth_varies: ClassVar[bool] = False  # between a cell's replications. If so, the store keeps each one's.
+    costly: ClassVar[bool] = False  # whether the work that cells share outweighs that of the quantifiers
 
     # Making the data
 
     @abstractmethod
     def sampler(self, seed: int) -> Sampler: ...
 
-    @abstractmethod
+    def truth_of(self, cell: Cell) -> float:
+        """Return a cell's true prevalence, unless that varies."""
+        if self.sampling == "binomial":
+            return cell["prevalence"]
+        return positives(cell["prevalence"], cell["n_test"]) / cell["n_test"]
+
     def truths(self, grid: Grid) -> Array:
-        """Return each cell's true prevalence, in the grid's shape."""
+        """Return each cell's, in the grid's shape."""
+        dimensions = ["prevalence", "n_test"]
+        return grid.filled(dimensions, [self.truth_of(cell) for cell in grid.cells_over(dimensions)])
 
     @abstractmethod
     def cost(self, grid: Grid, indices: Array) -> Cost:
         """Price the cells at these rows of indices."""
 
     def role_of(self, factor: str) -> Role:
-        return COMMON_ROLES.get(factor, Role.POPULATION)
+        return (COMMON_ROLES | DISTORTION_ROLES).get(factor, Role.POPULATION)
 
     def sharing(self, grid: Grid) -> list[str]:
         """Name the dimensions along which cells share work. Such cells are drawn, and stored, together."""
         return grid.with_role(Role.TEST)
 
-    def distributions(self, cell: Cell) -> tuple[Family, ...] | None:
-        """Return the classes' true distributions of scores, if they are known. Theory needs them."""
+    def distributions(self, cell: Cell) -> Pair | None:
+        """Return the classes' true distributions before any distortion, if they are known. Theory needs them."""
         return None
+
+    def descriptors(self, grid: Grid) -> dict[str, Descriptor]:
+        """Return further coordinates, which describe the cells in a summary."""
+        return {}
 
     # Storing it
 
@@ -77,11 +113,15 @@ class Scenario(ABC):
 
     def settings(self) -> dict[str, Any]:
         """Return what else a folder must keep as it grows, by config key."""
-        return {"sampling": self.sampling}
+        return {"sampling": self.sampling, "val_sampling": self.val_sampling}
 
     def data(self) -> dict[str, Array]:
         """Return the arrays that a folder keeps a copy of, by their path in the store."""
         return {}
+
+    def data_digest(self) -> str:
+        """Return a hash of those arrays, which is known without them."""
+        return ""
 
     def with_data(self, read: Callable[[str], Array]) -> Self:
         """Take up those copies. Raise ValueError if they are not what the study drew from."""

@@ -10,7 +10,9 @@ import numpy as np
 
 from simstudy._design.design import Design
 from simstudy._engine.simulator import Simulator
-from simstudy._store.store import Chunk, Store
+from simstudy._store.chunks import Chunk
+from simstudy._store.layout import without_quantifier
+from simstudy._store.store import Store
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
@@ -40,11 +42,12 @@ def recheck(store: Store, design: Design, labels: Collection[str], intervals: bo
     columns = {label: q for q, label in enumerate(design.quantifiers)}
 
     def computed(trial: Trial, chosen: Collection[str], margin: int = 0) -> dict[str, Array]:
-        """Return each label's status and values, from a batch with so many replications on either side."""
+        """Return each label's status, values and truth, from a batch with so many replications on either side."""
         batch = range(max(trial.replication - margin, 0), trial.replication + margin + 1)
         outcome = simulators[trial.with_interval].run_cell(trial.cell, chosen, batch)
         results = np.concatenate([outcome.status[None], outcome.values])[:, 0, :, batch.index(trial.replication)]
-        return {label: results[:, columns[label]] for label in chosen}
+        truth = outcome.truths[0, batch.index(trial.replication)] if store.truths else np.nan
+        return {label: np.append(results[:, columns[label]], truth) for label in chosen}
 
     differing: dict[str, list[tuple[Trial, Array, Array]]] = defaultdict(list)
     for trial, stored in _stored_trials(store, labels, intervals).items():
@@ -79,7 +82,8 @@ def _difference(design: Design, trial: Trial, stored: Array, now: Array) -> str:
         if result[0] != Status.OK:
             return Status(int(result[0])).name.lower()
         interval = f" ({result[2]:.8g} to {result[3]:.8g})" if trial.with_interval else ""
-        return f"{result[1]:.8g}{interval}"
+        truth = "" if np.isnan(result[-1]) else f" for a truth of {result[-1]:.8g}"
+        return f"{result[1]:.8g}{interval}{truth}"
 
     cell = design.grid.cell(trial.cell)
     place = "".join(f", {name}={cell[name]}" for name in design.grid.varying())
@@ -90,7 +94,7 @@ def _difference(design: Design, trial: Trial, stored: Array, now: Array) -> str:
 
 
 def _stored_trials(store: Store, labels: Collection[str], intervals: bool) -> dict[Trial, dict[str, Array]]:
-    """Choose each label's trials, and read its status and values there. Labels with the same cells share trials."""
+    """Choose each label's trials, and read its results there. Labels with the same cells share trials."""
     trials: dict[Trial, dict[str, Array]] = defaultdict(dict)
     written, read = store.written_chunks(), lru_cache(_CHUNKS)(store.read_chunk)
     scenario_unknown = any(part.hash_unusable for part in store.design.scenario.components.values())
@@ -102,14 +106,19 @@ def _stored_trials(store: Store, labels: Collection[str], intervals: bool) -> di
         for number, index in enumerate(_spread_out(np.c_[places, results[:, 0]], count)):
             *cell, replication = places[index].tolist()
             with_interval = intervals and bool(store.design.intervals) and number < _TRIALS_WITH_INTERVALS
-            trials[Trial(tuple(cell), replication, with_interval)][label] = results[index, : 4 if with_interval else 2]
+            trials[Trial(tuple(cell), replication, with_interval)][label] = results[
+                index, slice(None) if with_interval else [0, 1, -1]
+            ]
     return trials
 
 
 def _candidates(
     store: Store, column: int, written: list[Chunk], read: Callable[[Chunk], tuple[Array, Array]]
 ) -> tuple[Array, Array]:
-    """Sample one quantifier's stored results: a row of cell and replication for each, and one of status and values."""
+    """Sample one quantifier's stored results: a row of cell and replication for each, and one of results.
+
+    Those are the status, the values, and the truth if it varies, else NaN.
+    """
     rng = np.random.default_rng(0)
     chunk_number, column_in_chunk = divmod(column, store.chunks[-2])
     chunks = [chunk for chunk in written if chunk[-2] == chunk_number]
@@ -123,7 +132,10 @@ def _candidates(
             where = np.unravel_index(present, status.shape)
             corner = np.delete(np.multiply(chunks[index], store.chunks), -2)
             places.append(np.transpose(where) + corner)
-            results.append(np.vstack([status[where], *(own[where] for own in values)]).T)
+            truths = np.full(len(present), np.nan)
+            if store.truths:
+                truths = store.truths.read_chunk(without_quantifier(chunks[index]))[where]
+            results.append(np.vstack([status[where], *(own[where] for own in values), truths]).T)
         if len(places) == _CHUNKS:
             break
     if not places:

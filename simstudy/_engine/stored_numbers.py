@@ -15,13 +15,21 @@ def check_stored_numbers(store: Store, requested: Design, whole: Design) -> None
         [f"quantifiers.{label}: {why}" for label, why in store.corrected(requested, requested.quantifiers).items()],
         "They can still be read. To compute them anew, choose another output or give these quantifiers new labels.",
     )
+    maker = "family" if whole.scenario.name == "scores" else "scenario"
     differences, random = recheck(store, whole, _labels_to_recheck(store, requested))
     refuse_any(
-        f"{store.folder} holds numbers that the code no longer gives, so a quantifier, the family or something that "
-        "they use has changed:",
+        f"{store.folder} holds numbers that the code no longer gives, so a quantifier, the {maker} or something "
+        "that they use has changed:",
         [f"quantifiers.{label} (code): {difference}" for label, difference in differences.items()],
         "Choose another output, restore the code, or give a changed quantifier a new label.",
     )
+    if whole.scenario.name != "scores" and any(whole.quantifiers[label].built_in for label in random):
+        warnings.warn(
+            "The scenario has randomness of its own, so its stored numbers can be neither checked nor replayed. "
+            "They are kept. Draw from rng, or set random_state, to make it repeatable.",
+            stacklevel=5,
+        )
+        return
     for label in random:
         warnings.warn(
             f"quantifiers.{label} has randomness of its own, so its stored numbers cannot be checked against its code. "

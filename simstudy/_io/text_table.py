@@ -71,6 +71,15 @@ class TextTable:
         return values
 
 
+def read_frame(path: Path) -> pd.DataFrame | None:
+    """Return a table whose columns have types of their own; None for another kind of file."""
+    if path.suffix.lower() not in _PARQUET or not path.is_file():
+        return None
+    if path.stat().st_size > MAX_BYTES:
+        raise _too_large(path)
+    return _read_binary(path, pd.read_parquet)
+
+
 def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8-sig", hint: str = "") -> TextTable:
     """Find the header that holds the wanted names. One wanted column may also stand alone, without that name."""
     try:

@@ -44,7 +44,10 @@ def combine_studies(runs: str | PathLike[str] | Iterable[str | PathLike[str]], c
                 f"{study.folder} and {studies[0].folder} are not runs of one --multirun. List one sweep's folders."
             )
     cubes = _with_shared_dimensions([getattr(study, cube) for study in studies])
-    return _joined([(_swept(study), part) for study, part in zip(studies, cubes, strict=True)], list(keys))
+    # As a variable, it is joined like the measures. As a coordinate, the first run's would stand for all.
+    cubes = [part.reset_coords("auc") if "auc" in part.coords and "auc" not in part.dims else part for part in cubes]
+    joined = _joined([(_swept(study), part) for study, part in zip(studies, cubes, strict=True)], list(keys))
+    return joined.set_coords("auc") if "auc" in joined else joined
 
 
 def _swept(study: Study) -> dict[str, Any]:
@@ -67,7 +70,14 @@ def _with_shared_dimensions(cubes: list[xr.Dataset]) -> list[xr.Dataset]:
         for dim in unshared:
             if part.sizes.get(dim, 1) > 1:
                 raise InputError(f"Only some runs vary {dim}, so they make no one cube. Open them one by one.")
-    return [part.squeeze(unshared & set(part.dims), drop=True) for part in cubes]
+    squeezed = [part.squeeze(unshared & set(part.dims)) for part in cubes]
+    return [
+        part.drop_vars(_scalars(part) - _scalars(whole) - {"auc"}) for part, whole in zip(squeezed, cubes, strict=True)
+    ]
+
+
+def _scalars(cube: xr.Dataset) -> set[Any]:
+    return {name for name, coordinate in cube.coords.items() if not coordinate.ndim}
 
 
 def _joined(runs: list[_SweptCube], keys: list[str]) -> xr.Dataset:
@@ -81,6 +91,10 @@ def _joined(runs: list[_SweptCube], keys: list[str]) -> xr.Dataset:
         groups.setdefault(value if isinstance(value, str | int | float) else str(value), []).append((swept, part))
     dim = re.sub(r"^family\.(pos|neg)\.", r"\1_", keys[0])
     parts = [_joined(group, keys[1:]) for group in groups.values()]
+    if (bare := re.sub(r"^(family|scenario)\.", "", dim)) in parts[
+        0
+    ].dims:  # a shared parameter, or a scenario's factor
+        dim = bare
     if dim in parts[0].dims:  # an average over one run's cells says nothing about the joined grid
         parts = [part.drop_vars([name for name in part if str(name).startswith("overall_")]) for part in parts]
     else:

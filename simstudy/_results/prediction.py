@@ -9,33 +9,37 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from simstudy._design.design import Design
-from simstudy._design.factors import Cell, Role
+from simstudy._design.factors import DISTORTION_ROLES, Cell, Role
 from simstudy._results.measures import THEORY
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
+from simstudy.families._distortion import NEUTRAL, Distortion
 from simstudy.quantifiers import Quantifier
 from simstudy.theory._bound import bound
-from simstudy.theory._classes import Classes, NoTheory
+from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance, setting_of
+from simstudy.theory._limits import Limits
 from simstudy.theory._public import setting_for
 
 NOTE = "Theory describes unclipped estimates."
+_NOT_IDEAL = "the variances are for prior shift with right labels, and do not hold under drift or label noise"
 
 
 def predicted_cube(design: Design, progress: bool = False) -> xr.Dataset:
     grid, predictor = design.grid, _Predictor(design)
     of_population = grid.with_role(Role.POPULATION)
-    of_samples = [name for name in grid if name not in of_population]
+    # Cells with one validation set follow each other, so that its large samples need not be kept.
+    of_samples = grid.with_role(Role.VALIDATION) + grid.with_role(Role.TEST)
     samples = list(grid.cells_over(of_samples))
     values = np.full((grid.size // len(samples), len(samples), len(design.quantifiers), 3), np.nan)
     # The matrices are small: further BLAS threads would only spin.
     with threadpool_limits(1), progress_bar("Theory", grid.size, progress) as bar:
         for row, population in enumerate(grid.cells_over(of_population)):
-            classes = predictor.classes(population)  # they keep their integrals for all sample sizes
+            is_known = predictor.turn_to(population)
             for column, sample in enumerate(samples):
-                if classes is not None:
-                    values[row, column] = predictor.predicted(classes, sample)
+                if is_known:
+                    values[row, column] = predictor.predicted({**population, **sample})
                 bar.update()
     dims = (*of_population, *of_samples)
     values = values.reshape(*(len(grid[name]) for name in dims), -1, 3)
@@ -55,34 +59,51 @@ class _Predictor:
 
     def __init__(self, design: Design) -> None:
         self._scenario = design.scenario
+        self._has_distortions = any(design.grid.values_of(name) for name in DISTORTION_ROLES)
         self._quantifiers: dict[str, Quantifier | None] = {
             label: component.quantifier() if component.built_in else None
             for label, component in design.quantifiers.items()
         }
         self.reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}
 
-    def classes(self, population: Cell) -> Classes | None:
+    def turn_to(self, population: Cell) -> bool:
+        """Take up a pair of classes, which keep their integrals for all sample sizes. Say whether they are known."""
         distributions = self._scenario.distributions(population)
+        if distributions is None:
+            self._note_for_all("the distributions of the scores are not known")
+            return False
+        distortion = Distortion.of(population).of_scale
+        self._limits = Limits(distributions, distortion)
+        self._classes: Classes | None = None
         try:
-            if distributions is None:
-                raise NoTheory("the distributions of the scores are not known")
-            return Classes(*distributions)
+            self._classes = Classes(*self._limits.classes, unit=self._limits.unit)
         except NoTheory as reason:
-            for found in self.reasons.values():
-                found.add(str(reason))
-            return None
+            self._note_for_all(str(reason))
+        return self._classes is not None or self._has_distortions
 
-    def predicted(self, classes: Classes, cell: Cell) -> Array:
+    def predicted(self, cell: Cell) -> Array:
         """Return each quantifier's bias, variance and least variance."""
-        sampling = self._scenario.sampling
-        setting = setting_for(cell["prevalence"], cell["n_test"], cell["n_val"], cell["val_prevalence"], sampling)
-        rows = np.empty((len(self._quantifiers), 3))
+        distortion = Distortion.of(cell)
+        sizes = cell["prevalence"], cell["n_test"], cell["n_val"], cell["val_prevalence"]
+        setting = setting_for(*sizes, self._scenario.sampling, self._scenario.val_sampling)
+        rows = np.full((len(self._quantifiers), 3), np.nan)
+        if distortion != distortion.of_scale:
+            self._note_for_all(_NOT_IDEAL)
         for row, (label, quantifier) in zip(rows, self._quantifiers.items(), strict=True):
-            row[:2] = self._attempt(label, bias_and_variance, quantifier, classes, setting)
-            row[2] = self._attempt(label, bound, classes, setting_of(quantifier, setting))
-            if np.isnan(row[0]) and not np.isnan(row[1]):
+            if distortion == distortion.of_scale:
+                row[:] = self._under_prior_shift(label, quantifier, setting)
+            if distortion != NEUTRAL or (self._has_distortions and np.isnan(row[0])):
+                row[0] = self._attempt(label, self._limits.bias, quantifier, setting, distortion)
+            elif np.isnan(row[0]) and not np.isnan(row[1]):
                 self.reasons[label].add(NO_MEDIAN_BIAS)
         return rows
+
+    def _under_prior_shift(self, label: str, quantifier: Quantifier | None, setting: Setting) -> Array:
+        row = np.full(3, np.nan)
+        if self._classes is not None:
+            row[:2] = self._attempt(label, bias_and_variance, quantifier, self._classes, setting)
+            row[2] = self._attempt(label, bound, self._classes, setting_of(quantifier, setting))
+        return row
 
     def _attempt(self, label: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -90,3 +111,7 @@ class _Predictor:
         except NoTheory as reason:
             self.reasons[label].add(str(reason))
             return np.nan
+
+    def _note_for_all(self, reason: str) -> None:
+        for found in self.reasons.values():
+            found.add(reason)

@@ -1,9 +1,9 @@
 """What figures, commands and `Study` itself need of a result folder."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from simstudy._design.user_files import look_in
 from simstudy._engine.recheck import recheck
 from simstudy._results.summary import summarise
 from simstudy._store import layout
+from simstudy._store.chunks import Chunk
 from simstudy._store.failures import read_failures
-from simstudy._store.pieces import Failure
+from simstudy._store.pieces import SCENARIO, Failure
 from simstudy._store.store import Store
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
@@ -46,19 +47,23 @@ class Reader:
         summary = summarise(self._store, part, self.request["baseline"], self.request["clip"])
         attrs = {key: self._store.attrs[key] for key in _KEPT_ATTRIBUTES}
         attrs |= {"name": self.request["name"], "replications": part.replications}
+        if part.scenario.name != "scores":
+            attrs["scenario"] = part.scenario.name
+        if part.scenario.val_sampling != "fixed":
+            attrs["val_sampling"] = part.scenario.val_sampling
         if part.intervals:
             attrs["interval_level"] = part.intervals
         return summary.assign_attrs(attrs)
 
-    def cell_values(self, cell: Cell, most: int) -> tuple[Array, float]:
-        """Return a cell's values by name, quantifier and replication, clipped as in the summary, and its truth."""
+    def cell_values(self, cell: Cell, most: int) -> tuple[Array, Array]:
+        """Return a cell's values by name, quantifier and replication, clipped as in the summary, and the truths."""
         store, part = self._store, self._part(cell)
         (block,) = store.blocks(part)
-        stretches = store.stretches(min(part.replications, most))
+        stretches = list(store.stretches(min(part.replications, most)))
         values = np.concatenate([store.read(block, store.columns(part), stretch)[0] for stretch in stretches], axis=-1)
         if self.request["clip"]:
             values = values.clip(0, 1)
-        return values[:, 0], float(part.truths().item())
+        return values[:, 0], np.concatenate([store.read_truths(block, stretch)[0] for stretch in stretches])
 
     def _part(self, where: Mapping[str, Any]) -> Design:
         return replace(self.requested, grid=self.requested.grid.restricted(where))
@@ -69,28 +74,35 @@ class Reader:
 
         store, design = self._store, self.stored
 
-        def read(index: int | None, block_id: tuple[int, ...]) -> Array:
-            values, status = store.read_chunk(block_id)
-            return status if index is None else values[index]
+        def lazy(read: Callable[[Chunk], Array], lengths: Chunk, shape: tuple[int, ...], dtype: str) -> Any:
+            chunks, meta = da.core.normalize_chunks(lengths, shape), np.empty((0,) * len(shape), dtype)
+            name = f"read-{uuid.uuid4().hex}"
+            return da.map_blocks(lambda block_id: read(block_id), chunks=chunks, dtype=dtype, meta=meta, name=name)
 
-        def lazy(index: int | None, dtype: str) -> Any:
-            chunks = da.core.normalize_chunks(store.chunks, store.shape)
-            meta = np.empty((0,) * len(chunks), dtype)
-            return da.map_blocks(read, index, chunks=chunks, dtype=dtype, meta=meta, name=f"read-{uuid.uuid4().hex}")
+        def values(index: int, chunk: Chunk) -> Array:
+            return store.read_chunk(chunk)[0][index]
 
         dims = layout.dimensions(design)
-        variables: dict[str, Any] = {name: (dims, lazy(i, "float64")) for i, name in enumerate(store.names)}
-        variables["status"] = dims, lazy(None, "uint8"), layout.STATUS_ATTRIBUTES
-        variables["truth"] = tuple(design.grid), design.truths().copy()
+        variables: dict[str, Any] = {
+            name: (dims, lazy(partial(values, index), store.chunks, store.shape, "float64"))
+            for index, name in enumerate(store.names)
+        }
+        status = lazy(lambda chunk: store.read_chunk(chunk)[1], store.chunks, store.shape, "uint8")
+        variables["status"] = dims, status, layout.status_attributes(design)
+        if truths := store.truths:
+            per_replication = lazy(truths.read_chunk, truths.chunks, truths.shape, "float64")
+            variables["truth"] = layout.without_quantifier(dims), per_replication
+        else:
+            variables["truth"] = tuple(design.grid), design.truths().copy()
         coords = layout.coordinates(design) | {"replication": np.arange(design.replications)}
         cube = xr.Dataset(variables, coords, store.attrs)
         grown = [name for name, values in design.grid.items() if list(values) != sorted(values)]
         return cube.sortby(grown) if grown else cube
 
     def failures(self) -> dict[str, Failure]:
-        """Return the first exception of each requested plug-in that raised one."""
+        """Return the first exception of the scenario and of each requested plug-in that raised one."""
         stored = read_failures(self.folder)
-        return {label: failure for label, failure in stored.items() if label in self.requested.quantifiers}
+        return {label: failure for label, failure in stored.items() if label in (SCENARIO, *self.requested.quantifiers)}
 
     def corrected(self) -> dict[str, str]:
         """Say why corrections have outdated some of the requested labels."""
@@ -109,12 +121,13 @@ class Reader:
         if design.has_own_scenario:
             look_in(self.request["plugin_folders"])
             if self._change_in_draws:
-                raise InputError(f"The family has changed since this study ran: {self._change_in_draws}. Restore it.")
+                maker = "family" if design.scenario.name == "scores" else "scenario"
+                raise InputError(f"The {maker} has changed since this study ran: {self._change_in_draws}. Restore it.")
         return design
 
     @cached_property
     def _change_in_draws(self) -> str:
-        """Try a user's family with the built-ins alone: a plug-in may be under repair, which is what replay is for."""
+        """Try the draws with the built-ins alone: a plug-in may be under repair, which is what replay is for."""
         design = self._store.drawable
         outdated = self._store.corrected(design, design.quantifiers, intervals=False)
         labels = [label for label, part in design.quantifiers.items() if part.built_in and label not in outdated]

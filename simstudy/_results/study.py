@@ -8,6 +8,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from simstudy._design.scenario import Undrawn
 from simstudy._results.reader import Reader
 from simstudy._results.whole_summary import whole_summary
 from simstudy._results.wording import correction_lines, unfinished
@@ -86,7 +87,7 @@ class Study:
         return self._reader.estimates()
 
     def replay(self, replication: int, **cell: float) -> Draws:
-        """Draw again the scores of one replication.
+        """Draw again the scores of one replication. Where the scenario failed, it raises that exception.
 
         Parameters
         ----------
@@ -108,10 +109,13 @@ class Study:
             raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
         with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
         sampler = design.scenario.sampler(design.seed)
-        _, batch = next(sampler.batches([grid.cell([0] * len(grid))], range(number, number + 1), with_base))
+        drawn = next(sampler.batches([grid.cell([0] * len(grid))], range(number, number + 1), with_base))
+        if isinstance(drawn, Undrawn):
+            raise drawn.error
+        batch = drawn.batch
         assert batch.truth is not None
         base = None if batch.base is None else batch.base[0]
-        return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth)
+        return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth.item())
 
 
 def reader_of(study: Study) -> Reader:

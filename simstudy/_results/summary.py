@@ -12,7 +12,6 @@ from simstudy._results.measures import cell_measures
 from simstudy._results.overall import QUANTITIES, Centres, add_influence, overall_measures, products_of
 from simstudy._results.sums import COUNT, RunningSums, sums_of
 from simstudy._results.terms import WIDTH, Scoring
-from simstudy._store.layout import truth_cube
 from simstudy._store.store import Block, Store
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
@@ -28,7 +27,7 @@ def summarise(store: Store, part: Design, baseline: str, clip: bool) -> xr.Datas
     for block in walk.blocks:
         walk.add(block)
     overall, covariances = overall_measures(walk.measures, walk.products())
-    truth = truth_cube(part)
+    truth = xr.DataArray(walk.truths(), part.grid.coordinates(), tuple(part.grid))
     dims = (*truth.dims, "quantifier")
     variables: dict[str, Any] = {name: (dims, data.reshape(*truth.shape, -1)) for name, data in walk.measures.items()}
     variables |= {name: ("quantifier", data) for name, data in overall.items()}
@@ -58,12 +57,13 @@ class _Walk:
         self._store, self._part, self._baseline, self._clip = store, part, baseline, bool(clip)
         self.blocks = store.blocks(part)
         self._columns = store.columns(part)
-        self._truths = part.truths().astype(float).ravel()
+        self._mean_truths = np.full(part.grid.size, np.nan)  # if they vary
         self.measures: dict[str, Array] = {}  # cells by quantifiers
         self.statuses = np.zeros((len(self._columns), len(Status)), np.int64)
 
         most_cells = max(len(block.cells) for block in self.blocks)
         bytes_per_replication = len(self._columns) * (8 * QUANTITIES + most_cells * (8 * len(store.names) + 1))
+        bytes_per_replication += 8 * most_cells  # the truths
         stretches = list(store.stretches(part.replications))
         self._held = [stretch for stretch in stretches if stretch.stop * bytes_per_replication <= HELD_BYTES]
         self._late = stretches[len(self._held) :]
@@ -72,20 +72,24 @@ class _Walk:
         self._gaps: dict[tuple[tuple[int, ...], int], bytes] = {}  # what the first reading of a late stretch lacked
 
     def add(self, block: Block) -> None:
-        scoring, running, held = self._scoring(block), RunningSums(), []
+        running, held, mean_truths = RunningSums(), [], _RunningMeans(len(block.cells))
         statuses = np.zeros((len(block.cells), *self.statuses.shape), np.int64)
         for number, stretch in enumerate(self._held + self._late):
             values, status = self._store.read(block, self._columns, stretch)
+            scoring = self._scoring(block, stretch)
             running.add(sums_of(values, status, scoring))
+            if self._store.truths:
+                mean_truths.add(scoring.truths)
             _count_statuses(status, statuses)
             if number < len(self._held):
-                held.append((values, status))
+                held.append((values, status, scoring))
             elif not status.all():
                 self._gaps[block.chunk, stretch.start] = zlib.compress((status == 0).tobytes())
         sums = running.total()
         self._keep_measures(block, sums, statuses)
+        self._mean_truths[block.places] = mean_truths.means()
         centres = Centres.of(sums)
-        for (values, status), influence in zip(held, self._influences, strict=True):
+        for (values, status, scoring), influence in zip(held, self._influences, strict=True):
             add_influence(values, status, scoring, centres, influence)
         if self._late:
             self._centres[block.chunk] = centres
@@ -101,13 +105,17 @@ class _Walk:
                 values, status = self._store.read(block, self._columns, stretch)
                 if gaps := self._gaps.get((block.chunk, stretch.start)):
                     status[np.frombuffer(zlib.decompress(gaps), bool).reshape(status.shape)] = Status.NOT_COMPUTED
-                add_influence(values, status, self._scoring(block), self._centres[block.chunk], influence)
+                add_influence(values, status, self._scoring(block, stretch), self._centres[block.chunk], influence)
             total += products_of(influence)
         return total
 
-    def _scoring(self, block: Block) -> Scoring:
+    def truths(self) -> Array:
+        """Return each cell's truth or, if it varies, its mean over the replications that were drawn."""
+        return self._mean_truths.reshape(self._part.grid.shape) if self._store.truths else self._part.truths().copy()
+
+    def _scoring(self, block: Block, stretch: range) -> Scoring:
         n_test = self._store.design.grid.values_at("n_test", block.cells).astype(float)
-        return Scoring(self._truths[block.places], n_test, self._baseline, self._clip)
+        return Scoring(self._store.read_truths(block, stretch), n_test, self._baseline, self._clip)
 
     def _no_influence(self, stretch: range) -> Array:
         return np.zeros((len(self._columns), QUANTITIES, len(stretch)))
@@ -124,6 +132,20 @@ class _Walk:
                 self.measures[name] = np.empty((self._part.grid.size, len(self._columns)), values.dtype)
             self.measures[name][block.places] = values
         self.statuses += statuses.sum(axis=0)
+
+
+class _RunningMeans:
+    """Of rows that come in stretches, without their NaNs. They are added one by one, so the stretches do not matter."""
+
+    def __init__(self, rows: int) -> None:
+        self._totals, self._counts = np.zeros(rows), np.zeros(rows)
+
+    def add(self, values: Array) -> None:
+        self._totals = np.nancumsum(np.c_[self._totals, values], axis=1)[:, -1]
+        self._counts += (~np.isnan(values)).sum(axis=1)
+
+    def means(self) -> Array:
+        return self._totals / np.where(self._counts > 0, self._counts, np.nan)
 
 
 @kernel

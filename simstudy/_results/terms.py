@@ -17,8 +17,8 @@ _ROUNDING = 1e-12  # by which an interval may miss the truth
 class Scoring(NamedTuple):
     """What turns the estimates of some cells into terms."""
 
-    truths: Array  # per cell
-    n_test: Array
+    truths: Array  # by cells and replications
+    n_test: Array  # per cell
     baseline: int  # its place among the quantifiers
     clip: bool
 
@@ -36,27 +36,27 @@ def write_terms(
 
     `present` must start out False. Short loops without branches, each over a few rows, are what vectorises.
     """
-    truth, clip = scoring.truths[cell], scoring.clip
+    truths, clip = scoring.truths[cell], scoring.clip
     estimates, own_status = values[0, cell, q], status[cell, q]
     for r in range(len(estimates)):
-        error = _clipped(estimates[r], clip) - truth
+        error = _clipped(estimates[r], clip) - truths[r]
         terms[ERROR, r] = error
         terms[SQUARE, r] = error * error
         terms[ABSOLUTE, r] = abs(error)
 
     # LeQua's smoothed relative error, over both classes, per unit of absolute error.
     smoothing = 0.5 / scoring.n_test[cell]
-    weight = (1 / (truth + smoothing) + 1 / (1 - truth + smoothing)) / 2
     for r in range(len(estimates)):
-        terms[RELATIVE, r] = abs(_clipped(estimates[r], True) - truth) * weight
+        weight = (1 / (truths[r] + smoothing) + 1 / (1 - truths[r] + smoothing)) / 2
+        terms[RELATIVE, r] = abs(_clipped(estimates[r], True) - truths[r]) * weight
     for k in (ERROR, SQUARE, ABSOLUTE, RELATIVE):
         for r in range(len(estimates)):
             present[k, r] = own_status[r] == _OK
 
     baseline, baseline_status = values[0, cell, scoring.baseline], status[cell, scoring.baseline]
     for r in range(len(estimates)):
-        own = _clipped(estimates[r], clip) - truth
-        other = _clipped(baseline[r], clip) - truth
+        own = _clipped(estimates[r], clip) - truths[r]
+        other = _clipped(baseline[r], clip) - truths[r]
         terms[DIFFERENCE, r] = own * own - other * other
         terms[OWN, r] = own * own
         terms[BASELINE, r] = other * other
@@ -69,7 +69,7 @@ def write_terms(
         for r in range(len(estimates)):
             has_interval = lows[r] <= highs[r]
             low, high = _clipped(lows[r], clip), _clipped(highs[r], clip)
-            terms[COVERED, r] = has_interval and low - _ROUNDING <= truth <= high + _ROUNDING
+            terms[COVERED, r] = has_interval and low - _ROUNDING <= truths[r] <= high + _ROUNDING
             terms[WIDTH, r] = high - low
             present[COVERED, r] = own_status[r] == _OK  # an estimate without an interval counts as a miss
             present[WIDTH, r] = own_status[r] == _OK and has_interval

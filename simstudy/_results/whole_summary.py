@@ -4,6 +4,7 @@ import json
 import warnings
 from dataclasses import replace
 
+import numpy as np
 import xarray as xr
 
 from simstudy._design.components import describe
@@ -22,23 +23,34 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False) ->
     if stored is not None and stored.attrs["complete"] and stored.attrs.get("source") == source_digest():
         return stored
     summary = reader.summary().assign_attrs(request=identity, source=source_digest())
-    if not reader.request["theory"]:
-        return summary
-    from simstudy._results.prediction import predicted_cube
-
+    design, problem = reader.requested, ""
     try:
-        theory = predicted_cube(replace(reader.requested, scenario=reader.drawable().scenario), progress)
+        if design.scenario.name == "scores":  # the others have nothing to tell, so their code need not be there
+            design = replace(design, scenario=reader.drawable().scenario)
+        summary = summary.assign_coords(design.scenario.descriptors(design.grid))
+        if reader.request["theory"]:
+            from simstudy._results.prediction import predicted_cube
+
+            theory = predicted_cube(design, progress)
+            summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
     except Exception as error:  # a user's family may be missing or raise; that must not cost the summary
-        return _with_stored_theory(summary, read_summary(reader.folder, identity), describe(error))
-    return summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+        problem = describe(error)
+    if not problem:
+        return summary
+    stored = read_summary(reader.folder, identity)
+    if "auc" not in summary.coords:
+        summary = summary.assign_coords(auc=stored.auc if stored is not None and "auc" in stored.coords else np.nan)
+    # Without a `source`, the next opening tries again.
+    summary = summary.assign_attrs(source="")
+    return _with_stored_theory(summary, stored, problem) if reader.request["theory"] else summary
 
 
 def _with_stored_theory(summary: xr.Dataset, stored: xr.Dataset | None, problem: str) -> xr.Dataset:
-    """Keep what an earlier release predicted, if anything. Without a `source`, the next opening tries again."""
+    """Keep what an earlier release predicted, if anything."""
     note = f"There is no theory, because of {problem}"
     if stored is not None and "theory_reasons" in stored.attrs:
         note = f"The theory is as it was stored, and could not be checked, because of {problem}"
         summary = summary.assign({name: stored[name] for name in THEORY})
         summary.attrs["theory_reasons"] = stored.attrs["theory_reasons"]
     warnings.warn(note, stacklevel=3)
-    return summary.assign_attrs(theory_note=note, source="")
+    return summary.assign_attrs(theory_note=note)

@@ -67,10 +67,12 @@ def tallies(summary: xr.Dataset) -> dict[str, list[int]]:
 
 
 def undefined_lines(summary: xr.Dataset) -> list[str]:
-    lines = []
+    lines, worded = [], dict(REASONS)
+    if "scenario" in summary.attrs:
+        worded[Status.FAILED] = "it or the scenario failed"
     for label, reasons in json.loads(summary.attrs["undefined_reasons"]).items():
         lines += [
-            f"{label}: {count:,} undefined, as {REASONS[Status[name.upper()]]}." for name, count in reasons.items()
+            f"{label}: {count:,} undefined, as {worded[Status[name.upper()]]}." for name, count in reasons.items()
         ]
         if empty := int(((summary.n_ok == 0) & (summary.n_undefined > 0)).sel(quantifier=label).sum()):
             lines.append(f"{label}: no estimate in {counted(empty, 'cell')}, which its averages leave out.")

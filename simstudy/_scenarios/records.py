@@ -1,22 +1,27 @@
 """A stored design, read back with its kind of scenario."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from simstudy._design.components import Component
 from simstudy._design.design import Design
 from simstudy._design.factors import Grid, Tie
 from simstudy._design.scenario import Scenario
+from simstudy._scenarios.classifier import ClassifierScenario
+from simstudy._scenarios.function import FunctionScenario
 from simstudy._scenarios.scores import ScoreScenario
 
 # By the entry "scenario" of a record. Score families write none.
-SCENARIOS: dict[str, type[Scenario]] = {"scores": ScoreScenario}
+SCENARIOS: dict[str, type[Scenario]] = {
+    kind.name: kind for kind in (ScoreScenario, ClassifierScenario, FunctionScenario)
+}
 
 
 def design_from_record(record: Mapping[str, Any]) -> Design:
     scenario = SCENARIOS[record.get("scenario", "scores")].from_record(record)
-    roles = {name: scenario.role_of(name) for name in record["factors"]}
+    scenario = replace(scenario, val_sampling=record.get("val_sampling", "fixed"))
     ties = {name: Tie(*tie) for name, tie in record["ties"].items()}
     quantifiers = {label: Component(**entry) for label, entry in record["quantifiers"].items()}
-    grid = Grid(record["factors"], roles, ties)
+    grid = Grid.of(record["factors"], ties, scenario.role_of)
     return Design(grid, scenario, quantifiers, record["replications"], record["seed"], record["intervals"])

@@ -6,46 +6,60 @@ scores, and by their counts of positives.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy._design.factors import Cell
+from simstudy._design.scenario import Drawn, Rows, Scenario
+from simstudy._scenarios.labels import rows_by_shape, validation_labels
 from simstudy._scenarios.streams import uniforms
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
-from simstudy.families import Family
-from simstudy.families._base import on_unit_interval
+from simstudy.families._base import Pair, on_unit_interval
+from simstudy.families._distortion import Distortion, drifted
 from simstudy.families._operations import deal, draw
 from simstudy.quantifiers._batch import Batch, Validation
 
-Pair = tuple[Family, Family]  # the positives' and the negatives'
 _Spent = tuple[Array, Array]  # the uniform numbers with which each class has been dealt so far
 
 
-def truth_of(cell: Cell, sampling: str) -> float:
-    if sampling == "binomial":
-        return cell["prevalence"]
-    return positives(cell["prevalence"], cell["n_test"]) / cell["n_test"]
+class Population(NamedTuple):
+    classes: Pair  # after temperature and rounding
+    unit: bool  # as it was before them: a temperature that squeezes margins into [0, 1] makes no probabilities
+
+    @classmethod
+    def of(cls, classes: Pair, distortion: Distortion) -> "Population":
+        return cls(distortion.rescaled_classes(classes), on_unit_interval(*classes))
+
+
+class _TestSets(NamedTuple):
+    """What test sets must have in common to share their scores."""
+
+    size: int
+    drift_pos: float
+    drift_neg: float
 
 
 @dataclass(frozen=True)
 class ScoreSampler:
-    distributions: Callable[[Cell], Pair]
+    scenario: Scenario
+    population_of: Callable[[Cell], Population]
     seed: int
-    sampling: str
     replace: bool
 
-    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[tuple[int, Batch]]:
+    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn]:
         """Draw cells that differ in their test sets alone, and so share their validation scores."""
-        classes = self.distributions(cells[0])
-        val_prevalence = cells[0]["val_prevalence"]
-        validation, spent = self._validation(classes, cells[0]["n_val"], val_prevalence, replications)
-        shares_by_size: dict[int, dict[int, float]] = {}
+        population = self.population_of(cells[0])
+        classes, val_prevalence = population.classes, cells[0]["val_prevalence"]
+        validations, spent = self._validations(population, cells[0], replications)
+        groups: dict[_TestSets, dict[int, float]] = {}
         for place, cell in enumerate(cells):
-            shares_by_size.setdefault(cell["n_test"], {})[place] = cell["prevalence"]
-        for size, shares in shares_by_size.items():
-            tests = _Unlabelled(self, "test", classes, size, replications, list(shares.values()))
-            bases = _Unlabelled(self, "base", classes, size, replications, [val_prevalence]) if with_base else None
+            sets = _TestSets(cell["n_test"], cell.get("drift_pos", 0.0), cell.get("drift_neg", 0.0))
+            groups.setdefault(sets, {})[place] = cell["prevalence"]
+        for sets, shares in groups.items():
+            tests = _Unlabelled(self, "test", classes, sets, replications, list(shares.values()))
+            bases = _Unlabelled(self, "base", classes, sets, replications, [val_prevalence]) if with_base else None
             base = bases.drawn(val_prevalence) if bases and self.replace else None
             for place, share in shares.items():
                 if self.replace:
@@ -53,16 +67,32 @@ class ScoreSampler:
                 else:
                     test, spent_with_test = tests.dealt(share, spent)
                     base = bases.dealt(val_prevalence, spent_with_test)[0] if bases else None
-                yield place, Batch(validation, test, base, truth_of(cells[place], self.sampling))
+                truth = np.array([self.scenario.truth_of(cells[place])])
+                for rows, validation in validations:
+                    yield Drawn(place, rows, Batch(validation, test[rows], None if base is None else base[rows], truth))
 
-    def _validation(self, classes: Pair, size: int, share: float, replications: range) -> tuple[Validation, _Spent]:
-        n_pos = positives(share, size)
+    def _validations(
+        self, population: Population, cell: Cell, replications: range
+    ) -> tuple[list[tuple[Rows, Validation]], _Spent]:
+        """Return the rows of each count of positives, with their scores."""
+        classes, unit = population
+        n_pos = positives(cell["val_prevalence"], cell["n_val"])
         for_pos = uniforms(self.seed, "pos", n_pos, replications)
-        for_neg = uniforms(self.seed, "neg", size - n_pos, replications)
+        for_neg = uniforms(self.seed, "neg", cell["n_val"] - n_pos, replications)
         to_scores = draw if self.replace else deal
-        pos = _sorted(to_scores(classes[0], for_pos))
-        neg = _sorted(to_scores(classes[1], for_neg))
-        return Validation(pos, neg, on_unit_interval(*classes), classes), (for_pos, for_neg)
+        if self.scenario.val_sampling == "fixed" and not cell.get("label_noise"):
+            pos, neg = _sorted(to_scores(classes[0], for_pos)), _sorted(to_scores(classes[1], for_neg))
+            return [(slice(None), Validation(pos, neg, unit, classes))], (for_pos, for_neg)
+        # Any place may now take either class. It keeps its uniform number, so only the places that change class move.
+        numbers = np.hstack([for_pos, for_neg])
+        labels = validation_labels(self.seed, cell, self.scenario.val_sampling, replications)
+        scores = np.where(labels.from_positives, to_scores(classes[0], numbers), to_scores(classes[1], numbers))
+        groups = rows_by_shape(labels.counts.tolist())
+        validations: list[tuple[Rows, Validation]] = []
+        for count, rows in groups.items():
+            validation = Validation(_sorted(scores[rows, :count]), _sorted(scores[rows, count:]), unit, classes)
+            validations.append((rows if len(groups) > 1 else slice(None), validation))  # a slice copies no test set
+        return validations, (numbers, numbers)
 
 
 def _sorted(scores: Array) -> Array:
@@ -78,20 +108,27 @@ class _Unlabelled:
     """
 
     def __init__(
-        self, sampler: ScoreSampler, purpose: str, classes: Pair, size: int, replications: range, shares: list[float]
+        self,
+        sampler: ScoreSampler,
+        purpose: str,
+        classes: Pair,
+        sets: _TestSets,
+        replications: range,
+        shares: list[float],
     ) -> None:
-        self.classes, self.size, self.shares = classes, size, shares
-        self.uniforms = uniforms(sampler.seed, purpose, size, replications)
+        self.classes, self.size, self.shares = classes, sets.size, shares
+        self.drifts = sets.drift_pos, sets.drift_neg
+        self.uniforms = uniforms(sampler.seed, purpose, sets.size, replications)
         self.labels = None
-        if sampler.sampling == "binomial":
-            self.labels = uniforms(sampler.seed, f"{purpose} labels", size, replications)
+        if sampler.scenario.sampling == "binomial":
+            self.labels = uniforms(sampler.seed, f"{purpose} labels", sets.size, replications)
         self.scores: tuple[Array, Array] | None = None
 
     def drawn(self, share: float) -> Array:
         if self.scores is None:
             self.scores = (
-                draw(self.classes[0], self._for_positives(max(self.shares))),
-                draw(self.classes[1], self._for_negatives(min(self.shares))),
+                draw(self.classes[0], drifted(self._for_positives(max(self.shares)), self.drifts[0])),
+                draw(self.classes[1], drifted(self._for_negatives(min(self.shares)), self.drifts[1])),
             )
         return self._mixed(*self.scores, share)
 

@@ -1,7 +1,7 @@
 """The scenario of score families: each class's scores follow a distribution, or are resampled from a file."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -9,18 +9,23 @@ import numpy as np
 
 from simstudy._design.components import Component, describe, scores_component
 from simstudy._design.factors import Cell, Grid
-from simstudy._design.scenario import Cost, Sampler, Scenario, Wording
-from simstudy._scenarios.score_draws import Pair, ScoreSampler, truth_of
+from simstudy._design.scenario import Cost, Descriptor, Sampler, Scenario, Wording
+from simstudy._scenarios.score_draws import Population, ScoreSampler
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.families import Family
+from simstudy.families._auc import Tabulated, auc
+from simstudy.families._base import Pair
+from simstudy.families._distortion import Distortion
 from simstudy.families._scipy import as_family
 
 SIDES = ("pos", "neg")
+AUC_TITLE = "AUC of the classes, before any distortion"
 _Arguments = tuple[tuple[str, float], ...]
 _WORK_PER_ESTIMATE = 100  # in scores read
 _CELLS_PER_VALIDATION_SET = 8  # a typical number, among which its work is shared
 _CACHED_FAMILIES = 1024  # each may hold a table of its quantiles
+_CACHED_COPIES = 4  # of a score file, rescaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,8 @@ class ScoreScenario(Scenario):
     parameters: dict[str, dict[str, str]]  # per side, the factor that gives each parameter of its family
     with_replacement: bool = True
     scores: dict[str, Array] | None = None  # per side, the population of an empirical family
+
+    name = "scores"
 
     @classmethod
     def of_scores(cls, scores: dict[str, Array], sampling: str, with_replacement: bool) -> Self:
@@ -47,40 +54,65 @@ class ScoreScenario(Scenario):
         try:
             return as_family(factory(**component.options, **dict(arguments)))
         except InputError as error:
-            separator = "." if component.built_in else ": "  # a built-in's message starts with the parameter
-            raise InputError(f"family.{side}{separator}{error}") from None
+            if not component.built_in:
+                raise InputError(f"family.{side}: {error}") from None
+            parameter = str(error).partition("=")[0]  # with which a built-in's message starts
+            block = "family" if parameter in self._shared(side) else f"family.{side}"
+            raise InputError(f"{block}.{error}") from None
         except Exception as error:
             raise InputError(f"family.{side} cannot be built from {dict(arguments)}: {describe(error)}.") from None
 
-    def distributions(self, cell: Cell) -> Pair:
-        return self._pair(cell, self.family)
+    def _shared(self, side: str) -> list[str]:
+        """Name a class's parameters that are set for both classes at once. Their factors have the same names."""
+        return sorted(name for name, factor in self.parameters[side].items() if name == factor)
 
-    def _pair(self, cell: Cell, build: Callable[[str, _Arguments], Family]) -> Pair:
-        return build("pos", self.arguments("pos", cell)), build("neg", self.arguments("neg", cell))
+    def distributions(self, cell: Cell) -> Pair:
+        return self.family("pos", self.arguments("pos", cell)), self.family("neg", self.arguments("neg", cell))
 
     def sampler(self, seed: int) -> Sampler:
-        cached = lru_cache(_CACHED_FAMILIES)(self.family)
-        return ScoreSampler(lambda cell: self._pair(cell, cached), seed, self.sampling, self.with_replacement)
+        family = lru_cache(_CACHED_FAMILIES)(self.family)
 
-    def truths(self, grid: Grid) -> Array:
-        dimensions = ["prevalence", "n_test"]
-        return grid.filled(dimensions, [truth_of(cell, self.sampling) for cell in grid.cells_over(dimensions)])
+        @lru_cache(_CACHED_FAMILIES if self.scores is None else _CACHED_COPIES)
+        def population(pos: _Arguments, neg: _Arguments, distortion: Distortion) -> Population:
+            return Population.of((family("pos", pos), family("neg", neg)), distortion)
+
+        def population_of(cell: Cell) -> Population:
+            return population(self.arguments("pos", cell), self.arguments("neg", cell), Distortion.of(cell).of_scale)
+
+        return ScoreSampler(self, population_of, seed, self.with_replacement)
+
+    def descriptors(self, grid: Grid) -> dict[str, Descriptor]:
+        if "auc" in grid or "auc" in grid.ties:
+            return {}
+
+        @lru_cache(_CACHED_FAMILIES)
+        def tabulated(side: str, arguments: _Arguments) -> Tabulated:
+            return Tabulated(self.family(side, arguments))
+
+        dimensions = grid.dimensions_of(factor for side in SIDES for factor in self.parameters[side].values())
+        cells = grid.cells_over(dimensions)
+        areas = [auc(*(tabulated(side, self.arguments(side, cell)) for side in SIDES)) for cell in cells]
+        return {
+            "auc": (dimensions, np.reshape(areas, [len(grid[name]) for name in dimensions]), {"long_name": AUC_TITLE})
+        }
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
         return Cost(_WORK_PER_ESTIMATE + n_test + n_val // _CELLS_PER_VALIDATION_SET, np.maximum(n_test, n_val))
 
     def record(self) -> dict[str, Any]:
-        return {"replace": self.with_replacement, "classes": {side: self.component(side).record() for side in SIDES}}
+        record = {"replace": self.with_replacement, "classes": {side: self.component(side).record() for side in SIDES}}
+        shared = {side: self._shared(side) for side in SIDES}
+        return record | {"shared": shared} if any(shared.values()) else record
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """The record has no list of parameters: in this format, the factor of parameter `a` is ``pos_a``."""
+        """The record lists the shared parameters only: the factor of a class's own parameter `a` is ``pos_a``."""
         factors = [*record["factors"], *record["ties"]]
-        parameters = {
-            side: {name.removeprefix(f"{side}_"): name for name in factors if name.startswith(f"{side}_")}
-            for side in SIDES
-        }
+        parameters = {}
+        for side in SIDES:
+            parameters[side] = {name.removeprefix(f"{side}_"): name for name in factors if name.startswith(f"{side}_")}
+            parameters[side] |= {name: name for name in record.get("shared", {}).get(side, [])}
         components = {f"family.{side}": Component(**record["classes"][side]) for side in SIDES}
         return cls(components, record["sampling"], parameters, record["replace"])
 
@@ -90,6 +122,9 @@ class ScoreScenario(Scenario):
     def data(self) -> dict[str, Array]:
         return {f"scores/{side}": scores for side, scores in (self.scores or {}).items()}
 
+    def data_digest(self) -> str:
+        return " ".join(part.revision for part in self.components.values()) if self._is_empirical() else ""
+
     def with_data(self, read: Callable[[str], Array]) -> Self:
         if not self._is_empirical():
             return self
@@ -97,7 +132,7 @@ class ScoreScenario(Scenario):
         restored = self.of_scores(scores, self.sampling, self.with_replacement)
         if restored.components != self.components:
             raise ValueError("The scores have another hash.")
-        return restored
+        return replace(restored, val_sampling=self.val_sampling)
 
     def _is_empirical(self) -> bool:
         return all(component.target == "simstudy.families.Empirical" for component in self.components.values())

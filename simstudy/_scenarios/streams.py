@@ -1,13 +1,16 @@
 """Random numbers that depend on a seed, a purpose and a replication's number, and on nothing else."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from simstudy._utils.types import Array
+from simstudy.families._inversion import LEAST_UNIFORM
 
 DRAW_SCHEME = 1  # raise it with any change that alters a drawn score
 # The numbers are part of the scheme: only ever add to them.
 _PURPOSES = {"pos": 0, "neg": 1, "test": 2, "base": 3, "test labels": 4, "base labels": 5, "bootstrap": 6}
-_LEAST_UNIFORM = 2.0**-54  # in place of 0, whose quantile may be infinite
+_PURPOSES |= {"validation labels": 7, "label noise": 8, "scenario": 9, "pos items": 10, "neg items": 11, "training": 12}
 
 
 def uniforms(seed: int, purpose: str, size: int, replications: range) -> Array:
@@ -15,8 +18,13 @@ def uniforms(seed: int, purpose: str, size: int, replications: range) -> Array:
     stream = np.random.PCG64DXSM(np.random.SeedSequence(seed, spawn_key=(_PURPOSES[purpose], int(size))))
     stream.advance(replications.start * int(size))  # one step per number
     numbers = np.random.Generator(stream).random((len(replications), size))
-    return numbers if numbers.min() > 0 else np.maximum(numbers, _LEAST_UNIFORM)
+    return numbers if numbers.min(initial=1) > 0 else np.maximum(numbers, LEAST_UNIFORM)
 
 
-def bootstrap_seeds(seed: int, replications: range) -> list[list[int]]:
+def generator(seed: int, purpose: str, replication: int) -> np.random.Generator:
+    """Return one replication's own generator, for draws whose number is not known beforehand."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_PURPOSES[purpose], replication)))
+
+
+def bootstrap_seeds(seed: int, replications: Iterable[int]) -> list[list[int]]:
     return [[_PURPOSES["bootstrap"], replication, seed] for replication in replications]

@@ -1,16 +1,29 @@
-"""The shape of the chunks in which estimates are stored. It is chosen once, when a folder is made."""
+"""The chunks in which estimates are stored. Their shape is chosen once, when a folder is made."""
 
 import math
 from collections.abc import Collection
+from pathlib import Path
 
 from simstudy._design.factors import Grid
 
+Chunk = tuple[int, ...]  # its number along each axis
 VALUES_PER_CHUNK = 1 << 17
 _LEAST_SHARING_CELLS = 64  # kept together however many quantifiers there are, or shared work would be repeated
+_LEAST_COSTLY_CELLS = 4096  # the same, where that work is a training
 _SHORTEST, _BATCH, _LONG, _ROOM_TO_GROW = 32, 256, 2048, 4096  # in replications
 
 
-def chunk_shape(grid: Grid, sharing: Collection[str], quantifiers: int, replications: int) -> tuple[int, ...]:
+def region_of(chunk: Chunk, lengths: tuple[int, ...], shape: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(slice(k * size, min((k + 1) * size, end)) for k, size, end in zip(chunk, lengths, shape, strict=True))
+
+
+def file_of(array: Path, chunk: Chunk) -> Path:
+    return array / ".".join(map(str, ("c", *chunk)))
+
+
+def chunk_shape(
+    grid: Grid, sharing: Collection[str], quantifiers: int, replications: int, costly: bool = False
+) -> tuple[int, ...]:
     """Return a chunk's length along each factor, the quantifiers and the replications.
 
     A chunk holds all quantifiers and enough replications for a batch. Its room goes first to the cells that share
@@ -18,8 +31,8 @@ def chunk_shape(grid: Grid, sharing: Collection[str], quantifiers: int, replicat
     of chunks merge alike in any folder.
     """
     rounded_up = 1 << (replications - 1).bit_length()
-    least = min(max(rounded_up, _SHORTEST), _BATCH)
-    room = max(VALUES_PER_CHUNK // (quantifiers * least), _LEAST_SHARING_CELLS)
+    least = _SHORTEST if costly else min(max(rounded_up, _SHORTEST), _BATCH)
+    room = max(VALUES_PER_CHUNK // (quantifiers * least), _LEAST_COSTLY_CELLS if costly else _LEAST_SHARING_CELLS)
     lengths = _lengths(grid, [name for name in grid if name in sharing], room)
 
     preferred = max(least, min(rounded_up, _LONG))

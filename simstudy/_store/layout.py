@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
+from simstudy._design.factors import COMMON_ROLES
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._store.chunks import chunk_shape
 from simstudy._store.stored_request import StoredRequest
@@ -26,18 +26,37 @@ from simstudy._utils.types import Array
 from simstudy._utils.version import __version__
 from simstudy.quantifiers._common.status import Status
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DAMAGE = (ValueError, RuntimeError, IndexError)  # what the codecs raise for a truncated or altered chunk
 BROKEN_METADATA = (ValueError, KeyError, TypeError, AttributeError)  # what zarr raises for such a zarr.json
 _REPLICATIONS_PER_COORDINATE_CHUNK = 1 << 16
-STATUS_ATTRIBUTES = {
-    "flag_values": [int(status) for status in Status],
-    "flag_meanings": " ".join(status.name.lower() for status in Status),
-}
+_LAST_STATUS = {1: Status.FAILED, 2: Status.EMPTY_CLASS}  # by format
+_VALUES_PER_DATA_CHUNK = 1 << 20
+
+
+def format_of(design: Design) -> int:
+    """Return the oldest format that holds a study. Format 1 knows score families in the ideal world, and no more."""
+    grid, scenario, of_a_class = design.grid, design.scenario, ("pos_", "neg_")
+    further = [*(grid.keys() - COMMON_ROLES.keys()), *grid.ties, *(tie.source for tie in grid.ties.values())]
+    is_ideal = scenario.name == "scores" and scenario.val_sampling == "fixed"
+    return 1 if is_ideal and all(name.startswith(of_a_class) for name in further) else 2
+
+
+def status_attributes(design: Design) -> dict[str, Any]:
+    statuses = [status for status in Status if status <= _LAST_STATUS[format_of(design)]]
+    return {
+        "flag_values": [int(status) for status in statuses],
+        "flag_meanings": " ".join(status.name.lower() for status in statuses),
+    }
 
 
 def dimensions(design: Design) -> tuple[str, ...]:
     return (*design.grid, "quantifier", "replication")
+
+
+def without_quantifier(per_axis: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Turn what describes the axes of the estimates into the same for truths that vary by replication."""
+    return (*per_axis[:-2], per_axis[-1])
 
 
 def value_names(design: Design) -> tuple[str, ...]:
@@ -47,10 +66,6 @@ def value_names(design: Design) -> tuple[str, ...]:
 def coordinates(design: Design) -> dict[str, tuple[str, Array]]:
     """Return the dimension and the values of each coordinate but the replications."""
     return design.grid.coordinates() | {"quantifier": ("quantifier", np.array(list(design.quantifiers), dtype=object))}
-
-
-def truth_cube(design: Design) -> xr.DataArray:
-    return xr.DataArray(design.truths().copy(), design.grid.coordinates(), tuple(design.grid))
 
 
 def damaged(node: Path) -> InputError:
@@ -86,17 +101,23 @@ def create(path: Path, design: Design, request: StoredRequest) -> None:
     shutil.rmtree(aside, ignore_errors=True)
     group = zarr.create_group(aside, zarr_format=3)
     grid, dims = design.grid, dimensions(design)
-    chunks = chunk_shape(grid, design.scenario.sharing(grid), len(design.quantifiers), design.replications)
+    sharing = design.scenario.sharing(grid)
+    chunks = chunk_shape(grid, sharing, len(design.quantifiers), design.replications, design.scenario.costly)
     tied = {"coordinates": " ".join(grid.ties)} if grid.ties else {}
     for name in value_names(design):
         _add(group, name, dims, chunks, "float64", fill_value=np.nan, attributes=tied)
-    _add(group, "status", dims, chunks, "uint8", fill_value=0, attributes=STATUS_ATTRIBUTES | tied)
-    _add(group, "truth", tuple(grid), tuple(min(size, 256) for size in grid.shape), "float64", fill_value=np.nan)
+    _add(group, "status", dims, chunks, "uint8", fill_value=0, attributes=status_attributes(design) | tied)
+    if design.scenario.truth_varies:
+        _add(group, "truth", without_quantifier(dims), without_quantifier(chunks), "float64", fill_value=np.nan)
+    else:
+        _add(group, "truth", tuple(grid), tuple(min(size, 256) for size in grid.shape), "float64", fill_value=np.nan)
     _add(group, "replication", ("replication",), (_REPLICATIONS_PER_COORDINATE_CHUNK,), "int64")
     for name, (dim, values) in coordinates(design).items():
         _add(group, name, (dim,), (1024,), str if name == "quantifier" else values.dtype)
     for name, values in design.scenario.data().items():
-        copy = _add(group, name, (name.rpartition("/")[2],), (1 << 20,), values.dtype, shape=values.shape)
+        axes = tuple(f"{name.rpartition('/')[2]}{'_columns' * axis}" for axis in range(values.ndim))
+        rows = max(_VALUES_PER_DATA_CHUNK // values[0].size, 1)
+        copy = _add(group, name, axes, (rows, *values.shape[1:]), values.dtype, shape=values.shape)
         copy[:] = values
     extend(aside, design, request)
     aside.rename(path)
@@ -112,7 +133,11 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
     shape = (*design.grid.shape, len(design.quantifiers), design.replications)
     for name in (*value_names(design), "status"):
         _resize(arrays[name], shape)
-    small = {name: values for name, (_, values) in coordinates(design).items()} | {"truth": design.truths()}
+    small = {name: values for name, (_, values) in coordinates(design).items()}
+    if design.scenario.truth_varies:
+        _resize(arrays["truth"], without_quantifier(shape))
+    else:
+        small["truth"] = design.truths()
     for name, values in small.items():
         _resize(arrays[name], values.shape)
         _ensure(arrays[name], path / name, ..., values)
@@ -161,7 +186,7 @@ def _attributes(design: Design, request: StoredRequest, old: dict[str, Any]) -> 
         corrections[label] = len(CORRECTIONS)
         options[label] = {"_target_": design.quantifiers[label].target, **design.quantifiers[label].all_options()}
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_of(design),
         "draw_scheme": DRAW_SCHEME,
         "seed": design.seed,
         "sampling": design.scenario.sampling,

@@ -13,8 +13,11 @@ class Piece(NamedTuple):
     replications: range
 
 
+SCENARIO = "The scenario"  # in place of a label, among the failures
+
+
 class Failure(TypedDict):
-    """Where a plug-in raised an exception."""
+    """Where a plug-in or the scenario raised an exception."""
 
     message: str
     replication: int
@@ -26,3 +29,4 @@ class Outcome(NamedTuple):
     values: Array  # the estimate and perhaps the interval's ends, by cells, quantifiers and replications
     status: Array
     failures: dict[str, Failure]  # the first for each label
+    truths: Array  # by cells and replications; NaN where nothing was drawn

@@ -16,15 +16,23 @@ from simstudy._design.design import Design
 from simstudy._design.growth import grown
 from simstudy._scenarios.records import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
+from simstudy._store.chunks import Chunk, file_of, region_of
 from simstudy._store.folder import CUBE
-from simstudy._store.layout import BROKEN_METADATA, DAMAGE, FORMAT_VERSION, damaged, open_array, value_names
+from simstudy._store.layout import (
+    BROKEN_METADATA,
+    DAMAGE,
+    FORMAT_VERSION,
+    damaged,
+    open_array,
+    value_names,
+    without_quantifier,
+)
 from simstudy._store.pieces import Outcome, Piece
 from simstudy._store.stored_request import StoredRequest
+from simstudy._store.truths import StoredTruths
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
-
-Chunk = tuple[int, ...]
 
 
 class Block(NamedTuple):
@@ -61,6 +69,8 @@ class Store:
         self._arrays = {name: array.with_config({"write_empty_chunks": True}) for name, array in opened.items()}
         self.chunks: Chunk = opened["status"].chunks
         self.shape = (*self.design.grid.shape, len(self.design.quantifiers), self.design.replications)
+        varies = self.design.scenario.truth_varies
+        self.truths = StoredTruths(self._group, self.path, self.chunks, self.shape) if varies else None
 
     @cached_property
     def drawable(self) -> Design:
@@ -72,7 +82,7 @@ class Store:
             raise
         except DAMAGE:
             raise InputError(
-                f"The copy of the scores in {self.path} is damaged. Restore it, or run into a new folder."
+                f"The copy of the data in {self.path} is damaged. Restore it, or run into a new folder."
             ) from None
         return replace(self.design, scenario=scenario)
 
@@ -152,8 +162,20 @@ class Store:
             values[:, :, chosen], status[:, chosen] = stored_values[(slice(None), *where)], stored_status[where]
         return values, status
 
+    def read_truths(self, block: Block, stretch: range) -> Array:
+        """Return the truths by cells and replications. Read them after the status, as they are written before it."""
+        if self.truths is not None:
+            return self.truths.read(block.cells, stretch)
+        return np.repeat(self._fixed_truths[tuple(block.cells.T)][:, None], len(stretch), axis=1)
+
+    @cached_property
+    def _fixed_truths(self) -> Array:
+        return self.design.truths().astype(float)
+
     def write(self, outcome: Outcome) -> None:
         """Store what a task computed. One writer at a time."""
+        if self.truths is not None:
+            self.truths.write(outcome.piece, outcome.truths)
         columns = np.flatnonzero(outcome.status.any(axis=(0, 2)))
         for chunk, chosen, where in self._spread(outcome.piece.cells, columns, outcome.piece.replications):
             values, status = self.read_chunk(chunk)
@@ -180,6 +202,9 @@ class Store:
                 pass
             else:
                 status[(status == Status.OK.value) & np.isnan(values[0])] = 0
+                if self.truths is not None:
+                    lost = np.isnan(self.truths.read_chunk(without_quantifier(chunk)))[..., None, :]
+                    status[lost & (status != Status.FAILED.value)] = 0
                 values[:, status == 0] = np.nan
                 return values, status
         shape = [part.stop - part.start for part in region]
@@ -194,13 +219,10 @@ class Store:
         return all(part.start < part.stop for part in self._region(chunk))
 
     def _region(self, chunk: Chunk) -> tuple[slice, ...]:
-        return tuple(
-            slice(k * size, min((k + 1) * size, end))
-            for k, size, end in zip(chunk, self.chunks, self.shape, strict=True)
-        )
+        return region_of(chunk, self.chunks, self.shape)
 
     def _file(self, name: str, chunk: Chunk) -> Path:
-        return self.path / name / ".".join(map(str, ("c", *chunk)))
+        return file_of(self.path / name, chunk)
 
     def _spread(self, cells: Array, columns: Array, stretch: range) -> Iterator[tuple[Chunk, Array, tuple[Any, ...]]]:
         """Yield each chunk that holds some of these columns, which of them, and their index within the chunk."""

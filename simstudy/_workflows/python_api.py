@@ -26,6 +26,12 @@ def _request(experiment: str | None, config_dir: str | PathLike[str] | None, set
             overrides["family.file"] = held(value)
         elif key == "family" and isinstance(value, Mapping) and "_target_" not in value:  # changes to the chosen family
             overrides |= _family_changes(value)
+        elif key == "scenario" and callable(value):
+            overrides[key] = held({"_target_": value})
+        elif key == "scenario" and isinstance(value, Mapping) and not {"_target_", "kind"} & value.keys():
+            overrides |= {f"scenario.{name}": held(own) for name, own in value.items()}  # changes to the chosen one
+            if "classifier" in value or ("file" in value and not experiment):
+                overrides.setdefault("scenario", "classifier")
         else:
             overrides[key] = held(value, literal=key.startswith("quantifiers"))  # a plug-in's options are its own
     if isinstance(released(overrides.get("family.file")), pd.DataFrame):
@@ -67,9 +73,10 @@ def run_study(
     **settings
         Config keys. `family` is a name, a DataFrame with the columns score and label, or a mapping such as
         ``{"pos": {"a": [3, 4]}}`` or ``{"pos": Normal(1, 1), "neg": Normal(0, 1)}``; a class may be any `Family` or
-        continuous SciPy distribution. `quantifiers` is a set's name, or maps labels to quantifiers and plain
-        functions. Dotted keys work too, as in ``**{"cluster.workers": 2}``. Text may hold interpolations, such as
-        ``"${oc.env:SCRATCH}/run"``; a `pathlib.Path` is taken as it is.
+        continuous SciPy distribution. `scenario` is a name, ``{"_target_": function, **its_keys}``, or
+        ``{"file": path_or_frame, "classifier": estimator, "n_train": 500}``. `quantifiers` is a set's name, or maps
+        labels to quantifiers and plain functions. Dotted keys work too, as in ``**{"cluster.workers": 2}``. Text may
+        hold interpolations, such as ``"${oc.env:SCRATCH}/run"``; a `pathlib.Path` is taken as it is.
 
     Returns
     -------
@@ -97,4 +104,5 @@ def predict_study(
         ``bias_theory``, ``variance_theory``, ``mse_theory`` and ``variance_bound``, for unclipped estimates. The
         attribute ``theory_reasons`` says why some are NaN.
     """
-    return predicted_cube(_request(experiment, config_dir, settings).design)
+    design = _request(experiment, config_dir, settings).design
+    return predicted_cube(design).assign_coords(design.scenario.descriptors(design.grid))

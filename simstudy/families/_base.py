@@ -42,7 +42,7 @@ class Family(ABC):
     0.27
     """
 
-    _continuous: ClassVar[bool] = True
+    _continuous = True
 
     @abstractmethod
     def cdf(self, x: Array) -> Array:
@@ -73,9 +73,18 @@ class Family(ABC):
         """Return increasing scores that span the distribution: roughly its quantiles."""
         return self.ppf(levels)
 
+    def _edges(self, levels: Array) -> Array:
+        """Return increasing, finite scores between which there is little mass, or else a single pile."""
+        with np.errstate(all="ignore"):
+            quantiles = np.asarray(self.ppf(levels), dtype=float)
+        return np.unique(quantiles[np.isfinite(quantiles)])
+
     @cached_property
     def _quantile_table(self) -> QuantileTable:
         return QuantileTable(self.ppf, *self.support())
+
+
+Pair = tuple[Family, Family]  # the positives' and the negatives'
 
 
 class Parametric(Family):

@@ -56,6 +56,9 @@ class Empirical(Family):
     def _draw(self, uniforms: Array) -> Array:
         return self.ppf(uniforms)
 
+    def _edges(self, levels: Array) -> Array:
+        return np.union1d(self._scores, np.nextafter(self._scores, -np.inf))
+
     def _deal(self, uniforms: Array) -> Array:
         """Draw each row without replacement. A row's first scores do not depend on its length."""
         return _shuffle_heads(self._scores.copy(), np.ascontiguousarray(uniforms))

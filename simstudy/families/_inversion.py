@@ -13,6 +13,7 @@ from simstudy._utils.errors import InputError
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 
+LEAST_UNIFORM, GREATEST_UNIFORM = 2.0**-54, 1 - 2.0**-53  # in place of 0 and 1, whose quantiles may be infinite
 _OCTAVES = 16
 _PART_BITS = 4
 _PARTS = _OCTAVES << _PART_BITS

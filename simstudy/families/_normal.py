@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from simstudy._utils.errors import InputError, is_number, true_or_false
 from simstudy._utils.types import Array
 from simstudy.families._base import Parametric
 
@@ -102,3 +103,39 @@ class LogitNormal(Parametric):
     @classmethod
     def _maximise_likelihood(cls, samples: Array) -> tuple[Array, ...]:
         return Normal._maximise_likelihood(special.logit(samples))
+
+
+def binormal(auc: float, positive: bool) -> LogitNormal:
+    """Return one class of a calibrated classifier with a given AUC.
+
+    With d = √2 Φ⁻¹(auc), z is normal with mean d/2 for positives and -d/2 for negatives, and variance 1. The score
+    logistic(d z) is the exact posterior under a prior of 1/2.
+
+    Parameters
+    ----------
+    auc : float
+        The area under the ROC curve, between 1/2 and 1.
+    positive : bool
+        Which class to return.
+
+    Returns
+    -------
+    LogitNormal
+
+    References
+    ----------
+    Hanley, J. A. (1988). The robustness of the "binormal" assumptions used in fitting ROC curves. Medical Decision
+    Making, 8(3), 197-203.
+
+    Examples
+    --------
+    >>> from simstudy.families import binormal
+    >>> negatives = binormal(0.9, positive=False)
+    >>> round(negatives.mean, 2), round(negatives.sd, 2)
+    (-1.64, 1.81)
+    """
+    if not is_number(auc) or not 0.5 < auc < 1:
+        raise InputError(f"auc={auc} is impossible. Give a number above 0.5 and below 1.")
+    distance = float(np.sqrt(2) * special.ndtri(auc))
+    sign = 1 if true_or_false("positive", positive) else -1
+    return LogitNormal(sign * distance**2 / 2, distance)

@@ -5,12 +5,15 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 from simstudy._utils.types import Array
 from simstudy.families._base import Family, Parametric
 from simstudy.families._empirical import Empirical
 from simstudy.families._scipy import Frozen
 
 _Kind = TypeVar("_Kind", bound=Parametric)
+_QUANTILES = 200_000
 
 
 def draw(family: Family, uniforms: Array) -> Array:
@@ -33,9 +36,11 @@ def landmarks_of(family: Family, levels: Array) -> Array:
     return family._landmarks(levels)
 
 
-def scores_of(family: Empirical) -> Array:
-    """Return the sorted population."""
-    return family._scores
+def scores_of(family: Family) -> Array:
+    """Return the sorted population of a family with ties: all of it if it is finite, else close quantiles."""
+    if isinstance(family, Empirical):
+        return family._scores
+    return np.sort(family._draw((np.arange(_QUANTILES) + 0.5) / _QUANTILES))
 
 
 def unwrapped(distribution: Any) -> Any:

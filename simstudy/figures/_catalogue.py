@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import FigureOptions
 from simstudy._results.study import Draws, Study, reader_of
+from simstudy.families._distortion import NEUTRAL, Distortion
 from simstudy.figures import _paper
 from simstudy.figures._error_plots import error_distributions, mse_split, zip_plot
 from simstudy.figures._line_plots import curves, nested_loop, theory_curves
@@ -82,8 +83,9 @@ def _figures(study: Study, options: FigureOptions) -> Iterator[tuple[str, Exhibi
         if summary.over_bound.notnull().any():
             caption = "Variance over the least that a sweep can have. Clipping or bias can take it below 1."
             yield "efficiency", Exhibit("efficiency", caption, call(curves, "over_bound", **line))
-            caption = "The weight that each sweep gives to each threshold."
-            yield "weights", Exhibit("weights", caption, partial(_weights, study, options))
+            if _has_bound(study, options):
+                caption = "The weight that each sweep gives to each threshold."
+                yield "weights", Exhibit("weights", caption, partial(_weights, study, options))
 
 
 def _along_prevalence(study: Study, options: FigureOptions) -> tuple[dict[str, Any], list[float]]:
@@ -95,11 +97,23 @@ def _nearest(values: list[float], targets: Iterable[float]) -> list[float]:
     return sorted({min(values, key=lambda value: abs(value - target)) for target in targets})
 
 
+def _has_bound(study: Study, options: FigureOptions) -> bool:
+    """Say whether the cell that the weights would be drawn for lies in the world that they are for."""
+    cell, _ = _along_prevalence(study, options)
+    grid = reader_of(study).requested.grid
+    if any(tie.source == "prevalence" for tie in grid.ties.values()):
+        return False
+    distorted = Distortion.of(grid.with_ties(cell)) != NEUTRAL
+    return not distorted or bool(study.summary.variance_bound.sel(cell).notnull().all())
+
+
 def _weights(study: Study, options: FigureOptions) -> Figure:
     cell, prevalences = _along_prevalence(study, options)
     design = reader_of(study).drawable()
-    classes = design.scenario.distributions(design.grid.with_ties(cell))
+    with_ties = design.grid.with_ties(cell)
+    classes = design.scenario.distributions(with_ties)
     assert classes is not None  # the summary has a variance bound
+    classes = Distortion.of(with_ties).rescaled_classes(classes)
     sizes = {name: cell[name] for name in ("n_test", "n_val", "val_prevalence")}
     note = f"Theory, at a least gap of 1/4. Fixed: {setting_text(cell)}."
     return threshold_weights(
@@ -117,7 +131,7 @@ def _paper_exhibits(study: Study, options: FigureOptions) -> Iterator[Exhibit]:
     def pooled() -> tuple[np.ndarray, dict[str, np.ndarray]]:
         cells = [reader.cell_values(cell | {"prevalence": value}, _MOST_PAPER_REPLICATIONS) for value in prevalences]
         estimates = np.array([values[0] for values, _ in cells])
-        truth = np.broadcast_to(np.array([truth for _, truth in cells])[:, None], estimates[:, 0].shape)
+        truth = np.array([truths for _, truths in cells])
         return truth, {label: estimates[:, i] for i, label in enumerate(labels)}
 
     def draws(targets: Iterable[float]) -> list[Draws]:
@@ -138,6 +152,7 @@ def _paper_exhibits(study: Study, options: FigureOptions) -> Iterator[Exhibit]:
 
     def figure_3() -> Figure:
         sets = draws(np.arange(1, 10) / 10)
+        sets = [own for own in sets if np.array_equal(own.val_pos, sets[0].val_pos)]  # a user's scenario may differ
         return _paper.adjusted_counts(
             sets[0].val_pos, sets[0].val_neg, [s.test for s in sets], [s.truth for s in sets], **look
         )

@@ -85,7 +85,7 @@ def mse_split(
     return figure
 
 
-def _replications(study: Study, view: View, most: int) -> tuple[Array, float]:
+def _replications(study: Study, view: View, most: int) -> tuple[Array, Array]:
     if not isinstance(study, Study):
         raise InputError("This figure needs the estimates. Give it what simstudy.open_study returns, not a summary.")
     values, truth = reader_of(study).cell_values(view.fixed, most)
@@ -99,7 +99,7 @@ def error_distributions(
     """Draw a histogram of each quantifier's errors in one cell, with a marker at their mean. See `surface`."""
     view, styles = view_of(study, [], [], quantifiers, where), styles_of(study)
     values, truth = _replications(study, view, _MOST_ERRORS)
-    errors = [row[np.isfinite(row)] - truth for row in values[0]]
+    errors = [row[np.isfinite(row)] for row in values[0] - truth]
     ends = [0.0, *(end for row in errors if row.size for end in np.quantile(row, [0.002, 0.998]))]
     edges = np.linspace(min(ends) - 1e-3, max(ends) + 1e-3, 51)
     note = f"{view.note_for('bias')} {values.shape[2]:,} replications; markers are means, and the end bins are open."

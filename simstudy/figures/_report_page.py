@@ -15,6 +15,14 @@ from simstudy._results.study import Study, reader_of
 from simstudy._utils.text import with_error
 from simstudy.figures._table_formats import Table
 
+_DISTORTIONS = {
+    "drift_pos": "The test set's positives move by drift_pos, on the scale of their normal quantiles.",
+    "drift_neg": "The test set's negatives move by drift_neg, on the scale of their normal quantiles.",
+    "label_noise": "With probability label_noise, a validation item is of the other class than its label says.",
+    "temperature": "The logits of probabilities, or else the scores themselves, are divided by temperature.",
+    "round_to": "All scores are rounded to a multiple of round_to, unless that is 0.",
+}
+
 
 def _findings(summary: xr.Dataset) -> list[str]:
     baseline, cells = summary.attrs["baseline"], summary.truth.size
@@ -58,6 +66,7 @@ def report_html(
 ) -> str:
     summary, reader = study.summary, reader_of(study)
     design = reader.requested
+    distortions = [name for name in _DISTORTIONS if design.grid.values_of(name)]
     options = json.loads(summary.attrs["quantifier_options"])
     template = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).from_string(
         files(__package__).joinpath("report.html").read_text(encoding="utf-8")
@@ -67,7 +76,8 @@ def report_html(
         unfinished="" if summary.attrs["complete"] else words.unfinished(summary),
         design=design,
         size=words.size_line(design),
-        mechanism=design.scenario.wording().mechanism,
+        mechanism=" ".join([design.scenario.wording().mechanism, *(_DISTORTIONS[name] for name in distortions)]),
+        prior_shift=not design.scenario.truth_varies and not {"drift_pos", "drift_neg"} & set(distortions),
         grid=words.grid_rows(design),
         methods={label: _in_effect(options[label]) for label in design.quantifiers},
         findings=words.correction_lines(reader) + _findings(summary),

@@ -13,6 +13,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import MEASURES
 from simstudy._results.study import Study
 from simstudy._results.wording import percent
+from simstudy._scenarios.scores import AUC_TITLE
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
@@ -164,7 +165,7 @@ class View:
     def note(self) -> str:
         fixed, on_ties = dict(self.fixed), ""
         for name, coordinate in self.summary.coords.items():
-            if not coordinate.ndim or name in coordinate.dims:
+            if coordinate.ndim != 1 or name in coordinate.dims or coordinate.attrs.get("long_name") == AUC_TITLE:
                 continue
             source = str(coordinate.dims[0])
             if source in self.fixed:

@@ -3,13 +3,18 @@
 `unit` says whether the validation scores lie in [0, 1].
 """
 
+from dataclasses import replace
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._continuous_sweeps import ContinuousSweep, SweptCurves
+from simstudy.quantifiers._likelihood import ML
 from simstudy.quantifiers._numerics.posteriors import Calibrating
 from simstudy.quantifiers._numerics.rates import RateModel
 from simstudy.quantifiers._numerics.smoothing import Smoothing
@@ -23,6 +28,23 @@ def rate_model_of(quantifier: RateBased, unit: bool) -> RateModel:
 def count_smoothing_of(sweep: ContinuousSweep, unit: bool) -> Smoothing | None:
     """Return how the curve of the test scores is smoothed; None for steps."""
     return sweep._count_smoothing(unit)
+
+
+def uses_kernels(quantifier: Quantifier) -> bool:
+    return isinstance(quantifier, RateBased) and quantifier._smooths()
+
+
+def with_vanishing_kernels(quantifier: Quantifier) -> Quantifier:
+    """Return what a quantifier becomes as its samples grow and its bandwidths shrink to 0: one with step curves."""
+    if not isinstance(quantifier, RateBased) or not uses_kernels(quantifier) or quantifier._smoothing(False).fixed:
+        return quantifier
+    if isinstance(quantifier, ML):  # steps have no density
+        return quantifier
+    options = quantifier.get_params(deep=False)
+    steps: dict[str, Any] = {name: "empirical" for name in ("rates", "counts") if options.get(name) == "kernel"}
+    if "weights" in options:
+        steps["weights"] = "curve"
+    return replace(quantifier, **steps, **SMOOTHING_DEFAULTS)
 
 
 def calibration_of(quantifier: PosteriorBased, unit: bool) -> Calibrating:

@@ -73,6 +73,9 @@ class PCC(PosteriorBased):
     support: str | None = None
     calibrate: str = "none"
 
+    def _needs_both_classes(self, validation: Validation) -> bool:
+        return self.calibrate != "none"
+
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         return Estimates.of(unlabelled_posteriors(batch, how).mean(axis=1), Status.NO_VALUE)
 
@@ -179,7 +182,7 @@ class OWS(PosteriorBased):
 
 
 def _best_prior(batch: Batch, alpha: Array) -> Array:
-    a, b = variance_weights(alpha, batch.test.shape[1], *class_sizes(batch.validation, None))
+    a, b = variance_weights(alpha, batch.test_size, *class_sizes(batch.validation, None))
     return a / (a + b)
 
 

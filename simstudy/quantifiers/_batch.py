@@ -27,6 +27,10 @@ class Validation:
     def share(self) -> float:
         return self.pos.shape[1] / (self.pos.shape[1] + self.neg.shape[1])
 
+    @property
+    def lacks_a_class(self) -> bool:
+        return not (self.pos.size and self.neg.size)
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "memo": {}}
 
@@ -38,8 +42,13 @@ class Batch:
     validation: Validation
     test: Array
     base: Array | None = None
-    truth: float | None = None
+    truth: Array | None = None  # one per row, or one for all
     memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def test_size(self) -> float:
+        """The size by which a quantifier weighs the test set's noise against the validation set's."""
+        return self.test.shape[1]
 
     @property
     def samples(self) -> tuple[Array, Array, Array]:
@@ -51,7 +60,8 @@ class Batch:
 
         whole = self.validation
         validation = Validation(pick(whole.pos), pick(whole.neg), whole.unit, whole.known, whole.training_share)
-        return Batch(validation, pick(self.test), None if self.base is None else pick(self.base), self.truth)
+        base, truth = (None if rows is None else pick(rows) for rows in (self.base, self.truth))
+        return Batch(validation, pick(self.test), base, truth)
 
 
 def shared(function: _Function) -> _Function:

@@ -62,6 +62,9 @@ class CC(_AtThreshold):
 
     threshold: float = 0.5
 
+    def _needs_both_classes(self, validation: Validation) -> bool:
+        return False
+
     def _estimate(self, batch: Batch) -> Estimates:
         return Estimates.of(share_at_least(batch.test, self.threshold), Status.NO_VALUE)
 
@@ -179,7 +182,7 @@ class Mixed(_AtThreshold):
         return Estimates.of(calibrated(base, tpr, fpr, batch.validation.share) + shift, Status.ZERO_GAP)
 
 
-def calibrated(count: Array, tpr: Array, fpr: Array, prior: float) -> Array:
+def calibrated(count: Array, tpr: Array, fpr: Array, prior: float | Array) -> Array:
     """Return the calibration estimate. A side without test scores needs no validation scores."""
     with np.errstate(invalid="ignore", divide="ignore"):
         above = prior * tpr / (prior * tpr + (1 - prior) * fpr)

@@ -92,6 +92,9 @@ class SLD(PosteriorBased):
             )
         return self
 
+    def _needs_both_classes(self, validation: Validation) -> bool:
+        return self.calibrate != "none" or not (self.prior or validation.training_share)
+
     def _prior_of(self, validation: Validation) -> float:
         """Return the prevalence under which the scores, once calibrated, are posteriors."""
         if self.calibrate != "none":

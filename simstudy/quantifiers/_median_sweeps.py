@@ -168,6 +168,8 @@ class MSAll(RateBased):
     kernel: str = "gaussian"
     boundary: str = "truncate"
 
+    _at_validation_scores = True
+
     def _least_gap(self) -> float:
         return 0.0
 

@@ -86,6 +86,7 @@ def _choose(thresholds: Array, count: Array, tpr: Array, fpr: Array, scale: floa
 
 class Policy(RateBased):
     _policy: ClassVar[int]
+    _at_validation_scores = True
 
     def get_best_thresholds(self, y: ArrayLike, probabilities: ArrayLike) -> tuple[float, float, float]:
         """Return the chosen threshold, its tpr and its fpr, for labels `y` and their scores; NaN if there is none."""

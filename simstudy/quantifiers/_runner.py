@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import Quantifier
-from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common import cautions, intervals
 from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
 from simstudy.quantifiers._common.status import Estimates
@@ -47,6 +47,9 @@ class Runner:
     def needs_unit(self, validation_in_unit: bool = False) -> bool:
         """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
         return self.quantifier._needs_unit(validation_in_unit)
+
+    def needs_both_classes(self, validation: Validation) -> bool:
+        return self.quantifier._needs_both_classes(validation)
 
     def study_only_options(self) -> dict[str, Any]:
         """Return the options that use the true classes or the true prevalence."""

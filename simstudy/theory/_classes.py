@@ -32,6 +32,7 @@ class Setting(NamedTuple):
     binomial: bool
     val_share: float
     base_share: float
+    val_share_variance: float = 0.0  # if the validation set's counts are binomial
 
     def weights(self) -> tuple[float, float]:
         """Return A and B, the weights of Var⁺g and Var⁻g in a sweep's variance."""
@@ -58,11 +59,11 @@ class Setting(NamedTuple):
 class Classes:
     """Cells between quantiles of both classes, with exact masses: infinite densities and heavy tails need no care."""
 
-    def __init__(self, pos: Family, neg: Family) -> None:
+    def __init__(self, pos: Family, neg: Family, unit: bool | None = None) -> None:
         self.families = pos, neg
         if not (is_continuous(pos) and is_continuous(neg)):
             raise NoTheory("the theory is for continuous scores")
-        self.unit = on_unit_interval(pos, neg)
+        self.unit = on_unit_interval(pos, neg) if unit is None else unit
         with np.errstate(all="ignore"):
             quantiles = np.concatenate([family.ppf(_LEVELS) for family in self.families])
             inner = np.concatenate([family.ppf(np.array([0.01, 0.99])) for family in self.families])

@@ -36,15 +36,16 @@ def counted(quantifier: CC | Calibration | Mixed, classes: Classes, setting: Set
             raise NoTheory("tpr equals fpr at the threshold")
         setting.check_denominator(rates[0] - rates[1], spreads)
     base, base_variance = _sample_mean(rates, spreads, setting.base_share, setting)
-    errors = np.sqrt([count_variance, base_variance, spreads[0] / setting.n_pos, spreads[1] / setting.n_neg])
-    # Nine points: the four expectations, then each of them a step up, then each a step down.
-    steps = _STEP * np.vstack([np.zeros(4), np.diag(errors), -np.diag(errors)])
-    count, base, tpr, fpr = (np.array([count, base, *rates]) + steps).T
+    of_rates = spreads[0] / setting.n_pos, spreads[1] / setting.n_neg
+    errors = np.sqrt([count_variance, base_variance, *of_rates, setting.val_share_variance])
+    # Eleven points: the five expectations, then each of them a step up, then each a step down.
+    steps = _STEP * np.vstack([np.zeros(5), np.diag(errors), -np.diag(errors)])
+    count, base, tpr, fpr, prior = (np.array([count, base, *rates, setting.val_share]) + steps).T
     if mixed:
-        values = calibrated(base, tpr, fpr, setting.val_share) + (count - base) / (tpr - fpr)
+        values = calibrated(base, tpr, fpr, prior) + (count - base) / (tpr - fpr)
     else:
-        values = calibrated(count, tpr, fpr, setting.val_share)
-    centre, up, down = values[0], values[1:5], values[5:]
+        values = calibrated(count, tpr, fpr, prior)
+    centre, up, down = values[0], values[1:6], values[6:]
     per_error = (up - down) / (2 * _STEP)
     return centre - setting.alpha, float((per_error**2).sum())
 
@@ -83,6 +84,8 @@ def averaged(quantifier: PCC | PACC | OWS, classes: Classes, setting: Setting) -
     if isinstance(quantifier, PCC):
         if how.method == "beta":
             raise NoTheory("there is no theory for PCC with an estimated calibration")
+        if how.method == "known" and setting.val_share_variance:
+            raise NoTheory("there is no theory for PCC with a random prior")
         mean, variance = _sample_mean(means, variances, setting.alpha, setting)
         return mean - setting.alpha, variance
     gap = means[0] - means[1]

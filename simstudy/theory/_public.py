@@ -96,7 +96,9 @@ class Value(NamedTuple):
     reason: str = ""
 
 
-def setting_for(prevalence: float, n_test: int, n_val: int | None, val_prevalence: float, sampling: str) -> Setting:
+def setting_for(
+    prevalence: float, n_test: int, n_val: int | None, val_prevalence: float, sampling: str, val_sampling: str = "fixed"
+) -> Setting:
     alpha = share("prevalence", prevalence, ends=True)
     n = whole_number("n_test", n_test)
     base = val_share = share("val_prevalence", val_prevalence)
@@ -105,6 +107,9 @@ def setting_for(prevalence: float, n_test: int, n_val: int | None, val_prevalenc
         alpha, base = positives(alpha, n) / n, positives(base, n) / n
     if n_val is None:
         return Setting(alpha, n, np.inf, np.inf, binomial, val_share, base)
+    if val_sampling == "binomial":
+        sizes = val_share * n_val, (1 - val_share) * n_val
+        return Setting(alpha, n, *sizes, binomial, val_share, base, val_share * (1 - val_share) / n_val)
     n_pos = positives(val_share, whole_number("n_val", n_val, 2))
     if n_pos in (0, n_val):
         raise InputError(f"n_val={n_val} with val_prevalence={val_share:g} leaves a class empty. Raise n_val.")

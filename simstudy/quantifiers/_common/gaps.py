@@ -21,9 +21,10 @@ def _ladders(validation: Validation, model: RateModel) -> Array:
 @shared
 def optimal_gaps(batch: Batch, model: RateModel, pilot: str) -> Array:
     if pilot == "truth":
-        alpha = np.array([batch.truth])
+        assert batch.truth is not None
+        alpha = batch.truth
     else:
         tmax = policy_estimates(batch, EMPIRICAL, GREATEST_GAP).value
         alpha = np.nan_to_num(tmax, nan=0.5).clip(0, 1)
-    a, b = variance_weights(alpha, batch.test.shape[1], *class_sizes(batch.validation, model.name))
+    a, b = variance_weights(alpha, batch.test_size, *class_sizes(batch.validation, model.name))
     return best_gaps(_ladders(batch.validation, model), a, b)

@@ -11,7 +11,7 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers._numerics.ranks import write_ranks
 
 MAX_SCORES = 50_000_000  # up to here, products of two class sizes are exact in a float
-_LARGEST = 1e150  # squares of larger scores overflow
+LARGEST_SCORE = 1e150  # squares of larger scores overflow
 _SUM_TOLERANCE = 0.011  # two probabilities that were rounded to two decimals may miss 1 by 0.01
 
 
@@ -25,11 +25,13 @@ def as_numbers(given: Any, what: str) -> Array:
     scores = given if type(given) is np.ndarray and given.dtype == float else _as_floats(given, what)
     if not scores.size:
         raise InputError(f"The {what} are empty. Give at least one score.")
-    if not np.vdot(scores, scores) < _LARGEST**2 and not np.abs(scores).max() < _LARGEST:  # the first is quicker
-        place = np.argwhere(~(np.abs(np.atleast_1d(scores)) < _LARGEST))[0]
+    if (
+        not np.vdot(scores, scores) < LARGEST_SCORE**2 and not np.abs(scores).max() < LARGEST_SCORE
+    ):  # the first is quicker
+        place = np.argwhere(~(np.abs(np.atleast_1d(scores)) < LARGEST_SCORE))[0]
         raise InputError(
             f"The {what} hold {np.atleast_1d(scores)[tuple(place)]} at position {place[0]}. "
-            f"Scores must be finite, not NaN, and below {_LARGEST:g} in size."
+            f"Scores must be finite, not NaN, and below {LARGEST_SCORE:g} in size."
         )
     return scores
 

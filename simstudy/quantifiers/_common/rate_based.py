@@ -1,9 +1,10 @@
 """What the quantifiers that work with true and false positive rates have in common."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 from simstudy.quantifiers._base import Quantifier
-from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.options import (
     SMOOTHING_DEFAULTS,
@@ -26,6 +27,8 @@ class RateBased(Quantifier):
     kernel: str
     boundary: str
 
+    _at_validation_scores: ClassVar[bool] = False  # whether those are its thresholds
+
     def _check_options(self) -> None:
         super()._check_options()
         check_support(self.support)
@@ -39,6 +42,10 @@ class RateBased(Quantifier):
         if self.rates in ("beta", "logitnormal") or self.boundary == "reflect":
             return True
         return on_unit_support(self.support, by_default=unit and self._smooths())
+
+    def _needs_both_classes(self, validation: Validation) -> bool:
+        has_pilot = getattr(self, "min_gap", None) == "optimal" and getattr(self, "pilot", None) != "truth"
+        return self.rates != "known" or has_pilot or self._at_validation_scores
 
     def _known_options(self) -> list[str]:
         known = {"rates": self.rates == "known", "pilot": getattr(self, "pilot", None) == "truth"}

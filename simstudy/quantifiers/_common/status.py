@@ -21,6 +21,7 @@ class Status(IntEnum):
     NEEDS_PROBABILITIES = 8
     NO_VALUE = 9
     FAILED = 10
+    EMPTY_CLASS = 11
 
 
 OK = int(Status.OK)  # as a plain number, which kernels can use and NumPy compares faster
@@ -34,6 +35,7 @@ REASONS = {
     Status.NEEDS_PROBABILITIES: "it needs scores in [0, 1]",
     Status.NO_VALUE: "it returned no finite value",
     Status.FAILED: "it raised an exception",
+    Status.EMPTY_CLASS: "the validation set holds one class only",
 }
 
 

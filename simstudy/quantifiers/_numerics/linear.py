@@ -15,7 +15,7 @@ from simstudy.quantifiers._batch import Validation
 _Z_95 = 1.96
 
 
-def variance_weights(alpha: Array | float, n_test: int, n_pos: float, n_neg: float) -> tuple[Array, Array]:
+def variance_weights(alpha: Array | float, n_test: float, n_pos: float, n_neg: float) -> tuple[Array, Array]:
     """Return A and B, the weights of Var⁺g and Var⁻g in a sweep's variance. Known rates have infinite sizes."""
     alpha = np.asarray(alpha)
     return alpha / n_test + alpha**2 / n_pos, (1 - alpha) / n_test + (1 - alpha) ** 2 / n_neg

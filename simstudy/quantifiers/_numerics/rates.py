@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
-from simstudy.families import Beta, Empirical, Family, LogitNormal, Normal, SkewNormal, Uniform
+from simstudy.families import Beta, Family, LogitNormal, Normal, SkewNormal, Uniform
 from simstudy.families._base import Parametric
 from simstudy.families._operations import fit_rows, is_continuous, scores_of
 from simstudy.quantifiers._batch import Validation, shared
@@ -90,7 +90,7 @@ def class_bandwidths(validation: Validation, smoothing: Smoothing) -> tuple[Arra
 @lru_cache(maxsize=64)
 def _true_curve(identity: "_Same") -> Curves:
     family = identity.family
-    if isinstance(family, Empirical):
+    if not is_continuous(family):
         return step_curves(scores_of(family)[None])
     return family_curves(family, TRUE_CURVE_TOLERANCE)
 

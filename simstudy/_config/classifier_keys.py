@@ -1,0 +1,108 @@
+"""``scenario=classifier``: a table of features, a scikit-learn classifier, and the size of its training set."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
+from simstudy._config.factor_keys import Factors, sample_size
+from simstudy._config.kept_data import KeptData
+from simstudy._config.keys import typed
+from simstudy._config.supply import NOUNS, most_needed, needs_in_words
+from simstudy._design.components import describe
+from simstudy._design.design import Design
+from simstudy._design.estimators import built, estimator_component, written
+from simstudy._io.feature_files import FeatureFormat
+from simstudy._scenarios.classifier import ClassifierScenario, Items
+from simstudy._utils.errors import InputError
+from simstudy._utils.rounding import positives
+from simstudy.quantifiers._common.training import methods_of
+
+
+@dataclass(kw_only=True)
+class ClassifierKeys(FeatureFormat):
+    kind: str
+    file: Any  # a path, a DataFrame, or a `_target_` that returns features and labels
+    classifier: Any
+    n_train: int | list[int] | dict[str, Any]
+
+
+def read_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> ClassifierScenario:
+    keys = typed(ClassifierKeys, block, "scenario.")
+    factors.add("n_train", "scenario.n_train", keys.n_train, sample_size)
+    given = {"_target_": keys.classifier} if isinstance(keys.classifier, str | type) else keys.classifier
+    classifier = _unfitted(given)
+    # Written back, so that the folder's config.yaml spells out an object from Python.
+    block["classifier"] = written(given)
+    items = _items(keys, block, kept)
+    components = {"scenario.classifier": estimator_component(block["classifier"])}
+    return ClassifierScenario(components, sampling, items.digest(), items, classifier)
+
+
+def _unfitted(given: Any) -> Any:
+    from sklearn.base import clone
+
+    if not hasattr(given, "fit") and not (isinstance(given, dict) and "_target_" in given):
+        raise InputError(
+            f"scenario.classifier={given!r:.60} is not allowed. "
+            "Give a _target_, such as sklearn.ensemble.RandomForestClassifier, with its options beside it."
+        )
+    try:
+        classifier = clone(built(given))
+        for part in [classifier, *classifier.get_params(deep=True).values()]:
+            if hasattr(part, "_parameter_constraints") and not isinstance(part, type):
+                part._validate_params()  # scikit-learn itself would wait until each fit
+        methods_of(classifier)
+    except InputError as error:
+        raise InputError(f"scenario.classifier: {str(error).partition(', or pass your own')[0].rstrip('.')}.") from None
+    except Exception as error:
+        raise InputError(f"scenario.classifier cannot be built: {describe(error).rstrip('.')}. Correct it.") from None
+    return classifier
+
+
+def _items(keys: ClassifierKeys, block: dict[str, Any], kept: KeptData) -> Items:
+    if isinstance(keys.file, pd.DataFrame):
+        return Items(*keys.from_frame(keys.file))
+    if isinstance(keys.file, dict):
+        return _generated(keys)
+    if isinstance(keys.file, list):
+        raise InputError("scenario.file is a list. Give one file or, from Python, a DataFrame with a column label.")
+    path = Path(str(keys.file)).expanduser()
+    copy = None if path.exists() else kept("scenario", block)
+    if isinstance(copy, ClassifierScenario) and copy.items is not None:
+        return copy.items
+    return Items(*keys.from_file(path))
+
+
+def _generated(keys: ClassifierKeys) -> Items:
+    try:
+        made = built(keys.file)
+        features, labels = (made["data"], made["target"]) if isinstance(made, dict) else made
+    except Exception as error:
+        raise InputError(
+            f"scenario.file gives no features and labels: {describe(error).rstrip('.')}. "
+            "Give a file, or a _target_ such as sklearn.datasets.load_breast_cancer."
+        ) from None
+    return Items(*keys.from_arrays(Path("scenario.file"), features, labels))
+
+
+def check_classifier(design: Design, scenario: ClassifierScenario) -> None:
+    grid = design.grid
+    refuse_distortions(grid, DRIFTS, "to scenario=classifier, whose scores have no known quantiles. Remove it.")
+    for n_train, share in itertools.product(grid.values_of("n_train"), grid["val_prevalence"]):
+        if positives(share, n_train) in (0, n_train):
+            raise InputError(
+                f"scenario.n_train={n_train:g} with val_prevalence={share:g} leaves a class of the training set empty. "
+                "Raise n_train."
+            )
+    assert scenario.items is not None
+    supplies = {"pos": int(scenario.items.positive.sum()), "neg": int((~scenario.items.positive).sum())}
+    for side, supply in supplies.items():
+        if (needed := most_needed(design, side)) > supply:
+            raise InputError(
+                f"scenario.file has {supply:,} {NOUNS[side]}, and disjoint sets need {needed:,} for "
+                f"{needs_in_words(design)}. Lower the sizes, or give more data."
+            )

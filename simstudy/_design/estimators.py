@@ -1,0 +1,125 @@
+"""scikit-learn estimators as nested ``_target_`` entries, which a folder can store and build again."""
+
+import inspect
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy._design.components import Component, locate
+from simstudy._design.fingerprint import fingerprint
+from simstudy._utils.errors import InputError
+
+_OPAQUE = "_object_"  # the key of a hash, in place of what cannot be written down
+_IDLE = ("_convert_", "_recursive_")  # Hydra's, for what `built` does anyway
+
+
+def estimator_component(entry: Mapping[str, Any]) -> Component:
+    """Its revision covers the user's own classes and functions. Installed ones are tried by their numbers."""
+    options = {key: value for key, value in entry.items() if key != "_target_"}
+    return Component(entry["_target_"], options, _revision(entry))
+
+
+def rebuilt(component: Component) -> Any:
+    """Build a stored estimator, if its code is still what made the numbers."""
+    entry = {"_target_": component.target, **component.options}
+    if any(_OPAQUE in part for part in _mappings(entry)):
+        raise InputError(
+            "The study's classifier holds an object that cannot be stored. "
+            "Call run_study with it again, and use the study that it returns."
+        )
+    if _revision(entry) != component.revision and not component.hash_unusable:
+        raise InputError("The code of scenario.classifier has changed since this study ran. Restore it.")
+    return built(entry)
+
+
+def _revision(entry: Mapping[str, Any]) -> str:
+    targets = [part["_target_"] for part in _mappings(entry) if "_target_" in part and _OPAQUE not in part]
+    return fingerprint(tuple(locate(target) for target in sorted(targets)))
+
+
+def _mappings(entry: Any) -> Iterator[Mapping[str, Any]]:
+    if isinstance(entry, Mapping):
+        yield entry
+        entry = list(entry.values())
+    for part in entry if isinstance(entry, list) else ():
+        yield from _mappings(part)
+
+
+def built(entry: Any) -> Any:
+    """Call each ``_target_``, from the inside out, with ``_args_`` and ``_partial_`` as in Hydra.
+
+    A config has neither tuples nor numbers as keys, and scikit-learn insists on both in places.
+    """
+    if isinstance(entry, list):
+        return [built(part) for part in entry]
+    if not isinstance(entry, Mapping):
+        return entry
+    if "_target_" not in entry:
+        return {int(key) if re.fullmatch(r"-?\d+", str(key)) else key: built(part) for key, part in entry.items()}
+    factory = locate(entry["_target_"])
+    options = {key: built(part) for key, part in entry.items() if key not in ("_target_", *_IDLE)}
+    arguments = options.pop("_args_", [])
+    if options.pop("_partial_", False):
+        return partial(factory, *arguments, **options) if arguments or options else factory
+    defaults = _defaults(factory)
+    for key, value in options.items():
+        if isinstance(value, list) and isinstance(defaults.get(key), tuple):
+            options[key] = tuple(value)
+    return factory(*arguments, **options)
+
+
+def written(value: Any) -> Any:
+    """Write Python objects as entries, without the options that have their defaults."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, list | tuple | range):
+        return [written(part) for part in value]
+    if isinstance(value, Mapping):
+        return {str(key): _name_of(part) if key == "_target_" else written(part) for key, part in value.items()}
+    is_definition = inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, np.ufunc)
+    definition = value if is_definition else type(value)
+    entry: dict[str, Any] = {"_target_": _name_of(definition)}
+    options = {"_partial_": True} if is_definition else _changed_options(value)
+    if options is None or _public_module(definition) is None:
+        entry[_OPAQUE] = fingerprint(definition if is_definition else (definition, value))
+    return entry | written(options or {})
+
+
+def _changed_options(value: Any) -> dict[str, Any] | None:
+    """Return None for an object that does not keep each argument under its name, as estimators and splitters do."""
+    defaults = _defaults(type(value))
+    if hasattr(value, "get_params"):
+        options = value.get_params(deep=False)
+    elif defaults and all(hasattr(value, name) for name in defaults):
+        options = {name: getattr(value, name) for name in defaults}
+    else:
+        return None
+    return {name: own for name, own in options.items() if name not in defaults or repr(own) != repr(defaults[name])}
+
+
+def _defaults(factory: Any) -> dict[str, Any]:
+    try:
+        return {name: parameter.default for name, parameter in inspect.signature(factory).parameters.items()}
+    except ValueError:  # compiled, without a signature
+        return {}
+
+
+def _public_module(definition: Any) -> str | None:
+    """Name the outermost package that offers a class or function, as those further in may move between releases."""
+    path = str(getattr(definition, "__module__", "")).split(".")
+    modules = (".".join(path[:depth]) for depth in range(1, len(path) + 1))
+    return next(
+        (name for name in modules if getattr(sys.modules.get(name), definition.__name__, None) is definition), None
+    )
+
+
+def _name_of(target: Any) -> str:
+    if not callable(target):
+        return str(target)
+    return f"{_public_module(target) or getattr(target, '__module__', '')}.{target.__name__}"

@@ -1,0 +1,97 @@
+"""A real classifier in the loop: each replication trains it anew, on items drawn from a table of features."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from simstudy._design.components import Component
+from simstudy._design.estimators import rebuilt
+from simstudy._design.factors import Grid
+from simstudy._design.scenario import Cost, Sampler, Scenario, Wording
+from simstudy._scenarios.classifier_draws import ClassifierSampler
+from simstudy._utils.types import Array
+
+_WORK_PER_TRAINING = 20_000  # in scores read
+_WORK_PER_ITEM = 10
+
+
+class Items(NamedTuple):
+    features: Array  # a row per item
+    positive: Array
+
+    def digest(self) -> str:
+        hashed = hashlib.sha256(repr(self.features.shape).encode())
+        hashed.update(np.ascontiguousarray(self.features, "<f8").data)
+        hashed.update(self.positive.tobytes())
+        return hashed.hexdigest()[:12]
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifierScenario(Scenario):
+    digest: str  # of the items
+    items: Items | None = None
+    classifier: Any = None  # unfitted; a stored design builds it when it draws
+
+    name = "classifier"
+    costly = True
+
+    def sampler(self, seed: int) -> Sampler:
+        assert self.items is not None
+        classifier = rebuilt(self.components["scenario.classifier"]) if self.classifier is None else self.classifier
+        return ClassifierSampler(self, classifier, *self.items, seed)
+
+    def cost(self, grid: Grid, indices: Array) -> Cost:
+        n_train, n_val, n_test = (grid.values_at(name, indices) for name in ("n_train", "n_val", "n_test"))
+        work = _WORK_PER_TRAINING + _WORK_PER_ITEM * (n_train + n_val + n_test)
+        return Cost(work.astype(np.int64), n_val + 2 * n_test)
+
+    def sharing(self, grid: Grid) -> list[str]:
+        """One training serves all cells with its size and class shares."""
+        return [name for name in grid if name not in grid.dimensions_of(["n_train", "val_prevalence"])]
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "scenario": self.name,
+            "classifier": self.components["scenario.classifier"].record(),
+            "data": self.digest,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls({"scenario.classifier": Component(**record["classifier"])}, record["sampling"], record["data"])
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"scenario.file (data)": self.digest}
+
+    def data(self) -> dict[str, Array]:
+        return {} if self.items is None else {"items/features": self.items.features, "items/label": self.items.positive}
+
+    def data_digest(self) -> str:
+        return self.digest
+
+    def with_data(self, read: Callable[[str], Array]) -> Self:
+        items = Items(read("items/features"), read("items/label"))
+        if items.digest() != self.digest:
+            raise ValueError("The items have another hash.")
+        return replace(self, items=items)
+
+    def wording(self) -> Wording:
+        component = self.components["scenario.classifier"]
+        mechanism = (
+            f"The scores are those of {_as_call(component.options | {'_target_': component.target})}, trained anew on "
+            "n_train further items with a share val_prevalence of positives. The sets are disjoint, and drawn from "
+            "one table of labelled features."
+        )
+        return Wording(f"classifier: {component.name}", mechanism, resampled=True)
+
+
+def _as_call(entry: Any) -> str:
+    if isinstance(entry, list):
+        return f"[{', '.join(map(_as_call, entry))}]"
+    if not isinstance(entry, dict) or "_target_" not in entry:
+        return repr(entry)
+    options = [f"{key}={_as_call(value)}" for key, value in entry.items() if not key.startswith("_")]
+    return f"{entry['_target_'].rpartition('.')[2]}({', '.join([*map(_as_call, entry.get('_args_', [])), *options])})"

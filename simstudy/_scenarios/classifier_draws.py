@@ -1,0 +1,189 @@
+"""One training per replication, and its scores for all cells that share it.
+
+Each class is shuffled into a deck, which deals the training, the validation, the test and the base items in turn, so
+no item is in two sets. The last bits of a prediction may depend on the other rows of its call. So the items that are
+scored together depend on a cell's own values only: its validation set is one call, and the next `n_test` items of both
+decks are another, which serves every prevalence.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy._design.factors import Cell
+from simstudy._design.scenario import Drawn, Scenario, Undrawn
+from simstudy._scenarios.labels import ValidationLabels, positive_counts, rows_by_shape, validation_labels
+from simstudy._scenarios.streams import generator
+from simstudy._scenarios.users_code import attempted
+from simstudy._utils.errors import InputError
+from simstudy._utils.rounding import positives
+from simstudy._utils.types import Array
+from simstudy.families import Empirical
+from simstudy.families._distortion import Distortion
+from simstudy.families._operations import deal
+from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._common.inputs import LARGEST_SCORE
+from simstudy.quantifiers._common.training import methods_of, scores_of
+
+_ValidationKey = tuple[int, float]  # n_val and label_noise
+_Pools = tuple[Array, Array]  # the scores of the positives and the negatives that follow a validation set
+
+
+def _key_of(cell: Cell) -> _ValidationKey:
+    return cell["n_val"], cell.get("label_noise", 0.0)
+
+
+class _Needs(NamedTuple):
+    """What some cells ask of each training."""
+
+    training: tuple[int, int]  # its positives and negatives
+    labels: dict[_ValidationKey, ValidationLabels]
+    test_sizes: dict[_ValidationKey, set[int]]
+    unlabelled_sets: int  # 2 with a base sample
+
+
+class _Scored(NamedTuple):
+    unit: bool
+    validation: dict[_ValidationKey, Array]
+    pools: dict[tuple[_ValidationKey, int], _Pools]
+
+
+class ClassifierSampler:
+    def __init__(self, scenario: Scenario, classifier: Any, features: Array, positive: Array, seed: int) -> None:
+        self._scenario, self._classifier, self._features, self._seed = scenario, classifier, features, seed
+        self._sizes = int(positive.sum()), int((~positive).sum())
+        self._classes = Empirical(np.flatnonzero(positive)), Empirical(np.flatnonzero(~positive))  # of row numbers
+        self._unseeded = _unseeded(classifier)
+
+    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
+        needs = self._needs(cells, replications, with_base)
+        scored: list[Any] = [attempted(partial(self._scored, needs, *pair)) for pair in enumerate(replications)]
+        for row, own in enumerate(scored):
+            if isinstance(own, BaseException):
+                yield from (Undrawn(place, row, own) for place in range(len(cells)))
+        places: dict[tuple[_ValidationKey, Distortion], list[int]] = {}
+        for place, cell in enumerate(cells):
+            places.setdefault((_key_of(cell), Distortion.of(cell)), []).append(place)
+        for (key, distortion), own_places in places.items():
+            validations = list(_validations(scored, needs, key, distortion))
+            for place in own_places:
+                cell = cells[place]
+                counts = self._unlabelled_counts(cell, replications)[: needs.unlabelled_sets]
+                truth = np.array([self._scenario.truth_of(cell)])
+                for rows, validation in validations:
+                    pools = [scored[row].pools[key, cell["n_test"]] for row in rows]
+                    sets = distortion.rescaled(_unlabelled(pools, counts[:, rows], cell["n_test"]), validation.unit)
+                    sets.sort()
+                    yield Drawn(place, rows, Batch(validation, sets[0], sets[1] if with_base else None, truth))
+
+    def _needs(self, cells: Sequence[Cell], replications: range, with_base: bool) -> _Needs:
+        n_train = int(cells[0]["n_train"])
+        n_pos = positives(cells[0]["val_prevalence"], n_train)
+        needs = _Needs((n_pos, n_train - n_pos), {}, {}, 2 if with_base else 1)
+        for cell in cells:
+            key = _key_of(cell)
+            if key not in needs.labels:
+                needs.labels[key] = validation_labels(self._seed, cell, self._scenario.val_sampling, replications)
+            needs.test_sizes.setdefault(key, set()).add(cell["n_test"])
+        return needs
+
+    def _unlabelled_counts(self, cell: Cell, replications: range) -> Array:
+        """Return the positives of each replication's test set, and of its base sample."""
+        size, sampling = cell["n_test"], self._scenario.sampling
+        shares = {"test": cell["prevalence"], "base": cell["val_prevalence"]}
+        return np.array(
+            [positive_counts(self._seed, name, size, shares[name], sampling, replications) for name in shares]
+        )
+
+    def _decks(self, needs: _Needs, replication: int) -> list[Array]:
+        """Shuffle as far as the needs can reach. A deck's first items do not depend on that."""
+        reach = max(key[0] + needs.unlabelled_sets * max(sizes) for key, sizes in needs.test_sizes.items())
+        decks = []
+        for side, purpose in enumerate(("pos items", "neg items")):
+            length = min(needs.training[side] + reach, self._sizes[side])
+            numbers = generator(self._seed, purpose, replication).random((1, length))
+            decks.append(deal(self._classes[side], numbers)[0].astype(np.intp))
+        return decks
+
+    def _scored(self, needs: _Needs, row: int, replication: int) -> _Scored:
+        pos, neg = self._decks(needs, replication)
+        n_pos, n_neg = needs.training
+        fitted = self._trained(pos[:n_pos], neg[:n_neg], replication)
+        method = methods_of(fitted)[0]
+        score = partial(self._scores, fitted, method)
+        scored = _Scored(method == "predict_proba", {}, {})
+        for key, labels in needs.labels.items():
+            from_positives = labels.from_positives[row]
+            next_pos, next_neg = n_pos + from_positives.sum(), n_neg + (~from_positives).sum()
+            items = np.empty(len(from_positives), np.intp)
+            items[from_positives], items[~from_positives] = pos[n_pos:next_pos], neg[n_neg:next_neg]
+            scored.validation[key] = score(items)
+            for size in sorted(needs.test_sizes[key]):
+                scores = []
+                for start in range(0, needs.unlabelled_sets * size, size):
+                    own_pos, own_neg = pos[next_pos + start :][:size], neg[next_neg + start :][:size]
+                    scores += np.split(score(np.concatenate([own_pos, own_neg])), [len(own_pos)])
+                scored.pools[key, size] = np.concatenate(scores[0::2]), np.concatenate(scores[1::2])
+        return scored
+
+    def _trained(self, pos: Array, neg: Array, replication: int) -> Any:
+        from sklearn.base import clone
+
+        rng = generator(self._seed, "training", replication)
+        order = rng.permutation(len(pos) + len(neg))  # some learners follow the order of the rows
+        classifier = clone(self._classifier)
+        seeds = {name: int(rng.integers(2**31)) for name in self._unseeded}
+        _set_seeds(classifier, seeds)
+        classifier.fit(self._features[np.concatenate([pos, neg])[order]], (order < len(pos)).astype(int))
+        return classifier
+
+    def _scores(self, fitted: Any, method: str, items: Array) -> Array:
+        if not len(items):
+            return np.empty(0)
+        scores = scores_of(fitted, method, self._features[items], column=1)
+        if scores.shape != items.shape or not (np.abs(scores) < LARGEST_SCORE).all():
+            raise InputError(f"The classifier's {method} gave NaN or infinity, or not one score per item. Correct it.")
+        return scores.clip(0, 1) if method == "predict_proba" else scores  # a sum of votes may pass 1 by rounding
+
+
+def _unseeded(classifier: Any) -> list[str]:
+    """Name the ``random_state`` options that are not set, at any depth, and the splitters that have such a one."""
+    options = classifier.get_params(deep=True)
+    names = [name for name, value in options.items() if name.rpartition("__")[2] == "random_state" and value is None]
+    names += [
+        name
+        for name, value in options.items()
+        if hasattr(value, "split") and not isinstance(value, str) and getattr(value, "random_state", 0) is None
+    ]
+    return sorted(names)
+
+
+def _set_seeds(classifier: Any, seeds: dict[str, int]) -> None:
+    of_estimators = {name: seed for name, seed in seeds.items() if name.endswith("random_state")}
+    if of_estimators:
+        classifier.set_params(**of_estimators)
+    for name in seeds.keys() - of_estimators.keys():  # a splitter has no set_params
+        classifier.get_params(deep=True)[name].random_state = seeds[name]
+
+
+def _validations(
+    scored: list[Any], needs: _Needs, key: _ValidationKey, distortion: Distortion
+) -> Iterator[tuple[Array, Validation]]:
+    counts = needs.labels[key].counts.tolist()
+    shapes = ((counts[row], own.unit) if isinstance(own, _Scored) else None for row, own in enumerate(scored))
+    training_share = needs.training[0] / sum(needs.training)
+    for (count, unit), rows in rows_by_shape(shapes).items():
+        scores = distortion.rescaled(np.array([scored[row].validation[key] for row in rows]), unit)
+        yield rows, Validation(np.sort(scores[:, :count]), np.sort(scores[:, count:]), unit, None, training_share)
+
+
+def _unlabelled(pools: list[_Pools], counts: Array, size: int) -> Array:
+    """Deal sets with these counts of positives, by set and row, one after another from each row's pools."""
+    sets = np.empty((*counts.shape, size))
+    for row, (pos, neg) in enumerate(pools):
+        for number, count in enumerate(counts[:, row].tolist()):
+            sets[number, row, :count], sets[number, row, count:] = pos[:count], neg[: size - count]
+            pos, neg = pos[count:], neg[size - count :]
+    return sets

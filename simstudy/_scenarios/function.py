@@ -1,0 +1,129 @@
+"""A user's own scenario: a function that returns one replication's samples and truth."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from simstudy._design.components import Component
+from simstudy._design.factors import COMMON_ROLES, Cell, Grid
+from simstudy._design.scenario import Cost, Drawn, Sampler, Scenario, Undrawn, Wording
+from simstudy._scenarios.labels import rows_by_shape
+from simstudy._scenarios.streams import generator
+from simstudy._scenarios.users_code import attempted
+from simstudy._utils.errors import InputError
+from simstudy._utils.types import Array
+from simstudy.families._distortion import Distortion
+from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._common.inputs import LARGEST_SCORE
+
+_WORK_PER_CALL = 2000  # in scores read
+_RETURNS = "val_scores, val_labels, test_scores, truth"
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionScenario(Scenario):
+    own_factors: tuple[str, ...]
+
+    name = "function"
+    truth_varies = True
+
+    @property
+    def _arguments(self) -> list[str]:
+        return [*COMMON_ROLES, *self.own_factors]
+
+    def sampler(self, seed: int) -> Sampler:
+        component = self.components["scenario"]
+        return _FunctionSampler(partial(component.loaded(), **component.options), self._arguments, seed)
+
+    def cost(self, grid: Grid, indices: Array) -> Cost:
+        n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
+        return Cost(_WORK_PER_CALL + n_test + n_val, np.maximum(n_test, n_val))
+
+    def sharing(self, grid: Grid) -> list[str]:
+        """One call serves all temperatures and steps."""
+        return [name for name in grid if name not in grid.dimensions_of(self._arguments)]
+
+    def record(self) -> dict[str, Any]:
+        function = self.components["scenario"].record()
+        return {"scenario": self.name, "function": function, "own_factors": sorted(self.own_factors)}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls({"scenario": Component(**record["function"])}, record["sampling"], tuple(record["own_factors"]))
+
+    def wording(self) -> Wording:
+        component = self.components["scenario"]
+        options = "".join(f", {name}={value!r}" for name, value in component.options.items())
+        return Wording(component.name, f"Scores and labels come from {component.target}{options}.", resampled=False)
+
+
+class _Sample(NamedTuple):
+    pos: Array
+    neg: Array
+    test: Array
+    truth: float
+    unit: bool
+
+
+@dataclass(frozen=True)
+class _FunctionSampler:
+    function: Callable[..., Any]
+    arguments: list[str]
+    seed: int
+
+    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
+        # 5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too.
+        keywords = {name: int(cells[0][name]) if cells[0][name] % 1 == 0 else cells[0][name] for name in self.arguments}
+        keywords |= {name: cells[0][name] for name in COMMON_ROLES}
+        samples: list[Any] = [attempted(partial(self._sample, keywords, number)) for number in replications]
+        for row, sample in enumerate(samples):
+            if isinstance(sample, BaseException):
+                yield from (Undrawn(place, row, sample) for place in range(len(cells)))
+        shapes = ((len(sample.pos), sample.unit) if isinstance(sample, _Sample) else None for sample in samples)
+        for (_, unit), rows in rows_by_shape(shapes).items():
+            *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
+            for place, cell in enumerate(cells):
+                pos, neg, test = (np.sort(Distortion.of(cell).rescaled(own, unit)) for own in scores)
+                yield Drawn(place, rows, Batch(Validation(pos, neg, unit), test, None, truths))
+
+    def _sample(self, keywords: dict[str, Any], replication: int) -> _Sample:
+        returned = self.function(generator(self.seed, "scenario", replication), **keywords)
+        if not isinstance(returned, tuple | list) or len(returned) != 4:
+            found = f"{len(returned)} values" if isinstance(returned, tuple | list) else f"a {type(returned).__name__}"
+            raise InputError(f"It returned {found}. Return {_RETURNS}.")
+        validation = _numbers("val_scores", returned[0], "n_val", keywords)
+        labels = _numbers("val_labels", returned[1], "n_val", keywords)
+        test = _numbers("test_scores", returned[2], "n_test", keywords)
+        positive = labels == 1
+        if not (positive | (labels == 0)).all() and not (positive | (labels == -1)).all():
+            raise InputError(
+                f"val_labels holds {np.unique(labels)[:4].tolist()}. Return 1 for positives and 0 otherwise."
+            )
+        unit = min(validation.min(), test.min()) >= 0 and max(validation.max(), test.max()) <= 1
+        return _Sample(validation[positive], validation[~positive], test, _truth(returned[3]), bool(unit))
+
+
+def _numbers(what: str, returned: Any, size: str, keywords: Mapping[str, Any]) -> Array:
+    """Return a copy, as the function may fill the same array again."""
+    values = np.asarray(returned)
+    if values.shape != (keywords[size],):
+        raise InputError(
+            f"{what} has shape {values.shape}. Return {size} = {keywords[size]} numbers, in one dimension."
+        )
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{what} holds values such as {values[:1].tolist()[0]!r:.40}. Return numbers.")
+    values = values.astype(float)
+    if np.ma.is_masked(returned) or not (np.abs(values) < LARGEST_SCORE).all():
+        raise InputError(f"{what} holds NaN, or a masked or infinite value. Return finite numbers.")
+    return values
+
+
+def _truth(returned: Any) -> float:
+    value = np.asarray(returned)
+    if value.size != 1 or value.dtype.kind not in "iuf" or np.ma.is_masked(returned) or not 0 <= value.item() <= 1:
+        shown = value.item() if value.size == 1 else f"an array of shape {value.shape}"
+        raise InputError(f"truth is {shown!s:.40}. Return the true share of positives, one number in [0, 1].")
+    return float(value.item())

@@ -1,0 +1,100 @@
+"""What any built-in quantifier tends to as all samples grow, also when the assumptions are broken.
+
+The limit is its own definition, applied to the populations. Those are stood in for by samples of evenly spaced
+quantiles, which follow a distribution to within one score, and so the quantifier's one implementation serves here too.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from simstudy._utils.types import Array
+from simstudy.families._base import Pair, on_unit_interval
+from simstudy.families._distortion import Distortion, drifted
+from simstudy.families._operations import draw
+from simstudy.quantifiers import Quantifier
+from simstudy.quantifiers._anatomy import uses_kernels, with_vanishing_kernels
+from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._common.status import REASONS, Status
+from simstudy.quantifiers._runner import Runner
+from simstudy.theory._classes import NoTheory, Setting
+
+_SIZES = (50_000, 7_001)  # scores in a set, and in its smaller class: for the limit, and to see that it has settled
+_MOST_PER_CLASS = 20  # times that
+_SETTLED = 2e-3
+_ACCURACY = 1e-4
+_MOST_TIED = 1e-3  # of the validation scores
+_STRAY = 0.382  # where in its share a wrongly labelled score lies: off the middle, or it could equal one of its class
+
+
+@dataclass(eq=False)
+class _LargeBatch(Batch):
+    nominal_size: float = 0.0
+
+    @property
+    def test_size(self) -> float:
+        return self.nominal_size
+
+
+class Limits:
+    """For one pair of classes, with one temperature and step."""
+
+    def __init__(self, classes: Pair, of_scale: Distortion) -> None:
+        self.classes, self.unit = of_scale.rescaled_classes(classes), on_unit_interval(*classes)
+        self._validation = lru_cache(len(_SIZES))(self._new_validation)
+        self._batch = lru_cache(len(_SIZES))(self._new_batch)
+        self._has_ties = lru_cache(1)(self._find_ties)
+
+    def bias(self, quantifier: Quantifier | None, setting: Setting, distortion: Distortion) -> float:
+        if quantifier is None:
+            raise NoTheory("there is no theory for this quantifier")
+        if not self.unit and Runner(quantifier).needs_unit():
+            raise NoTheory("it needs scores in [0, 1]")
+        if uses_kernels(quantifier) and self._has_ties():
+            raise NoTheory("on tied scores a kernel's smoothing bias never vanishes, so the limit does not hold")
+        runner = Runner(with_vanishing_kernels(quantifier))
+        fine, coarse = (runner.estimate(self._batch(size, setting, distortion)) for size in _SIZES)
+        if fine.status[0] != Status.OK:
+            raise NoTheory(f"in the limit, {REASONS[fine.status[0]]}")
+        limit = float(fine.value[0])
+        if not abs(limit - coarse.value[0]) < _SETTLED:
+            raise NoTheory("the estimate does not settle as the samples grow")
+        # No bias, and that of any sweep under label noise alone, are known exactly. So they are not left as noise.
+        noise = distortion.label_noise
+        exact = setting.alpha, (setting.alpha - noise) / (1 - 2 * noise)
+        return next((value for value in exact if abs(limit - value) < _ACCURACY), limit) - setting.alpha
+
+    def _quantiles(self, side: int, count: int, drift: float = 0.0, offset: float = 0.5) -> Array:
+        return draw(self.classes[side], drifted((np.arange(count) + offset) / max(count, 1), drift))
+
+    def _find_ties(self) -> bool:
+        """Go by the scores: a low temperature makes ties at 0 and 1, and a tiny step makes none."""
+        tied = [(np.diff(self._quantiles(side, 4 * _SIZES[0])) == 0).mean() for side in range(2)]
+        return max(tied) > _MOST_TIED
+
+    def _new_validation(self, size: int, share: float, noise: float) -> Validation:
+        total = size / max(min(share, 1 - share), 1 / _MOST_PER_CLASS)
+        labelled = []
+        for side, count in enumerate(max(round(total * own), 1) for own in (share, 1 - share)):
+            strays = round(noise * count)
+            labelled.append(
+                _joined(self._quantiles(side, count - strays), self._quantiles(1 - side, strays, 0, _STRAY))
+            )
+        return Validation(labelled[0], labelled[1], self.unit, self.classes)
+
+    def _new_batch(self, size: int, setting: Setting, distortion: Distortion) -> Batch:
+        def unlabelled(share: float) -> Array:
+            n_pos = round(share * size)
+            pos = self._quantiles(0, n_pos, distortion.drift_pos)
+            return _joined(pos, self._quantiles(1, size - n_pos, distortion.drift_neg))
+
+        validation = self._validation(size, setting.val_share, distortion.label_noise)
+        # OWS and the optimal gap depend on the ratio of the sets' sizes, so all grow in proportion.
+        growth = (validation.pos.size + validation.neg.size) / (setting.n_pos + setting.n_neg)
+        test, base, truth = unlabelled(setting.alpha), unlabelled(setting.base_share), np.array([setting.alpha])
+        return _LargeBatch(validation, test, base, truth, nominal_size=setting.n_test * growth)
+
+
+def _joined(first: Array, second: Array) -> Array:
+    return np.sort(np.concatenate([first, second]))[None]
