@@ -17,6 +17,8 @@ PARTS = {
     "cell": parts.one_cell,
     "all": parts.all_quantifiers,
     "followup": parts.follow_up,
+    "factors": parts.distortions,
+    "classifier": parts.classifier,
     "peers": parts.peers,
     "extras": parts.theory_and_figures,
     "scale": parts.scale,

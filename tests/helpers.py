@@ -4,11 +4,17 @@ import sys
 import textwrap
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pytest
 
 import simstudy
 from simstudy import quantifiers
+from simstudy._engine.simulator import Simulator
+from simstudy._store.pieces import Piece
+from simstudy._store.store import Store
+from simstudy._workflows.python_api import _request
 
 ROOT = Path(__file__).parents[1]
 BUILT_IN = sorted(
@@ -54,6 +60,38 @@ def run(output, experiment=None, **settings):
     defaults = {"replications": 40, "n_test": 50, "n_val": 100, "prevalence": [0.2, 0.7]} if experiment is None else {}
     settings = defaults | {"theory": False, "figures": False, "progress": False} | settings
     return simstudy.run_study(experiment, output=str(output), **settings)
+
+
+def interrupted(output, **settings):
+    """Stop a run as Ctrl-C would, after it has stored one outcome."""
+    write_outcome, written = Store.write, []
+
+    def write_one(store, outcome):
+        if written:
+            raise KeyboardInterrupt
+        written.append(write_outcome(store, outcome))
+
+    with mock.patch.object(Store, "write", write_one), pytest.raises(KeyboardInterrupt):
+        run(output, **settings)
+
+
+def design_of(experiment=None, config_dir=None, **settings):
+    return _request(experiment, config_dir, settings).design
+
+
+def simulated(**settings):
+    """Compute a whole study as one outcome, without a folder."""
+    design = design_of(**settings)
+    cells = np.array(list(np.ndindex(design.grid.shape)))
+    wanted = np.ones((len(cells), len(design.quantifiers)), dtype=bool)
+    return Simulator(design).run(Piece(cells, wanted, range(design.replications)))
+
+
+def draws(replications=1, **settings):
+    """Return the first batch of a study's first cell."""
+    design = design_of(**settings)
+    cell, with_base = design.grid.cell([0] * len(design.grid)), "Mixed" in design.quantifiers
+    return next(design.scenario.sampler(design.seed).batches([cell], range(replications), with_base)).batch
 
 
 def command(*arguments, module="simstudy", cwd, **options):

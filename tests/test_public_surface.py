@@ -68,6 +68,9 @@ NAMES = {
         "SkewNormal": "mean, sd, shape",
         "Scipy": "name, **parameters",
         "Empirical": "scores",
+        "Mixture": "components, weights=None",
+        "beta_mixture": "a1, b1, a2, b2, weight",
+        "binormal": "auc, positive",
         "Family": None,
         **dict.fromkeys(["Family.cdf", "Family.pdf", "Family.logpdf"], "self, x"),
         "Family.ppf": "self, u",
@@ -127,6 +130,11 @@ CHOICES = {
         "logitnormal": {"pos": {"mean": 1, "sd": 1}, "neg": {"mean": -1, "sd": 1}},
         "skewnormal": {"pos": {"mean": 1, "sd": 1, "shape": -2}, "neg": {"mean": 0, "sd": 1, "shape": 2}},
         "scipy": {"name": "norm", "pos": {"loc": 0, "scale": 1}, "neg": {"loc": 0, "scale": 1}},
+        "binormal": {"auc": 0.9},
+        "beta_mixture": {
+            "pos": {"a1": 8, "b1": 2, "a2": 2, "b2": 3, "weight": 0.8},
+            "neg": {"a1": 2, "b1": 8, "a2": 3, "b2": 2, "weight": 0.8},
+        },
     },
     "cluster": {
         "threads": {"workers": None},
@@ -142,12 +150,13 @@ CHOICES = {
 }
 SETS = {
     "sweeps": "CC,TAC,MS,CS,SCS",
+    "leading": "MS,CS,SCS,OWS",
     "thresholds": "CC,TAC,TX,TMAX,T50,MS,MSAll,MS2",
     "theory": "TAC,MS,CS,SCS,SCS known,OWS,Calibration,Mixed",
     "all": "CC,TAC,TX,TMAX,T50,MS,MSAll,MS2,CS,SCS,OWS,PCC,PACC,SLD,SLD beta,ML,DyS,HDy,Calibration,Mixed",
 }
 EXPERIMENTS = "smoke beta_grid thresholds all_quantifiers sweep_tuning uniform_theory beta_theory coverage normal_known"
-EXPERIMENTS += " normal_estimated skew_normal lequa_like my_scores"
+EXPERIMENTS += " normal_estimated skew_normal lequa_like my_scores auc_grid drift label_noise coarse_scores retraining"
 
 
 def promised_parameters(text):
@@ -195,6 +204,13 @@ def test_config_keys_and_their_defaults(tmp_path):
         assert next(iter(choices.values())).items() <= config[group].items()
 
 
+def test_the_classifier_scenarios_keys_and_their_defaults():
+    keys = {"kind": "classifier", "file": "???", "n_train": 1000, "label_column": "label", "pos_label": None}
+    keys |= {"encoding": "utf-8-sig", "classifier": {"_target_": "sklearn.linear_model.LogisticRegression"}}
+    assert keys.items() <= yaml.safe_load((ROOT / "conf" / "scenario" / "classifier.yaml").read_text()).items()
+
+
+@pytest.mark.slow
 def test_choices_and_their_defaults(tmp_path):
     for group, choices in CHOICES.items():
         found = configs(tmp_path, "-m", f"{group}={','.join(choices)}")
@@ -209,6 +225,7 @@ def test_choices_and_their_defaults(tmp_path):
         assert config["cluster"]["timeout"] == 60
 
 
+@pytest.mark.slow
 def test_figure_keys_and_their_defaults(tmp_path):
     kinds = "surfaces curves wins mse_split nested_loop errors zip theory efficiency weights"
     simstudy.predict_study(prevalence=0.5, quantifiers=["CC"], figures={"include": kinds.split()})
@@ -222,6 +239,7 @@ def test_figure_keys_and_their_defaults(tmp_path):
     assert pictures[0] == pictures[1]
 
 
+@pytest.mark.slow
 def test_quantify_keys_and_their_defaults(tmp_path):
     files = [f"validation={SCORES}", f"test={SCORES.with_name('test.csv')}", "quantifiers=[MS,TAC]"]
     defaults = "level=0.95 sampling=fixed resamples=500 seed=0 clip=true base=null figure=null score_column=score"

@@ -10,4 +10,9 @@ prevalence: [0.1, 0.5, 0.9]
 n_test: 500
 replications: 1000
 clip: false   # so that the bias can be set beside its limit
-figures: {x: drift_pos, y: drift_neg, facets: [prevalence]}
+figures:
+  include: [surfaces, curves, theory]
+  measures: [bias, mse]
+  x: drift_pos
+  y: drift_neg
+  facets: [prevalence]

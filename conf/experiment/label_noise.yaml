@@ -11,4 +11,9 @@ prevalence: [0.1, 0.3, 0.5, 0.7, 0.9]
 n_test: 500
 replications: 1000
 clip: false   # so that the bias can be set beside its limit
-figures: {x: label_noise, y: prevalence, facets: [auc], slice: {prevalence: 0.3}}
+figures:
+  include: [curves, theory]
+  measures: [bias, mse]
+  x: label_noise
+  facets: [auc]
+  slice: {prevalence: 0.3, auc: 0.9}

@@ -13,7 +13,9 @@ scenario:
     random_state: 0
   n_train: [30, 100, 300, 1000]
 prevalence: [0.1, 0.3, 0.5, 0.7, 0.9]
-n_test: [100, 500]
+n_test: 500
 n_val: 500
-replications: 500
-figures: {x: n_train, y: prevalence}
+replications: 250
+figures:
+  include: [curves]
+  measures: [bias, mse]

@@ -9,6 +9,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from simstudy._config.runs import runs_of
 from simstudy._utils.rounding import positives
@@ -69,3 +71,22 @@ def yardstick(*arguments: str) -> float:
             _draw(rng, family, neg, (rows, cell["n_val"] - n_pos)).sort()
             np.hstack([_draw(rng, family, pos, (rows, k)), _draw(rng, family, neg, (rows, cell["n_test"] - k))]).sort()
     return time.process_time() - started
+
+
+def scikit_learn_seconds(*arguments: str) -> float:
+    """Return the CPU seconds of a study's fits and predictions: a validation set, and one pool of test items per size."""
+    design, rng = runs_of(arguments).requests[0].design, np.random.default_rng(0)
+    features, labels = design.scenario.items
+    predicted = [*design.grid["n_val"], *(2 * size for size in design.grid["n_test"])]
+    seconds = 0.0
+    with threadpool_limits(1):
+        for n_train in design.grid["n_train"] * design.replications:
+            training = np.concatenate([rng.choice(np.flatnonzero(labels == own), n_train // 2) for own in (0, 1)])
+            x, y = features[training], labels[training].astype(int)
+            unseen = [features[rng.integers(len(labels), size=size)] for size in predicted]
+            started = time.process_time()
+            fitted = clone(design.scenario.classifier).fit(x, y)
+            for rows in unseen:
+                fitted.predict_proba(rows)
+            seconds += time.process_time() - started
+    return seconds

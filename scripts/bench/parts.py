@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from bench.measure import BARE, cost, study_cost, yardstick
+from bench.measure import BARE, cost, scikit_learn_seconds, study_cost, yardstick
 from bench.stages import stage_seconds
 
 GRID = "+experiment=beta_grid"
@@ -47,6 +47,34 @@ def all_quantifiers() -> Iterator[Row]:
 def follow_up() -> Iterator[Row]:
     for name in ("normal_known", "normal_estimated", "skew_normal"):
         yield Row(f"`{name}`", study_cost(f"+experiment={name}", *BARE).cpu / yardstick(f"+experiment={name}"), 3.0)
+
+
+def distortions() -> Iterator[Row]:
+    """Each run stands between two plain ones, as the machine's speed drifts."""
+    before = study_cost(GRID, *BARE).cpu
+    for key in (
+        "drift_pos=0.5",
+        "drift_neg=0.5",
+        "label_noise=0.1",
+        "temperature=0.5",
+        "round_to=0.1",
+        "val_sampling=binomial",
+    ):
+        own, after = study_cost(GRID, key, *BARE).cpu, cost(GRID, *BARE).cpu
+        limit = None if key.startswith("val_sampling") else 1.5
+        yield Row(f"`beta_grid {key}`, over `beta_grid`", 2 * own / (before + after), limit)
+        before = after
+
+
+def classifier() -> Iterator[Row]:
+    """Start-up is left out on both sides, by taking the further replications of a longer run."""
+    forest = ("scenario.classifier._target_=sklearn.ensemble.RandomForestClassifier",)
+    for name, keys, count in (("logistic regression", (), 500), ("random forest", forest, 25)):
+        study = ("+experiment=retraining", *keys)
+        before = scikit_learn_seconds(*study, f"replications={count}")
+        few, many = (study_cost(*study, f"replications={n}", *BARE).cpu for n in (1, 1 + 2 * count))
+        after = scikit_learn_seconds(*study, f"replications={count}")
+        yield Row(f"`retraining` with a {name}, over scikit-learn alone", (many - few) / (before + after), 1.2)
 
 
 def peers() -> Iterator[Row]:

@@ -16,7 +16,7 @@ from simstudy._design.design import Design
 from simstudy._design.factors import COMMON_ROLES
 from simstudy._design.scenario import Scenario
 from simstudy._scenarios.classifier import ClassifierScenario
-from simstudy._scenarios.function import FunctionScenario
+from simstudy._scenarios.own_function import FunctionScenario
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._utils.errors import InputError, one_of
 

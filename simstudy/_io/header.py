@@ -111,7 +111,7 @@ def _two_whole_columns(above: list[str], data: list[str]) -> bool:
 
 def renamed(path: Path, own: str, name: str) -> str:
     """Take a table's only column for the wanted one, and say so."""
-    if plain(own) == "label":
+    if plain(own) == "label" != plain(name):
         raise InputError(f"{path} has the column {own!r}, but none named {name!r}. Give a file with scores.")
     if plain(own) != plain(name):
         warnings.warn(f"{path}: read the column under {own!r} as {name}.", stacklevel=2)

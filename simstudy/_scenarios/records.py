@@ -9,7 +9,7 @@ from simstudy._design.design import Design
 from simstudy._design.factors import Grid, Tie
 from simstudy._design.scenario import Scenario
 from simstudy._scenarios.classifier import ClassifierScenario
-from simstudy._scenarios.function import FunctionScenario
+from simstudy._scenarios.own_function import FunctionScenario
 from simstudy._scenarios.scores import ScoreScenario
 
 # By the entry "scenario" of a record. Score families write none.

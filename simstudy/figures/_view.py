@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from simstudy._design.factors import COMMON_ROLES
+from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES
 from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import MEASURES
 from simstudy._results.study import Study
@@ -128,7 +128,10 @@ def undefined_note(summary: xr.Dataset) -> str:
 
 
 def theory_note(summary: xr.Dataset) -> str:
-    return " Theory describes unclipped estimates." if "clip" in summary.attrs else ""
+    note = " Theory describes unclipped estimates." if "clip" in summary.attrs else ""
+    if DISTORTION_ROLES.keys() & summary.coords.keys():
+        note += " Where an assumption is broken, its bias is the limit for large samples."
+    return note
 
 
 @dataclass

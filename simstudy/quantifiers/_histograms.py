@@ -13,7 +13,7 @@ from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.options import on_unit_support
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.mixture import best_weight
+from simstudy.quantifiers._numerics.mixing_weight import best_weight
 from simstudy.quantifiers._numerics.posteriors import (
     Calibrating,
     class_posteriors,

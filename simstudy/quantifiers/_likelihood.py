@@ -16,7 +16,7 @@ from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.mixture import best_weight
+from simstudy.quantifiers._numerics.mixing_weight import best_weight
 from simstudy.quantifiers._numerics.posteriors import (
     Calibrating,
     log_density_ratio,

@@ -24,6 +24,7 @@ def quantify(tmp_path, monkeypatch):
     return rows
 
 
+@pytest.mark.slow
 def test_the_clean_pair_is_silent_in_any_wrapping(quantify, capsys):
     clean = quantify("val.csv", "test.csv")
     assert (clean.note == "").all()

@@ -67,12 +67,14 @@ def test_interpolations_resolve_in_text_keys(tmp_path, monkeypatch):
     assert request.cluster.options["account"] == "0042"
 
 
+@pytest.mark.slow
 def test_the_runs_of_a_sweep_share_one_moment(main):
     main("-m", *QUICK, "seed=1,2", "output=${now:%f}")
     (moment,) = os.listdir()
     assert studies_in(moment) == ["seed=1", "seed=2"]
 
 
+@pytest.mark.slow
 def test_python_and_the_other_commands_interpolate_too(tmp_path, main):
     study = run("${oc.env:SCRATCH}/${seed}", seed=4)
     assert study.folder == tmp_path / "scratch é" / "4"
@@ -97,6 +99,7 @@ def test_a_run_dir_is_the_result_folder_unless_output_is_set(main):
     assert folders("hydra.run.dir=runs", "output=${hydra:runtime.output_dir}/a") == [Path("runs/a").absolute()]
 
 
+@pytest.mark.slow
 def test_a_sweep_dir_holds_the_runs(main):
     main("-m", *QUICK, "seed=1,2", "hydra.sweep.dir=named")
     main("-m", *QUICK, "seed=1,2", "hydra.sweep.dir=numbered", "hydra.sweep.subdir=${hydra.job.num}")
@@ -162,6 +165,7 @@ def test_looking_makes_no_folder(main, flags):
     assert not os.listdir()
 
 
+@pytest.mark.slow
 def test_an_experiment_can_hold_its_sweep(tmp_path, main):
     text = """
         defaults: [smoke]
@@ -281,6 +285,7 @@ def test_labels_and_paths_pass_through_hydras_grammar_unchanged(label, path):
     assert values_of(parsed(as_the_sweeper_writes)) == expected
 
 
+@pytest.mark.slow
 def test_the_installed_command_equals_the_module(tmp_path):
     write(tmp_path / "mine" / "methods.py", PLUG_IN)
     arguments = ["quantifiers.Mean._target_=mine.methods.mean", "--cfg", "job"]

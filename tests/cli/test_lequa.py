@@ -34,6 +34,7 @@ def data(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_samples_meet_their_prevalences_by_id(data):
     done = command("data=.", "output=out", module="simstudy.lequa", cwd=data)
     assert done.returncode == 0, done.stderr

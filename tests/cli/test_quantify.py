@@ -10,6 +10,7 @@ def quantify(folder, *arguments):
     return command("validation=val.csv", *arguments, module="simstudy.quantify", cwd=folder)
 
 
+@pytest.mark.slow
 def test_a_folder_of_test_sets(tmp_path):
     pos, neg, test = beta_sample(0)
     score_file(tmp_path / "val.csv", pos, neg)

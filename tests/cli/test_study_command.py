@@ -82,6 +82,7 @@ def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster
     assert simstudy.open_study(tmp_path / "out").estimates.status.isel(replication=slice(20_000)).values.any()
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_ends_in_a_message_and_can_be_resumed(tmp_path):
     whole = run(tmp_path / "whole", "smoke", replications=3000)
 

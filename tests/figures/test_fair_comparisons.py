@@ -85,6 +85,7 @@ def test_rounding_is_not_a_result(tmp_path):
 
 
 @pytest.mark.parametrize("clip", ["true", "false"])
+@pytest.mark.slow
 def test_an_enormous_estimate_ranks_last_and_breaks_nothing(tmp_path, clip):
     (tmp_path / "huge.py").write_text("def q(val_pos, val_neg, test):\n    return 1e200 * test.mean()\n")
     keys = ["quantifiers=[MS]", "+quantifiers.huge._target_=huge.q", "replications=20", "theory=false", f"clip={clip}"]

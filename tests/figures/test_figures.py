@@ -136,6 +136,7 @@ def test_unknown_names_get_the_list(study, options, listed):
     ],
     ids=["one estimate", "nothing defined"],
 )
+@pytest.mark.slow
 def test_default_exhibits_adapt_to_odd_designs(tmp_path, settings, recwarn):
     run(tmp_path, **settings, theory=True, figures={"formats": ["png"]})
     assert [str(warning.message) for warning in recwarn] == []

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import twins
@@ -93,10 +95,19 @@ def test_a_test_set_without_spread_keeps_its_step_curve():
     assert both_sweeps((pos, neg, [0.6] * 5)) == close(both_sweeps((pos, neg, [0.6] * 5), counts="empirical"), 1e-12)
 
 
+def skew_normal(shape, loc, scale):
+    """SciPy integrates its tails numerically, a score at a time. Owen's T gives them at once."""
+
+    def sf(x):
+        return stats.norm.sf(x, loc, scale) + 2 * special.owens_t((x - loc) / scale, shape)
+
+    return SimpleNamespace(sf=sf, pdf=stats.skewnorm(shape, loc, scale).pdf)
+
+
 FITS = {
     "beta": lambda x: stats.beta(*stats.beta.fit(x, floc=0, fscale=1)),
     "normal": lambda x: stats.norm(*stats.norm.fit(x)),
-    "skewnormal": lambda x: stats.skewnorm(*stats.skewnorm.fit(x)),
+    "skewnormal": lambda x: skew_normal(*stats.skewnorm.fit(x)),
     "uniform": lambda x: stats.uniform(*stats.uniform.fit(x)),
 }
 

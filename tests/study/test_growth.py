@@ -12,6 +12,7 @@ from simstudy import InputError
 from simstudy._engine import run as _run
 from simstudy._engine import simulator as _simulator
 from simstudy._store.folder import claimed
+from simstudy._store.layout import FORMAT_VERSION
 from simstudy.quantifiers import MS, SCS
 
 
@@ -133,7 +134,7 @@ def test_a_newer_format_is_refused(tmp_path):
     run(tmp_path)
     root = tmp_path / "estimates.zarr" / "zarr.json"
     metadata = json.loads(root.read_text())
-    metadata["attributes"]["format_version"] += 1
+    metadata["attributes"]["format_version"] = FORMAT_VERSION + 1
     root.write_text(json.dumps(metadata))
     with pytest.raises(InputError, match="Upgrade simstudy"):
         simstudy.open_study(tmp_path)
@@ -148,7 +149,7 @@ def test_format_1_opens_whole_replays_and_takes_new_labels(tmp_path):
     stored = study.estimates.load()
     assert study.complete
     assert (stored.status > 0).all()
-    xr.testing.assert_allclose(xr.load_dataset(study.folder / "summary.nc").mse, study.summary.mse)
+    xr.testing.assert_allclose(xr.load_dataset(study.folder / "summary.nc").mse, study.summary.mse.drop_vars("auc"))
     draws = study.replay(3, prevalence=0.2, n_test=20, pos_a=5)
     replayed = MS(clip=False).fit_scores(np.r_[draws.val_pos, draws.val_neg], np.arange(60) < 30).aggregate(draws.test)
     assert replayed == pytest.approx(

@@ -13,7 +13,7 @@ import simstudy
 from simstudy._design.components import quantifier_component
 from simstudy._design.design import Design
 from simstudy._design.factors import Grid, Role, Tie
-from simstudy._design.scenario import Cost, Scenario, Wording
+from simstudy._design.scenario import Cost, Drawn, Scenario, Wording
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.run import compute, prepare
 from simstudy._scenarios.records import SCENARIOS
@@ -29,6 +29,7 @@ LEVELS |= {"flips": (0, 1, 2), "gap": (0.1, 0.3)}
 class Flipped(Scenario):
     """Separate classes, but `flips` negatives of the test set look positive. So CC's bias is flips / n_test."""
 
+    name = "flipped"
     groups: ClassVar[list] = []
 
     def role_of(self, factor):
@@ -44,10 +45,7 @@ class Flipped(Scenario):
             high = np.arange(size) < round(cell["prevalence"] * size) + cell["flips"]
             test = np.where(high, 0.5 + gap, 0.4 - gap) + 0.1 * uniforms(0, "test", size, replications)
             validation = Validation(np.array([[0.8, 0.9]]), np.array([[0.1, 0.2]]), True)
-            yield place, Batch(validation, np.sort(test), None, cell["prevalence"])
-
-    def truths(self, grid):
-        return grid.filled(["prevalence"], grid["prevalence"])
+            yield Drawn(place, slice(None), Batch(validation, np.sort(test), None, np.array([self.truth_of(cell)])))
 
     def cost(self, grid, indices):
         return Cost(grid.values_at("n_test", indices), grid.values_at("n_test", indices))

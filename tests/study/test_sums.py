@@ -17,7 +17,12 @@ from simstudy._results.terms import Scoring
 from simstudy._store.store import Store
 
 TRUTH = 0.3
-UNCLIPPED = Scoring(np.array([TRUTH]), np.array([50.0]), 0, False)
+
+
+def unclipped_sums(values, status):
+    return sums_of(values, status, Scoring(np.full((1, status.shape[-1]), TRUTH), np.array([50.0]), 0, False))
+
+
 KINDS = {
     "normal": lambda rng, n: rng.normal(TRUTH, 0.1, n),
     "tied": lambda rng, n: rng.choice([0, 0.25, 1.0], n),
@@ -42,13 +47,13 @@ def summed_in_stretches(values, status, length):
     running = RunningSums()
     for first in range(0, status.shape[-1], length):
         rows = slice(first, first + length)
-        running.add(sums_of(values[..., rows].copy(), status[..., rows].copy(), UNCLIPPED))
+        running.add(unclipped_sums(values[..., rows].copy(), status[..., rows].copy()))
     return running.total()
 
 
 @given(two_quantifiers(), st.sampled_from([32, 64, 128, 256]))
 def test_sums_do_not_depend_on_the_chunks(cell, length):
-    np.testing.assert_array_equal(summed_in_stretches(*cell, length), sums_of(*cell, UNCLIPPED))
+    np.testing.assert_array_equal(summed_in_stretches(*cell, length), unclipped_sums(*cell))
 
 
 @given(two_quantifiers(), st.integers(1, 100))
@@ -79,7 +84,7 @@ def test_replications_that_cannot_be_held_give_the_same_summary(tmp_path, monkey
     study = run(tmp_path, n_test=[10, 20], n_val=[8, 40], quantifiers=["MS", "TAC"], replications=9000)
     for held_bytes in (0, 2_000_000):
         monkeypatch.setattr(summary_module, "HELD_BYTES", held_bytes)
-        xr.testing.assert_allclose(reader_of(study).summary(), study.summary, rtol=1e-12, atol=0)
+        xr.testing.assert_allclose(reader_of(study).summary(), study.summary.drop_vars("auc"), rtol=1e-12, atol=0)
 
 
 def test_a_summary_reads_each_chunk_once(tmp_path, monkeypatch):
