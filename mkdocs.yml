@@ -14,6 +14,7 @@ nav:
   - A first study: index.md
   - experiments.md
   - config.md
+  - scenarios.md
   - quantifiers.md
   - results.md
   - theory.md

@@ -13,4 +13,3 @@ replications: 1000
 figures:
   include: [surfaces, wins]
   measures: [bias, mse, mse_ratio]
-  y: auc

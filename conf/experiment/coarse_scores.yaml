@@ -6,7 +6,7 @@ defaults:
 
 temperature: [0.25, 0.5, 1, 2]
 round_to: [0, 0.05, 0.1, 0.25, 0.5, 1]
-prevalence: [0.1, 0.3, 0.5]
+prevalence: [0.1, 0.5]
 n_test: 500
 replications: 1000
 clip: false   # so that the bias can be set beside its limit
@@ -15,4 +15,3 @@ figures:
   measures: [bias, mse]
   x: round_to
   facets: [temperature]
-  slice: {prevalence: 0.1}

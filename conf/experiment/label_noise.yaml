@@ -4,10 +4,8 @@ defaults:
   - override /family: binormal
   - override /quantifiers: leading
 
-family:
-  auc: [0.75, 0.9]
 label_noise: [0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]
-prevalence: [0.1, 0.3, 0.5, 0.7, 0.9]
+prevalence: [0.1, 0.3, 0.5, 0.9]
 n_test: 500
 replications: 1000
 clip: false   # so that the bias can be set beside its limit
@@ -15,5 +13,3 @@ figures:
   include: [curves, theory]
   measures: [bias, mse]
   x: label_noise
-  facets: [auc]
-  slice: {prevalence: 0.3, auc: 0.9}

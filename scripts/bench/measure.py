@@ -74,7 +74,7 @@ def yardstick(*arguments: str) -> float:
 
 
 def scikit_learn_seconds(*arguments: str) -> float:
-    """Return the CPU seconds of a study's fits and predictions: a validation set, and one pool of test items per size."""
+    """Return the CPU seconds of a study's fits and predictions: a validation set, and a pool of test items per size."""
     design, rng = runs_of(arguments).requests[0].design, np.random.default_rng(0)
     features, labels = design.scenario.items
     predicted = [*design.grid["n_val"], *(2 * size for size in design.grid["n_test"])]

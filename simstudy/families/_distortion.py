@@ -1,5 +1,6 @@
 """What happens to scores when the ideal world's assumptions break."""
 
+import math
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
+from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.families._base import Family, Pair, on_unit_interval
 from simstudy.families._empirical import Empirical
@@ -68,7 +70,17 @@ def _drift_table(drift: float) -> QuantileTable:
 
 
 def _tempered(scores: Array, temperature: float, unit: bool) -> Array:
-    return special.expit(special.logit(scores) / temperature) if unit else scores / temperature
+    if not unit:
+        return scores / temperature
+    return _with_odds_to_the(np.array(scores, dtype=float).ravel(), 1 / temperature).reshape(np.shape(scores))
+
+
+@kernel
+def _with_odds_to_the(scores: Array, power: float) -> Array:
+    """Multiply the logits by `power`, in place. One power costs less than a logit and a logistic."""
+    for i in range(len(scores)):
+        scores[i] = 1 / (1 + math.pow((1 - scores[i]) / abs(scores[i]), power))  # abs, as a file may hold -0.0
+    return scores
 
 
 def _rounded(scores: Array, step: float, unit: bool) -> Array:
