@@ -66,7 +66,9 @@ def compute(folder: Path, design: Design, cluster: Cluster, say: Callable[[str],
         if cluster.kind == "threads":
             from simstudy._engine.threads import run_on_threads
 
-            run_on_threads(design, plan, cluster.local_workers(), keep)
+            # A process trains one classifier at a time. Further threads only get in its way, unless they bootstrap.
+            alone = design.scenario.costly and cluster.workers is None and not design.intervals
+            run_on_threads(design, plan, 1 if alone else cluster.local_workers(), keep)
         else:
             from simstudy._engine.distributed import run_distributed
 

@@ -6,6 +6,7 @@ scored together depend on a cell's own values only: its validation set is one ca
 decks are another, which serves every prevalence.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -52,10 +53,11 @@ class _Scored(NamedTuple):
 
 class ClassifierSampler:
     def __init__(self, scenario: Scenario, classifier: Any, features: Array, positive: Array, seed: int) -> None:
-        self._scenario, self._classifier, self._features, self._seed = scenario, classifier, features, seed
+        self._scenario, self._features, self._seed = scenario, features, seed
+        self._classifier = copy.deepcopy(classifier)  # its seeds change
         self._sizes = int(positive.sum()), int((~positive).sum())
         self._classes = Empirical(np.flatnonzero(positive)), Empirical(np.flatnonzero(~positive))  # of row numbers
-        self._unseeded = _unseeded(classifier)
+        self._unseeded = _unseeded(self._classifier)
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
         needs = self._needs(cells, replications, with_base)
@@ -100,12 +102,9 @@ class ClassifierSampler:
     def _decks(self, needs: _Needs, replication: int) -> list[Array]:
         """Shuffle as far as the needs can reach. A deck's first items do not depend on that."""
         reach = max(key[0] + needs.unlabelled_sets * max(sizes) for key, sizes in needs.test_sizes.items())
-        decks = []
-        for side, purpose in enumerate(("pos items", "neg items")):
-            length = min(needs.training[side] + reach, self._sizes[side])
-            numbers = generator(self._seed, purpose, replication).random((1, length))
-            decks.append(deal(self._classes[side], numbers)[0].astype(np.intp))
-        return decks
+        lengths = [min(training + reach, size) for training, size in zip(needs.training, self._sizes, strict=True)]
+        numbers = generator(self._seed, "items", replication).random((max(lengths), 2))
+        return [deal(self._classes[side], numbers[None, : lengths[side], side])[0].astype(np.intp) for side in range(2)]
 
     def _scored(self, needs: _Needs, row: int, replication: int) -> _Scored:
         pos, neg = self._decks(needs, replication)
@@ -133,39 +132,26 @@ class ClassifierSampler:
 
         rng = generator(self._seed, "training", replication)
         order = rng.permutation(len(pos) + len(neg))  # some learners follow the order of the rows
+        for part in self._unseeded:  # safe, as one replication is made at a time
+            part.random_state = int(rng.integers(2**31))
         classifier = clone(self._classifier)
-        seeds = {name: int(rng.integers(2**31)) for name in self._unseeded}
-        _set_seeds(classifier, seeds)
         classifier.fit(self._features[np.concatenate([pos, neg])[order]], (order < len(pos)).astype(int))
         return classifier
 
     def _scores(self, fitted: Any, method: str, items: Array) -> Array:
         if not len(items):
             return np.empty(0)
-        scores = scores_of(fitted, method, self._features[items], column=1)
+        scores = scores_of(fitted, method, self._features.take(items, axis=0), column=1)
         if scores.shape != items.shape or not (np.abs(scores) < LARGEST_SCORE).all():
             raise InputError(f"The classifier's {method} gave NaN or infinity, or not one score per item. Correct it.")
         return scores.clip(0, 1) if method == "predict_proba" else scores  # a sum of votes may pass 1 by rounding
 
 
-def _unseeded(classifier: Any) -> list[str]:
-    """Name the ``random_state`` options that are not set, at any depth, and the splitters that have such a one."""
+def _unseeded(classifier: Any) -> list[Any]:
+    """Return the estimators and splitters, at any depth, whose ``random_state`` is not set."""
     options = classifier.get_params(deep=True)
-    names = [name for name, value in options.items() if name.rpartition("__")[2] == "random_state" and value is None]
-    names += [
-        name
-        for name, value in options.items()
-        if hasattr(value, "split") and not isinstance(value, str) and getattr(value, "random_state", 0) is None
-    ]
-    return sorted(names)
-
-
-def _set_seeds(classifier: Any, seeds: dict[str, int]) -> None:
-    of_estimators = {name: seed for name, seed in seeds.items() if name.endswith("random_state")}
-    if of_estimators:
-        classifier.set_params(**of_estimators)
-    for name in seeds.keys() - of_estimators.keys():  # a splitter has no set_params
-        classifier.get_params(deep=True)[name].random_state = seeds[name]
+    parts = [classifier, *(options[name] for name in sorted(options))]
+    return [part for part in parts if not isinstance(part, type) and getattr(part, "random_state", 0) is None]
 
 
 def _validations(

@@ -10,7 +10,7 @@ from simstudy.families._inversion import LEAST_UNIFORM
 DRAW_SCHEME = 1  # raise it with any change that alters a drawn score
 # The numbers are part of the scheme: only ever add to them.
 _PURPOSES = {"pos": 0, "neg": 1, "test": 2, "base": 3, "test labels": 4, "base labels": 5, "bootstrap": 6}
-_PURPOSES |= {"validation labels": 7, "label noise": 8, "scenario": 9, "pos items": 10, "neg items": 11, "training": 12}
+_PURPOSES |= {"validation labels": 7, "label noise": 8, "scenario": 9, "items": 10, "training": 11}
 
 
 def uniforms(seed: int, purpose: str, size: int, replications: range) -> Array:

@@ -37,6 +37,8 @@ def chunk_shape(
 
     preferred = max(least, min(rounded_up, _LONG))
     room = max(VALUES_PER_CHUNK // (quantifiers * math.prod(lengths.values()) * preferred), 1)
+    if costly:  # a task has time for few trainings, and its batches should not be cut shorter still
+        room = 1
     lengths |= _lengths(grid, [name for name in grid if name not in sharing], room)
 
     fitting = max(VALUES_PER_CHUNK // (quantifiers * math.prod(lengths.values())), 1)

@@ -207,12 +207,15 @@ def theory_curves(
     for panel, label in zip(axes, labels, strict=True):
         points: Any = styles[label] | {"linestyle": "none", "elinewidth": 0.7, "markersize": 3 if len(at) < 20 else 1.5}
         panel.errorbar(at, view.values(measure, label, {}), _errors(view, measure, label, {}), **points)
+        theory = view.values(predicted, label, {})
+        known = np.pad(~np.isnan(theory), 1)
         panel.plot(
             at,
-            view.values(predicted, label, {}),
+            theory,
             color="black",
             linewidth=0.8,
-            marker="_" if len(at) == 1 else "",
+            marker="_",
+            markevery=known[1:-1] & ~known[:-2] & ~known[2:],  # a lone value makes no line
             markersize=14,
             label=label,
         )
