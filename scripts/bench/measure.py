@@ -9,9 +9,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import yaml
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+import simstudy
 from simstudy._config.runs import runs_of
 from simstudy._utils.rounding import positives
 
@@ -45,6 +47,15 @@ def study_cost(*arguments: str) -> Cost:
     return cost(*arguments)
 
 
+def run_seconds(*arguments: str) -> float:
+    """Return the CPU seconds of a study that runs in this process, without figures or theory."""
+    settings = {key.lstrip("+"): yaml.safe_load(value) for key, value in (own.split("=") for own in arguments)}
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.process_time()
+        simstudy.run_study(**settings, output=folder, figures=False, theory=False, progress=False)
+        return time.process_time() - started
+
+
 def _draw(rng: np.random.Generator, family: str, p: dict[str, float], size: tuple[int, int]) -> np.ndarray:
     if family == "Beta":
         return rng.beta(p["a"], p["b"], size)
@@ -74,7 +85,7 @@ def yardstick(*arguments: str) -> float:
 
 
 def scikit_learn_seconds(*arguments: str) -> float:
-    """Return the CPU seconds of a study's fits and predictions: a validation set, and a pool of test items per size."""
+    """Return the CPU seconds of a study's seeded fits and predictions: a validation set, and a test pool per size."""
     design, rng = runs_of(arguments).requests[0].design, np.random.default_rng(0)
     features, labels = design.scenario.items
     predicted = [*design.grid["n_val"], *(2 * size for size in design.grid["n_test"])]
@@ -84,8 +95,9 @@ def scikit_learn_seconds(*arguments: str) -> float:
             training = np.concatenate([rng.choice(np.flatnonzero(labels == own), n_train // 2) for own in (0, 1)])
             x, y = features[training], labels[training].astype(int)
             unseen = [features[rng.integers(len(labels), size=size)] for size in predicted]
+            seeded = clone(design.scenario.classifier).set_params(random_state=int(rng.integers(2**31)))
             started = time.process_time()
-            fitted = clone(design.scenario.classifier).fit(x, y)
+            fitted = clone(seeded).fit(x, y)
             for rows in unseen:
                 fitted.predict_proba(rows)
             seconds += time.process_time() - started

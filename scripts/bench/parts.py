@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from bench.measure import BARE, cost, scikit_learn_seconds, study_cost, yardstick
+from bench.measure import BARE, cost, run_seconds, scikit_learn_seconds, study_cost, yardstick
 from bench.stages import stage_seconds
 
 GRID = "+experiment=beta_grid"
@@ -67,14 +67,18 @@ def distortions() -> Iterator[Row]:
 
 
 def classifier() -> Iterator[Row]:
-    """Start-up is left out on both sides, by taking the further replications of a longer run."""
-    forest = ("scenario.classifier._target_=sklearn.ensemble.RandomForestClassifier",)
-    for name, keys, count in (("logistic regression", (), 500), ("random forest", forest, 25)):
-        study = ("+experiment=retraining", *keys)
-        before = scikit_learn_seconds(*study, f"replications={count}")
-        few, many = (study_cost(*study, f"replications={n}", *BARE).cpu for n in (1, 1 + 2 * count))
-        after = scikit_learn_seconds(*study, f"replications={count}")
-        yield Row(f"`retraining` with a {name}, over scikit-learn alone", (many - few) / (before + after), 1.2)
+    """Take short turns, as the machine's speed drifts. A run of one replication gives the fixed cost to leave out."""
+    for name, target, count in (
+        ("logistic regression", "sklearn.linear_model.LogisticRegression", 250),
+        ("random forest", "sklearn.ensemble.RandomForestClassifier", 5),
+    ):
+        study = ("+experiment=retraining", f"scenario.classifier._target_={target}")
+        run_seconds(*study, "replications=1")  # loads the libraries and the compiled code
+        ours = theirs = 0.0
+        for _ in range(15):
+            ours += run_seconds(*study, f"replications={1 + count}") - run_seconds(*study, "replications=1")
+            theirs += scikit_learn_seconds(*study, f"replications={count}")
+        yield Row(f"`retraining` with a {name}, over scikit-learn alone", ours / theirs, 1.2)
 
 
 def peers() -> Iterator[Row]:

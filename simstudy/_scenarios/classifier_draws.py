@@ -45,6 +45,16 @@ class _Needs(NamedTuple):
     unlabelled_sets: int  # 2 with a base sample
 
 
+class _Deal(NamedTuple):
+    """All that is random in one replication. Items are row numbers of the table."""
+
+    training: Array
+    training_labels: Array
+    seeds: list[int]  # for the unseeded parts of the classifier
+    pos: Array  # the rest of each deck
+    neg: Array
+
+
 class _Scored(NamedTuple):
     unit: bool
     validation: dict[_ValidationKey, Array]
@@ -53,15 +63,18 @@ class _Scored(NamedTuple):
 
 class ClassifierSampler:
     def __init__(self, scenario: Scenario, classifier: Any, features: Array, positive: Array, seed: int) -> None:
+        from sklearn.base import clone
+
         self._scenario, self._features, self._seed = scenario, features, seed
-        self._classifier = copy.deepcopy(classifier)  # its seeds change
+        self._classifier = copy.deepcopy(clone(classifier))  # its seeds change, and a frozen one is its own clone
         self._sizes = int(positive.sum()), int((~positive).sum())
         self._classes = Empirical(np.flatnonzero(positive)), Empirical(np.flatnonzero(~positive))  # of row numbers
         self._unseeded = _unseeded(self._classifier)
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
         needs = self._needs(cells, replications, with_base)
-        scored: list[Any] = [attempted(partial(self._scored, needs, *pair)) for pair in enumerate(replications)]
+        deals = [self._deal(needs, replication) for replication in replications]  # faster than between the fits
+        scored: list[Any] = attempted(partial(self._scored, needs, *pair) for pair in enumerate(deals))
         for row, own in enumerate(scored):
             if isinstance(own, BaseException):
                 yield from (Undrawn(place, row, own) for place in range(len(cells)))
@@ -106,36 +119,41 @@ class ClassifierSampler:
         numbers = generator(self._seed, "items", replication).random((max(lengths), 2))
         return [deal(self._classes[side], numbers[None, : lengths[side], side])[0].astype(np.intp) for side in range(2)]
 
-    def _scored(self, needs: _Needs, row: int, replication: int) -> _Scored:
+    def _deal(self, needs: _Needs, replication: int) -> _Deal:
         pos, neg = self._decks(needs, replication)
         n_pos, n_neg = needs.training
-        fitted = self._trained(pos[:n_pos], neg[:n_neg], replication)
+        rng = generator(self._seed, "training", replication)
+        order = rng.permutation(n_pos + n_neg)  # some learners follow the order of the rows
+        training = np.concatenate([pos[:n_pos], neg[:n_neg]])[order]
+        seeds = [int(rng.integers(2**31)) for _ in self._unseeded]
+        return _Deal(training, (order < n_pos).astype(int), seeds, pos[n_pos:], neg[n_neg:])
+
+    def _scored(self, needs: _Needs, row: int, dealt: _Deal) -> _Scored:
+        pos, neg, fitted = dealt.pos, dealt.neg, self._trained(dealt)
         method = methods_of(fitted)[0]
         score = partial(self._scores, fitted, method)
         scored = _Scored(method == "predict_proba", {}, {})
         for key, labels in needs.labels.items():
             from_positives = labels.from_positives[row]
-            next_pos, next_neg = n_pos + from_positives.sum(), n_neg + (~from_positives).sum()
+            next_pos = np.count_nonzero(from_positives)
+            next_neg = len(from_positives) - next_pos
             items = np.empty(len(from_positives), np.intp)
-            items[from_positives], items[~from_positives] = pos[n_pos:next_pos], neg[n_neg:next_neg]
+            items[from_positives], items[~from_positives] = pos[:next_pos], neg[:next_neg]
             scored.validation[key] = score(items)
             for size in sorted(needs.test_sizes[key]):
                 scores = []
                 for start in range(0, needs.unlabelled_sets * size, size):
                     own_pos, own_neg = pos[next_pos + start :][:size], neg[next_neg + start :][:size]
-                    scores += np.split(score(np.concatenate([own_pos, own_neg])), [len(own_pos)])
+                    both = score(np.concatenate([own_pos, own_neg]))
+                    scores += [both[: len(own_pos)], both[len(own_pos) :]]
                 scored.pools[key, size] = np.concatenate(scores[0::2]), np.concatenate(scores[1::2])
         return scored
 
-    def _trained(self, pos: Array, neg: Array, replication: int) -> Any:
-        from sklearn.base import clone
-
-        rng = generator(self._seed, "training", replication)
-        order = rng.permutation(len(pos) + len(neg))  # some learners follow the order of the rows
-        for part in self._unseeded:  # safe, as one replication is made at a time
-            part.random_state = int(rng.integers(2**31))
-        classifier = clone(self._classifier)
-        classifier.fit(self._features[np.concatenate([pos, neg])[order]], (order < len(pos)).astype(int))
+    def _trained(self, dealt: _Deal) -> Any:
+        for part, seed in zip(self._unseeded, dealt.seeds, strict=True):  # safe, as one is trained at a time
+            part.random_state = seed
+        classifier = copy.deepcopy(self._classifier)  # much faster than another clone
+        classifier.fit(self._features.take(dealt.training, axis=0), dealt.training_labels)
         return classifier
 
     def _scores(self, fitted: Any, method: str, items: Array) -> Array:

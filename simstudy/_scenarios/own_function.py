@@ -78,7 +78,7 @@ class _FunctionSampler:
         # 5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too.
         keywords = {name: int(cells[0][name]) if cells[0][name] % 1 == 0 else cells[0][name] for name in self.arguments}
         keywords |= {name: cells[0][name] for name in COMMON_ROLES}
-        samples: list[Any] = [attempted(partial(self._sample, keywords, number)) for number in replications]
+        samples: list[Any] = attempted(partial(self._sample, keywords, number) for number in replications)
         for row, sample in enumerate(samples):
             if isinstance(sample, BaseException):
                 yield from (Undrawn(place, row, sample) for place in range(len(cells)))

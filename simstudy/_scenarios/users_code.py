@@ -2,7 +2,8 @@
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import TypeVar
 
@@ -19,12 +20,19 @@ def _thread_pools(loaded_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def attempted(make: Callable[[], _Result]) -> _Result | BaseException:
-    """Return the result or the exception. It runs on one thread, as the last bits of a sum depend on their number."""
-    with _ONE_AT_A_TIME, _thread_pools(len(sys.modules)).limit(limits=1):
-        try:
-            return make()
-        except MemoryError:
-            raise
-        except (Exception, SystemExit) as error:
-            return error
+def attempted(makers: Iterable[Callable[[], _Result]]) -> list[_Result | BaseException]:
+    """Return each result or exception. They run on one thread, as the last bits of a sum depend on their number."""
+    outcomes: list[_Result | BaseException] = []
+    with _ONE_AT_A_TIME, ExitStack() as limits:
+        loaded_modules = 0
+        for make in makers:
+            if loaded_modules != len(sys.modules):
+                loaded_modules = len(sys.modules)
+                limits.enter_context(_thread_pools(loaded_modules).limit(limits=1))
+            try:
+                outcomes.append(make())
+            except MemoryError:
+                raise
+            except (Exception, SystemExit) as error:
+                outcomes.append(error)
+    return outcomes
