@@ -20,7 +20,8 @@ _RESAMPLES = 500
 
 def _amount(value: float, units: dict[str, float]) -> str:
     unit = next((name for name, size in reversed(units.items()) if value >= 2 * size), next(iter(units)))
-    return f"{max(float(f'{value / units[unit]:.2g}'), 1):,.0f} {unit}"
+    number = f"{max(float(f'{value / units[unit]:.2g}'), 1):,.0f}"
+    return f"{number} {unit.removesuffix('s') if number == '1' else unit}"
 
 
 def try_plugins(design: Design) -> None:
@@ -50,7 +51,8 @@ def description_of(request: Request) -> str:
         resampled = np.mean([not part.runner().has_analytic_interval for part in design.quantifiers.values()])
         seconds += estimates * resampled * _RESAMPLES * (test + 2 * validation)
     time = _amount(seconds, {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400})
-    disk = _amount(estimates * (25 if design.intervals else 9), {"kB": 1e3, "MB": 1e6, "GB": 1e9})
+    kept_data = sum(values.nbytes for values in design.scenario.data().values())
+    disk = _amount(estimates * (25 if design.intervals else 9) + kept_data, {"kB": 1e3, "MB": 1e6, "GB": 1e9})
     plugins = "" if all(part.built_in for part in design.quantifiers.values()) else "; plug-ins may take far longer"
     is_scores = design.scenario.name == "scores"
     if not is_scores:

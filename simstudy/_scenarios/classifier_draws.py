@@ -17,7 +17,7 @@ from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Scenario, Undrawn
 from simstudy._scenarios.labels import ValidationLabels, positive_counts, rows_by_shape, validation_labels
 from simstudy._scenarios.streams import generator
-from simstudy._scenarios.users_code import attempted
+from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
@@ -70,11 +70,12 @@ class ClassifierSampler:
         self._sizes = int(positive.sum()), int((~positive).sum())
         self._classes = Empirical(np.flatnonzero(positive)), Empirical(np.flatnonzero(~positive))  # of row numbers
         self._unseeded = _unseeded(self._classifier)
+        self._code = UsersCode()
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
         needs = self._needs(cells, replications, with_base)
         deals = [self._deal(needs, replication) for replication in replications]  # faster than between the fits
-        scored: list[Any] = attempted(partial(self._scored, needs, *pair) for pair in enumerate(deals))
+        scored: list[Any] = self._code.attempt(partial(self._scored, needs, *pair) for pair in enumerate(deals))
         for row, own in enumerate(scored):
             if isinstance(own, BaseException):
                 yield from (Undrawn(place, row, own) for place in range(len(cells)))

@@ -1,7 +1,7 @@
 """A user's own scenario: a function that returns one replication's samples and truth."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +12,7 @@ from simstudy._design.factors import COMMON_ROLES, Cell, Grid
 from simstudy._design.scenario import Cost, Drawn, Sampler, Scenario, Undrawn, Wording
 from simstudy._scenarios.labels import rows_by_shape
 from simstudy._scenarios.streams import generator
-from simstudy._scenarios.users_code import attempted
+from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.families._distortion import Distortion
@@ -73,12 +73,13 @@ class _FunctionSampler:
     function: Callable[..., Any]
     arguments: list[str]
     seed: int
+    code: UsersCode = field(default_factory=UsersCode)
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
         # 5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too.
         keywords = {name: int(cells[0][name]) if cells[0][name] % 1 == 0 else cells[0][name] for name in self.arguments}
         keywords |= {name: cells[0][name] for name in COMMON_ROLES}
-        samples: list[Any] = attempted(partial(self._sample, keywords, number) for number in replications)
+        samples: list[Any] = self.code.attempt(partial(self._sample, keywords, number) for number in replications)
         for row, sample in enumerate(samples):
             if isinstance(sample, BaseException):
                 yield from (Undrawn(place, row, sample) for place in range(len(cells)))

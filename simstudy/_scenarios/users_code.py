@@ -2,10 +2,11 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -20,19 +21,39 @@ def _thread_pools(loaded_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def attempted(makers: Iterable[Callable[[], _Result]]) -> list[_Result | BaseException]:
-    """Return each result or exception. They run on one thread, as the last bits of a sum depend on their number."""
-    outcomes: list[_Result | BaseException] = []
-    with _ONE_AT_A_TIME, ExitStack() as limits:
-        loaded_modules = 0
-        for make in makers:
-            if loaded_modules != len(sys.modules):
-                loaded_modules = len(sys.modules)
-                limits.enter_context(_thread_pools(loaded_modules).limit(limits=1))
-            try:
-                outcomes.append(make())
-            except MemoryError:
-                raise
-            except (Exception, SystemExit) as error:
-                outcomes.append(error)
-    return outcomes
+class UsersCode:
+    def __init__(self) -> None:
+        self._warned: set[tuple[str, int]] = set()
+
+    def attempt(self, makers: Iterable[Callable[[], _Result]]) -> list[_Result | BaseException]:
+        """Return each result or exception. They get one thread, as the last bits of a sum depend on their number."""
+        outcomes: list[_Result | BaseException] = []
+        with _ONE_AT_A_TIME, self._warning_once(), ExitStack() as limits:
+            loaded_modules = 0
+            for make in makers:
+                if loaded_modules != len(sys.modules):
+                    loaded_modules = len(sys.modules)
+                    limits.enter_context(_thread_pools(loaded_modules).limit(limits=1))
+                try:
+                    outcomes.append(make())
+                except MemoryError:
+                    raise
+                except (Exception, SystemExit) as error:
+                    outcomes.append(error)
+        return outcomes
+
+    @contextmanager
+    def _warning_once(self) -> Iterator[None]:
+        """Python forgets what it has shown whenever a filter is set, which scikit-learn does in each fit."""
+        show = warnings.showwarning
+
+        def show_once(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
+            if (filename, lineno) not in self._warned:
+                self._warned.add((filename, lineno))
+                show(message, category, filename, lineno, *rest)
+
+        warnings.showwarning = show_once  # type: ignore[assignment]
+        try:
+            yield
+        finally:
+            warnings.showwarning = show

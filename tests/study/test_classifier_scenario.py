@@ -9,6 +9,7 @@ from helpers import assert_same_estimates, command, design_of, draws, interrupte
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -201,3 +202,10 @@ def test_worker_processes_give_the_same_numbers(tmp_path):
         done = command(*keys, "replications=60", "figures=false", f"cluster={kind}", f"output={kind}", cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     assert_same_estimates(tmp_path / "threads", tmp_path / "processes")
+
+
+def test_a_classifiers_warning_is_shown_once(tmp_path):
+    scenario = {"file": TABLE, "classifier": LogisticRegression(max_iter=1), "n_train": 50}
+    with pytest.warns(ConvergenceWarning) as shown:
+        run(tmp_path, scenario=scenario, replications=5, quantifiers=["CC"], **{"cluster.workers": 1})
+    assert len(shown) == 1
