@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py [PART ...]
 
-All parts take about half an hour on two cores. Leave the machine idle meanwhile.
+All parts take about 45 minutes on two cores. Leave the machine idle meanwhile.
 """
 
 import argparse
