@@ -216,7 +216,7 @@ def theory_curves(
             linewidth=0.8,
             marker="_",
             markevery=known[1:-1] & ~known[:-2] & ~known[2:],  # a lone value makes no line
-            markersize=14,
+            markersize=8,
             label=label,
         )
         panel.set_title(style.wrapped(label, style.inches(width) / columns - 0.5))

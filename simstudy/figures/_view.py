@@ -130,7 +130,7 @@ def undefined_note(summary: xr.Dataset) -> str:
 def theory_note(summary: xr.Dataset) -> str:
     note = " Theory describes unclipped estimates." if "clip" in summary.attrs else ""
     if DISTORTION_ROLES.keys() & summary.coords.keys():
-        note += " Where an assumption is broken, its bias is the limit for large samples."
+        note += " Where an assumption is broken, it gives the bias in large samples, and mostly no variance."
     return note
 
 
