@@ -20,9 +20,11 @@ from simstudy.quantifiers._common.status import REASONS, Status
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import NoTheory, Setting
 
-_SIZES = (50_000, 7_001)  # scores in a set, and in its smaller class: for the limit, and to see that it has settled
+_SIZE, _SMALLER_SIZE = 50_000, 7_001  # scores in a set, and in its smaller class
 _MOST_PER_CLASS = 20  # times that
 _SETTLED = 2e-3
+_NUDGE = 2e-3  # a drift of the validation scores, just enough to decide between thresholds that are equally good
+_TRIALS = ((_SIZE, 0.0), (_SMALLER_SIZE, 0.0), (_SIZE, _NUDGE), (_SIZE, -_NUDGE))  # the limit, and three checks of it
 _ACCURACY = 1e-4
 _MOST_TIED = 1e-3  # of the validation scores
 _STRAY = 0.382  # where in its share a wrongly labelled score lies: off the middle, or it could equal one of its class
@@ -42,8 +44,9 @@ class Limits:
 
     def __init__(self, classes: Pair, of_scale: Distortion) -> None:
         self.classes, self.unit = of_scale.rescaled_classes(classes), on_unit_interval(*classes)
-        self._validation = lru_cache(len(_SIZES))(self._new_validation)
-        self._batch = lru_cache(len(_SIZES))(self._new_batch)
+        self._validation = lru_cache(len(_TRIALS))(self._new_validation)
+        self._unlabelled = lru_cache(len(_TRIALS))(self._new_unlabelled)
+        self._batch = lru_cache(len(_TRIALS))(self._new_batch)
         self._has_ties = lru_cache(1)(self._find_ties)
 
     def bias(self, quantifier: Quantifier | None, setting: Setting, distortion: Distortion) -> float:
@@ -52,13 +55,18 @@ class Limits:
         if not self.unit and Runner(quantifier).needs_unit():
             raise NoTheory("it needs scores in [0, 1]")
         if uses_kernels(quantifier) and self._has_ties():
-            raise NoTheory("on tied scores a kernel's smoothing bias never vanishes, so the limit does not hold")
+            raise NoTheory(
+                "on tied scores, which include all that are drawn from a file, "
+                "a kernel's smoothing bias never vanishes, so the limit does not hold"
+            )
         runner = Runner(with_vanishing_kernels(quantifier))
-        fine, coarse = (runner.estimate(self._batch(size, setting, distortion)) for size in _SIZES)
+        fine, coarse, up, down = (runner.estimate(self._batch(*trial, setting, distortion)) for trial in _TRIALS)
         if fine.status[0] != Status.OK:
             raise NoTheory(f"in the limit, {REASONS[fine.status[0]]}")
         limit = float(fine.value[0])
-        if not abs(limit - coarse.value[0]) < _SETTLED:
+        # Opposite nudges cancel, unless the estimate jumps here. Then chance picks a side in samples of any size.
+        checks = np.array([coarse.value[0], (up.value[0] + down.value[0]) / 2])
+        if not (np.abs(checks - limit) < _SETTLED).all():
             raise NoTheory("the estimate does not settle as the samples grow")
         # No bias, and that of any sweep under label noise alone, are known exactly. So they are not left as noise.
         noise = distortion.label_noise
@@ -70,30 +78,29 @@ class Limits:
 
     def _find_ties(self) -> bool:
         """Go by the scores: a low temperature makes ties at 0 and 1, and a tiny step makes none."""
-        tied = [(np.diff(self._quantiles(side, 4 * _SIZES[0])) == 0).mean() for side in range(2)]
+        tied = [(np.diff(self._quantiles(side, 4 * _SIZE)) == 0).mean() for side in range(2)]
         return max(tied) > _MOST_TIED
 
-    def _new_validation(self, size: int, share: float, noise: float) -> Validation:
+    def _new_validation(self, size: int, nudge: float, share: float, noise: float) -> Validation:
         total = size / max(min(share, 1 - share), 1 / _MOST_PER_CLASS)
         labelled = []
         for side, count in enumerate(max(round(total * own), 1) for own in (share, 1 - share)):
             strays = round(noise * count)
-            labelled.append(
-                _joined(self._quantiles(side, count - strays), self._quantiles(1 - side, strays, 0, _STRAY))
-            )
+            rightly_labelled = self._quantiles(side, count - strays, nudge)
+            labelled.append(_joined(rightly_labelled, self._quantiles(1 - side, strays, nudge, _STRAY)))
         return Validation(labelled[0], labelled[1], self.unit, self.classes)
 
-    def _new_batch(self, size: int, setting: Setting, distortion: Distortion) -> Batch:
-        def unlabelled(share: float) -> Array:
-            n_pos = round(share * size)
-            pos = self._quantiles(0, n_pos, distortion.drift_pos)
-            return _joined(pos, self._quantiles(1, size - n_pos, distortion.drift_neg))
+    def _new_unlabelled(self, size: int, share: float, distortion: Distortion) -> Array:
+        n_pos = round(share * size)
+        pos = self._quantiles(0, n_pos, distortion.drift_pos)
+        return _joined(pos, self._quantiles(1, size - n_pos, distortion.drift_neg))
 
-        validation = self._validation(size, setting.val_share, distortion.label_noise)
+    def _new_batch(self, size: int, nudge: float, setting: Setting, distortion: Distortion) -> Batch:
+        validation = self._validation(size, nudge, setting.val_share, distortion.label_noise)
         # OWS and the optimal gap depend on the ratio of the sets' sizes, so all grow in proportion.
         growth = (validation.pos.size + validation.neg.size) / (setting.n_pos + setting.n_neg)
-        test, base, truth = unlabelled(setting.alpha), unlabelled(setting.base_share), np.array([setting.alpha])
-        return _LargeBatch(validation, test, base, truth, nominal_size=setting.n_test * growth)
+        test, base = (self._unlabelled(size, share, distortion) for share in (setting.alpha, setting.base_share))
+        return _LargeBatch(validation, test, base, np.array([setting.alpha]), nominal_size=setting.n_test * growth)
 
 
 def _joined(first: Array, second: Array) -> Array:

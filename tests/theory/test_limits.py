@@ -97,6 +97,15 @@ def test_kernels_have_no_limit_on_tied_scores(tied):
     assert any("tied scores" in reason for reason in json.loads(theory.attrs["theory_reasons"])["kernel"])
 
 
+@pytest.mark.parametrize("step", [0.1, 0.25])
+def test_there_is_no_limit_where_two_thresholds_are_equally_good(step):
+    """Symmetric classes, rounded, have two best thresholds. Chance picks one, and under drift they disagree."""
+    settings = {"family": "binormal", "round_to": step, "prevalence": 0.2, "quantifiers": ["TX", "TMAX", "TAC"]}
+    theory = simstudy.predict_study(**settings, drift_neg=[0, 0.5])
+    assert theory.bias_theory.isnull().squeeze().values.tolist() == [[False] * 3, [True, True, False]]
+    assert "does not settle" in theory.attrs["theory_reasons"]
+
+
 def test_neutral_cells_keep_the_ideal_theory_and_the_medians_get_their_limit():
     ideal = simstudy.predict_study(prevalence=ALPHA).squeeze()
     neutral = simstudy.predict_study(prevalence=ALPHA, drift_pos=[0, 1]).sel(drift_pos=0).squeeze()
