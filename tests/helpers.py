@@ -23,6 +23,11 @@ BUILT_IN = sorted(
 )
 
 
+def slow(*values):
+    """Leave one case of a test to the slow tests."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def reference(name):
     return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())
 

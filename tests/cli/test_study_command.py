@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from helpers import assert_same_estimates, command, run, write
+from helpers import assert_same_estimates, command, run, slow, write
 
 import simstudy
 
@@ -62,8 +62,8 @@ def test_a_multirun_combines_along_its_keys(tmp_path):
     ("stop", "cluster"),
     [
         (signal.SIGINT, "threads"),
-        (signal.SIGTERM, "threads"),
-        pytest.param(signal.SIGINT, "processes", marks=pytest.mark.slow),
+        slow(signal.SIGTERM, "threads"),
+        slow(signal.SIGINT, "processes"),
     ],
 )
 def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster):

@@ -5,7 +5,7 @@ import tarfile
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import ROOT, assert_same_estimates, run, snapshot
+from helpers import ROOT, assert_same_estimates, run, slow, snapshot
 
 import simstudy
 from simstudy import InputError
@@ -79,8 +79,8 @@ def test_a_smaller_request_deletes_nothing_and_is_what_is_summarised(tmp_path, c
         ({"quantifiers": {"MS": SCS()}}, "quantifiers.MS._target_"),
     ],
 )
-def test_changes_to_stored_numbers_are_refused(tmp_path, change, message):
-    run(tmp_path)
+def test_changes_to_stored_numbers_are_refused(tmp_path, finished, change, message):
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     before = snapshot(tmp_path)
     with pytest.raises(InputError, match=message):
         run(tmp_path, **change)
@@ -97,17 +97,23 @@ def test_a_new_sampler_is_never_mixed_in(tmp_path, monkeypatch):
             action()
 
 
+WITH_INTERVALS = {"quantifiers": ["TAC", "SCS"], "intervals": 0.9}
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("whole"), **WITH_INTERVALS)
+
+
 @pytest.mark.parametrize("array", ["estimate", "status", "low", "truth", "prevalence", "quantifier", "replication"])
-@pytest.mark.parametrize("keep", [None, 0, 0.5])
-def test_a_damaged_chunk_is_computed_again(tmp_path, array, keep):
-    settings = {"quantifiers": ["TAC", "SCS"], "intervals": 0.9}
-    whole = run(tmp_path / "whole", **settings)
+@pytest.mark.parametrize("keep", [slow(None), slow(0), 0.5])
+def test_a_damaged_chunk_is_computed_again(tmp_path, whole, array, keep):
     hurt = shutil.copytree(whole.folder, tmp_path / "hurt")
     chunk = next((hurt / "estimates.zarr" / array).glob("c.*"))
     chunk.unlink() if keep is None else chunk.write_bytes(chunk.read_bytes()[: int(keep * chunk.stat().st_size)])
     if array in ("estimate", "status", "low"):
         assert not simstudy.open_study(hurt).estimates.status.values.any()
-    run(hurt, **settings)
+    run(hurt, **WITH_INTERVALS)
     xr.testing.assert_equal(xr.open_zarr(hurt / "estimates.zarr").load(), whole.estimates.load())
 
 

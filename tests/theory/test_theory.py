@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import reference, run
+from helpers import reference, run, slow
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -127,7 +127,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
+@pytest.mark.parametrize("sampling", ["fixed", slow("binomial")])
 @pytest.mark.parametrize("family", AWKWARD)
 def test_where_theory_is_exact_simulation_agrees(tmp_path, family, sampling):
     settings = {"family": AWKWARD[family], "quantifiers": KNOWN, "sampling": sampling, "replications": 20_000}
@@ -140,7 +140,7 @@ def test_a_region_in_two_parts():
     assert np.ravel(theory.region(TwoBumps(0.25), TwoBumps(0)).parts) == pytest.approx([0.1, 0.35, 0.6, 0.85])
 
 
-@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
+@pytest.mark.parametrize("sampling", ["fixed", slow("binomial")])
 def test_first_order_theory_holds_in_large_samples(tmp_path, sampling):
     quantifiers = [
         TAC(),
