@@ -1,6 +1,8 @@
 """``scenario=classifier``: a table of features, a scikit-learn classifier, and the size of its training set."""
 
+import inspect
 import itertools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from simstudy._config.factor_keys import Factors, sample_size
 from simstudy._config.kept_data import KeptData
 from simstudy._config.keys import typed
 from simstudy._config.supply import NOUNS, most_needed, needs_in_words
-from simstudy._design.components import describe
+from simstudy._design.components import describe, locate
 from simstudy._design.design import Design
 from simstudy._design.estimators import built, estimator_component, written
 from simstudy._io.feature_files import FeatureFormat
@@ -59,7 +61,13 @@ def _unfitted(given: Any) -> Any:
     except InputError as error:
         raise InputError(f"scenario.classifier: {str(error).partition(', or pass your own')[0].rstrip('.')}.") from None
     except Exception as error:
-        raise InputError(f"scenario.classifier cannot be built: {describe(error).rstrip('.')}. Correct it.") from None
+        problem = describe(error).rstrip(".")
+        fix = (
+            "Give one value, and sweep others with --multirun"
+            if re.search(r"Got \[.*instead$", problem)
+            else "Correct it"
+        )
+        raise InputError(f"scenario.classifier cannot be built: {problem}. {fix}.") from None
     return classifier
 
 
@@ -70,6 +78,8 @@ def _items(keys: ClassifierKeys, block: dict[str, Any], kept: KeptData) -> Items
         return _generated(keys)
     if isinstance(keys.file, list):
         raise InputError("scenario.file is a list. Give one file or, from Python, a DataFrame with a column label.")
+    if callable(keys.file) or str(keys.file).startswith("sklearn.datasets."):
+        raise InputError("scenario.file is a function. Give it as a _target_: 'scenario.file={_target_:...}'.")
     path = Path(str(keys.file)).expanduser()
     copy = None if path.exists() else kept("scenario", block)
     if isinstance(copy, ClassifierScenario) and copy.items is not None:
@@ -79,7 +89,7 @@ def _items(keys: ClassifierKeys, block: dict[str, Any], kept: KeptData) -> Items
 
 def _generated(keys: ClassifierKeys) -> Items:
     try:
-        made = built(keys.file)
+        made = built(_seeded(keys.file))
         features, labels = (made["data"], made["target"]) if isinstance(made, dict) else made
     except Exception as error:
         raise InputError(
@@ -87,6 +97,12 @@ def _generated(keys: ClassifierKeys) -> Items:
             "Give a file, or a _target_ such as sklearn.datasets.load_breast_cancer."
         ) from None
     return Items(*keys.from_arrays(Path("scenario.file"), features, labels))
+
+
+def _seeded(entry: dict[str, Any]) -> dict[str, Any]:
+    """Without a seed, a generator would make other data for each run, and no study could be resumed."""
+    takes_seed = "random_state" in inspect.signature(locate(entry["_target_"])).parameters
+    return entry | {"random_state": 0} if takes_seed and entry.get("random_state") is None else entry
 
 
 def check_classifier(design: Design, scenario: ClassifierScenario) -> None:
@@ -106,3 +122,19 @@ def check_classifier(design: Design, scenario: ClassifierScenario) -> None:
                 f"scenario.file has {supply:,} {NOUNS[side]}, and disjoint sets need {needed:,} for "
                 f"{needs_in_words(design)}. Lower the sizes, or give more data."
             )
+
+
+def notes_on_margins(design: Design, scenario: ClassifierScenario) -> list[str]:
+    if hasattr(scenario.classifier, "predict_proba"):
+        return []
+    at_half = [
+        label
+        for label, part in design.quantifiers.items()
+        if part.built_in and part.all_options().get("threshold") == 0.5
+    ]
+    if not at_half:
+        return []
+    return [
+        f"The classifier gives margins, which divide at 0, but the threshold is 0.5 for {', '.join(at_half)}. "
+        f"Consider quantifiers.{at_half[0]}.threshold=0."
+    ]

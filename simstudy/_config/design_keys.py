@@ -61,7 +61,7 @@ def read_quantifiers(block: Any) -> dict[str, Component]:
 
 
 def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
-    """Return the design, and notes on the labels that were left out because its data do not suit them."""
+    """Return the design, and notes, such as on the labels that were left out because its data do not suit them."""
     factors = Factors()
     for name, check in _FACTOR_CHECKS.items():
         factors.add(name, name, getattr(config, name), check, can_tie=False)

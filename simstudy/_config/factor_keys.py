@@ -25,6 +25,8 @@ def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None
     is_taken = name in _RESERVED or name in also_reserved
     if is_taken or name.startswith(("pos_", "neg_", "overall_")) or name.endswith("_mcse"):
         fix = f"Set {name} at the top level instead" if name in COMMON_ROLES | DISTORTION_ROLES else "Rename it"
+        if not is_taken:
+            fix += ", without pos_, neg_ or overall_ in front and _mcse behind"
         raise InputError(f"{key}: the name {name!r} is reserved for factors, results or figures. {fix}.")
 
 

@@ -13,11 +13,13 @@ from simstudy._design.factors import Grid
 from simstudy._scenarios.scores import SIDES, ScoreScenario
 from simstudy._utils.errors import InputError
 from simstudy.families import Family
+from simstudy.families._auc import Tabulated, auc
 from simstudy.families._base import on_unit_interval
 from simstudy.families._operations import is_continuous
 
 MAX_DISTRIBUTIONS = 100_000  # per class
 _TRIAL_LEVELS = (0.1, 0.9)
+_AUC_TOLERANCE = 1e-3
 
 
 def check_families(design: Design, scenario: ScoreScenario) -> None:
@@ -82,6 +84,21 @@ def _has_quantiles(side: str, family: Family, built_in: bool) -> bool:
         return built_in or not is_continuous(family) or np.allclose(family.cdf(scores), _TRIAL_LEVELS, atol=1e-4)
     except Exception as error:
         raise InputError(f"family.{side} fails on an array: {describe(error)}. Correct its ppf and cdf.") from None
+
+
+def notes_on_auc(grid: Grid, scenario: ScoreScenario) -> list[str]:
+    """A parameter named `auc` takes the place of the summary's coordinate, so it should mean the same."""
+    if "auc" not in grid and "auc" not in grid.ties:
+        return []
+    for corner in (0, -1):
+        cell = grid.cell([corner] * len(grid))
+        area = auc(*map(Tabulated, scenario.distributions(cell)))
+        if abs(area - cell["auc"]) > _AUC_TOLERANCE:
+            return [
+                f"family.auc={cell['auc']:g} gives classes with an AUC of {area:.3f}, and the results' auc is the "
+                "parameter. Rename it to get both."
+            ]
+    return []
 
 
 def suited_to_scores(design: Design, scenario: ScoreScenario) -> tuple[Design, list[str]]:

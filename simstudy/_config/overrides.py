@@ -38,15 +38,7 @@ def _path(config: dict[str, Any], key: str) -> list[str]:
 
 def _apply(config: dict[str, Any], key: str, value: Any) -> None:
     *parents, last = _path(config, key)
-    for depth, name in enumerate(parents):
-        if not isinstance(config.get(name), dict):
-            if not isinstance(config.get(name), bool | None):
-                parent = ".".join(parents[: depth + 1])
-                raise InputError(
-                    f"{key} does not exist, as {parent} is a value. Replace it whole: '{parent}={{{last}:...}}'."
-                )
-            config[name] = {}
-        config = config[name]
+    config = _block_at(config, key, parents, last)
     if value is None and parents == ["quantifiers"]:
         value = DELETE
     if value is DELETE:
@@ -56,3 +48,25 @@ def _apply(config: dict[str, Any], key: str, value: Any) -> None:
             )
     elif not (value is True and isinstance(config.get(last), dict)):  # figures=true keeps an experiment's choices
         config[last] = value
+
+
+def _block_at(block: Any, key: str, parents: list[str], last: str) -> dict[str, Any]:
+    """Follow a path, making the blocks that are missing. A number is a place in a list, such as a pipeline's step."""
+    path = [*parents, last]
+    for depth, name in enumerate(parents):
+        if isinstance(block, dict) and isinstance(block.get(name), bool | None):
+            block[name] = {}
+        block = block[name] if isinstance(block, dict) else block[int(name)]
+        parent, following = ".".join(parents[: depth + 1]), path[depth + 1]
+        is_list_of_blocks = isinstance(block, list) and any(isinstance(part, dict | list) for part in block)
+        if is_list_of_blocks:
+            if depth + 1 == len(parents) or following not in map(str, range(len(block))):
+                raise InputError(
+                    f"{key} is no option of an entry in the list {parent}. "
+                    f"Give a place from 0 to {len(block) - 1} and then the option, or replace the list whole."
+                )
+        elif not isinstance(block, dict):
+            raise InputError(
+                f"{key} does not exist, as {parent} is a value. Replace it whole: '{parent}={{{last}:...}}'."
+            )
+    return block

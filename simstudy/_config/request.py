@@ -28,6 +28,7 @@ from simstudy._store.stored_request import Settings
 from simstudy._utils.errors import InputError, one_of, true_or_false
 from simstudy._utils.text import file_name, run_name
 
+_OFTEN_MISPLACED = {"n_train": "scenario.n_train", "auc": "family=binormal with family.auc"}
 _OUTPUTS = Path("outputs")
 # A study's config.yaml leaves these out, so that a release without the keys can run it too.
 _UNSET: dict[str, tuple[Any, ...]] = {"scenario": (None, {}), "val_sampling": ("fixed",)} | dict.fromkeys(
@@ -68,6 +69,8 @@ def read_request(
     own_keys = unresolved(composed)
     own_keys.pop("hydra", None)
     values = resolved(own_keys, hydra, invocation.started)
+    for key in values.keys() & _OFTEN_MISPLACED.keys():
+        raise InputError(f"Unknown key {key!r}. Did you mean {_OFTEN_MISPLACED[key]}?")
     config = typed(StudyKeys, values)
     name = file_name(hydra.runtime.choices.get("experiment") or "study")
     look_in(invocation.plugin_folders)

@@ -4,10 +4,10 @@ import inspect
 from dataclasses import fields, replace
 from typing import Any
 
-from simstudy._config.classifier_keys import ClassifierKeys, check_classifier, read_classifier
+from simstudy._config.classifier_keys import ClassifierKeys, check_classifier, notes_on_margins, read_classifier
 from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
 from simstudy._config.factor_keys import Factors, check_name
-from simstudy._config.family_checks import check_families, suited_to_scores
+from simstudy._config.family_checks import check_families, notes_on_auc, suited_to_scores
 from simstudy._config.family_keys import read_family
 from simstudy._config.kept_data import KeptData
 from simstudy._config.study_keys import StudyKeys
@@ -52,7 +52,8 @@ def read_scenario(config: StudyKeys, kept: KeptData, factors: Factors) -> Scenar
 
 
 def _read_function(block: dict[str, Any], sampling: str, factors: Factors) -> FunctionScenario:
-    own = {name: value for name, value in block.items() if name != "_target_"}
+    own = {name: value for name, value in block.items() if name not in ("_target_", "support")}
+    support = one_of("scenario.support", block["support"], ("unit", "real")) if block.get("support") else None
     for name in own:
         check_name(f"scenario.{name}", name, also_reserved=("auc",))
     numeric = [name for name, value in own.items() if _is_factor(value)]
@@ -67,7 +68,7 @@ def _read_function(block: dict[str, Any], sampling: str, factors: Factors) -> Fu
     names = declared + sorted(set(numeric) - set(declared))
     for name in names:
         factors.add(name, f"scenario.{name}", own[name])
-    return FunctionScenario({"scenario": component}, sampling, tuple(names))
+    return FunctionScenario({"scenario": component}, sampling, tuple(names), support)
 
 
 def _check_signature(function: Any) -> None:
@@ -93,14 +94,15 @@ def suited_to_scenario(design: Design) -> tuple[Design, list[str]]:
     if isinstance(scenario, ScoreScenario):
         check_families(design, scenario)
         design, unsuited = suited_to_scores(design, scenario)
-        return design, [f"Left out, as the scores are not probabilities: {', '.join(unsuited)}."] if unsuited else []
+        notes = [f"Left out, as the scores are not probabilities: {', '.join(unsuited)}."] if unsuited else []
+        return design, notes + notes_on_auc(design.grid, scenario)
     for label, component in design.quantifiers.items():
         for option, value in component.runner().study_only_options().items():
             if value == "known":
                 raise InputError(f"quantifiers.{label}: {option}='known' needs scenario=scores. Choose another value.")
     if isinstance(scenario, ClassifierScenario):
         check_classifier(design, scenario)
-        return design, []
+        return design, notes_on_margins(design, scenario)
     _check_function(design)
     return _without_base(design)
 
@@ -111,7 +113,10 @@ def _check_function(design: Design) -> None:
     if design.scenario.val_sampling != "fixed":
         raise InputError(f"val_sampling cannot be applied {reason}")
     if design.scenario.sampling != "fixed" and not design.intervals:
-        raise InputError(f"sampling only tells intervals what the truth is, and cannot be applied {reason}")
+        raise InputError(
+            "sampling cannot be applied to your own scenario, and only tells intervals what its truth is. "
+            "Remove it, or add intervals=true."
+        )
 
 
 def _without_base(design: Design) -> tuple[Design, list[str]]:

@@ -93,6 +93,8 @@ def written(value: Any) -> Any:
 
 def _changed_options(value: Any) -> dict[str, Any] | None:
     """Return None for an object that does not keep each argument under its name, as estimators and splitters do."""
+    if type(value).__name__ == "FrozenEstimator":  # its options do not hold what it has learnt
+        return None
     defaults = _defaults(type(value))
     if hasattr(value, "get_params"):
         options = value.get_params(deep=False)

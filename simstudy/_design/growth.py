@@ -25,14 +25,14 @@ def grown(stored: Design, requested: Design, options_used: Mapping[str, Mapping[
 
     `options_used` holds each stored label's options, with the defaults of the time at which it ran.
     """
+    changed = [own for own in _fixed_settings(stored, requested, options_used) if own.stored != own.requested]
+    labels_help = all(setting.key.startswith("quantifiers.") for setting in changed)
     refuse_any(
         f"{folder} holds a study whose numbers this request would change:",
-        [
-            f"{setting.key}: stored {json.dumps(setting.stored)}, requested {json.dumps(setting.requested)}"
-            for setting in _fixed_settings(stored, requested, options_used)
-            if setting.stored != setting.requested
-        ],
-        "Choose another output, restore these settings, or give a changed quantifier a new label.",
+        [f"{own.key}: stored {json.dumps(own.stored)}, requested {json.dumps(own.requested)}" for own in changed],
+        "Choose another output, restore these settings, or give a changed quantifier a new label."
+        if labels_help
+        else "Choose another output, or restore these settings.",
     )
     return replace(
         requested,

@@ -87,10 +87,13 @@ def _feature_names(path: Path, columns: list[str], label: str, rows: int) -> lis
 
 
 def _feature(table: TextTable, name: str) -> Array:
+    flags = table.column(name).str.lower()
+    if flags.isin(("true", "false")).all():
+        return (flags == "true").to_numpy(float)
     try:
         return table.numbers(name)
     except InputError as error:
-        raise InputError(f"{error} Each column but the label is a numeric feature.") from None
+        raise InputError(f"{error} Each column but the label is a feature: encode or remove one of text.") from None
 
 
 def _checked(path: Path, names: list[str], features: Array) -> Array:

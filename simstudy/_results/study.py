@@ -1,13 +1,16 @@
 """A result folder, opened for reading."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
+from simstudy._design.design import Design
+from simstudy._design.factors import Cell
 from simstudy._design.scenario import Undrawn
 from simstudy._results.reader import Reader
 from simstudy._results.whole_summary import whole_summary
@@ -107,15 +110,29 @@ class Study:
         if open_factors := grid.varying():
             values = ", ".join(str(value) for value in sorted(grid[open_factors[0]]))
             raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
-        with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
-        sampler = design.scenario.sampler(design.seed)
-        drawn = next(sampler.batches([grid.cell([0] * len(grid))], range(number, number + 1), with_base))
-        if isinstance(drawn, Undrawn):
-            raise drawn.error
-        batch = drawn.batch
-        assert batch.truth is not None
-        base = None if batch.base is None else batch.base[0]
-        return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth.item())
+        draws = _draws(design, grid.cell([0] * len(grid)), number)
+        if design.has_own_scenario and not _are_equal(draws, _draws(design, grid.cell([0] * len(grid)), number)):
+            warnings.warn(
+                "The scenario has randomness of its own, so these are not the scores behind the stored estimates. "
+                "Draw from rng, or set random_state, to make it repeatable.",
+                stacklevel=2,
+            )
+        return draws
+
+
+def _draws(design: Design, cell: Cell, replication: int) -> Draws:
+    with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
+    drawn = next(design.scenario.sampler(design.seed).batches([cell], range(replication, replication + 1), with_base))
+    if isinstance(drawn, Undrawn):
+        raise drawn.error
+    batch = drawn.batch
+    assert batch.truth is not None
+    base = None if batch.base is None else batch.base[0]
+    return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth.item())
+
+
+def _are_equal(first: Draws, second: Draws) -> bool:
+    return all(map(np.array_equal, astuple(first), astuple(second)))
 
 
 def reader_of(study: Study) -> Reader:

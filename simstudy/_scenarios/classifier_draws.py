@@ -168,9 +168,20 @@ class ClassifierSampler:
 
 def _unseeded(classifier: Any) -> list[Any]:
     """Return the estimators and splitters, at any depth, whose ``random_state`` is not set."""
-    options = classifier.get_params(deep=True)
-    parts = [classifier, *(options[name] for name in sorted(options))]
-    return [part for part in parts if not isinstance(part, type) and getattr(part, "random_state", 0) is None]
+    parts = {id(part): part for part in _parts(classifier)}
+    return [part for part in parts.values() if getattr(part, "random_state", 0) is None]
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """``get_params(deep=True)`` would miss those in lists and dicts, such as a search's candidates."""
+    if isinstance(value, type):
+        return
+    yield value
+    inner = value.get_params(deep=False) if hasattr(value, "get_params") else value
+    if isinstance(inner, dict):
+        inner = [inner[name] for name in sorted(inner, key=str)]
+    for part in inner if isinstance(inner, list | tuple) else ():
+        yield from _parts(part)
 
 
 def _validations(

@@ -26,6 +26,7 @@ _RETURNS = "val_scores, val_labels, test_scores, truth"
 @dataclass(frozen=True, eq=False)
 class FunctionScenario(Scenario):
     own_factors: tuple[str, ...]
+    support: str | None = None  # "unit" or "real", if the user has said which
 
     name = "function"
     truth_varies = True
@@ -36,7 +37,7 @@ class FunctionScenario(Scenario):
 
     def sampler(self, seed: int) -> Sampler:
         component = self.components["scenario"]
-        return _FunctionSampler(partial(component.loaded(), **component.options), self._arguments, seed)
+        return _FunctionSampler(partial(component.loaded(), **component.options), self._arguments, self.support, seed)
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
@@ -48,11 +49,16 @@ class FunctionScenario(Scenario):
 
     def record(self) -> dict[str, Any]:
         function = self.components["scenario"].record()
-        return {"scenario": self.name, "function": function, "own_factors": sorted(self.own_factors)}
+        record = {"scenario": self.name, "function": function, "own_factors": sorted(self.own_factors)}
+        return record | {"support": self.support} if self.support else record
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls({"scenario": Component(**record["function"])}, record["sampling"], tuple(record["own_factors"]))
+        components = {"scenario": Component(**record["function"])}
+        return cls(components, record["sampling"], tuple(record["own_factors"]), record.get("support"))
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"scenario.support": self.support}
 
     def wording(self) -> Wording:
         component = self.components["scenario"]
@@ -72,6 +78,7 @@ class _Sample(NamedTuple):
 class _FunctionSampler:
     function: Callable[..., Any]
     arguments: list[str]
+    support: str | None
     seed: int
     code: UsersCode = field(default_factory=UsersCode)
 
@@ -79,16 +86,19 @@ class _FunctionSampler:
         # 5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too.
         keywords = {name: int(cells[0][name]) if cells[0][name] % 1 == 0 else cells[0][name] for name in self.arguments}
         keywords |= {name: cells[0][name] for name in COMMON_ROLES}
-        samples: list[Any] = self.code.attempt(partial(self._sample, keywords, number) for number in replications)
-        for row, sample in enumerate(samples):
-            if isinstance(sample, BaseException):
-                yield from (Undrawn(place, row, sample) for place in range(len(cells)))
-        shapes = ((len(sample.pos), sample.unit) if isinstance(sample, _Sample) else None for sample in samples)
-        for (_, unit), rows in rows_by_shape(shapes).items():
-            *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
-            for place, cell in enumerate(cells):
-                pos, neg, test = (np.sort(Distortion.of(cell).rescaled(own, unit)) for own in scores)
-                yield Drawn(place, rows, Batch(Validation(pos, neg, unit), test, None, truths))
+        samples = self.code.attempt(partial(self._sample, keywords, number) for number in replications)
+        tempered = {place: cell for place, cell in enumerate(cells) if Distortion.of(cell).temperature != 1}
+        others = {place: cell for place, cell in enumerate(cells) if place not in tempered}
+        support = self.support
+        if others:
+            yield from _drawn(others, [_on(support, sample) for sample in samples])
+        if not tempered:
+            return
+        if support is None:
+            # Each support has its own formula, so one replication decides for all, whichever batch they are in.
+            (first,) = self.code.attempt([partial(self._sample, keywords, 0)]) if replications[0] else samples[:1]
+            support = "real" if isinstance(first, _Sample) and not first.unit else "unit"
+        yield from _drawn(tempered, [_on(support, sample) for sample in samples])
 
     def _sample(self, keywords: dict[str, Any], replication: int) -> _Sample:
         returned = self.function(generator(self.seed, "scenario", replication), **keywords)
@@ -105,6 +115,29 @@ class _FunctionSampler:
             )
         unit = min(validation.min(), test.min()) >= 0 and max(validation.max(), test.max()) <= 1
         return _Sample(validation[positive], validation[~positive], test, _truth(returned[3]), bool(unit))
+
+
+def _on(support: str | None, sample: _Sample | BaseException) -> _Sample | BaseException:
+    """Take a sample as lying on this support, or on its own."""
+    if support is None or isinstance(sample, BaseException):
+        return sample
+    if support == "unit" and not sample.unit:
+        return InputError(
+            "Its scores count as probabilities, but one is outside [0, 1]. Correct it, or set scenario.support=real."
+        )
+    return sample._replace(unit=support == "unit")
+
+
+def _drawn(cells: Mapping[int, Cell], samples: list[Any]) -> Iterator[Drawn | Undrawn]:
+    for row, sample in enumerate(samples):
+        if isinstance(sample, BaseException):
+            yield from (Undrawn(place, row, sample) for place in cells)
+    shapes = ((len(sample.pos), sample.unit) if isinstance(sample, _Sample) else None for sample in samples)
+    for (_, unit), rows in rows_by_shape(shapes).items():
+        *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
+        for place, cell in cells.items():
+            pos, neg, test = (np.sort(Distortion.of(cell).rescaled(own, unit)) for own in scores)
+            yield Drawn(place, rows, Batch(Validation(pos, neg, unit), test, None, truths))
 
 
 def _numbers(what: str, returned: Any, size: str, keywords: Mapping[str, Any]) -> Array:

@@ -75,6 +75,17 @@ def test_a_summary_has_the_auc_before_any_distortion(tmp_path):
     assert summary.auc == pytest.approx(roc_auc_score(scores.label, scores.score), abs=1e-6)
 
 
+def test_a_parameter_named_auc_that_is_none_gets_a_warning():
+    def shifted(auc, side):
+        return Normal(auc if side == "right" else -auc, 1)
+
+    family = {"_target_": shifted, "auc": [0.6, 0.9], "pos": {"side": "right"}, "neg": {"side": "left"}}
+    with pytest.warns(UserWarning, match=r"family\.auc=0\.6 gives classes with an AUC of 0\.802") as shown:
+        design_of("auc_grid")
+        design_of(family=family)
+    assert len(shown) == 1
+
+
 def test_a_parameter_that_both_classes_share(tmp_path, own_modules):
     write(tmp_path / "own.py", "from scipy import stats\ndef bump(centre, spread): return stats.norm(centre, spread)")
     block = "_target_: own.bump\nspread: [1, 2]\npos: {centre: {tie: spread, offset: 1}}\nneg: {centre: [0, 1]}"

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import LinearSVC
 
@@ -88,6 +88,7 @@ PIPELINE = make_pipeline(MinMaxScaler((-1, 1)), RandomForestClassifier(3, class_
 @pytest.mark.parametrize(
     "classifier", [SEARCH, PIPELINE, LinearSVC(dual=True, C=0.1)], ids=["search", "pipeline", "svm"]
 )
+@pytest.mark.filterwarnings("ignore:The classifier gives margins")
 def test_random_classifiers_repeat_also_when_built_again(classifier):
     settings = {"n_val": 50, "n_test": 30, "replications": 2}
     first, again = (draws(scenario=scenario(own), **settings) for own in (classifier, built(written(classifier))))
@@ -157,6 +158,9 @@ def test_a_failed_fit_costs_its_replication_alone():
         ({"scenario.classifier": make_pipeline(LogisticRegression(C=-1))}, "cannot be built.*'C'"),
         ({"scenario.classifier": LinearRegression()}, "scenario.classifier: .* gives no scores"),
         ({"scenario.classifier": 3}, "scenario.classifier=3 is not allowed"),
+        ({"scenario.classifier": LogisticRegression(C=[1, 2])}, "sweep others with --multirun"),
+        ({"scenario.file": "sklearn.datasets.load_iris"}, "Give it as a _target_"),
+        ({"n_train": 5}, "Did you mean scenario.n_train"),
         ({"scenario.slope": 1}, "Unknown key 'scenario.slope'"),
         ({"scenario.file": "none.csv"}, "none.csv cannot be read"),
         ({"scenario.file": TABLE.assign(c="x")}, "row 1: 'x' in column 'c'"),
@@ -173,6 +177,44 @@ def test_bad_keys_are_refused_by_name(settings, message):
         design_of(**{"scenario": scenario(), "n_val": 100} | settings)
 
 
+def test_a_searchs_candidates_are_seeded_too():
+    forests = [RandomForestClassifier(2), RandomForestClassifier(3)]
+    search = GridSearchCV(Pipeline([("last", LogisticRegression())]), {"last": forests}, cv=2)
+    first, second = (simulated(scenario=scenario(search), n_val=100, replications=2).values for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_frozen_classifier_is_never_taken_for_another_fit(tmp_path):
+    frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator
+    first, other = (frozen(LogisticRegression().fit(FEATURES[:size], LABELS[:size])) for size in (50, 60))
+    keys = {"quantifiers": ["PCC"], "replications": 2}
+    run(tmp_path, scenario=scenario(first), **keys)
+    with pytest.raises(InputError, match="cannot be stored"):
+        simstudy.open_study(tmp_path).replay(0, prevalence=0.2)
+    with pytest.raises(InputError, match="numbers that the code no longer gives"):
+        run(tmp_path, scenario=scenario(other), **keys)
+
+
+def test_a_pipelines_step_is_reached_by_its_place():
+    settings = {"scenario": scenario(written(make_pipeline(MinMaxScaler(), LogisticRegression()))), "n_val": 100}
+    assert design_of(**settings, **{"scenario.classifier.steps.1.1.C": 3}).scenario.classifier[1].C == 3
+    with pytest.raises(InputError, match=r"list scenario\.classifier\.steps\. Give a place from 0 to 1"):
+        design_of(**settings, **{"scenario.classifier.steps.2.C": 3})
+
+
+def test_generated_data_are_the_same_in_each_run():
+    settings = {"scenario": scenario(file={"_target_": make_classification, "n_samples": 900}), "n_val": 100}
+    assert design_of(**settings).scenario.digest == design_of(**settings).scenario.digest
+
+
+def test_margins_that_are_cut_at_a_half_get_a_warning():
+    keys = {"n_val": 100, "quantifiers": {"CC": quantifiers.CC(), "TAC": quantifiers.TAC(threshold=0)}}
+    with pytest.warns(UserWarning, match=r"the threshold is 0\.5 for CC\. ") as shown:
+        design_of(scenario=scenario(LogisticRegression()), **keys)
+        design_of(scenario=scenario(LinearSVC()), **keys)
+    assert len(shown) == 1
+
+
 def test_another_scenario_replaces_an_experiments_family_and_the_reverse():
     assert "pos_a" not in design_of(experiment="smoke", scenario=scenario(), n_val=100).grid
     assert "pos_a" in design_of(experiment="retraining", scenario="scores", figures=False).grid
@@ -181,16 +223,16 @@ def test_another_scenario_replaces_an_experiments_family_and_the_reverse():
 
 
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path):
-    table = TABLE[:20].round(3)
+    table = TABLE[:20].round(3).assign(g=TABLE.g[:20] > 0)
     table.to_csv(tmp_path / "indexed.csv")
     table.rename(columns=str.upper).to_csv(tmp_path / "german.csv", sep=";", decimal=",", index=False)
     write(tmp_path / "titled.tsv", "My features\n\n" + table[["label", *"abcdefg"]].to_csv(sep="\t", index=False))
     table.to_parquet(tmp_path / "typed.parquet")
     table.to_excel(tmp_path / "sheet.xlsx")
-    np.savez(tmp_path / "arrays.npz", features=table[list("abcdefg")], label=table.label)
+    np.savez(tmp_path / "arrays.npz", features=table[list("abcdefg")].astype(float), label=table.label)
     for file in tmp_path.iterdir():
         features, positive = FeatureFormat().from_file(file)
-        np.testing.assert_array_equal(np.c_[features, positive], table, err_msg=file.name)
+        np.testing.assert_array_equal(np.c_[features, positive], table.astype(float), err_msg=file.name)
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from helpers import assert_same_estimates, command, design_of, draws, interrupte
 import simstudy
 from simstudy import InputError, figures, quantifiers
 from simstudy._config.factor_keys import check_name
+from simstudy._scenarios.streams import generator
 from simstudy.quantifiers._common.status import Status
 
 SOURCE = """
@@ -23,6 +24,7 @@ def tilted(rng, *, prevalence, n_test, n_val, val_prevalence, slope):
 OWN = {}
 exec(SOURCE, OWN)
 tilted = OWN["tilted"]
+FIRST_STATE = generator(0, "scenario", 0).bit_generator.state["state"]
 
 
 @pytest.fixture
@@ -191,6 +193,52 @@ def test_failures_are_stored_counted_and_replayed(tmp_path):
 def test_bad_keys_are_refused_by_name(keys, settings, message):
     with pytest.raises(InputError, match=message):
         design_of(scenario={"_target_": tilted, "slope": 0} | keys, **settings)
+
+
+def mostly_in_unit(rng, *, prevalence, n_test, n_val, val_prevalence, first_is):
+    """Scores of 0.25, and in some replications one of 2."""
+    is_first = rng.bit_generator.state["state"] == FIRST_STATE
+    is_inside = first_is == "inside" if is_first else rng.random() < 0.5
+    test = np.r_[np.full(n_test - 1, 0.25), 0.25 if is_inside else 2]
+    return np.linspace(0, 1, n_val), np.arange(n_val) % 2, test, prevalence
+
+
+@pytest.mark.parametrize(
+    ("keys", "tempered", "some_fail"),
+    [
+        ({"first_is": "outside"}, 0.5, False),
+        ({"first_is": "inside", "support": "real"}, 0.5, False),
+        ({"first_is": "inside"}, 0.1, True),
+    ],
+)
+def test_a_temperature_has_one_formula_in_all_replications(keys, tempered, some_fail):
+    design = design_of(scenario={"_target_": mostly_in_unit, **keys}, temperature=0.5, prevalence=0.2)
+    sampler, cells = design.scenario.sampler(0), [design.grid.cell([0] * len(design.grid))]
+    made = [own for start in (0, 1, 11) for own in sampler.batches(cells, range(start, start + 10), False)]
+    failed = [own for own in made if hasattr(own, "error")]
+    least = np.concatenate([own.batch.test[:, 0] for own in made if hasattr(own, "batch")])
+    np.testing.assert_allclose(least, tempered)
+    assert bool(failed) == some_fail
+    assert all("scenario.support=real" in str(own.error) for own in failed)
+
+
+def test_the_support_is_kept_with_the_folder(tmp_path, folder):
+    keys = {"config_dir": folder, "scenario": "tilted", "temperature": 0.5, "prevalence": 0.2, "quantifiers": ["CC"]}
+    run(tmp_path / "out", **keys, **{"scenario.support": "real"})
+    assert simstudy.open_study(tmp_path / "out").replay(0, slope=0).test.max() > 1
+    with pytest.raises(
+        InputError, match=r'scenario.support: stored "real", requested null\n.*restore these settings\.'
+    ):
+        run(tmp_path / "out", **keys)
+
+
+def test_replay_warns_if_the_scenario_ignores_its_generator(tmp_path):
+    def unseeded(rng, **keys):
+        return tilted(np.random.default_rng(), **keys, slope=0)
+
+    study = run(tmp_path, scenario={"_target_": unseeded}, quantifiers=["CC"], replications=2)
+    with pytest.warns(UserWarning, match="not the scores behind the stored estimates"):
+        study.replay(0, prevalence=0.2)
 
 
 def test_each_keyword_of_a_studys_figures_is_reserved():
