@@ -155,10 +155,10 @@ def test_a_failed_fit_costs_its_replication_alone():
         ({"scenario.n_train": {"tie": "n_val", "scale": 0.333}}, "scenario.n_train=33.3"),
         ({"scenario.classifier": {"_target_": "sklearn.svm.SVM"}}, "scenario.classifier: .* cannot be loaded"),
         ({"scenario.classifier": {"_target_": "sklearn.svm.SVC", "D": 1}}, "scenario.classifier cannot be built.*'D'"),
-        ({"scenario.classifier": make_pipeline(LogisticRegression(C=-1))}, "cannot be built.*'C'"),
+        ({"scenario.classifier": make_pipeline(LogisticRegression(tol=-1))}, "cannot be built.*'tol'"),
         ({"scenario.classifier": LinearRegression()}, "scenario.classifier: .* gives no scores"),
         ({"scenario.classifier": 3}, "scenario.classifier=3 is not allowed"),
-        ({"scenario.classifier": LogisticRegression(C=[1, 2])}, "sweep others with --multirun"),
+        ({"scenario.classifier": LogisticRegression(tol=[1, 2])}, "sweep others with --multirun"),
         ({"scenario.file": "sklearn.datasets.load_iris"}, "Give it as a _target_"),
         ({"n_train": 5}, "Did you mean scenario.n_train"),
         ({"scenario.slope": 1}, "Unknown key 'scenario.slope'"),
@@ -197,9 +197,9 @@ def test_a_frozen_classifier_is_never_taken_for_another_fit(tmp_path):
 
 def test_a_pipelines_step_is_reached_by_its_place():
     settings = {"scenario": scenario(written(make_pipeline(MinMaxScaler(), LogisticRegression()))), "n_val": 100}
-    assert design_of(**settings, **{"scenario.classifier.steps.1.1.C": 3}).scenario.classifier[1].C == 3
+    assert design_of(**settings, **{"scenario.classifier.steps.1.1.tol": 3}).scenario.classifier[1].tol == 3
     with pytest.raises(InputError, match=r"list scenario\.classifier\.steps\. Give a place from 0 to 1"):
-        design_of(**settings, **{"scenario.classifier.steps.2.C": 3})
+        design_of(**settings, **{"scenario.classifier.steps.2.tol": 3})
 
 
 def test_generated_data_are_the_same_in_each_run():
@@ -250,4 +250,4 @@ def test_a_classifiers_warning_is_shown_once(tmp_path):
     scenario = {"file": TABLE, "classifier": LogisticRegression(max_iter=1), "n_train": 50}
     with pytest.warns(ConvergenceWarning) as shown:
         run(tmp_path, scenario=scenario, replications=5, quantifiers=["CC"], **{"cluster.workers": 1})
-    assert len(shown) == 1
+    assert [own.category for own in shown].count(ConvergenceWarning) == 1

@@ -5,11 +5,13 @@ import tarfile
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import ROOT, run, snapshot, write
+from helpers import ROOT, run, slow, snapshot, write
 
 import simstudy
 from simstudy import InputError
+from simstudy._design.components import quantifier_component
 from simstudy._design.fingerprint import fingerprint
+from simstudy._design.user_files import look_in
 from simstudy.quantifiers import MS, SCS, Quantifier
 from simstudy.quantifiers._common.status import Estimates
 
@@ -59,7 +61,10 @@ def run_plugin(output, folder, **settings):
     return run(output, config_dir=folder, quantifiers={"mine": {"_target_": "file_of_q.q"}}, **settings)
 
 
-@pytest.mark.parametrize("kind", EDITS)
+QUICK_EDITS = ("a constant", "a decorator", "a class-level partial", "a data file")
+
+
+@pytest.mark.parametrize("kind", [kind if kind in QUICK_EDITS else slow(kind) for kind in EDITS])
 def test_every_kind_of_edit_is_noticed_and_a_remark_is_not(tmp_path, kind):
     conf, output = tmp_path / "conf", tmp_path / "out"
     write_plugin(conf, EDITS[kind])
@@ -71,6 +76,17 @@ def test_every_kind_of_edit_is_noticed_and_a_remark_is_not(tmp_path, kind):
     with pytest.raises(InputError, match=r"quantifiers.mine \(code\)"):
         run_plugin(output, conf, replications=6)
     assert snapshot(output) == before
+
+
+@pytest.mark.parametrize("kind", EDITS)
+def test_a_remark_leaves_the_hash_as_it_is(tmp_path, kind):
+    """Compiled code differs between versions of Python, and the slow tests run on one."""
+    revisions = set()
+    for more in ("", "# a remark\nUNRELATED = 1\n"):
+        write_plugin(tmp_path, EDITS[kind], more=more)
+        look_in([str(tmp_path)])
+        revisions.add(quantifier_component({"_target_": "file_of_q.q"}).revision)
+    assert len(revisions) == 1
 
 
 def test_closures_and_defaults_count_as_code():

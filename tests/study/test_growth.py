@@ -55,6 +55,7 @@ def test_growing_computes_only_what_is_new(tmp_path, computed):
     assert xr.open_zarr(grown.folder / "estimates.zarr").estimate.shape == at_once.estimates.estimate.shape
 
 
+@pytest.mark.slow
 def test_a_smaller_request_deletes_nothing_and_is_what_is_summarised(tmp_path, computed):
     run(tmp_path, n_test=[20, 50])
     before = sum(computed)
@@ -105,7 +106,9 @@ def whole(tmp_path_factory):
     return run(tmp_path_factory.mktemp("whole"), **WITH_INTERVALS)
 
 
-@pytest.mark.parametrize("array", ["estimate", "status", "low", "truth", "prevalence", "quantifier", "replication"])
+@pytest.mark.parametrize(
+    "array", ["estimate", "status", "truth", *map(slow, ["low", "prevalence", "quantifier", "replication"])]
+)
 @pytest.mark.parametrize("keep", [slow(None), slow(0), 0.5])
 def test_a_damaged_chunk_is_computed_again(tmp_path, whole, array, keep):
     hurt = shutil.copytree(whole.folder, tmp_path / "hurt")

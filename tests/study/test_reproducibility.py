@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 import twins
-from helpers import assert_same_estimates, reference, run
+from helpers import assert_same_estimates, reference, run, slow
 from scipy import stats
 
 from simstudy._utils.rounding import positives
@@ -13,7 +13,7 @@ from simstudy._utils.rounding import positives
 GRID = {"prevalence": [0, 0.3, 1], "n_test": [30, 90], "n_val": [60, 100], "family": {"pos": {"a": [3, 6]}}}
 
 
-@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
+@pytest.mark.parametrize("sampling", [slow("fixed"), "binomial"])
 def test_a_cell_does_not_depend_on_its_company(tmp_path, sampling):
     grid = run(
         tmp_path / "grid", **GRID, sampling=sampling, replications=300, quantifiers="all", **{"cluster.workers": 2}
