@@ -69,8 +69,9 @@ def read_request(
     own_keys = unresolved(composed)
     own_keys.pop("hydra", None)
     values = resolved(own_keys, hydra, invocation.started)
-    for key in values.keys() & _OFTEN_MISPLACED.keys():
-        raise InputError(f"Unknown key {key!r}. Did you mean {_OFTEN_MISPLACED[key]}?")
+    for key, meant in _OFTEN_MISPLACED.items():
+        if key in values:
+            raise InputError(f"Unknown key {key!r}. Did you mean {meant}?")
     config = typed(StudyKeys, values)
     name = file_name(hydra.runtime.choices.get("experiment") or "study")
     look_in(invocation.plugin_folders)

@@ -110,8 +110,9 @@ class Study:
         if open_factors := grid.varying():
             values = ", ".join(str(value) for value in sorted(grid[open_factors[0]]))
             raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
-        draws = _draws(design, grid.cell([0] * len(grid)), number)
-        if design.has_own_scenario and not _are_equal(draws, _draws(design, grid.cell([0] * len(grid)), number)):
+        chosen = grid.cell([0] * len(grid))
+        draws = _draws(design, chosen, number)
+        if design.has_own_scenario and not _are_equal(draws, _draws(design, chosen, number)):
             warnings.warn(
                 "The scenario has randomness of its own, so these are not the scores behind the stored estimates. "
                 "Draw from rng, or set random_state, to make it repeatable.",

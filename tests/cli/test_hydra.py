@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import assert_same_estimates, beta_sample, command, run, score_file, snapshot, write
+from helpers import assert_same_estimates, beta_sample, command, run, score_file, slow, snapshot, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -298,8 +298,8 @@ def test_the_installed_command_equals_the_module(tmp_path):
 @pytest.mark.parametrize(
     "launcher",
     [
-        pytest.param("joblib hydra.launcher.n_jobs=2", marks=pytest.mark.slow),
-        pytest.param("submitit_local", marks=pytest.mark.slow),
+        slow("joblib hydra.launcher.n_jobs=2"),
+        slow("submitit_local"),
         pytest.param("submitit_slurm hydra.launcher.mem_gb=2 hydra.launcher.timeout_min=5", marks=pytest.mark.system),
     ],
 )
