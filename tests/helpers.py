@@ -19,7 +19,7 @@ from simstudy._workflows.python_api import _request
 ROOT = Path(__file__).parents[1]
 BUILT_IN = sorted(
     {getattr(quantifiers, name).__name__ for name in quantifiers.__all__}
-    - {"Quantifier", "QuantifierWarning", "evaluate_thresholds"}
+    - {"Quantifier", "QuantifierWarning", "Sweep", "evaluate_thresholds"}
 )
 
 

@@ -2,6 +2,7 @@
 
 import statistics
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -84,16 +85,100 @@ def sld(pos, neg, test):
     return most_likely(s / prior, (1 - s) / (1 - prior))
 
 
-def dys(pos, neg, test, bins=8, unit=True):
+def hellinger(p, q):
+    return np.sum((np.sqrt(p) - np.sqrt(q)) ** 2)
+
+
+def topsoe(p, q):
+    return np.sum(special.rel_entr(p, (p + q) / 2) + special.rel_entr(q, (p + q) / 2))
+
+
+def dys(pos, neg, test, bins=8, unit=True, distance=hellinger):
     low, high = (0, 1) if unit else (min(*pos, *neg), max(*pos, *neg))
     edges = low + np.arange(1, bins) / bins * (high - low)
     p, n, t = (np.bincount(np.digitize(s, edges), minlength=bins) / len(s) for s in (pos, neg, test))
-    return maximise(lambda alpha: -np.sum((np.sqrt(alpha * p + (1 - alpha) * n) - np.sqrt(t)) ** 2))
+    return maximise(lambda alpha: -distance(alpha * p + (1 - alpha) * n, t))
 
 
 def hdy(pos, neg, test, unit=True):
     found = [value for bins in range(10, 111, 10) if not np.isnan(value := dys(pos, neg, test, bins, unit))]
     return np.median(found) if found else NAN
+
+
+def mismatches(pos, neg, test, thresholds):
+    """Return (gap, C - fpr) at each threshold: the mixture misses the test curve there by alpha * gap - (C - fpr)."""
+    return [(gap(pos, neg, t), rate(test, t) - rate(neg, t)) for t in thresholds]
+
+
+def stretches(pos, neg, test):
+    """Return the widths between all distinct scores, as they would be typed, and the mismatches on them."""
+    ends = sorted({*pos, *neg, *test})
+    typed = [Fraction(repr(float(end))) for end in ends]
+    return [high - low for low, high in pairwise(typed)], mismatches(pos, neg, test, ends[1:])
+
+
+def least_absolute(weights, terms):
+    """The loss is convex and piecewise linear, so its least value is at a corner, or between two."""
+    corners = {excess / delta for delta, excess in terms if delta}
+    losses = {
+        alpha: sum(weight * abs(alpha * delta - excess) for weight, (delta, excess) in zip(weights, terms, strict=True))
+        for alpha in corners
+    }
+    best = [alpha for alpha in corners if losses[alpha] == min(losses.values())]
+    return float((min(best) + max(best)) / 2) if best else NAN
+
+
+def sord(pos, neg, test):
+    return least_absolute(*stretches(pos, neg, test))
+
+
+def fmm(pos, neg, test):
+    terms = mismatches(pos, neg, test, {*pos, *neg})
+    return least_absolute([1] * len(terms), terms)
+
+
+def edy(pos, neg, test):
+    """From the mean distances between the samples, with no curve."""
+
+    def distance(first, second):
+        return sum(abs(Fraction(a) - Fraction(b)) for a in first for b in second) / (len(first) * len(second))
+
+    between = 2 * distance(pos, neg) - distance(pos, pos) - distance(neg, neg)
+    towards = distance(test, neg) - distance(test, pos) + distance(pos, neg) - distance(neg, neg)
+    return float(towards / between) if between else NAN
+
+
+def fm(pos, neg, test):
+    prior = len(pos) / (len(pos) + len(neg))
+    p, n, t = (np.array([np.mean(np.less_equal(s, prior)), np.mean(np.less_equal(prior, s))]) for s in (pos, neg, test))
+    return (p - n) @ (t - n) / ((p - n) @ (p - n)) if (p != n).any() else NAN
+
+
+def kdey(pos, neg, test, bandwidth=0.1):
+    def log_density(scores):
+        squares = ((np.c_[test, 1 - np.array(test)][:, None] - np.c_[scores, 1 - np.array(scores)]) ** 2).sum(axis=2)
+        return special.logsumexp(-squares / (2 * bandwidth**2), axis=1) - np.log(len(scores))
+
+    log_ratio = log_density(pos) - log_density(neg)
+    return most_likely(special.expit(log_ratio), special.expit(-log_ratio))
+
+
+def bcts(pos, neg, test):
+    from sklearn.linear_model import LogisticRegression
+
+    def logit(s):
+        return np.c_[np.log(np.maximum(s, 1e-12)) - np.log(np.maximum(1 - s, 1e-12))]
+
+    model = LogisticRegression(C=1e15, solver="newton-cholesky", tol=1e-12)
+    model.fit(logit(np.r_[pos, neg]), np.r_[np.ones(len(pos)), np.zeros(len(neg))])
+    return [model.predict_proba(logit(s))[:, 1] for s in (pos, neg, test)]
+
+
+def isotonic(pos, neg, test):
+    from sklearn.isotonic import IsotonicRegression
+
+    model = IsotonicRegression(out_of_bounds="clip").fit(np.r_[pos, neg], np.r_[np.ones(len(pos)), np.zeros(len(neg))])
+    return [model.predict(s) for s in (pos, neg, test)]
 
 
 def density_ratio(pos, neg, unit=True):
@@ -211,5 +296,9 @@ EXACT = {
     "Calibration": calibration,
     "PCC": lambda pos, neg, test: np.mean(test),
     "PACC": pacc,
+    "SORD": sord,
+    "FMM": fmm,
+    "EDy": edy,
+    "FM": fm,
 }
 NUMERICAL = {"SLD": sld, "DyS": dys, "HDy": hdy}

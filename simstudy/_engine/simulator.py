@@ -126,18 +126,19 @@ class Simulator:
         for row, seed in enumerate(bootstrap_seeds(self.design.seed, slot.replications)):
             if self.stopped.is_set():
                 return
-            single = batch.row(row)
+            single, ends = batch.row(row), None
             if together is not None:
                 values[0, row], status[row] = together.value[row], together.status[row]
             else:
-                alone, problem = _attempt(runner.estimate, single)
+                result, problem = _attempt(runner.estimate_with_ends, single)
                 if problem:
                     slot.problems.append((slot.replications[row], problem))
                     status[row] = Status.FAILED
                 else:
+                    alone, ends = result
                     values[0, row], status[row] = alone.value[0], alone.status[0]
             if self._intervals and status[row] == Status.OK:
-                bounds, problem = _attempt(runner.plugin_interval, single, values[0, row], self._intervals, seed)
+                bounds, problem = _attempt(runner.plugin_interval, single, values[0, row], self._intervals, seed, ends)
                 if problem:
                     slot.problems.append((slot.replications[row], f"{problem.removesuffix('.')}, in its interval only"))
                 else:

@@ -1,7 +1,7 @@
 """Applying a set of quantifiers to one validation set and many test sets."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,37 +55,40 @@ class Panel:
     def rows(self, test: Array, spec: IntervalSpec, seed: int, clip: bool) -> Iterator[Row]:
         batch = Batch(self.validation, test[None], self.base)
         for label, runner in self.runners.items():
-            value, status, remark = self._estimate(label, batch)
+            value, status, remark, ends = self._estimate(label, batch)
             bounds, cautions = np.full(2, np.nan), []
             if status == Status.OK:
                 cautions = runner.smoothing_cautions(batch, value, clip)
-                if spec.resamples or runner.has_analytic_interval or runner.has_own_interval:
-                    bounds, remark = self._interval(label, batch, value, spec, seed)
+                if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
+                    bounds, remark = self._interval(label, batch, value, spec, seed, ends)
                     cautions += runner.interval_cautions(batch)
             estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
             yield Row(label, estimate, low, high, status.name.lower(), remark, cautions, about_interval(*bounds))
 
-    def _estimate(self, label: str, batch: Batch) -> tuple[float, Status, str]:
+    def _estimate(self, label: str, batch: Batch) -> tuple[float, Status, str, Any]:
+        """Return the estimate, its status, the reason if it is undefined, and the ends that a function returned."""
         runner, unit = self.runners[label], self.validation.unit
         if runner.needs_unit(unit) and not (unit and within_unit(batch.test)):
-            return np.nan, Status.NEEDS_PROBABILITIES, REASONS[Status.NEEDS_PROBABILITIES]
+            return np.nan, Status.NEEDS_PROBABILITIES, REASONS[Status.NEEDS_PROBABILITIES], None
         try:
-            estimates = runner.estimate(batch)
+            estimates, ends = runner.estimate_with_ends(batch)
         except Exception as error:
             if self.components[label].built_in:
                 raise
-            return np.nan, Status.FAILED, describe(error)
+            return np.nan, Status.FAILED, describe(error), None
         status = Status(estimates.status[0])
-        return estimates.value[0], status, REASONS.get(status, "")
+        return estimates.value[0], status, REASONS.get(status, ""), ends
 
-    def _interval(self, label: str, batch: Batch, value: float, spec: IntervalSpec, seed: int) -> tuple[Array, str]:
+    def _interval(
+        self, label: str, batch: Batch, value: float, spec: IntervalSpec, seed: int, ends: Any
+    ) -> tuple[Array, str]:
         runner = self.runners[label]
-        reason = "it returned none" if runner.has_own_interval else NO_INTERVAL
+        reason = "it returned none" if runner.has_own_interval or ends is not None else NO_INTERVAL
         if self.components[label].built_in:
             bounds = runner.intervals(batch, np.array([value]), spec, [[seed]])[:, 0]
         else:
             try:
-                bounds = runner.plugin_interval(batch, value, spec, [seed])
+                bounds = runner.plugin_interval(batch, value, spec, [seed], ends)
             except Exception as error:
                 bounds, reason = np.full(2, np.nan), describe(error)
         return bounds, f"no interval: {reason}" if np.isnan(bounds).any() else ""

@@ -3,19 +3,27 @@
 from simstudy.quantifiers._averages import OWS, PACC, PCC
 from simstudy.quantifiers._base import Quantifier, QuantifierWarning
 from simstudy.quantifiers._continuous_sweeps import CS, SCS
-from simstudy.quantifiers._counting import CC, TAC, Calibration, Mixed
+from simstudy.quantifiers._counting import CC, FM, TAC, Calibration, Mixed
 from simstudy.quantifiers._histograms import DyS, HDy
-from simstudy.quantifiers._likelihood import ML, SLD
+from simstudy.quantifiers._likelihood import ML, SLD, KDEy
+from simstudy.quantifiers._matching import FMM, SORD, EDy
 from simstudy.quantifiers._median_sweeps import MS, MS2, MSAll
 from simstudy.quantifiers._policies import T50, TMAX, TX, evaluate_thresholds
+from simstudy.quantifiers._sweep import Sweep
 
-AC = ACC = TAC
+AC = ACC = BBSE = TAC
+EMQ = SLD
+SMM = PACC
 
 __all__ = [
     "AC",
     "ACC",
+    "BBSE",
     "CC",
     "CS",
+    "EMQ",
+    "FM",
+    "FMM",
     "ML",
     "MS",
     "MS2",
@@ -24,16 +32,21 @@ __all__ = [
     "PCC",
     "SCS",
     "SLD",
+    "SMM",
+    "SORD",
     "T50",
     "TAC",
     "TMAX",
     "TX",
     "Calibration",
     "DyS",
+    "EDy",
     "HDy",
+    "KDEy",
     "MSAll",
     "Mixed",
     "Quantifier",
     "QuantifierWarning",
+    "Sweep",
     "evaluate_thresholds",
 ]

@@ -10,6 +10,7 @@ from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.options import on_unit_support
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.status import Estimates, Status
+from simstudy.quantifiers._common.thresholded import Thresholded
 from simstudy.quantifiers._numerics.linear import class_sizes, variance_weights
 from simstudy.quantifiers._numerics.posteriors import (
     Calibrating,
@@ -44,9 +45,10 @@ class PCC(PosteriorBased):
 
     Parameters
     ----------
-    calibrate : {"none", "beta", "known"}
+    calibrate : {"none", "beta", "bcts", "isotonic", "known"}
         Take the scores as probabilities; calibrate them by a logistic regression on log s and -log(1 - s), or on s
-        and s² for real scores; or, in a study, use the true posteriors.
+        and s² for real scores; by one on their logit (bias-corrected temperature scaling); by isotonic regression;
+        or, in a study, use the true posteriors.
     support : {"unit", "real"}, optional
         By default "unit" if all validation scores lie in [0, 1].
 
@@ -84,6 +86,8 @@ class PCC(PosteriorBased):
 class PACC(PosteriorBased):
     """The mean test probability, placed between the two classes' means. It takes the options of `PCC`.
 
+    `SMM` is another name for it.
+
     References
     ----------
     Bella, A., Ferri, C., Hernández-Orallo, J. and Ramírez-Quintana, M. J. (2010). Quantification via probability
@@ -111,14 +115,14 @@ class PACC(PosteriorBased):
 
 
 @options
-class OWS(PosteriorBased):
+class OWS(PosteriorBased, Thresholded):
     """The optimally weighted sweep: `PACC` on the posterior that gives the least variance.
 
     It stays consistent when the calibration model is wrong.
 
     Parameters
     ----------
-    calibrate : {"beta", "known"}
+    calibrate : {"beta", "bcts", "known"}
         Where the density ratio comes from; see `PCC`. Real scores are calibrated by their ranks among the validation
         scores.
     support : {"unit", "real"}, optional
@@ -155,7 +159,7 @@ class OWS(PosteriorBased):
     calibrate: str = "beta"
 
     def _check_options(self) -> None:
-        one_of("calibrate", self.calibrate, ("beta", "known"))
+        one_of("calibrate", self.calibrate, ("beta", "bcts", "known"))
         super()._check_options()
 
     def _calibrating(self, unit: bool) -> Calibrating:

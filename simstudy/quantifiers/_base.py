@@ -60,7 +60,7 @@ class QuantifierWarning(UserWarning):
 class Quantifier(Params):
     """Estimates the share of positives among unlabelled items. Every quantifier takes these parameters.
 
-    To write your own, define `estimate_batch` in a subclass.
+    To write your own, define `estimate_batch` in a subclass, or see `Sweep`.
 
     Parameters
     ----------
@@ -116,7 +116,14 @@ class Quantifier(Params):
             raise InputError(f"{cls.__name__} cannot replace a built-in's estimate_batch. Subclass Quantifier instead.")
 
     def __post_init__(self) -> None:
-        self._check_options()
+        try:
+            self._check_options()
+        except InputError as error:
+            for name, value in vars(self).items():
+                if isinstance(value, dict) and "each" in value:
+                    entry = f"{{'_target_': {type(self).__name__}, {name!r}: {value!r:.60}}}"
+                    raise InputError(f"{name} takes one value here. In a study's set, write {entry}.") from error
+            raise
 
     def estimate_batch(self, val_pos: Array, val_neg: Array, test: Array) -> ArrayLike:
         """Estimate the prevalence for a batch of replications.
@@ -250,7 +257,7 @@ class Quantifier(Params):
     def interval(
         self, scores: ArrayLike, level: float = 0.95, *, sampling: str = "fixed", resamples: int = 500, seed: int = 0
     ) -> tuple[float, float]:
-        """Return a confidence interval: analytic for TAC, PACC, SCS, CS and OWS, otherwise by the bootstrap.
+        """Return a confidence interval: analytic for TAC, FM, PACC, SCS, CS, EDy and OWS, otherwise a bootstrap.
 
         It describes the estimate's random error and, for SCS and CS, the bias from smoothing. It does not correct the
         bias of a method such as CC. A `QuantifierWarning` says if the test scores fit no mixture of the two classes.
@@ -305,6 +312,10 @@ class Quantifier(Params):
         if values.shape != (rows,):
             raise InputError(f"estimate_batch gave shape {values.shape} for {rows} rows. Return one number per row.")
         return Estimates.of(values, Status.NO_VALUE)
+
+    def _estimate_with_ends(self, row: Batch) -> tuple[Estimates, Any]:
+        """Estimate one row. A plug-in function may return the ends of an interval with it; otherwise they are None."""
+        return self._estimate(row), None
 
     def _score_function(self, batch: Batch) -> list[Array]:
         """If the estimate is the mean of a function g, return g of the batch's three samples."""

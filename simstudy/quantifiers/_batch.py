@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from simstudy._utils.types import Array
 from simstudy.families import Family
 
@@ -26,6 +28,11 @@ class Validation:
     @property
     def share(self) -> float:
         return self.pos.shape[1] / (self.pos.shape[1] + self.neg.shape[1])
+
+    @property
+    def range(self) -> tuple[Array, Array]:
+        """Each row's least and greatest score, as columns."""
+        return np.minimum(self.pos[:, :1], self.neg[:, :1]), np.maximum(self.pos[:, -1:], self.neg[:, -1:])
 
     @property
     def lacks_a_class(self) -> bool:

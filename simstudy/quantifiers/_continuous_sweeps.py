@@ -10,11 +10,12 @@ from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.gaps import optimal_gaps
-from simstudy.quantifiers._common.options import check_choice, check_gap
-from simstudy.quantifiers._common.rate_based import RateBased
+from simstudy.quantifiers._common.options import check_choice, check_gap, on_unit_support
+from simstudy.quantifiers._common.rate_based import CountBased
 from simstudy.quantifiers._common.status import Estimates, Status
+from simstudy.quantifiers._common.thresholded import even_thresholds
 from simstudy.quantifiers._numerics.bandwidth import density_bandwidths
-from simstudy.quantifiers._numerics.curves import NARROWEST, Curves, step_curves
+from simstudy.quantifiers._numerics.curves import NARROWEST, Curves
 from simstudy.quantifiers._numerics.integrals import (
     FLAT,
     LENGTH,
@@ -25,11 +26,12 @@ from simstudy.quantifiers._numerics.integrals import (
     integrate_steps,
     weighted_scores,
 )
-from simstudy.quantifiers._numerics.rates import RateModel, fit_failed, rate_curves
+from simstudy.quantifiers._numerics.rates import RateModel, count_curves, count_widths, fit_failed, rate_curves
 from simstudy.quantifiers._numerics.region import Regions, find_regions
-from simstudy.quantifiers._numerics.smoothing import Smoothing, bandwidths, kernel_curves, resolvable
+from simstudy.quantifiers._numerics.smoothing import Smoothing, kernel_curves, resolvable
 
 LEAST_MASS = 1e-6  # with a smaller share of the test scores in the region, CS is undefined
+_SHOWN_THRESHOLDS = 1001
 
 
 class SweptCurves(NamedTuple):
@@ -39,7 +41,7 @@ class SweptCurves(NamedTuple):
     regions: Regions
 
 
-class _Sweep(NamedTuple):
+class _Settings(NamedTuple):
     """All that the integrals depend on, so that CS and SCS share them."""
 
     model: RateModel
@@ -54,61 +56,54 @@ def _fixed_regions(validation: Validation, model: RateModel, min_gap: float) -> 
 
 
 @shared
-def _regions(batch: Batch, sweep: _Sweep) -> Regions:
+def _regions(batch: Batch, sweep: _Settings) -> Regions:
     if isinstance(sweep.min_gap, str):
         return find_regions(*rate_curves(batch.validation, sweep.model), optimal_gaps(batch, sweep.model, sweep.pilot))
     return _fixed_regions(batch.validation, sweep.model, sweep.min_gap)
 
 
 @shared
-def _count_widths(batch: Batch, smoothing: Smoothing) -> Array:
-    return bandwidths(batch.test, smoothing)
-
-
-@shared
-def _count_curves(batch: Batch, smoothing: Smoothing | None) -> Curves:
-    if smoothing is None:
-        return step_curves(batch.test)
-    return kernel_curves(batch.test, _count_widths(batch, smoothing), smoothing)
-
-
-@shared
-def _integrals(batch: Batch, sweep: _Sweep, weigh: bool) -> Array:
+def _integrals(batch: Batch, sweep: _Settings, weigh: bool) -> Array:
     regions = _regions(batch, sweep)
     if sweep.counts is None:
         return integrate_steps(*regions, batch.test, weigh)
-    counts = _count_curves(batch, sweep.counts)
+    counts = count_curves(batch, sweep.counts)
     sums = integrate_smooth(*regions, *counts, *counts)
-    stepped = _count_widths(batch, sweep.counts) == 0
+    stepped = count_widths(batch, sweep.counts) == 0
     if stepped.any():  # a test set without spread keeps its step curve
         return np.where(stepped, integrate_steps(*regions, batch.test, True), sums)
     return sums
 
 
-class ContinuousSweep(RateBased):
+class ContinuousSweep(CountBased):
     min_gap: float | str
     pilot: str
-    counts: str
 
     def _check_options(self) -> None:
-        check_choice("counts", self.counts)
         super()._check_options()
         check_gap(self.min_gap, self.pilot)
 
-    def _smooths(self) -> bool:
-        return "kernel" in (self.rates, self.counts)
+    def _shown_thresholds(self, row: Batch) -> Array:
+        low, high = (0.0, 1.0) if on_unit_support(self.support, row.validation.unit) else self._around_region(row)
+        return even_thresholds(low, high, _SHOWN_THRESHOLDS)[0]
 
-    def _count_smoothing(self, unit: bool) -> Smoothing | None:
-        return self._smoothing(unit) if self.counts == "kernel" else None
+    def _around_region(self, row: Batch) -> tuple[float, float]:
+        """Reach half the region's length past each end. The scores' own range might be that of a few outliers."""
+        parts = _regions(row, self._sweep(row)).parts(0)
+        if not len(parts):
+            low, high = row.validation.range
+            return low.item(), high.item()
+        margin = np.ptp(parts) / 2
+        return parts.min() - margin, parts.max() + margin
 
-    def _sweep(self, batch: Batch) -> _Sweep:
+    def _sweep(self, batch: Batch) -> _Settings:
         unit = batch.validation.unit
-        return _Sweep(self._rate_model(unit), self.min_gap, self.pilot, self._count_smoothing(unit))
+        return _Settings(self._rate_model(unit), self.min_gap, self.pilot, self._count_smoothing(unit))
 
     def _curves(self, batch: Batch) -> SweptCurves:
         sweep = self._sweep(batch)
         tpr, fpr = rate_curves(batch.validation, sweep.model)
-        return SweptCurves(tpr, fpr, _count_curves(batch, sweep.counts), _regions(batch, sweep))
+        return SweptCurves(tpr, fpr, count_curves(batch, sweep.counts), _regions(batch, sweep))
 
     def _unsmoothed(self, batch: Batch) -> Unsmoothed | None:
         # Its own g on step curves shares its noise, so the difference is the smoothing alone.
@@ -117,7 +112,7 @@ class ContinuousSweep(RateBased):
         cause = "Taking the middle of each jump" if self.rates == self.counts == "empirical" else "Smoothing"
         return Unsmoothed(linear.value, linear.standard_error(), advice, cause)
 
-    def _ratio(self, batch: Batch, sweep: _Sweep, total: Array, weight: Array, least: float) -> Estimates:
+    def _ratio(self, batch: Batch, sweep: _Settings, total: Array, weight: Array, least: float) -> Estimates:
         estimates = Estimates.of(total / np.where(weight >= least, weight, np.nan), Status.NO_TEST_SCORES_IN_REGION)
         estimates = estimates.unless(_regions(batch, sweep).empty, Status.EMPTY_REGION)
         return estimates.unless(fit_failed(batch.validation, sweep.model), Status.FIT_FAILED)
@@ -250,11 +245,11 @@ class CS(ContinuousSweep):
         if self.weights == "kde":
             widths = resolvable(batch.test, density_bandwidths(batch.test))
             density = kernel_curves(batch.test, widths, Smoothing(unit=False))
-            smooth = integrate_smooth(*_regions(batch, sweep), *_count_curves(batch, sweep.counts), *density)
+            smooth = integrate_smooth(*_regions(batch, sweep), *count_curves(batch, sweep.counts), *density)
             total = np.where(widths > 0, smooth[WEIGHTED], total)
         return self._ratio(batch, sweep, total, sums[MASS], LEAST_MASS)
 
     def _score_function(self, batch: Batch) -> list[Array]:
         sweep = self._sweep(batch)
-        curves = (*_regions(batch, sweep), *_count_curves(batch, sweep.counts))
+        curves = (*_regions(batch, sweep), *count_curves(batch, sweep.counts))
         return [weighted_scores(*curves, scores) for scores in batch.samples]

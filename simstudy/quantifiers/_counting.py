@@ -5,23 +5,24 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import finite_number
 from simstudy._utils.types import Array
-from simstudy.quantifiers._base import Quantifier, options
+from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.rates import EMPIRICAL, RateModel, adjusted, fit_failed, rates_at, share_at_least
+from simstudy.quantifiers._common.thresholded import Thresholded
+from simstudy.quantifiers._numerics.rates import adjusted, fit_failed, rates_at, share_at_least
 from simstudy.quantifiers._policies import labelled
 
 
-class _AtThreshold(Quantifier):
+class _AtThreshold(Thresholded):
     threshold: float
 
     def _check_options(self) -> None:
         super()._check_options()
         finite_number("threshold", self.threshold)
 
-    def _rate_model(self, unit: bool) -> RateModel:
-        return EMPIRICAL
+    def _shown_thresholds(self, row: Batch) -> Array:
+        return np.union1d(super()._shown_thresholds(row), [self.threshold])
 
     def _rates(self, validation: Validation) -> tuple[Array, Array]:
         return rates_at(validation, self._rate_model(validation.unit), self.threshold)
@@ -71,7 +72,7 @@ class CC(_AtThreshold):
 
 @options
 class TAC(RateBased, _AtThreshold):
-    """The adjusted count (C - fpr) / (tpr - fpr) at one threshold. `AC` and `ACC` are other names for it.
+    """The adjusted count (C - fpr) / (tpr - fpr) at one threshold. `AC`, `ACC` and `BBSE` are other names for it.
 
     Parameters
     ----------
@@ -112,6 +113,50 @@ class TAC(RateBased, _AtThreshold):
     def _score_function(self, batch: Batch) -> list[Array]:
         tpr, fpr = (rate[:, None] for rate in self._rates(batch.validation))
         return [((scores >= self.threshold) - fpr) / (tpr - fpr) for scores in batch.samples]
+
+
+@options
+class FM(Thresholded):
+    """Friedman's method: the adjusted count with the validation share of positives as its threshold.
+
+    A probability that equals the threshold counts for both classes, and the two counts are fitted by least squares.
+
+    References
+    ----------
+    Friedman, J. (2015). Detecting and dealing with concept drift. Technical report.
+
+    Examples
+    --------
+    >>> from simstudy.quantifiers import FM
+    >>> pos, neg = [0.3, 0.7], [0.1, 0.1, 0.2, 0.2, 0.2, 0.4]  # so the threshold is 1/4
+    >>> test = 3 * pos + neg  # half are positive
+    >>> round(FM().fit_scores(pos + neg, [1, 1, 0, 0, 0, 0, 0, 0]).aggregate(test), 2)
+    0.5
+    """
+
+    def _needs_unit(self, unit: bool) -> bool:
+        return True
+
+    def _shown_thresholds(self, row: Batch) -> Array:
+        return np.union1d(super()._shown_thresholds(row), [row.validation.share])
+
+    def _sides(self, validation: Validation) -> list[tuple[float, Array, Array]]:
+        """Return a threshold, fpr and gap for each class's count. The negatives' is that of the scores not above."""
+        sides = []
+        for threshold in (validation.share, float(np.nextafter(validation.share, 1))):
+            tpr, fpr = rates_at(validation, self._rate_model(validation.unit), threshold)
+            sides.append((threshold, fpr, tpr - fpr))
+        return sides
+
+    @np.errstate(invalid="ignore")
+    def _estimate(self, batch: Batch) -> Estimates:
+        sides = self._sides(batch.validation)
+        total = sum(gap * (share_at_least(batch.test, threshold) - fpr) for threshold, fpr, gap in sides)
+        return Estimates.of(np.divide(total, sum(gap**2 for _, _, gap in sides)), Status.ZERO_GAP)
+
+    def _score_function(self, batch: Batch) -> list[Array]:
+        sides = self._sides(batch.validation)
+        return [np.sum([gap[:, None] * (scores >= at) for at, _, gap in sides], axis=0) for scores in batch.samples]
 
 
 @options

@@ -5,24 +5,39 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import Quantifier
-from simstudy.quantifiers._common.inputs import as_estimates
+from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._common.inputs import as_one_estimate
+from simstudy.quantifiers._common.status import Estimates, Status
 
 
 class FromFunction(Quantifier):
-    """Calls ``function(val_pos, val_neg, test, **keywords)`` once per replication, on copies that it may change."""
+    """Calls ``function(val_pos, val_neg, test, **keywords)`` once per replication, on copies that it may change.
+
+    It returns an estimate, or ``(estimate, low, high)``.
+    """
 
     def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
         self.function, self.keywords = function, keywords
 
-    def estimate_batch(self, val_pos: Array, val_neg: Array, test: Array) -> list[float]:
-        rows = zip(val_pos, val_neg, test, strict=True)
-        return [self._one(np.array(pos), np.array(neg), np.array(scores)) for pos, neg, scores in rows]
+    def _needs_both_classes(self, validation: Validation) -> bool:
+        return False  # it is tried
 
-    def _one(self, *samples: Array) -> float:
-        value = self.function(*samples, **self.keywords)
-        if value is None or np.size(value) != 1:
-            raise InputError(f"It returned {value!r:.60}. Return one number: the share of positives, or NaN.")
-        return value if type(value) in (float, np.float64) else as_estimates(value).item()
+    def _estimate(self, batch: Batch) -> Estimates:
+        values, _ = self._results(batch)
+        return Estimates.of(values, Status.NO_VALUE)
+
+    def _estimate_with_ends(self, row: Batch) -> tuple[Estimates, Any]:
+        values, (ends,) = self._results(row)
+        return Estimates.of(values, Status.NO_VALUE), ends
+
+    def _results(self, batch: Batch) -> tuple[Array, list[Any]]:
+        """Return the estimates, and for each the ends as they were returned, or None."""
+        values, ends = np.empty(len(batch.test)), []
+        for row in range(len(values)):
+            returned = self.function(*(np.array(rows[row % len(rows)]) for rows in batch.samples), **self.keywords)
+            has_ends = isinstance(returned, tuple | list) and len(returned) == 3
+            values[row] = as_one_estimate(returned[0] if has_ends else returned, ", or a tuple (estimate, low, high)")
+            ends.append(returned[1:] if has_ends else None)
+        return values, ends

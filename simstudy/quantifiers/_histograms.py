@@ -1,4 +1,4 @@
-"""Quantifiers that match histograms in Hellinger distance."""
+"""Quantifiers that match histograms."""
 
 import math
 from functools import cache
@@ -10,10 +10,10 @@ from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._common.options import on_unit_support
+from simstudy.quantifiers._common.options import check_choice, on_unit_support
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.mixing_weight import best_weight
+from simstudy.quantifiers._numerics.mixing_weight import HELLINGER, TOPSOE, best_weight
 from simstudy.quantifiers._numerics.posteriors import (
     Calibrating,
     class_posteriors,
@@ -41,8 +41,7 @@ def _class_histograms(validation: Validation, how: Calibrating, bins: tuple[int,
     fractions, lower, upper = _layout(bins)
     edges = fractions[None].copy()
     if how.method == "none" and not how.unit:
-        low = np.minimum(validation.pos[:, :1], validation.neg[:, :1])
-        high = np.maximum(validation.pos[:, -1:], validation.neg[:, -1:])
+        low, high = validation.range
         edges = low + fractions * (high - low)
     edges[:, 0], edges[:, -1] = -np.inf, np.inf
     shares = []
@@ -86,26 +85,33 @@ class HDy(PosteriorBased):
     def _bins(self) -> tuple[int, ...]:
         return tuple(range(10, 111, 10))
 
+    def _objective(self) -> int:
+        return HELLINGER
+
     def _needs_unit(self, unit: bool) -> bool:
-        return on_unit_support(self.support, by_default=unit and self.calibrate != "known")
+        if self.calibrate == "bcts":
+            return True
+        return on_unit_support(self.support, by_default=unit and self.calibrate in ("none", "beta"))
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         bins = self._bins()
         edges, neg, difference = _class_histograms(batch.validation, how, bins)
         ranks = _ranked(unlabelled_posteriors(batch, how), edges, how)
         _, lower, upper = _layout(bins)
-        values = _nearest_mixtures(neg, difference, ranks, lower, upper, np.array(bins))
+        values = _nearest_mixtures(neg, difference, ranks, lower, upper, np.array(bins), self._objective())
         return Estimates.of(values, Status.FLAT_OBJECTIVE)
 
 
 @options
 class DyS(HDy):
-    """The mixture of the two class histograms that is nearest to the test histogram in Hellinger distance.
+    """The mixture of the two class histograms that is nearest to the test histogram.
 
     Parameters
     ----------
     bins : int
         Equal bins over [0, 1] or, for real scores, over the validation range, with open end bins.
+    distance : {"hellinger", "topsoe"}
+        Topsøe's is the sum over the bins of p log(2p / (p + q)) + q log(2q / (p + q)).
     calibrate, support
         As for `HDy`.
 
@@ -130,41 +136,48 @@ class DyS(HDy):
     support: str | None = None
     calibrate: str = "none"
     bins: int = 8
+    distance: str = "hellinger"
 
     def _check_options(self) -> None:
         super()._check_options()
         whole_number("bins", self.bins, 2, 10_000)
+        check_choice("distance", self.distance)
 
     def _bins(self) -> tuple[int, ...]:
         return (int(self.bins),)
 
+    def _objective(self) -> int:
+        return TOPSOE if self.distance == "topsoe" else HELLINGER
+
 
 @kernel
-def _nearest_mixtures(neg: Array, differences: Array, ranks: Array, lower: Array, upper: Array, bins: Array) -> Array:
+def _nearest_mixtures(
+    neg: Array, differences: Array, ranks: Array, lower: Array, upper: Array, bins: Array, objective: int
+) -> Array:
     """Return each row's median, over the histograms, of the weight whose mixture is nearest to the test scores.
 
     The histograms' bins lie one after another. A bin's test count is the difference of the `ranks` at its two edges.
     Only a bin with test scores, in which the classes differ, shapes the objective. Those are packed to the front, and a
-    histogram without any is left out. Counts serve as well as shares, since a factor does not move the optimum.
+    histogram without any is left out. In Hellinger distance, counts serve as well as shares.
     """
     estimates = np.empty(len(ranks))
     found, spare = np.empty(len(bins)), np.empty(len(bins))
-    base, difference, roots = np.empty(len(lower)), np.empty(len(lower)), np.empty(len(lower))
+    base, difference, target = np.empty(len(lower)), np.empty(len(lower)), np.empty(len(lower))
     for row in range(len(ranks)):
-        own = row % len(neg)
+        own, total = row % len(neg), ranks[row, -1]
         first = defined = 0
         start = 0.5
         for size in bins:
             used = np.uint64(0)
             for k in range(np.uint64(first), np.uint64(first + size)):
                 count = np.int64(ranks[row, np.uint64(upper[k])]) - np.int64(ranks[row, np.uint64(lower[k])])
-                base[used], difference[used], roots[used] = neg[own, k], differences[own, k], count
+                base[used], difference[used], target[used] = neg[own, k], differences[own, k], count
                 used += np.uint64((count > 0) & (differences[own, k] != 0))
             first += size
             if used:
                 for k in range(np.int64(used)):
-                    roots[k] = math.sqrt(roots[k])
-                found[defined] = best_weight(base[:used], difference[:used], roots[:used], start)
+                    target[k] = math.sqrt(target[k]) if objective == HELLINGER else target[k] / total
+                found[defined] = best_weight(objective, base[:used], difference[:used], target[:used], start)
                 start = min(max(found[defined], 0.01), 0.99)  # the next search starts here, but off the ends
                 defined += 1
         estimates[row] = median(found, defined, spare)

@@ -1,35 +1,36 @@
 """Quantifiers that maximise the likelihood of the test scores."""
 
 import math
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._utils.errors import InputError, share
-from simstudy._utils.jit import helper, kernel
+from simstudy._utils.errors import InputError, is_number, share
+from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._averages import OWS
 from simstudy.quantifiers._base import options
-from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.cautions import Unsmoothed
+from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.mixing_weight import best_weight
+from simstudy.quantifiers._numerics.curves import Curves
+from simstudy.quantifiers._numerics.densities import from_densities
+from simstudy.quantifiers._numerics.mixing_weight import LIKELIHOOD, best_weight
 from simstudy.quantifiers._numerics.posteriors import (
     Calibrating,
+    class_posteriors,
     log_density_ratio,
     posterior,
     ratio_from_log,
     unlabelled_posteriors,
 )
-from simstudy.quantifiers._numerics.ranks import rank_of
 from simstudy.quantifiers._numerics.rates import RateModel, class_bandwidths, class_models, rate_curves
+from simstudy.quantifiers._numerics.smoothing import density_curves, resolvable
 
-_FAR_TAIL = 2e-3  # a kernel's height about 3.3 bandwidths from its score
-_DECIDED = 60.0  # past this log ratio of the nearest kernels, the other scores cannot move a posterior off 0 or 1
-_NEGLIGIBLE = 16  # a kernel whose log height is so far below that of the nearest is left out
 _ROUNDING = 1e-12  # of the prior
 
 
@@ -37,7 +38,7 @@ _ROUNDING = 1e-12  # of the prior
 class SLD(PosteriorBased):
     """The prevalence that maximises the likelihood, given posteriors (Saerens, Latinne and Decaestecker).
 
-    It is the limit of their EM algorithm, found as a root.
+    It is the limit of their EM algorithm, found as a root. `EMQ` is another name for it.
 
     Parameters
     ----------
@@ -159,6 +160,74 @@ class ML(RateBased):
         return Unsmoothed(linear.value.clip(0, 1), linear.standard_error(), "Use OWS.")
 
 
+@options
+class KDEy(PosteriorBased):
+    """KDEy-ML: the prevalence that maximises the likelihood, given a kernel density of each class's probabilities.
+
+    Parameters
+    ----------
+    bandwidth : float
+        That of a Gaussian kernel on both classes' probabilities, (1 - s, s). On the score s alone, the kernel has the
+        standard deviation `bandwidth` / √2. It is not truncated at 0 and 1.
+    calibrate, support
+        As for `PCC`. With ``support="real"`` it takes any scores; choose a bandwidth on their scale.
+
+    References
+    ----------
+    Moreo, A., González, P. and del Coz, J. J. Kernel density estimation for multiclass quantification.
+    arXiv:2401.00490.
+
+    Examples
+    --------
+    >>> from simstudy.quantifiers import KDEy
+    >>> pos, neg = [0.4, 0.7, 0.8, 0.9], [0.1, 0.2, 0.3, 0.6]
+    >>> test = pos + 3 * neg  # a quarter are positive
+    >>> round(KDEy(bandwidth=0.05).fit_scores(pos + neg, [1, 1, 1, 1, 0, 0, 0, 0]).aggregate(test), 2)
+    0.25
+    """
+
+    support: str | None = None
+    calibrate: str = "none"
+    bandwidth: float = 0.1
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if not (is_number(self.bandwidth) and 0 < self.bandwidth < LARGEST_SCORE):
+            raise InputError(f"bandwidth={self.bandwidth!r} is not allowed. Give a number above 0, such as 0.1.")
+
+    def _needs_unit(self, unit: bool) -> bool:
+        return self.support != "real" and super()._needs_unit(unit)
+
+    def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
+        pos, neg = _class_densities(batch.validation, how, self.bandwidth / math.sqrt(2))
+        test = _in_order(unlabelled_posteriors(batch, how), how)
+        f_pos, f_neg = (own.curves.at(test, density=True) for own in (pos, neg))
+        posteriors = from_densities(test, f_pos, f_neg, pos.scores, neg.scores, pos.widths, neg.widths, True)
+        estimates = Estimates.of(_most_likely(posteriors, 0.5), Status.FLAT_OBJECTIVE)
+        return estimates.unless((pos.widths == 0) | (neg.widths == 0), Status.FIT_FAILED)
+
+
+class _Density(NamedTuple):
+    scores: Array
+    widths: Array  # 0 where the bandwidth is lost in the rounding of the scores
+    curves: Curves
+
+
+def _in_order(posteriors: Array, how: Calibrating) -> Array:
+    """Sort calibrated scores. Those of a failed fit become 0, as the kernels cannot take NaN."""
+    return posteriors if how.method == "none" else np.sort(np.nan_to_num(posteriors))
+
+
+@shared
+def _class_densities(validation: Validation, how: Calibrating, width: float) -> list[_Density]:
+    densities = []
+    for posteriors in class_posteriors(validation, how):
+        scores = _in_order(posteriors, how)
+        widths = resolvable(scores, np.full(len(scores), width))
+        densities.append(_Density(scores, widths, density_curves(scores, widths)))
+    return densities
+
+
 def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
     """Return the test scores' posteriors under a prior of 1/2, and the rows in which both classes have a density."""
     assert model.smoothing is not None
@@ -166,86 +235,8 @@ def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
     h_pos, h_neg = class_bandwidths(validation, model.smoothing)
     f_pos, f_neg = (curves.at(batch.test, density=True) for curves in rate_curves(validation, model))
     gaussian = model.smoothing.kernel == "gaussian"
-    posteriors = _from_densities(batch.test, f_pos, f_neg, validation.pos, validation.neg, h_pos, h_neg, gaussian)
+    posteriors = from_densities(batch.test, f_pos, f_neg, validation.pos, validation.neg, h_pos, h_neg, gaussian)
     return posteriors, (h_pos > 0) & (h_neg > 0)
-
-
-@helper
-def _nearest(sample: Array, width: float, x: float) -> float:
-    """Return the distance from x to the nearest of the sorted scores, in bandwidths: one of the two around its rank."""
-    low = rank_of(sample, x)
-    return min(abs(x - sample[max(low - 1, 0)]), abs(x - sample[min(low, len(sample) - 1)])) / width
-
-
-@helper
-def _tied_run(sample: Array, i: int, direction: int) -> int:
-    """Count the scores from place i on, in one direction, that equal the one there.
-
-    A look at the neighbour settles the usual case. Otherwise a bisection finds the end of the run, however long it is.
-    """
-    if not 0 <= i + direction < len(sample) or sample[i + direction] != sample[i]:
-        return 1
-    if direction < 0:
-        return i + 1 - rank_of(sample, sample[i])
-    return rank_of(sample, np.nextafter(sample[i], np.inf)) - i
-
-
-@helper
-def _relative_density(sample: Array, width: float, x: float, nearest: float) -> float:
-    """Return the mean height at x of the scores' Gaussian kernels, over that of the nearest score's kernel.
-
-    It walks outwards from x on both sides, a run of ties at a time, until the kernels are negligible. The nearest score
-    adds 1 to the sum, which therefore cannot underflow.
-    """
-    low = rank_of(sample, x)
-    total = 0.0
-    for i, direction in ((low - 1, -1), (low, 1)):
-        while 0 <= i < len(sample):
-            excess = (((x - sample[i]) / width) ** 2 - nearest**2) / 2
-            if not excess < _NEGLIGIBLE:
-                break
-            repeats = _tied_run(sample, i, direction)
-            total += repeats * math.exp(-excess)
-            i += direction * repeats
-    return total / len(sample)
-
-
-@helper
-def _tail_log_ratio(pos: Array, h_pos: float, neg: Array, h_neg: float, x: float) -> float:
-    """Return the log ratio of two Gaussian kernel densities, also where both would underflow.
-
-    The ratio of each class's nearest kernel is taken in logs. The other scores add a moderate factor to it.
-    """
-    to_pos, to_neg = _nearest(pos, h_pos, x), _nearest(neg, h_neg, x)
-    log_ratio = (to_neg**2 - to_pos**2) / 2 + math.log(h_neg) - math.log(h_pos)
-    if abs(log_ratio) > _DECIDED:
-        return log_ratio
-    return log_ratio + math.log(_relative_density(pos, h_pos, x, to_pos) / _relative_density(neg, h_neg, x, to_neg))
-
-
-@kernel
-def _from_densities(
-    tests: Array, f_pos: Array, f_neg: Array, pos: Array, neg: Array, h_pos: Array, h_neg: Array, gaussian: bool
-) -> Array:
-    """Return each test score's posterior under a prior of 1/2, from the densities `f_pos` and `f_neg` at it.
-
-    The tabulated densities end a few bandwidths from the scores, so below `floor` their ratio is not used. There a
-    Gaussian kernel's ratio is computed from the scores themselves. What neither way settles stays at 1/2.
-    """
-    posteriors = np.full(tests.shape, 0.5)
-    for row in range(len(tests)):
-        own = row % len(pos)
-        if h_pos[own] == 0 or h_neg[own] == 0:
-            continue
-        floor = _FAR_TAIL * max(1 / (pos.shape[1] * h_pos[own]), 1 / (neg.shape[1] * h_neg[own]))
-        for i in range(tests.shape[1]):
-            a, b = max(f_pos[row, i], 0.0), max(f_neg[row, i], 0.0)
-            if a + b > floor:
-                posteriors[row, i] = a / (a + b)
-            elif gaussian:  # far from both classes the curves are flat, but the ratio still tells them apart
-                log_ratio = _tail_log_ratio(pos[own], h_pos[own], neg[own], h_neg[own], tests[row, i])
-                posteriors[row, i] = 0.5 if math.isnan(log_ratio) else 1 / (1 + math.exp(-log_ratio))
-    return posteriors
 
 
 @kernel
@@ -258,7 +249,7 @@ def _most_likely(posteriors: Array, prior: float) -> Array:
     rows, n = posteriors.shape
     estimates = np.full(rows, np.nan)
     base, difference = np.empty(n), np.empty(n)
-    no_roots = base[:0]
+    no_target = base[:0]
     for row in range(rows):
         s = posteriors[row]
         informative = 0
@@ -267,5 +258,5 @@ def _most_likely(posteriors: Array, prior: float) -> Array:
             difference[i] = s[i] * (1 - prior) - base[i]
             informative += abs(s[i] - prior) > _ROUNDING * prior
         if informative:
-            estimates[row] = best_weight(base, difference, no_roots, 0.5)
+            estimates[row] = best_weight(LIKELIHOOD, base, difference, no_target, 0.5)
     return estimates

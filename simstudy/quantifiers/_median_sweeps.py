@@ -107,6 +107,9 @@ class MS(RateBased):
             raise InputError("With min_gap='optimal' the thresholds depend on the test set. Give min_gap a number.")
         return _swept(self, y, probabilities, self.min_gap, signed=True)
 
+    def _shown_thresholds(self, row: Batch) -> Array:
+        return row.test[0]
+
     def _estimate(self, batch: Batch) -> Estimates:
         model = self._rate_model(batch.validation.unit)
         if model == EMPIRICAL:

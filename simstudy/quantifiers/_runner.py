@@ -58,12 +58,18 @@ class Runner:
     def estimate(self, batch: Batch) -> Estimates:
         return self.quantifier._estimate(batch)
 
+    def estimate_with_ends(self, row: Batch) -> tuple[Estimates, Any]:
+        """Estimate one row, with the ends of an interval if a plug-in function returns them, and otherwise None."""
+        return self.quantifier._estimate_with_ends(row)
+
     def intervals(self, batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
         """Return a built-in's lower ends and upper ends, around each row's estimate."""
         return intervals.intervals(self.quantifier, batch, values, spec, seeds)
 
-    def plugin_interval(self, row: Batch, value: float, spec: IntervalSpec, seed: Sequence[int]) -> Array:
-        """Return a plug-in's two ends for one row."""
+    def plugin_interval(self, row: Batch, value: float, spec: IntervalSpec, seed: Sequence[int], ends: Any) -> Array:
+        """Return a plug-in's two ends for one row: those from `estimate_with_ends`, if it gave any."""
+        if ends is not None:
+            return intervals.checked_ends(ends, "After its estimate it returned")
         return intervals.plugin_interval(self.quantifier, row, value, spec, seed)
 
     def smoothing_cautions(self, row: Batch, value: float, clip: bool) -> list[str]:

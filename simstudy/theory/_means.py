@@ -62,13 +62,15 @@ def _ratios(classes: Classes, how: Calibrating, sizes: tuple[float, float]) -> A
         scores = (np.cumsum(pooled) - pooled / 2)[None]
     elif not all(map(classes.has_variance, classes.masses)):
         raise NoTheory("a few far scores decide the calibration, as the scores have no variance")
-    calibrator = fit_calibrator(scores, scores, how.unit, weights)
+    calibrator = fit_calibrator(scores, scores, how.unit, how.method == "bcts", weights)
     return ratio_from_log(calibrator.log_ratio(scores))[0]
 
 
 def averaged(quantifier: PCC | PACC | OWS, classes: Classes, setting: Setting) -> tuple[float, float]:
     """Predict PCC, PACC and OWS. To first order it does not matter that PACC's and OWS's function is estimated."""
     how = calibration_of(quantifier, classes.unit)
+    if how.method == "isotonic":
+        raise NoTheory("there is no theory for the isotonic calibration")
     g = classes.middles
     if how.method != "none":
         prior = setting.val_share
@@ -82,7 +84,7 @@ def averaged(quantifier: PCC | PACC | OWS, classes: Classes, setting: Setting) -
         g = posterior(_ratios(classes, how, (n_pos, n_neg)), prior)
     means, variances = classes.moments(g)
     if isinstance(quantifier, PCC):
-        if how.method == "beta":
+        if how.method in ("beta", "bcts"):
             raise NoTheory("there is no theory for PCC with an estimated calibration")
         if how.method == "known" and setting.val_share_variance:
             raise NoTheory("there is no theory for PCC with a random prior")

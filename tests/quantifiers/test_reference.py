@@ -31,3 +31,27 @@ def test_bandwidths_match_ks(case):
 def test_density_weights_match_ks(case):
     found = estimate("CS", case["val_pos"], case["val_neg"], case["test"], weights="kde")
     assert found == pytest.approx(case["expected"], abs=2e-4)
+
+
+@pytest.mark.parametrize("case", reference("rivals"), ids=lambda case: case["name"])
+def test_the_matching_methods_match_exact_fractions(case):
+    (scores,) = [own for own in reference("estimates") if own["name"] == case["name"]]
+    for name, expected in case["expected"].items():
+        assert estimate(name, scores["val_pos"], scores["val_neg"], scores["test"]) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("case", reference("two_classes"), ids=lambda case: case["name"])
+def test_methods_for_many_classes_match_with_two(case):
+    scores, test = (np.array(case[name])[:, 1] / np.sum(case[name], axis=1) for name in ("val_scores", "test_scores"))
+    positive = np.array(case["val_labels"]) == 1
+    for key, name, options, allowed in [
+        ("KDEyML", "KDEy", {}, 5e-4),
+        ("FM", "FM", {}, 1e-6),
+        ("EDy", "EDy", {}, 1e-6),
+        ("SLD_BCTS", "SLD", {"calibrate": "bcts"}, 1e-6),
+        ("SLD", "EMQ", {}, 1e-6),
+        ("PACC", "SMM", {}, 1e-6),
+        ("ACC", "BBSE", {}, 1e-6),
+    ]:
+        found = estimate(name, scores[positive], scores[~positive], test, **options)
+        assert found == pytest.approx(case["expected"][key][1], abs=allowed), key

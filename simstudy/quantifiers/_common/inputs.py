@@ -73,6 +73,15 @@ def as_estimates(returned: Any) -> Array:
     return np.array(np.ma.filled(values.astype(float), np.nan))
 
 
+def as_one_estimate(returned: Any, other_form: str = "") -> float:
+    if type(returned) in (float, np.float64):
+        return returned
+    if returned is None or np.size(returned) != 1:
+        shown = " ".join(f"{returned!r:.60}".split())
+        raise InputError(f"It returned {shown}. Return one number: the share of positives, or NaN{other_form}.")
+    return as_estimates(returned).item()
+
+
 def as_labels(given: ArrayLike, pos_label: Any) -> Labels:
     labels = np.asarray(given)
     if labels.ndim == 2 and labels.shape[1] == 1:

@@ -61,10 +61,13 @@ def plugin_interval(
     fitted._silent = True
     fitted.fit_scores(np.r_[pos, neg], np.repeat([1, 0], [len(pos), len(neg)]))
     keywords = _keywords_for(fitted.interval, spec, seed)
-    returned = fitted.interval(test.copy(), **keywords)
+    return checked_ends(fitted.interval(test.copy(), **keywords), "interval returned")
+
+
+def checked_ends(returned: Any, source: str) -> Array:
     bounds = as_estimates(returned).ravel()
     if len(bounds) != 2 or bounds[0] > bounds[1]:
-        raise InputError(f"interval returned {returned!r:.60}. Return (low, high).")
+        raise InputError(f"{source} {returned!r:.60}. Return (low, high).")
     return bounds
 
 

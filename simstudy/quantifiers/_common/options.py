@@ -16,7 +16,8 @@ _CHOICES: Mapping[str, tuple[str, ...]] = {
     "boundary": ("truncate", "reflect"),
     "pilot": ("TMAX", "truth"),
     "weights": ("curve", "kde"),
-    "calibrate": ("none", "beta", "known"),
+    "calibrate": ("none", "beta", "bcts", "isotonic", "known"),
+    "distance": ("hellinger", "topsoe"),
 }
 
 

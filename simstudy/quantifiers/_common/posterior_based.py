@@ -1,5 +1,6 @@
 """What the quantifiers that work with posterior probabilities have in common."""
 
+from simstudy._utils.errors import InputError
 from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._common.options import check_choice, check_support, on_unit_support
@@ -17,9 +18,11 @@ class PosteriorBased(Quantifier):
         super()._check_options()
         check_support(self.support)
         check_choice("calibrate", self.calibrate)
+        if self.calibrate == "bcts" and self.support == "real":
+            raise InputError("calibrate='bcts' needs probabilities. Remove support='real', or calibrate with beta.")
 
     def _needs_unit(self, unit: bool) -> bool:
-        if self.calibrate == "none":
+        if self.calibrate in ("none", "bcts"):
             return True
         return on_unit_support(self.support, by_default=unit and self.calibrate == "beta")
 
@@ -32,7 +35,7 @@ class PosteriorBased(Quantifier):
     def _estimate(self, batch: Batch) -> Estimates:
         how = self._calibrating(batch.validation.unit)
         estimates = self._estimate_calibrated(batch, how)
-        if how.method in ("none", "known"):
+        if how.method in ("none", "known", "isotonic"):
             return estimates
         return estimates.unless(calibration_failed(batch.validation, how), Status.FIT_FAILED)
 

@@ -1,24 +1,23 @@
 """What the quantifiers that work with true and false positive rates have in common."""
 
-from dataclasses import replace
+import copy
 from typing import ClassVar
 
-from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.options import (
-    SMOOTHING_DEFAULTS,
     check_choice,
     check_smoothing,
     check_support,
     on_unit_support,
 )
+from simstudy.quantifiers._common.thresholded import Thresholded
 from simstudy.quantifiers._numerics.linear import linear_estimate
 from simstudy.quantifiers._numerics.rates import RateModel, curves_stray, mid_ranks
 from simstudy.quantifiers._numerics.smoothing import Smoothing, parse_bandwidth
 
 
-class RateBased(Quantifier):
+class RateBased(Thresholded):
     """Turns options into curves. It adds no option itself: each subclass declares these, with its defaults."""
 
     support: str | None
@@ -66,7 +65,24 @@ class RateBased(Quantifier):
         return self._with_steps(batch)
 
     def _with_steps(self, batch: Batch) -> Unsmoothed:
-        stepped = replace(self, **{"rates": "empirical", **SMOOTHING_DEFAULTS})
+        stepped = copy.copy(self)  # a user's subclass may have any __init__
+        vars(stepped).update(rates="empirical", counts="empirical")
         # Most of these methods have no standard error short of the bootstrap. That of the mean rank is near theirs.
         ranks = linear_estimate([mid_ranks(batch.validation, scores) for scores in batch.samples])
         return Unsmoothed(stepped._estimate(batch).value, ranks.standard_error(), "Set rates=empirical.")
+
+
+class CountBased(RateBased):
+    """Its option `counts` chooses the curve of the test scores as well."""
+
+    counts: str
+
+    def _check_options(self) -> None:
+        check_choice("counts", self.counts)
+        super()._check_options()
+
+    def _smooths(self) -> bool:
+        return "kernel" in (self.rates, self.counts)
+
+    def _count_smoothing(self, unit: bool) -> Smoothing | None:
+        return self._smoothing(unit) if self.counts == "kernel" else None

@@ -1,4 +1,4 @@
-"""The beta calibration: a logistic regression on two functions of the score, with a slight ridge."""
+"""The beta calibration and BCTS: logistic regressions on functions of the score, with a slight ridge."""
 
 import math
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from simstudy._utils.jit import helper, kernel
 from simstudy._utils.types import Array
 
 RIDGE = 1e-3  # on standardised features, against the whole log likelihood; it keeps separable classes finite
+_NO_RIDGE = 1e-10  # only keeps a constant feature from making the Hessian singular
 _EDGE = 1e-12  # scores nearer to 0 or 1 count as this far from it
 _TINY = 1e-290  # a spread or a variance below it counts as none
 _MAX_TRIALS = 200
@@ -20,31 +21,42 @@ class Calibrator(NamedTuple):
     """Per row: the centre and the scale of real scores, and the coefficients of the log density ratio."""
 
     unit: bool
+    logit_only: bool
     centre: Array
     scale: Array
     coefficients: Array
 
     def log_ratio(self, scores: Array) -> Array:
-        first, second = _features(scores, self.unit, self.centre, self.scale)
+        first, second = _features(scores, self.unit, self.logit_only, self.centre, self.scale)
         constant, first_slope, second_slope = self.coefficients.T[:, :, None]
         return first * first_slope + second * second_slope + constant
 
 
-def _features(scores: Array, unit: bool, centre: Array, scale: Array) -> tuple[Array, Array]:
+def _features(scores: Array, unit: bool, logit_only: bool, centre: Array, scale: Array) -> tuple[Array, Array]:
     if unit:
-        return np.log(np.maximum(scores, _EDGE)), np.log(np.maximum(1 - scores, _EDGE))
+        of_pos, of_neg = np.log(np.maximum(scores, _EDGE)), np.log(np.maximum(1 - scores, _EDGE))
+        return (of_pos - of_neg, np.zeros(scores.shape)) if logit_only else (of_pos, of_neg)
     standard = (scores - centre) * scale
     return standard, standard * standard
 
 
-def fit_calibrator(pos: Array, neg: Array, unit: bool, weights: Array | None = None) -> Calibrator:
-    """Fit each row. With `weights`, each score stands for so many items."""
+def fit_calibrator(pos: Array, neg: Array, unit: bool, logit_only: bool, weights: Array | None = None) -> Calibrator:
+    """Fit each row. With `weights`, each score stands for so many items.
+
+    BCTS has the logit as its only feature, and the ridge only where one cut parts the classes.
+    """
     scores = np.hstack([pos, neg])
     weights = np.ones(scores.shape[1]) if weights is None else weights
     centre = scores.mean(axis=1, keepdims=True)
     spread = np.ptp(scores, axis=1, keepdims=True)
     scale = 1 / np.where(spread > _TINY, spread, 1)
-    return Calibrator(unit, centre, scale, _fit_rows(*_features(scores, unit, centre, scale), weights, pos.shape[1]))
+    first, second = _features(scores, unit, logit_only, centre, scale)
+    ridges = np.full(len(scores), RIDGE)
+    if logit_only:
+        of_pos, of_neg = np.hsplit(first, [pos.shape[1]])
+        overlap = (of_pos.min(axis=1) < of_neg.max(axis=1)) & (of_neg.min(axis=1) < of_pos.max(axis=1))
+        ridges[overlap] = _NO_RIDGE
+    return Calibrator(unit, logit_only, centre, scale, _fit_rows(first, second, weights, pos.shape[1], ridges))
 
 
 @helper
@@ -67,15 +79,17 @@ def _standardise(x: Array, weights: Array, total: float) -> tuple[float, float]:
 
 
 @helper
-def _newton(x: Array, y: Array, weights: Array, n_pos: int, c: float, a: float, b: float) -> tuple[float, ...]:
+def _newton(
+    x: Array, y: Array, weights: Array, n_pos: int, ridge: float, c: float, a: float, b: float
+) -> tuple[float, ...]:
     """Return the penalised loss of the log odds c + a x + b y, and the Newton step in c, a and b.
 
     The first `n_pos` items are the positives. One pass sums g, minus the gradient, and the upper half of the Hessian h.
     The ridge spares the intercept.
     """
-    loss = RIDGE * (a * a + b * b) / 2
-    g0, g1, g2 = 0.0, -RIDGE * a, -RIDGE * b
-    h00, h11, h22 = 1e-12, RIDGE, RIDGE  # h00 is a divisor below, so it must not be 0
+    loss = ridge * (a * a + b * b) / 2
+    g0, g1, g2 = 0.0, -ridge * a, -ridge * b
+    h00, h11, h22 = 1e-12, ridge, ridge  # h00 is a divisor below, so it must not be 0
     h01 = h02 = h12 = 0.0
     for i in range(len(x)):
         sign = 1.0 if i < n_pos else -1.0
@@ -100,7 +114,7 @@ def _newton(x: Array, y: Array, weights: Array, n_pos: int, c: float, a: float, 
 
 
 @kernel
-def _fit_rows(first: Array, second: Array, weights: Array, n_pos: int) -> Array:
+def _fit_rows(first: Array, second: Array, weights: Array, n_pos: int, ridges: Array) -> Array:
     """Return each row's constant and two slopes of the log density ratio, or NaN if the fit does not settle.
 
     Newton's method starts with no slopes, and a step is halved until the loss does not rise. So (c, a, b) is always
@@ -118,7 +132,7 @@ def _fit_rows(first: Array, second: Array, weights: Array, n_pos: int) -> Array:
         y_mean, y_factor = _standardise(y, weights, total)
         c, a, b = log_odds, 0.0, 0.0
         length = 1.0
-        best, step_c, step_a, step_b = _newton(x, y, weights, n_pos, c, a, b)
+        best, step_c, step_a, step_b = _newton(x, y, weights, n_pos, ridges[row], c, a, b)
         for _ in range(_MAX_TRIALS):
             size = length * (abs(step_c) + abs(step_a) + abs(step_b))
             trial_c, trial_a, trial_b = c + length * step_c, a + length * step_a, b + length * step_b
@@ -130,7 +144,7 @@ def _fit_rows(first: Array, second: Array, weights: Array, n_pos: int) -> Array:
                 coefficients[row, 0] = trial_c - log_odds - a * x_mean - b * y_mean
                 coefficients[row, 1], coefficients[row, 2] = a, b
                 break
-            reached = _newton(x, y, weights, n_pos, trial_c, trial_a, trial_b)
+            reached = _newton(x, y, weights, n_pos, ridges[row], trial_c, trial_a, trial_b)
             if reached[0] <= best:
                 c, a, b = trial_c, trial_a, trial_b
                 length = 1.0

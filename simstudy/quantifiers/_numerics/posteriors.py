@@ -7,8 +7,9 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.families import Family
 from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._numerics.isotonic import interpolated, isotonic_knots
 from simstudy.quantifiers._numerics.logistic import Calibrator, fit_calibrator
-from simstudy.quantifiers._numerics.rates import mid_ranks
+from simstudy.quantifiers._numerics.rates import EMPIRICAL, mid_ranks, rate_table
 
 _FOLDS = 5
 _LARGEST_LOG_RATIO = 200
@@ -44,7 +45,7 @@ def _predictor(validation: Validation, how: Calibrating, scores: Array) -> Array
 @shared
 def _calibrator(validation: Validation, how: Calibrating) -> Calibrator:
     pos, neg = (_predictor(validation, how, scores) for scores in (validation.pos, validation.neg))
-    return fit_calibrator(pos, neg, how.unit)
+    return fit_calibrator(pos, neg, how.unit, how.method == "bcts")
 
 
 def calibration_failed(validation: Validation, how: Calibrating) -> Array:
@@ -89,14 +90,29 @@ def unlabelled_ratios(batch: Batch, how: Calibrating) -> Array:
 
 
 @shared
+def _isotonic(validation: Validation) -> tuple[Array, Array]:
+    table = rate_table(validation, EMPIRICAL)
+    n_pos, n_neg = validation.pos.shape[1], validation.neg.shape[1]
+    return isotonic_knots(table.thresholds, table.count, table.tpr / n_neg, table.fpr / n_pos)
+
+
+def isotonic_posteriors(validation: Validation, scores: Array) -> Array:
+    return interpolated(*_isotonic(validation), scores)
+
+
+@shared
 def class_posteriors(validation: Validation, how: Calibrating) -> tuple[Array, Array]:
     """Return the calibrated scores of both classes, under the validation share. They need not be sorted."""
     if how.method == "none":
         return validation.pos, validation.neg
+    if how.method == "isotonic":
+        return isotonic_posteriors(validation, validation.pos), isotonic_posteriors(validation, validation.neg)
     pos, neg = class_ratios(validation, how)
     return posterior(pos, validation.share), posterior(neg, validation.share)
 
 
 @shared
 def unlabelled_posteriors(batch: Batch, how: Calibrating) -> Array:
+    if how.method == "isotonic":
+        return isotonic_posteriors(batch.validation, batch.test)
     return batch.test if how.method == "none" else posterior(unlabelled_ratios(batch, how), batch.validation.share)

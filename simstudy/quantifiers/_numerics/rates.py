@@ -12,7 +12,7 @@ from simstudy._utils.types import Array
 from simstudy.families import Beta, Family, LogitNormal, Normal, SkewNormal, Uniform
 from simstudy.families._base import Parametric
 from simstudy.families._operations import fit_rows, is_continuous, scores_of
-from simstudy.quantifiers._batch import Validation, shared
+from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.curves import Curves, family_curves, step_curves
 from simstudy.quantifiers._numerics.ranks import row_ranks, write_ranks
@@ -125,6 +125,19 @@ def rate_curves(validation: Validation, model: RateModel) -> tuple[Curves, Curve
     return family_curves(pos, _FITTED_CURVE_TOLERANCE), family_curves(neg, _FITTED_CURVE_TOLERANCE)
 
 
+@shared
+def count_widths(batch: Batch, smoothing: Smoothing) -> Array:
+    return bandwidths(batch.test, smoothing)
+
+
+@shared
+def count_curves(batch: Batch, smoothing: Smoothing | None) -> Curves:
+    """Return the curves of the test scores."""
+    if smoothing is None:
+        return step_curves(batch.test)
+    return kernel_curves(batch.test, count_widths(batch, smoothing), smoothing)
+
+
 def share_at_least(samples: Array, threshold: float | Array) -> Array:
     """Return the share of each sorted row that is at or above a threshold, which may be the row's own."""
     below = row_ranks(samples, np.array(threshold, dtype=float).reshape(-1, 1))[:, 0]
@@ -179,7 +192,7 @@ def rate_table(validation: Validation, model: RateModel) -> RateTable:
         return RateTable(thresholds=columns[0], count=count, tpr=columns[1], fpr=columns[2], scale=scale)
     table = rate_table(validation, EMPIRICAL)
     padding = np.isinf(table.thresholds)
-    finite = np.where(padding, np.maximum(validation.pos[:, -1:], validation.neg[:, -1:]), table.thresholds)
+    finite = np.minimum(table.thresholds, validation.range[1])
     tpr, fpr = (np.where(padding, 0, curves.at(finite)) for curves in rate_curves(validation, model))
     return RateTable(table.thresholds, table.count, tpr, fpr, 1.0)
 

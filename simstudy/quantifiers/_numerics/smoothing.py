@@ -57,6 +57,8 @@ def _taps(name: str, z: Array) -> tuple[Array, Array]:
 # Each kernel has a multiple of five taps.
 _LATTICES = {"gaussian": (0.42, 12), "epanechnikov": (math.sqrt(5) / 22, 22)}
 _TAPS = {name: _taps(name, step * np.arange(-reach, reach + 1)) for name, (step, reach) in _LATTICES.items()}
+_FINE_STEP, _FINE_REACH = 0.15, 42
+_FINE_TAPS = _taps("gaussian", _FINE_STEP * np.arange(-_FINE_REACH, _FINE_REACH + 1))
 
 
 def bandwidths(samples: Array, smoothing: Smoothing) -> Array:
@@ -77,6 +79,11 @@ def kernel_curves(samples: Array, widths: Array, smoothing: Smoothing) -> Curves
     cdf_taps, pdf_taps = _TAPS[smoothing.kernel]
     reflect = smoothing.unit and smoothing.reflect
     return Curves(*_kernel_knots(samples, widths, step, cdf_taps, pdf_taps, smoothing.unit, reflect))
+
+
+def density_curves(samples: Array, widths: Array) -> Curves:
+    """Return Gaussian curves on the real line whose slopes, too, are accurate for a few tied scores."""
+    return Curves(*_kernel_knots(samples, widths, _FINE_STEP, *_FINE_TAPS, False, False))
 
 
 @summing
