@@ -19,3 +19,11 @@ DyS: {_target_: simstudy.quantifiers.DyS}
 HDy: {_target_: simstudy.quantifiers.HDy}
 Calibration: {_target_: simstudy.quantifiers.Calibration}
 Mixed: {_target_: simstudy.quantifiers.Mixed}
+FM: {_target_: simstudy.quantifiers.FM}
+SORD: {_target_: simstudy.quantifiers.SORD}
+FMM: {_target_: simstudy.quantifiers.FMM}
+EDy: {_target_: simstudy.quantifiers.EDy}
+KDEy: {_target_: simstudy.quantifiers.KDEy}
+SLD bcts: {_target_: simstudy.quantifiers.SLD, calibrate: bcts}
+SLD isotonic: {_target_: simstudy.quantifiers.SLD, calibrate: isotonic}
+DyS topsoe: {_target_: simstudy.quantifiers.DyS, distance: topsoe}

@@ -113,8 +113,8 @@ def main() -> int:
     import numpy as np
     import pandas as pd
 
-    from simstudy._config.design_keys import read_quantifiers
     from simstudy._config.loader import StudyLoader
+    from simstudy._config.quantifier_keys import read_quantifiers
     from simstudy._design.user_files import look_in
     from simstudy._io.score_files import ScoreFormat, score_files
     from simstudy._store.folder import replacing

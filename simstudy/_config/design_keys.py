@@ -7,9 +7,9 @@ from simstudy._config.distortion_keys import read_distortions
 from simstudy._config.factor_keys import Check, Factors, sample_size
 from simstudy._config.kept_data import KeptData
 from simstudy._config.keys import decoded
+from simstudy._config.quantifier_keys import read_quantifiers
 from simstudy._config.scenario_keys import read_scenario, suited_to_scenario
 from simstudy._config.study_keys import StudyKeys
-from simstudy._design.components import Component, quantifier_component
 from simstudy._design.design import Design
 from simstudy._utils.errors import InputError, share, whole_number
 from simstudy._utils.rounding import positives, tidy
@@ -18,7 +18,6 @@ MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers
 MAX_ESTIMATES = 50_000_000_000
 MAX_REPLICATIONS = 100_000_000
-MAX_QUANTIFIERS = 200
 
 
 def _prevalence(key: str, value: Any) -> float:
@@ -33,33 +32,6 @@ _FACTOR_CHECKS: dict[str, Check] = {
 }
 
 
-def read_quantifiers(block: Any) -> dict[str, Component]:
-    if isinstance(block, list):  # built-ins by name
-        labels = [
-            entry if isinstance(entry, str) else getattr(entry, "__name__", repr(entry).removesuffix("()"))
-            for entry in block
-        ]
-        if len(set(labels)) < len(labels):
-            raise InputError(f"quantifiers={labels} repeats a name. Give each once.")
-        named = [{"_target_": f"simstudy.quantifiers.{entry}"} if isinstance(entry, str) else entry for entry in block]
-        block = dict(zip(labels, named, strict=True))
-    entries = {label: entry for label, entry in block.items() if entry is not None} if isinstance(block, dict) else {}
-    if not 0 < len(entries) <= MAX_QUANTIFIERS:
-        raise InputError(
-            f"quantifiers={block!s:.60} is not allowed. "
-            f"Give a set of 1 to {MAX_QUANTIFIERS}, such as quantifiers=sweeps."
-        )
-    components = {}
-    for label, entry in entries.items():
-        try:
-            if not label.strip() or not label.isprintable() or len(label) > 80:
-                raise InputError("a label is 1 to 80 printable characters. Rename it.")
-            components[label] = quantifier_component(entry)
-        except InputError as error:
-            raise InputError(f"quantifiers.{label}: {error}") from None
-    return components
-
-
 def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
     """Return the design, and notes, such as on the labels that were left out because its data do not suit them."""
     factors = Factors()
@@ -67,10 +39,11 @@ def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
         factors.add(name, name, getattr(config, name), check, can_tie=False)
     scenario = read_scenario(config, kept, factors)
     read_distortions(config, factors)
+    grid = factors.grid(scenario.role_of)
     design = Design(
-        factors.grid(scenario.role_of),
+        grid,
         scenario,
-        read_quantifiers(config.quantifiers),
+        read_quantifiers(config.quantifiers, [*grid, *grid.ties]),
         whole_number("replications", decoded(config.replications), 1, MAX_REPLICATIONS),
         whole_number("seed", decoded(config.seed), 0, 2**63 - 1),
         _interval_level(decoded(config.intervals)),

@@ -18,12 +18,16 @@ _OF_FIGURES = {"study", "measure", "measures", "x", "y", "by", "facets", "quanti
 _RESERVED = {*COMMON_ROLES, *DISTORTION_ROLES, "sampling", "val_sampling", "rng", "self", *_IN_RESULTS, *_OF_FIGURES}
 
 
+def is_reserved(name: str) -> bool:
+    return name in _RESERVED or name.startswith(("pos_", "neg_", "overall_")) or name.endswith("_mcse")
+
+
 def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None:
     """Refuse a name for a dimension that results or figures have another use for."""
     if not name.isidentifier():
         raise InputError(f"{key} is no name for an argument. Use letters, digits and underscores.")
     is_taken = name in _RESERVED or name in also_reserved
-    if is_taken or name.startswith(("pos_", "neg_", "overall_")) or name.endswith("_mcse"):
+    if is_taken or is_reserved(name):
         fix = f"Set {name} at the top level instead" if name in COMMON_ROLES | DISTORTION_ROLES else "Rename it"
         if not is_taken:
             fix += ", without pos_, neg_ or overall_ in front and _mcse behind"

@@ -1,10 +1,12 @@
 """The `figures` key, checked against the design before any work starts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from simstudy._config.figure_options import FORMATS, KINDS, VIEWS, WIDTHS, FigureOptions
 from simstudy._config.keys import typed
 from simstudy._design.design import Design
+from simstudy._design.variants import check_level, option_levels
 from simstudy._results.measures import MEASURES, THEORY
 from simstudy._utils.errors import InputError, is_number, one_of, true_or_false, unknown
 from simstudy._utils.rounding import tidy
@@ -15,12 +17,15 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
         return FigureOptions() if true_or_false("figures", block) else None
     options = typed(FigureOptions, block, "figures.")
     measures = [name for name in MEASURES if design.intervals or name not in ("coverage", "width")]
+    option_values = option_levels(design.variants)
+    dimensions = [*design.grid, *option_values]
+    base_labels = [variant.base_label for variant in design.variants.values()]
     for key, choices in (
         ("include", KINDS),
         ("formats", FORMATS),
         ("measures", [*measures, *THEORY]),
-        ("quantifiers", design.quantifiers),
-        ("facets", design.grid),
+        ("quantifiers", list(dict.fromkeys([*design.quantifiers, *base_labels]))),
+        ("facets", dimensions),
     ):
         if (given := getattr(options, key)) is not None:
             values = list(given) if isinstance(given, list | tuple) else [given]
@@ -28,7 +33,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
             setattr(options, key, list(dict.fromkeys(checked)))
             if not values and key in ("formats", "measures", "quantifiers"):
                 raise InputError(f"figures.{key}=[] is empty. Choose from: {', '.join(choices)}.")
-    axes = [one_of(f"figures.{key}", getattr(options, key), design.grid) for key in "xy" if getattr(options, key)]
+    axes = [one_of(f"figures.{key}", getattr(options, key), dimensions) for key in "xy" if getattr(options, key)]
     if len({*axes, *(options.facets or [])}) < len(axes) + len(options.facets or []):
         raise InputError("figures.x, figures.y and figures.facets name one factor twice. Give each its own.")
     by_columns = {"1": "single", "2": "double"}
@@ -38,7 +43,17 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     if not isinstance(options.slice, dict):
         raise InputError(f"figures.slice={options.slice!r} is not allowed. Write, say, figures.slice.n_test=250.")
     for name, value in options.slice.items():
-        known = design.grid[one_of("dimension in figures.slice", name, design.grid)]
-        if not is_number(value) or tidy(value) not in known:
-            raise unknown(f"value of figures.slice.{name}", value, known)
+        if one_of("dimension in figures.slice", name, dimensions) in option_values:
+            check_level(f"figures.slice.{name}", value, option_values[name])
+        elif not is_number(value) or tidy(value) not in design.grid[name]:
+            raise unknown(f"value of figures.slice.{name}", value, design.grid[name])
+    if options.quantifiers:
+        _check_varied([*axes, *(options.facets or [])], options.quantifiers, design)
     return options
+
+
+def _check_varied(axes: list[str], shown: Sequence[str], design: Design) -> None:
+    variants = [own for label, own in design.variants.items() if label in shown or own.base_label in shown]
+    for name in axes:
+        if name not in design.grid and not any(name in variant.values for variant in variants):
+            raise InputError(f"{name} varies for none of figures.quantifiers. Add a quantifier for which it does.")

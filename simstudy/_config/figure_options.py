@@ -17,7 +17,7 @@ class FigureOptions:
     x: str | None = None
     y: str | None = None
     facets: Sequence[str] | None = None
-    slice: dict[str, float] = field(default_factory=dict)
+    slice: dict[str, float | str] = field(default_factory=dict)
     formats: Sequence[str] = ("pdf", "png")
     width: str = "double"
     view: str = "map"

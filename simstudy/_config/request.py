@@ -17,6 +17,7 @@ from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
 from simstudy._config.kept_data import kept_data, score_source
 from simstudy._config.keys import typed
+from simstudy._config.quantifier_keys import as_written, read_baseline
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import built_in_target
 from simstudy._design.design import Design
@@ -25,7 +26,7 @@ from simstudy._design.user_files import look_in
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.default_folder import default_folder, default_name
 from simstudy._store.stored_request import Settings
-from simstudy._utils.errors import InputError, one_of, true_or_false
+from simstudy._utils.errors import InputError, true_or_false
 from simstudy._utils.text import file_name, run_name
 
 _OFTEN_MISPLACED = {"n_train": "scenario.n_train", "auc": "family=binormal with family.auc"}
@@ -89,7 +90,7 @@ def read_request(
     settings: Settings = {
         "name": name,
         "clip": true_or_false("clip", config.clip),
-        "baseline": _baseline(config.baseline, list(design.quantifiers)),
+        "baseline": read_baseline(config.baseline, design.quantifiers),
         "theory": true_or_false("theory", config.theory),
         "figures": config.figures,
         "swept": swept,
@@ -100,7 +101,7 @@ def read_request(
     }
     values = {key: value for key, value in values.items() if key not in _UNSET or value not in _UNSET[key]}
     values |= {
-        "quantifiers": {label: {"_target_": part.target, **part.options} for label, part in design.quantifiers.items()},
+        "quantifiers": as_written(design.quantifiers),
         "baseline": settings["baseline"],
         "output": str(folder),
         "replications": design.replications,
@@ -129,12 +130,6 @@ def _check_absolute(name: str, block: Any) -> None:
         raise InputError(
             f"{name}.file={file} is not found after hydra.job.chdir. Write {name}.file='${{hydra:runtime.cwd}}/{file}'."
         )
-
-
-def _baseline(given: Any, labels: list[str]) -> str:
-    if given is not None:
-        return one_of("baseline", str(given), labels)
-    return "MS" if "MS" in labels else labels[0]
 
 
 def as_yaml(values: Any) -> str:

@@ -15,10 +15,11 @@ import numpy as np
 from simstudy import families, quantifiers
 from simstudy._design.fingerprint import fingerprint, made_otherwise, note_run
 from simstudy._design.user_files import is_users_file
+from simstudy._design.variants import Variant
 from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
-from simstudy.quantifiers import Quantifier
+from simstudy.quantifiers import Quantifier, Sweep
 from simstudy.quantifiers._function import FromFunction
 from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 
@@ -35,6 +36,7 @@ class Component:
     options: dict[str, Any]
     revision: str
     factory: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
+    variant: Variant | None = field(default=None, compare=False)  # how the request named it; it decides no number
 
     @property
     def built_in(self) -> bool:
@@ -78,7 +80,12 @@ class Component:
         return Runner(self.quantifier())
 
     def all_options(self) -> dict[str, Any]:
-        params = self.quantifier().get_params(deep=False) if self.built_in else self.options
+        """Return the options with the defaults that are ours: a built-in's, and those that a `Sweep` inherits."""
+        params = self.options
+        if self.built_in:
+            params = self.quantifier().get_params(deep=False)
+        elif _is_sweep(self.factory):
+            params = plain_options(_inherited_options(self.quantifier())) | self.options
         return {key: value for key, value in params.items() if key not in _LIBRARY_ONLY}
 
 
@@ -119,22 +126,27 @@ def _revision(factory: Any) -> str:
     return "1" if built_in_target(factory) else fingerprint(factory)
 
 
-def _component(given: Any, factory: Any, options: Mapping[str, Any]) -> Component:
-    own_name = f"{factory.__module__}.{getattr(factory, '__qualname__', type(factory).__name__)}"
+def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options as a folder stores them."""
     try:
-        plain = json.loads(json.dumps(dict(options), allow_nan=False, default=lambda value: value.item()))
+        return json.loads(json.dumps(dict(options), allow_nan=False, default=lambda value: value.item()))
     except (TypeError, ValueError, AttributeError):
         raise InputError("options must be finite numbers, text, booleans or lists of those.") from None
+
+
+def _component(given: Any, factory: Any, options: Mapping[str, Any]) -> Component:
+    own_name = f"{factory.__module__}.{getattr(factory, '__qualname__', type(factory).__name__)}"
     target = built_in_target(factory) or (given if isinstance(given, str) else own_name)
-    return Component(target, plain, _revision(factory), factory)
+    return Component(target, plain_options(options), _revision(factory), factory)
 
 
 def check_names(factory: Any, what: str, names: Iterable[str], positional: Sequence[str] = ()) -> None:
     """Refuse keyword arguments that a callable does not take, and name those that are missing."""
     signature, names = inspect.signature(factory), list(names)
     parameters = list(signature.parameters.values())[len(positional) :]
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        known = [parameter.name for parameter in parameters if parameter.name not in _LIBRARY_ONLY]
+    if _is_sweep(factory) or not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        taken = default_options(factory) if _is_sweep(factory) else [parameter.name for parameter in parameters]
+        known = [name for name in taken if name not in _LIBRARY_ONLY]
         for name in names:
             if name not in known:
                 raise unknown(what, name, known)
@@ -143,6 +155,16 @@ def check_names(factory: Any, what: str, names: Iterable[str], positional: Seque
     except TypeError as error:
         fix = f"Make it take ({', '.join(positional)}), and give its other arguments." if positional else "Give it."
         raise InputError(f"{error}. {fix}") from None
+
+
+def _is_sweep(factory: Any) -> bool:
+    return inspect.isclass(factory) and issubclass(factory, Sweep)
+
+
+def _inherited_options(sweep: Quantifier) -> dict[str, Any]:
+    """Return the values that a `Sweep` has for the options that its own ``__init__`` does not name."""
+    named = inspect.signature(type(sweep)).parameters if type(sweep).__init__ is not Sweep.__init__ else {}
+    return {name: getattr(sweep, name) for name in default_options(Sweep) if name not in (*named, *_LIBRARY_ONLY)}
 
 
 def _as_entry(given: Quantifier) -> dict[str, Any]:
@@ -163,12 +185,19 @@ def _as_entry(given: Quantifier) -> dict[str, Any]:
         )
     # A library's option that was changed stays in, so that it is refused by name.
     options = {name: value for name, value in params.items() if name not in _LIBRARY_ONLY or value != defaults[name]}
+    if isinstance(given, Sweep):  # what it inherits unchanged is left out, as a built-in's defaults are
+        inherited = _inherited_options(given)
+        own = {name: value for name, value in options.items() if name not in inherited}
+        usual = _inherited_options(type(given)(**own))
+        options = {name: value for name, value in options.items() if name in own or value != usual[name]}
     return {"_target_": type(given), **options}
 
 
 def _is_quantifier_class(kind: type) -> bool:
     if not issubclass(kind, Quantifier) or kind is Quantifier:
         return False
+    if issubclass(kind, Sweep):
+        return kind.combine is not Sweep.combine
     return bool(built_in_target(kind)) or kind.estimate_batch is not Quantifier.estimate_batch
 
 
@@ -176,20 +205,26 @@ def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
     return _component(target, locate(target), constants)
 
 
-def quantifier_component(entry: Any) -> Component:
-    """Check one entry of a set: a mapping with ``_target_`` or, from Python, a quantifier, class or function."""
+def quantifier_entry(entry: Any) -> Mapping[str, Any]:
+    """Return one entry of a set as a mapping with ``_target_``. Python may give a quantifier, class or function."""
     if isinstance(entry, Quantifier):
         entry = _as_entry(entry)
     elif callable(entry):
         entry = {"_target_": entry}
     if not isinstance(entry, Mapping) or "_target_" not in entry:
         raise InputError(f"{entry!r} has no _target_. Write it as {{_target_: simstudy.quantifiers.MS}}.")
+    return entry
+
+
+def quantifier_component(entry: Mapping[str, Any]) -> Component:
     factory = locate(entry["_target_"])
     options = {key: value for key, value in entry.items() if key != "_target_"}
     for key in options.keys() & set(_LIBRARY_ONLY):
         advice = "Studies store unclipped estimates: use the study's own clip key" if key == "clip" else "Remove it"
         raise InputError(f"{key}={options[key]!r} does not belong in a set. {advice}.")
     if inspect.isclass(factory) and not _is_quantifier_class(factory):
+        if _is_sweep(factory):
+            raise InputError(f"{factory.__name__} lacks combine(self, curve). Define it in a subclass of Sweep.")
         raise InputError(f"{factory.__name__} must subclass simstudy.quantifiers.Quantifier and define estimate_batch.")
     check_names(factory, "option", options, () if inspect.isclass(factory) else ("val_pos", "val_neg", "test"))
     if built_in_target(factory):
@@ -198,10 +233,11 @@ def quantifier_component(entry: Any) -> Component:
     component = _component(entry["_target_"], factory, options)
     try:
         component.quantifier()
-    except InputError:
-        raise
     except Exception as error:
-        raise InputError(f"it cannot be built: {describe(error)}.") from None
+        problem = str(error) if isinstance(error, InputError) else f"it cannot be built: {describe(error)}."
+        if any(isinstance(value, list) for value in options.values()):
+            problem += " A plug-in gets a list whole; to try its values in turn, write {each: [...]}."
+        raise InputError(problem) from None
     return component
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from simstudy._design.components import Component
 from simstudy._design.factors import Grid
 from simstudy._design.scenario import Scenario
+from simstudy._design.variants import Variant
 from simstudy._utils.types import Array
 
 
@@ -23,6 +24,10 @@ class Design:
     @property
     def components(self) -> list[Component]:
         return [*self.scenario.components.values(), *self.quantifiers.values()]
+
+    @property
+    def variants(self) -> dict[str, Variant]:
+        return {label: part.variant for label, part in self.quantifiers.items() if part.variant}
 
     @property
     def has_own_scenario(self) -> bool:

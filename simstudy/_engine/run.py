@@ -16,7 +16,8 @@ from simstudy._store.stored_request import Settings, stored_request
 from simstudy._store.summary_files import remove_summary
 from simstudy._utils.progress import progress_bar
 
-_SUMMARISED = ("factors", "replications", "quantifiers", "clip", "baseline")  # what summary and figures depend on
+# What the summary and the figures depend on.
+_SUMMARISED = ("factors", "replications", "quantifiers", "variants", "clip", "baseline")
 
 
 def check_folder(folder: Path, requested: Design) -> None:

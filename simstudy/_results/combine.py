@@ -10,6 +10,7 @@ from typing import Any
 import xarray as xr
 
 from simstudy._results.study import Study, open_study, reader_of
+from simstudy._results.varied_options import option_names, variant_coordinates, variants_in
 from simstudy._store.folder import CUBE
 from simstudy._utils.errors import InputError, one_of
 
@@ -46,7 +47,10 @@ def combine_studies(runs: str | PathLike[str] | Iterable[str | PathLike[str]], c
     cubes = _with_shared_dimensions([getattr(study, cube) for study in studies])
     # As a variable, it is joined like the measures. As a coordinate, the first run's would stand for all.
     cubes = [part.reset_coords("auc") if "auc" in part.coords and "auc" not in part.dims else part for part in cubes]
+    variants = {label: variant for part in cubes for label, variant in variants_in(part).items()}
+    cubes = [part.drop_vars(["base_label", *option_names(part)]) if option_names(part) else part for part in cubes]
     joined = _joined([(_swept(study), part) for study, part in zip(studies, cubes, strict=True)], list(keys))
+    joined = joined.assign_coords(variant_coordinates(joined.quantifier.values, variants))
     return joined.set_coords("auc") if "auc" in joined else joined
 
 

@@ -15,6 +15,7 @@ from simstudy._design.factors import Cell
 from simstudy._design.user_files import look_in
 from simstudy._engine.recheck import recheck
 from simstudy._results.summary import summarise
+from simstudy._results.varied_options import with_variants
 from simstudy._store import layout
 from simstudy._store.chunks import Chunk
 from simstudy._store.failures import read_failures
@@ -53,7 +54,7 @@ class Reader:
             attrs["val_sampling"] = part.scenario.val_sampling
         if part.intervals:
             attrs["interval_level"] = part.intervals
-        return summary.assign_attrs(attrs)
+        return with_variants(summary, part).assign_attrs(attrs)
 
     def cell_values(self, cell: Cell, most: int) -> tuple[Array, Array]:
         """Return a cell's values by name, quantifier and replication, clipped as in the summary, and the truths."""

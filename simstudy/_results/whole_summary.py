@@ -18,7 +18,8 @@ _IDENTIFYING = ("factors", "quantifiers", "replications", "clip", "baseline", "t
 
 def whole_summary(reader: Reader, progress: bool = False, anew: bool = False) -> xr.Dataset:
     """Return the stored summary if it is complete and this very code made it, as measures and theory get corrected."""
-    identity = json.dumps({key: reader.request.get(key) for key in _IDENTIFYING})
+    keys = (*_IDENTIFYING, "variants") if "variants" in reader.request else _IDENTIFYING
+    identity = json.dumps({key: reader.request.get(key) for key in keys})
     stored = None if anew else read_summary(reader.folder, identity)
     if stored is not None and stored.attrs["complete"] and stored.attrs.get("source") == source_digest():
         return stored

@@ -14,6 +14,7 @@ import zarr
 from simstudy._design.corrections import corrected
 from simstudy._design.design import Design
 from simstudy._design.growth import grown
+from simstudy._design.variants import Variant
 from simstudy._scenarios.records import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._store.chunks import Chunk, file_of, region_of
@@ -105,10 +106,13 @@ class Store:
 
     @property
     def requested(self) -> Design:
+        quantifiers = {label: self.design.quantifiers[label] for label in self.request["quantifiers"]}
+        for label, fields in self.request.get("variants", {}).items():
+            quantifiers[label] = replace(quantifiers[label], variant=Variant(**fields))
         return replace(
             self.design,
             grid=self.design.grid.with_levels(self.request["factors"]),
-            quantifiers={label: self.design.quantifiers[label] for label in self.request["quantifiers"]},
+            quantifiers=quantifiers,
             replications=self.request["replications"],
         )
 

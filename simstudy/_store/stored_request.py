@@ -30,12 +30,16 @@ class StoredRequest(Settings):
     factors: dict[str, list[Any]]
     replications: int
     quantifiers: list[str]
+    variants: NotRequired[dict[str, dict[str, Any]]]  # by label, the fields of its `Variant`
 
 
 def stored_request(requested: Design, settings: Settings) -> StoredRequest:
-    return {
+    request: StoredRequest = {
         "factors": {name: list(values) for name, values in requested.grid.items()},
         "replications": requested.replications,
         "quantifiers": list(requested.quantifiers),
         **settings,
     }
+    if requested.variants:
+        request["variants"] = {label: variant._asdict() for label, variant in requested.variants.items()}
+    return request

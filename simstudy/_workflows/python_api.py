@@ -14,6 +14,7 @@ from simstudy._config.request import Request
 from simstudy._config.runs import request_of
 from simstudy._results.prediction import predicted_cube
 from simstudy._results.study import Study, reader_of
+from simstudy._results.varied_options import with_variants
 from simstudy._results.wording import failure_lines
 from simstudy._utils.errors import InputError
 from simstudy._workflows.pipeline import carry_out
@@ -105,4 +106,4 @@ def predict_study(
         attribute ``theory_reasons`` says why some are NaN.
     """
     design = _request(experiment, config_dir, settings).design
-    return predicted_cube(design).assign_coords(design.scenario.descriptors(design.grid))
+    return with_variants(predicted_cube(design), design).assign_coords(design.scenario.descriptors(design.grid))

@@ -8,7 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import FigureOptions
+from simstudy._design.variants import option_levels
 from simstudy._results.study import Draws, Study, reader_of
+from simstudy._results.varied_options import variants_in
+from simstudy._utils.text import file_name
 from simstudy.families._distortion import NEUTRAL, Distortion
 from simstudy.figures import _paper
 from simstudy.figures._error_plots import error_distributions, mse_split, zip_plot
@@ -21,6 +24,7 @@ from simstudy.figures._weights import threshold_weights
 
 _SWEEPS = ["MS", "CS", "SCS"]
 _MOST_PAPER_REPLICATIONS = 10_000
+_MOST_OPTION_COLUMNS = 10
 
 
 class Exhibit(NamedTuple):
@@ -34,7 +38,18 @@ def exhibits(study: Study, options: FigureOptions) -> list[Exhibit]:
     tables = [Exhibit("summary", "", partial(table, study, quantifiers=options.quantifiers))]
     if 1 < study.summary.sizes["n_test"] <= 4:
         tables.append(Exhibit("mse_by_n_test", "", partial(table, study, by="n_test", quantifiers=options.quantifiers)))
+    for name, values in _varied_options(study, options).items():
+        if len(values) <= _MOST_OPTION_COLUMNS:
+            make = partial(table, study, by=name, quantifiers=options.quantifiers)
+            tables.append(Exhibit(f"mse_by_{file_name(name)}", "", make))
     return [*(_paper_exhibits(study, options) if options.paper else []), *figures, *tables]
+
+
+def _varied_options(study: Study, options: FigureOptions) -> dict[str, list[Any]]:
+    """Return the values of each option that has several among the quantifiers that are shown."""
+    labels = chosen_labels(study.summary, options.quantifiers)
+    variants = {label: variant for label, variant in variants_in(study.summary).items() if label in labels}
+    return {name: values for name, values in option_levels(variants).items() if len(values) > 1}
 
 
 def _figures(study: Study, options: FigureOptions) -> Iterator[tuple[str, Exhibit]]:
@@ -49,6 +64,8 @@ def _figures(study: Study, options: FigureOptions) -> Iterator[tuple[str, Exhibi
         if "coverage" in summary:
             measures.append("coverage")
     free = [name for name in varying(summary) if name not in options.slice or name in (options.x, options.y)]
+    varied = _varied_options(study, options)
+    free += [name for name in varied if name in (options.x, options.y)]
 
     def call(function: Callable[..., Figure], *arguments: Any, **more: Any) -> Callable[[], Figure]:
         named = [more.get("x"), more.get("y"), *(more.get("facets") or [])]
@@ -66,6 +83,11 @@ def _figures(study: Study, options: FigureOptions) -> Iterator[tuple[str, Exhibi
     for measure in measures:
         caption = f"{TITLES[measure]} with its Monte Carlo error."
         yield "curves", Exhibit(f"curves_{measure}", caption, call(curves, measure, **line))
+    for name in varied:
+        if name != options.x or "mse" not in measures:
+            facets = [own for own in options.facets or [] if own != name] or None
+            make = call(curves, "mse", x=name, facets=facets)
+            yield "curves", Exhibit(f"curves_mse_by_{file_name(name)}", f"MSE against the option {name}.", make)
     if free and rivals:
         yield "wins", Exhibit("wins", f"Where each quantifier has a lower MSE than {baseline}.", call(wins, **plane))
     yield "mse_split", Exhibit("mse_split", "MSE as variance and squared bias.", call(mse_split))

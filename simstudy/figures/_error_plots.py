@@ -16,9 +16,8 @@ from simstudy.figures import _style as style
 from simstudy.figures._view import (
     StudyOrSummary,
     View,
-    checked_slice,
-    chosen_labels,
     factors_of,
+    selection,
     setting_text,
     state_note,
     styles_of,
@@ -49,7 +48,7 @@ def mse_split(
     Cells in which one of the quantifiers has no estimate are left out for all.
     """
     summary, styles = summary_of(study), styles_of(study)
-    where, labels = checked_slice(summary, where), chosen_labels(summary, quantifiers)
+    labels, where = selection(summary, quantifiers, where)
     averaged = [name for name in varying(summary) if name not in where]
     fixed = {
         name: where[name] if name in where else summary[name].item()

@@ -56,6 +56,14 @@ def _groups(values: dict[str, Array]) -> list[list[str]]:
     return groups
 
 
+def _groups_with(references: list[str], values: dict[str, Array]) -> list[list[str]]:
+    """Keep each line along an option beside the reference lines. Many of those are shared among panels."""
+    if len(references) <= _LINES_PER_PANEL:
+        return [list(values)]
+    tuned = [label for label in values if label not in references]
+    return [tuned + group for group in _groups({label: values[label] for label in references})]
+
+
 def _crowd_at_low_end(values: Array) -> bool:
     """Say whether a factor's values need a logarithmic axis."""
     return values.min() > 0 and values.max() >= 20 * values.min() and np.median(values) < values.max() / 3
@@ -118,6 +126,7 @@ def curves(
     """Draw a measure against one factor, with 95% Monte Carlo bands. See `surface`.
 
     The measure "over_bound" is the variance divided by the bound. A study of one cell gets a point per quantifier.
+    Against an option, the quantifiers for which it does not vary are reference lines.
     """
     summary = summary_of(study)
     title = measure_title(summary, measure)
@@ -126,19 +135,24 @@ def curves(
         (label, i): view.values(measure, label, facet) for label in view.labels for i, facet in enumerate(view.facets)
     }
     everything = np.array(list(values.values()))
-    styles = styles_of(study)
-    at = summary[view.axes[0]].values
+    tried = {(label, i): view.tried(label, view.facets[i]) for label, i in values}
+    styles, at = view.styles, view.levels(view.axes[0])
     note = view.note_for(measure)
     if f"{measure}_mcse" in summary:
         note += " With 95% Monte Carlo error."
-    if np.isnan(everything).any():
+    if any(np.isnan(values[key][tried[key]]).any() for key in values):
         note += _GAPS
     if everything.size == len(view.labels):
         return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
     crossed = {(label, i): view.often_undefined(measure, label, view.facets[i]) for label, i in values}
     if any(places.any() for places in crossed.values()):
         note += f" Crosses: {OFTEN_UNDEFINED}."
-    groups = _groups(dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True)))
+    references = [label for label in view.labels if view.options.is_reference(label, view.axes[0])]
+    if references:
+        note += f" Lines without markers do not vary with {view.axes[0]}."
+        styles |= {label: styles[label] | {"marker": ""} for label in references}
+    by_label = dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True))
+    groups = _groups_with(references, by_label) if view.axes[0] in view.options.levels else _groups(by_label)
     count = len(groups) * len(view.facets)
     columns = style.columns_for(len(view.facets), width)
     apart = columns == len(view.facets)  # each group of quantifiers then has a y axis of its own
@@ -148,12 +162,12 @@ def curves(
     for place, panel in enumerate(axes):
         group_number, i = divmod(place, len(view.facets))
         facet = view.facets[i]
+        panel.xaxis.update_units(at)  # text keeps its order, whichever values the first line has
         for label in groups[group_number]:
-            middle, error = values[label, i], _errors(view, measure, label, facet)
-            panel.fill_between(at, middle - error, middle + error, color=styles[label]["color"], alpha=0.2, linewidth=0)
-            panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
+            own = tried[label, i]
+            _draw_line(panel, at[own], values[label, i][own], _errors(view, measure, label, facet)[own], label, styles)
             if crossed[label, i].any():
-                panel.plot(at[crossed[label, i]], middle[crossed[label, i]], **CROSS)
+                panel.plot(at[crossed[label, i]], values[label, i][crossed[label, i]], **CROSS)
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
     rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]
@@ -163,6 +177,12 @@ def curves(
     style.label_axes(axes, columns, view.axes[0], style.wrapped(title, 1.4))
     _legends(figure, axes[columns - 1 :: columns] if apart else [], groups, styles, width)
     return figure
+
+
+def _draw_line(panel: Axes, at: Array, middle: Array, error: Array, label: str, styles: dict[str, Any]) -> None:
+    if len(at):
+        panel.fill_between(at, middle - error, middle + error, color=styles[label]["color"], alpha=0.2, linewidth=0)
+        panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
 
 
 def _one_cell(view: View, measure: str, title: str, styles: dict[str, Any], width: str, note: str) -> Figure:
@@ -198,9 +218,8 @@ def theory_curves(
     if not labels:
         raise InputError(f"The study has no predicted {measure} for these quantifiers. Run it with theory=true.")
     view = view_of(study, [x], [], labels, where)
-    styles = styles_of(study)
+    labels, styles, at = view.labels, view.styles, view.levels(view.axes[0])
     columns = style.columns_for(len(labels), width)
-    at = summary[view.axes[0]].values
     note = view.note_for(measure) + theory_note(summary)
     figure = style.new_figure(width, 0.4 + 1.45 * math.ceil(len(labels) / columns), note)
     axes = style.panel_grid(figure, len(labels), columns, sharex=True)

@@ -14,6 +14,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from simstudy._config.figure_options import VIEWS
 from simstudy._results.comparison import verdicts
+from simstudy._results.varied_options import variants_in
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.types import Array
 from simstudy.figures import _style as style
@@ -39,10 +40,10 @@ _LARGEST_RATIO = 20.001  # beyond it the colours are saturated
 _VERDICTS = {"beats": "#08457E", "undecided": "#EEEEEE", "loses to": style.ORANGE}
 
 
-def _rivals(study: StudyOrSummary, quantifiers: Sequence[str] | None, paired: bool) -> list[str]:
-    summary = summary_of(study)
+def _rivals(summary: xr.Dataset, quantifiers: Sequence[str] | None, paired: bool) -> list[str]:
+    """Leave out the baseline of a paired measure, unless it is a variant, which an axis may need among the others."""
     labels = chosen_labels(summary, quantifiers)
-    if not paired:
+    if not paired or summary.attrs["baseline"] in variants_in(summary):
         return labels
     return [label for label in labels if label != summary.attrs["baseline"]] or labels
 
@@ -81,13 +82,13 @@ def _panels(
     room = (style.inches(width) - 1.1) / columns
     titles = [style.wrapped(f"{label}\n{setting_text(facet)}", room) for label, facet in pairs]
     x, y = view.axes
-    plot_height = min(0.8 * room, 0.2 + 0.3 * view.summary.sizes[y], 1.8) if flat else min(room, 2.8)
+    plot_height = min(0.8 * room, 0.2 + 0.3 * len(view.levels(y)), 1.8) if flat else min(room, 2.8)
     title_lines = max(title.count("\n") for title in titles) + 1
     row_height = plot_height + 0.13 * title_lines + 0.12
     figure = style.new_figure(width, max(math.ceil(len(pairs) / columns) * row_height + 0.45, 1.5), note)
     options = {"sharex": True, "sharey": True} if flat else {"subplot_kw": {"projection": "3d"}}
     axes = style.panel_grid(figure, len(pairs), columns, **options)
-    x_texts, y_texts = ([style.number(value) for value in view.summary[name].values] for name in (x, y))
+    x_texts, y_texts = ([style.number(value) for value in view.levels(name)] for name in (x, y))
     # How many labels fit: a character is 0.075 inches wide, and a label needs three times 0.06 inches of height.
     x_fitting = room / 0.075 / (max(map(len, x_texts)) + 1.5)
     y_fitting = plot_height / 0.06 / 3
@@ -125,8 +126,9 @@ def _mark_often_undefined(axes: list[Any], panels: list[Array], view: View, meas
     return entry
 
 
-def _gap_title(summary: xr.Dataset, measure: str) -> str:
-    return f"it or {summary.attrs['baseline']} undefined" if measure in PAIRED else "undefined"
+def _gap_title(view: View, measure: str) -> str:
+    title = f"it or {view.summary.attrs['baseline']} undefined" if measure in PAIRED else "undefined"
+    return f"not run, or {title}" if view.options.has_untried else title
 
 
 def _scale(measure: str, panels: list[Array], centre: float | None) -> tuple[colors.Normalize, str, list[float]]:
@@ -200,11 +202,12 @@ def surface(
     measure : str
         A variable of the summary, such as "bias" or "mse_ratio".
     x, y : str, optional
-        The factors on the axes. Their values are spaced evenly.
+        The factors on the axes. Their values are spaced evenly. Here and below, a quantifier's option that varies can
+        stand for a factor.
     facets : list of str, optional
         Factors that get a panel per value. By default one is, if it fits.
     quantifiers : list of str, optional
-        The labels to show.
+        The labels to show. A base label stands for all its variants.
     width : {"double", "single"}
         Two journal columns, or one.
     view : {"map", "3d"}
@@ -218,7 +221,7 @@ def surface(
     """
     summary = summary_of(study)
     title = measure_title(summary, measure)
-    labels = _rivals(study, quantifiers, paired=measure in PAIRED)
+    labels = _rivals(summary, quantifiers, paired=measure in PAIRED)
     flat = one_of("view", view, VIEWS) == "map"
     shown = view_of(study, [x, y], facets, labels, where, _facet_room(labels, width, flat))
     figure, axes, panels = _panels(shown, measure, width, shown.note_for(measure), flat)
@@ -249,7 +252,7 @@ def surface(
     entries = _mark_often_undefined(axes, panels, shown, measure, flat)
     if len(known) < sum(values.size for values in panels):
         if flat:
-            entries[_gap_title(summary, measure)] = Patch(**_UNDEFINED)
+            entries[_gap_title(shown, measure)] = Patch(**_UNDEFINED)
         else:
             entries["gaps: undefined"] = Patch(fill=False)
     if entries:
@@ -286,7 +289,7 @@ def wins(
     """Map where each quantifier's MSE beats the baseline's by over 1.96 standard errors. See `surface`."""
     summary = summary_of(study)
     baseline = summary.attrs["baseline"]
-    labels = _rivals(study, quantifiers, paired=True)
+    labels = _rivals(summary, quantifiers, paired=True)
     shown = view_of(study, [x, y], facets, labels, where, _facet_room(labels, width, flat=True))
     note = f"MSE against {baseline}. {shown.note_for('mse_diff')}"
     figure, axes, panels = _panels(shown, verdicts(summary), width, note)
@@ -298,6 +301,6 @@ def wins(
         entries[text] = Patch(facecolor=colour, edgecolor="0.5", linewidth=0.4)
     entries |= _mark_often_undefined(axes, panels, shown, "mse_diff", flat=True)
     if any(np.isnan(values).any() for values in panels):
-        entries[_gap_title(summary, "mse_diff")] = Patch(**_UNDEFINED)
+        entries[_gap_title(shown, "mse_diff")] = Patch(**_UNDEFINED)
     style.add_legend(figure, entries, width)
     return figure

@@ -14,13 +14,15 @@ from simstudy._results.study import Study, reader_of
 from simstudy._results.wording import CHARGE_NOTE, counted
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.types import Array
+from simstudy.figures._option_axes import NOT_TRIED, OptionAxes
 from simstudy.figures._table_formats import Entry, Table
-from simstudy.figures._view import checked_slice, chosen_labels, factors_of, setting_text, state_note, summary_of
+from simstudy.figures._view import dimensions_of, factors_of, selection, setting_text, state_note, summary_of
 
 _KEY = "Monte Carlo standard errors are in brackets. Bold: the best, and those within Monte Carlo error of it."
 _TITLES = MEASURES | {"abs_bias": "Absolute bias"}
 _RANKED_BY = {"bias": "abs_bias", "mse_diff": "mse"}
 _BIAS_NOTE = " Biases of opposite sign cancel in the average, so bold goes by the mean of their sizes."
+_BLANK = Entry(np.nan, missing="")
 _PUBLISHED = {
     "MS": (0.00650, 0.00129, 0.0289),
     "SCS": (-0.00916, 0.00151, 0.0317),
@@ -91,11 +93,11 @@ def table(
     measures : list of str, optional
         Among bias, abs_bias (the mean over cells of its size), variance, mse, mae, rae, mse_diff, coverage and width.
     by : str, optional
-        A factor whose values each get a column.
+        A factor, or a quantifier's option that varies, whose values each get a column.
     quantifiers : list of str, optional
-        The labels to show.
+        The labels to show. A base label stands for all its variants.
     **where : float
-        Values of factors to fix.
+        Values of factors or options to fix.
 
     Returns
     -------
@@ -105,33 +107,52 @@ def table(
     if not isinstance(study, Study):
         raise InputError("A table needs the estimates. Give it what simstudy.open_study returns.")
     summary = summary_of(study)
-    where, labels = checked_slice(summary, where), chosen_labels(summary, quantifiers)
     if by in where:
         raise InputError(f"{by} is both fixed and given as by. Choose one.")
+    labels, where = selection(summary, quantifiers, where)
     available = [name for name in OVERALL if f"overall_{name}" in summary]
     if measures is None:
         measures = ["mse"] if by else _default_measures(summary.sel(where))
     measures = [one_of("measure", name, available) for name in ([measures] if isinstance(measures, str) else measures)]
+    is_by_option = by is not None and one_of("dimension", by, dimensions_of(summary)) not in factors_of(summary)
+    options = OptionAxes(summary, labels, [by] if by and is_by_option else [])
     levels: list[dict[str, Any]] = [{}]
     if by is not None:
-        levels = [{by: value} for value in summary[one_of("dimension", by, factors_of(summary))].values.tolist()]
-    columns = {}
+        levels = [{by: value} for value in options.levels.get(by) or summary[by].values.tolist()]
+    columns, part = {}, None
     for level in levels:
-        part = reader_of(study).summary(where | level) if where or level else summary
+        cells = where if is_by_option else where | level
+        if part is None or not is_by_option:
+            part = reader_of(study).summary(cells) if cells else summary
+        sources = [own.sel(level if is_by_option else {}).item() for own in options.sources.values()]
         for measure in measures:
+            entries = dict(zip(labels, _column(part, measure, labels), strict=True)) | {NOT_TRIED: _BLANK}
             title = "" if level and len(measures) == 1 else _TITLES[measure]
-            columns[f"{title} {setting_text(level)}".strip()] = _column(part, measure, labels)
-    what = _TITLES[measures[0]] if len(measures) == 1 else "Measures"
-    caption = f"{what} averaged over {counted(part.truth.size, 'cell')}"
-    if where:
-        caption += f" with {setting_text(where)}"
-    caption += f", from {counted(summary.attrs['replications'], 'replication')}. {state_note(summary)} {_KEY}"
+            columns[f"{title} {setting_text(level)}".strip()] = [entries[label] for label in sources]
+    assert part is not None
+    caption = _caption(summary, measures, part.truth.size, where)
+    if by and is_by_option:
+        caption += f" All values of {by} compete for it, and a row for which it does not vary repeats one number."
     if "bias" in measures and part.truth.size > 1:
         caption += _BIAS_NOTE
-    rows = {label: [column[i] for column in columns.values()] for i, label in enumerate(labels)}
-    shown = summary.sel({name: [value] for name, value in where.items()}).sel(quantifier=labels)
-    shares = undefined_share(shown, factors_of(summary)).values
-    return _with_undefined(Table(list(columns), rows, caption), shares, len(columns))
+    rows = {line: [column[i] for column in columns.values()] for i, line in enumerate(options.sources)}
+    shown = summary.sel({name: [value] for name, value in where.items()})
+    return _with_undefined(Table(list(columns), rows, caption), _undefined_shares(shown, options), len(columns))
+
+
+def _caption(summary: xr.Dataset, measures: Sequence[str], cells: int, where: Mapping[str, Any]) -> str:
+    what = _TITLES[measures[0]] if len(measures) == 1 else "Measures"
+    caption = f"{what} averaged over {counted(cells, 'cell')}"
+    if where:
+        caption += f" with {setting_text(where)}"
+    return f"{caption}, from {counted(summary.attrs['replications'], 'replication')}. {state_note(summary)} {_KEY}"
+
+
+def _undefined_shares(summary: xr.Dataset, options: OptionAxes) -> Array:
+    """Pool each row's estimates."""
+    counts, everything = summary[["n_undefined", "n_ok"]], [*factors_of(summary), "quantifier"]
+    of_rows = (sorted(set(sources.values.flat) - {NOT_TRIED}) for sources in options.sources.values())
+    return np.array([undefined_share(counts.sel(quantifier=labels), everything).item() for labels in of_rows])
 
 
 def _pooled(terms: Array) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Which part of a summary a figure shows: its axes, its facets, and what is held fixed."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +10,17 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES
+from simstudy._design.variants import check_level, labels_of, option_levels
 from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import MEASURES
 from simstudy._results.study import Study
+from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import percent
 from simstudy._scenarios.scores import AUC_TITLE
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
+from simstudy.figures._option_axes import OptionAxes, labels_with
 from simstudy.figures._style import line_styles, number
 
 StudyOrSummary = Study | xr.Dataset  # most figures need only the measures, which may also be a slice or a prediction
@@ -48,13 +52,21 @@ def summary_of(study: StudyOrSummary) -> xr.Dataset:
     return summary
 
 
-def styles_of(study: StudyOrSummary) -> dict[str, dict[str, Any]]:
-    return line_styles(map(str, summary_of(study).quantifier.values))
+def styles_of(study: StudyOrSummary, options: Sequence[str] = ()) -> dict[str, dict[str, Any]]:
+    """Style the labels, or the lines along some options. A label without variants looks the same either way."""
+    summary = summary_of(study)
+    labels, variants = chosen_labels(summary, None), variants_in(summary)
+    lines = list(OptionAxes(summary, labels, options).sources) if options else labels
+    styles = line_styles(sorted(lines, key=lambda line: line in variants or line not in labels))
+    return {line: styles[line] for line in lines}
+
+
+def _fullest(summary: xr.Dataset) -> xr.DataArray:
+    return max(summary.data_vars.values(), key=lambda variable: variable.ndim)
 
 
 def factors_of(summary: xr.Dataset) -> list[str]:
-    fullest = max(summary.data_vars.values(), key=lambda variable: variable.ndim)
-    return [str(dim) for dim in fullest.dims if dim != "quantifier"]
+    return [str(dim) for dim in _fullest(summary).dims if dim != "quantifier"]
 
 
 def varying(summary: xr.Dataset) -> list[str]:
@@ -88,17 +100,31 @@ def chosen_labels(summary: xr.Dataset, quantifiers: Sequence[str] | str | None) 
     wanted = [quantifiers] if isinstance(quantifiers, str) else list(quantifiers)
     if not wanted:
         raise InputError(f"quantifiers is empty. Choose from: {', '.join(known)}.")
-    return [one_of("quantifier", label, known) for label in wanted]
+    variants = variants_in(summary)
+    return list(dict.fromkeys(label for name in wanted for label in labels_of(name, known, variants, "quantifier")))
 
 
-def checked_slice(summary: xr.Dataset, where: Mapping[str, Any]) -> dict[str, Any]:
-    checked = {}
+def dimensions_of(summary: xr.Dataset) -> list[str]:
+    """Return all that can be an axis: the factors, and the quantifiers' options that vary."""
+    return [*factors_of(summary), *option_levels(variants_in(summary))]
+
+
+def selection(
+    summary: xr.Dataset, quantifiers: Sequence[str] | str | None, where: Mapping[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    """Return the labels to show, and the values of the fixed factors. Fixing an option leaves out labels."""
+    option_values = option_levels(variants_in(summary))
+    of_options, of_factors = {}, {}
     for name, value in where.items():
-        values = summary[one_of("dimension", name, factors_of(summary))].values.tolist()
-        checked[name] = tidy(value) if is_number(value) else value
-        if checked[name] not in values:
+        if one_of("dimension", name, dimensions_of(summary)) in option_values:
+            check_level(name, value, option_values[name])
+            of_options[name] = value
+            continue
+        values = summary[name].values.tolist()
+        of_factors[name] = tidy(value) if is_number(value) else value
+        if of_factors[name] not in values:
             raise unknown(f"value of {name}", value, values)
-    return checked
+    return labels_with(summary, chosen_labels(summary, quantifiers), of_options), of_factors
 
 
 def setting_text(setting: Mapping[str, Any]) -> str:
@@ -137,21 +163,37 @@ def theory_note(summary: xr.Dataset) -> str:
 @dataclass
 class View:
     summary: xr.Dataset
-    labels: list[str]
+    options: OptionAxes
     axes: list[str]
     facets: list[dict[str, Any]]  # the values of each facet; one empty dict if there are none
     fixed: dict[str, Any]
 
+    @property
+    def labels(self) -> list[str]:
+        """What is drawn as one line or surface: a quantifier, or its variants along an option."""
+        return list(self.options.sources)
+
+    @property
+    def styles(self) -> dict[str, dict[str, Any]]:
+        return styles_of(self.summary, list(self.options.levels))
+
+    def levels(self, name: str) -> np.ndarray:
+        return np.array(self.options.levels[name]) if name in self.options.levels else self.summary[name].values
+
+    def tried(self, label: str, facet: Mapping[str, Any]) -> Array:
+        return self.values(xr.ones_like(_fullest(self.summary), dtype=float), label, facet) == 1
+
     def values(self, variable: Any, label: str, facet: Mapping[str, Any]) -> np.ndarray:
         data = self.summary[variable] if isinstance(variable, str) else variable
-        return data.sel({**self.fixed, **facet, "quantifier": label}).transpose(*self.axes).values.astype(float)
+        return self.options.along(data.sel(self.fixed), label).sel(facet).transpose(*self.axes).values.astype(float)
 
     def note_for(self, measure: str) -> str:
         note = self.note + (theory_note(self.summary) if "theory" in measure or "bound" in measure else "")
         if not is_simulated(measure):
             return note
         baseline = [self.summary.attrs["baseline"]] if measure in PAIRED else []
-        labels = [label for label in self.summary.quantifier.values if label in (*self.labels, *baseline)]
+        shown = {label for sources in self.options.sources.values() for label in sources.values.flat}
+        labels = [label for label in self.summary.quantifier.values if label in (*shown, *baseline)]
         return note + undefined_note(self.summary.sel(self.fixed).sel(quantifier=labels))
 
     def often_undefined(self, measure: str, label: str, facet: dict[str, Any]) -> Array:
@@ -173,7 +215,7 @@ class View:
             source = str(coordinate.dims[0])
             if source in self.fixed:
                 fixed[str(name)] = coordinate.sel({source: self.fixed[source]}).item()
-            else:
+            elif source != "quantifier":
                 on_ties += f" {name} is tied to {source}."
         on_fixed = f" Fixed: {setting_text(fixed)}." if fixed else ""
         return state_note(self.summary) + on_fixed + on_ties
@@ -189,11 +231,13 @@ def view_of(
 ) -> View:
     """Fill in what was left open. By default one factor is faceted if it has at most `room` values."""
     summary = summary_of(study)
-    factors, where = factors_of(summary), checked_slice(summary, where)
+    factors = factors_of(summary)
     facets = [facets] if isinstance(facets, str) else facets
-    named = [one_of("dimension", name, factors) for name in [*axes, *(facets or [])] if name is not None]
+    named = [one_of("dimension", name, dimensions_of(summary)) for name in [*axes, *(facets or [])] if name is not None]
     if len({*named, *where}) < len(named) + len(where):
         raise InputError("A factor is used twice. Make each one an axis, a facet or fixed.")
+    labels, where = selection(summary, quantifiers, where)
+    options = OptionAxes(summary, labels, [name for name in named if name not in factors])
     free = [name for name in dict.fromkeys([*varying(summary), *factors]) if name not in named and name not in where]
     if len(free) < axes.count(None):  # an axis with one value, rather than none
         free += where
@@ -203,13 +247,8 @@ def view_of(
         facets = sorted(fitting, key=lambda name: name != "n_test")[:1]
     middle = {name: summary[name].values.tolist()[(summary.sizes[name] - 1) // 2] for name in factors}
     fixed = {name: where.get(name, value) for name, value in middle.items() if name not in (*chosen, *facets)}
-    if (count := np.prod([summary.sizes[name] for name in facets])) > MAX_PANELS:
+    levels = [options.levels.get(name) or summary[name].values.tolist() for name in facets]
+    if (count := math.prod(map(len, levels))) > MAX_PANELS:
         raise InputError(f"facets={list(facets)} make {count} panels; the limit is {MAX_PANELS}. Fix a factor instead.")
-    levels = itertools.product(*(summary[name].values.tolist() for name in facets))
-    return View(
-        summary,
-        chosen_labels(summary, quantifiers),
-        chosen,
-        [dict(zip(facets, level, strict=True)) for level in levels],
-        fixed,
-    )
+    panels = [dict(zip(facets, level, strict=True)) for level in itertools.product(*levels)]
+    return View(summary, options, chosen, panels, fixed)

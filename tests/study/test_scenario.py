@@ -66,7 +66,9 @@ def run_flipped(folder, levels):
     grid = Grid(levels, {name: scenario.role_of(name) for name in levels})
     settings = {"name": "flipped", "clip": True, "baseline": "CC", "theory": True}
     folder.mkdir(exist_ok=True)
-    design = prepare(folder, Design(grid, scenario, {"CC": quantifier_component(CC)}, 5, 0), settings, lambda _: None)
+    design = prepare(
+        folder, Design(grid, scenario, {"CC": quantifier_component({"_target_": CC})}, 5, 0), settings, lambda _: None
+    )
     compute(folder, design, Cluster("threads", 1), None)
     return simstudy.open_study(folder)
 

@@ -1,0 +1,140 @@
+"""The set of quantifiers, with the options that are factors, and its baseline."""
+
+import itertools
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from simstudy._config.factor_keys import is_reserved
+from simstudy._design.components import (
+    Component,
+    built_in_target,
+    locate,
+    plain_options,
+    quantifier_component,
+    quantifier_entry,
+)
+from simstudy._design.variants import Variant, option_text
+from simstudy._utils.errors import InputError, one_of
+from simstudy._utils.rounding import tidy
+
+MAX_QUANTIFIERS = 200
+_LONGEST_LABEL = 80
+_LONGEST_VALUE = 80  # as a label shows it
+
+
+def read_quantifiers(block: Any, factors: Collection[str] = ()) -> dict[str, Component]:
+    """Return a component per label. An option cannot vary under the name of one of the study's `factors`."""
+    components: dict[str, Component] = {}
+    for label, entry in _entries(block).items():
+        try:
+            if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
+                raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
+            own = _components(label, quantifier_entry(entry), factors, room=MAX_QUANTIFIERS - len(components))
+            for taken in own.keys() & components.keys():
+                raise InputError(f"the set would hold the label {taken!r} twice. Rename or remove one.")
+        except InputError as error:
+            raise InputError(f"quantifiers.{label}: {error}") from None
+        components |= own
+    return components
+
+
+def _entries(block: Any) -> dict[str, Any]:
+    if isinstance(block, list):  # built-ins by name
+        labels = [
+            entry if isinstance(entry, str) else getattr(entry, "__name__", repr(entry).removesuffix("()"))
+            for entry in block
+        ]
+        if len(set(labels)) < len(labels):
+            raise InputError(f"quantifiers={labels} repeats a name. Give each once.")
+        named = [{"_target_": f"simstudy.quantifiers.{entry}"} if isinstance(entry, str) else entry for entry in block]
+        block = dict(zip(labels, named, strict=True))
+    entries = {label: entry for label, entry in block.items() if entry is not None} if isinstance(block, dict) else {}
+    if not 0 < len(entries) <= MAX_QUANTIFIERS:
+        raise InputError(
+            f"quantifiers={block!s:.60} is not allowed. "
+            f"Give a set of 1 to {MAX_QUANTIFIERS}, such as quantifiers=sweeps."
+        )
+    return entries
+
+
+def _components(label: str, entry: Mapping[str, Any], factors: Collection[str], room: int) -> dict[str, Component]:
+    varied = _varied_options(entry)
+    for name in varied:
+        if is_reserved(name) or name in ("base_label", "auc", *factors):
+            raise InputError(
+                f"the option {name!r} cannot vary, as factors, results or figures use that name. "
+                "Rename it in your code."
+            )
+    if (count := math.prod(map(len, varied.values()))) > room:
+        raise InputError(
+            f"with its {count:,} more, the set passes the limit of {MAX_QUANTIFIERS} labels. Shorten a list."
+        )
+    if not varied:
+        return {label: quantifier_component(entry)}
+    components = {}
+    for values in itertools.product(*(_checked_values(name, given) for name, given in varied.items())):
+        variant = Variant(label, dict(zip(varied, values, strict=True)))
+        try:
+            components[variant.label] = replace(quantifier_component({**entry, **variant.values}), variant=variant)
+        except InputError as error:
+            raise InputError(f"in {variant.label!r}, {error}") from None
+    return components
+
+
+def _varied_options(entry: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """No built-in takes a list, so there a plain one varies the option too. A plug-in gets it whole."""
+    is_built_in = built_in_target(locate(entry["_target_"])) is not None
+    varied = {}
+    for name, given in entry.items():
+        if isinstance(given, Mapping) and list(given) == ["each"]:
+            given = given["each"]
+        elif not (is_built_in and isinstance(given, list)):
+            continue
+        values = given.tolist() if hasattr(given, "tolist") else given
+        if not isinstance(values, list | tuple | range) or not values:
+            raise InputError(f"{name} has each={values!r:.60}. Give a list of one or more values, as in [0.1,0.2].")
+        varied[name] = list(values)
+    return varied
+
+
+def _checked_values(name: str, given: list[Any]) -> list[Any]:
+    values: dict[str, Any] = {}
+    for own in plain_options({name: given})[name]:
+        value = tidy(own) if isinstance(own, float) else own
+        text = option_text(value)
+        if not text.strip() or not text.isprintable() or len(text) > _LONGEST_VALUE:
+            raise InputError(
+                f"{name}={own!r:.60} cannot be part of a label. Give 1 to {_LONGEST_VALUE} printable characters."
+            )
+        if text in values:
+            raise InputError(f"{name}={given!s:.80} repeats {text}. Give each value once.")
+        values[text] = value
+    return list(values.values())
+
+
+def as_written(quantifiers: Mapping[str, Component]) -> dict[str, dict[str, Any]]:
+    """Return the block that `read_quantifiers` makes these components of."""
+    block: dict[str, dict[str, Any]] = {}
+    for label, part in quantifiers.items():
+        base_label, values = part.variant or Variant(label, {})
+        constants = {name: value for name, value in part.options.items() if name not in values}
+        entry = block.setdefault(base_label, {"_target_": part.target, **constants})
+        for name, value in values.items():
+            each = entry.setdefault(name, {"each": []})["each"]
+            if option_text(value) not in map(option_text, each):
+                each.append(value)
+    return block
+
+
+def read_baseline(given: Any, quantifiers: Mapping[str, Component]) -> str:
+    """The label of a built-in whose options vary stands for its variant with the defaults, if there is one."""
+    wanted = "MS" if given is None else str(given)
+    if wanted in quantifiers:
+        return wanted
+    for label, part in quantifiers.items():
+        base_label, values = part.variant or Variant(label, {})
+        if base_label == wanted and part.built_in and part.options.keys().isdisjoint(values):
+            return label
+    return next(iter(quantifiers)) if given is None else one_of("baseline", wanted, quantifiers)

@@ -1,0 +1,53 @@
+"""A quantifier's options as factors. Each combination of their values is a variant, with a label of its own."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from simstudy._utils.errors import is_number, one_of, unknown
+from simstudy._utils.rounding import tidy
+
+
+class Variant(NamedTuple):
+    base_label: str
+    values: dict[str, Any]  # of the options that vary
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.base_label, *(f"{name}={option_text(value)}" for name, value in self.values.items())])
+
+
+def option_levels(variants: Mapping[str, Variant]) -> dict[str, list[Any]]:
+    """Return each option's values over all quantifiers: sorted numbers or, if any is none, text as it was given."""
+    given: dict[str, list[Any]] = {}
+    for variant in variants.values():
+        for name, value in variant.values.items():
+            given.setdefault(name, []).append(value)
+    return {
+        name: sorted(set(values)) if all(map(is_number, values)) else list(dict.fromkeys(map(option_text, values)))
+        for name, values in given.items()
+    }
+
+
+def check_level(key: str, value: Any, levels: list[Any]) -> None:
+    if option_text(value) not in map(option_text, levels):
+        raise unknown(f"value of {key}", value, map(option_text, levels))
+
+
+def labels_of(name: str, labels: Iterable[str], variants: Mapping[str, Variant], key: str) -> list[str]:
+    """Return the label, or all variants if `name` is their base label."""
+    labels = list(labels)
+    if name in labels:
+        return [name]
+    own = [label for label, variant in variants.items() if variant.base_label == name]
+    return own or [one_of(key, name, labels)]
+
+
+def option_text(value: Any) -> str:
+    """Write a value as a config would. 5 and 5.0 are one value."""
+    if isinstance(value, str):
+        return value
+    if is_number(value):
+        is_whole = isinstance(value, int) or (abs(value) < 1e15 and float(value).is_integer())
+        return str(int(value) if is_whole else tidy(value))
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
