@@ -15,7 +15,7 @@ from scipy import stats
 
 import simstudy
 from simstudy.families import Beta, Empirical, LogitNormal, Normal
-from simstudy.quantifiers import CS, MS, OWS, PACC, SCS, TAC, TMAX
+from simstudy.quantifiers import CS, FM, MS, OWS, PACC, SCS, TAC, TMAX, EDy
 
 
 def grades(values, counts):
@@ -48,7 +48,8 @@ FAMILIES = {
 }
 SETS = {
     "analytic": {"TAC": TAC(), "PACC": PACC(), "SCS": SCS(), "CS": CS(), "OWS": OWS()}
-    | {"SCS steps": SCS(rates="empirical", counts="empirical")},
+    | {"SCS steps": SCS(rates="empirical", counts="empirical"), "FM": FM(), "EDy": EDy()}
+    | {"PACC isotonic": PACC(calibrate="isotonic")},
     "bootstrap": {"MS": MS(), "TMAX": TMAX()},
 }
 REPLICATIONS = {"analytic": 2000, "bootstrap": 300}

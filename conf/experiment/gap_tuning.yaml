@@ -11,4 +11,4 @@ quantifiers:
   CS: {_target_: simstudy.quantifiers.CS, min_gap: *gaps}
   SCS: {_target_: simstudy.quantifiers.SCS, min_gap: *gaps}
   OWS: {_target_: simstudy.quantifiers.OWS}
-figures: {x: min_gap}
+figures: {x: min_gap, slice: {prevalence: 0.3}}

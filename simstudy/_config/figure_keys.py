@@ -45,7 +45,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     for name, value in options.slice.items():
         if one_of("dimension in figures.slice", name, dimensions) in option_values:
             check_level(f"figures.slice.{name}", value, option_values[name])
-        elif not is_number(value) or tidy(value) not in design.grid[name]:
+        elif not is_number(value) or tidy(float(value)) not in design.grid[name]:
             raise unknown(f"value of figures.slice.{name}", value, design.grid[name])
     if options.quantifiers:
         _check_varied([*axes, *(options.facets or [])], options.quantifiers, design)

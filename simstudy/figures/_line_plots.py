@@ -156,9 +156,10 @@ def curves(
     count = len(groups) * len(view.facets)
     columns = style.columns_for(len(view.facets), width)
     apart = columns == len(view.facets)  # each group of quantifiers then has a y axis of its own
+    alone = view.axes[0] in view.options.levels  # each panel has: an option does little, next to what a facet does
     row_height = 2.0 if count <= columns else 1.55
     figure = style.new_figure(width, 0.4 + math.ceil(count / columns) * row_height, note)
-    axes = style.panel_grid(figure, count, columns, sharex=True, sharey="row" if apart else "all")
+    axes = style.panel_grid(figure, count, columns, sharex=True, sharey=not alone and ("row" if apart else "all"))
     for place, panel in enumerate(axes):
         group_number, i = divmod(place, len(view.facets))
         facet = view.facets[i]
@@ -170,8 +171,11 @@ def curves(
                 panel.plot(at[crossed[label, i]], values[label, i][crossed[label, i]], **CROSS)
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
+        if alone:
+            shown = np.array([values[label, i] for label in groups[group_number]])
+            _measure_axis([panel], measure, shown, reference_value(summary, measure))
     rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]
-    for row, group in rows:
+    for row, group in [] if alone else rows:
         shown = np.array([own for (label, _), own in values.items() if label in group])
         _measure_axis(row, measure, shown, reference_value(summary, measure))
     style.label_axes(axes, columns, view.axes[0], style.wrapped(title, 1.4))

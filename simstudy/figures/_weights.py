@@ -23,7 +23,7 @@ def threshold_weights(
     width: str = "double",
     note: str = "",
 ) -> Figure:
-    """Draw the weights of SCS, CS and MS at a least gap of 1/4, beside those that give the least variance.
+    """Draw the weights of six sweeps, beside those that give the least variance. MS, CS and SCS have a gap of 1/4.
 
     Parameters
     ----------
@@ -42,17 +42,19 @@ def threshold_weights(
     """
     columns = 1 if width == "single" else style.columns_for(len(prevalences), width)
     rows = math.ceil(len(prevalences) / columns)
-    row_height = 1.2 if columns == 1 else 1.8
+    row_height = 1.5 if columns == 1 else 2.4
     figure = style.new_figure(width, 0.4 + row_height * rows, note)
     axes = style.panel_grid(figure, len(prevalences), columns, sharex=True, sharey=True)
-    styles = style.line_styles(["MS", "CS", "SCS"]) | {"optimal": {"color": "black", "linewidth": 1.4}}
+    styles = style.line_styles(["MS", "CS", "SCS", "SORD", "FMM", "EDy"]) | {
+        "optimal": {"color": "black", "linewidth": 1.4}
+    }
     drawn = []
     for panel, prevalence in zip(axes, prevalences, strict=True):
         weights = sweep_weights(
             pos, neg, prevalence=prevalence, n_test=n_test, n_val=n_val, val_prevalence=val_prevalence
         )
         for k, (name, look) in enumerate(styles.items()):
-            panel.plot(weights["threshold"], weights[name], label=name, markevery=(10 + 15 * k, 50), **look)
+            panel.plot(weights["threshold"], weights[name], label=name, markevery=(7 * k, 50), **look)
             drawn.append(np.nan_to_num(weights[name]))
         panel.set_title(f"prevalence = {style.number(prevalence)}")
         if np.isnan(weights["SCS"]).all():

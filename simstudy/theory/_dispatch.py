@@ -10,9 +10,10 @@ from simstudy.families import Uniform
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._closed_forms import uniform_variances
+from simstudy.theory._matching import energy_distance, weighted_median
 from simstudy.theory._means import averaged, counted
 from simstudy.theory._median import median_sweep
-from simstudy.theory._sweeps import continuous_sweep, least_gap, one_threshold
+from simstudy.theory._sweeps import at_validation_share, continuous_sweep, least_gap, one_threshold
 
 NO_MEDIAN_BIAS = "the median's bias, of order 1/n, has no known formula"
 
@@ -33,6 +34,9 @@ _THEORIES: dict[type, Callable[[Any, Classes, Setting], tuple[float, float]]] = 
     **dict.fromkeys((q.CC, q.Calibration, q.Mixed), counted),
     **dict.fromkeys((q.TAC, q.TX, q.TMAX, q.T50), one_threshold),
     **dict.fromkeys((q.MS, q.MS2), median_sweep),
+    **dict.fromkeys((q.SORD, q.FMM), weighted_median),
+    q.EDy: energy_distance,
+    q.FM: at_validation_share,
     **dict.fromkeys((q.PCC, q.PACC, q.OWS), averaged),
 }
 

@@ -1,6 +1,7 @@
-"""The limiting variance of Median Sweep: that of the median of a Gaussian process over the swept thresholds."""
+"""The limiting variance of a median sweep: that of the median of a Gaussian process over the swept thresholds."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -11,6 +12,7 @@ from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._limiting_curves import StepCurve
 from simstudy.theory._sweeps import check_region, least_gap, true_stretches
 
+Quantiles = Callable[[Array], Array]  # from shares of a median's weight to the thresholds below which they lie
 _THRESHOLDS = 64
 _CENTRAL = slice(_THRESHOLDS // 2 - 1, _THRESHOLDS // 2 + 1)  # the two places whose mean is a sorted path's median
 _PATHS = 4096
@@ -37,9 +39,9 @@ def _equal_shares(classes: Classes, min_gap: float, share: float, levels: Array)
     return np.interp(levels * totals[-1], mass_below, ends)
 
 
-def _factor(classes: Classes, setting: Setting, min_gap: float, share: float) -> Array:
+def _factor(classes: Classes, setting: Setting, quantiles: Quantiles) -> Array:
     """Return the Cholesky factor of the errors of the adjusted count, at thresholds that stand for equal shares."""
-    thresholds = _equal_shares(classes, min_gap, share, (np.arange(_THRESHOLDS) + 0.5) / _THRESHOLDS)
+    thresholds = quantiles((np.arange(_THRESHOLDS) + 0.5) / _THRESHOLDS)
     covariance = np.zeros((_THRESHOLDS, _THRESHOLDS))
     for weight, family in zip(setting.weights(), classes.families, strict=True):
         below = family.cdf(thresholds)
@@ -59,7 +61,12 @@ def median_sweep(quantifier: MS | MS2, classes: Classes, setting: Setting) -> tu
     if over_validation and classes.gap(classes.edges).min() < -min_gap:
         raise NoTheory("the gap is also below -min_gap")
     check_region(classes, setting, min_gap)
-    factor = _factor(classes, setting, min_gap, setting.val_share if over_validation else setting.alpha)
+    share = setting.val_share if over_validation else setting.alpha
+    return np.nan, median_variance(classes, setting, partial(_equal_shares, classes, min_gap, share))
+
+
+def median_variance(classes: Classes, setting: Setting, quantiles: Quantiles) -> float:
+    factor = _factor(classes, setting, quantiles)
     # The best linear mean of the path is independent of the rest and shifts the median one for one. Its variance is
     # exact, so only the median of the rest is left to the paths.
     direction = np.linalg.solve(factor, np.ones(_THRESHOLDS))
@@ -67,18 +74,21 @@ def median_sweep(quantifier: MS | MS2, classes: Classes, setting: Setting) -> tu
     length = np.linalg.norm(direction / largest) * largest  # scaled, or the squares might overflow
     rest = np.sort(_normals(_PATHS) @ (factor - direction / length / length).T)
     medians = rest[:, _CENTRAL].mean(axis=1)
-    return np.nan, (1 / length) ** 2 + float(np.mean(medians**2)) + setting.count_variance
+    return (1 / length) ** 2 + float(np.mean(medians**2)) + setting.count_variance
 
 
-def median_weights(classes: Classes, setting: Setting, min_gap: float) -> tuple[Array, Array]:
-    """Return thresholds, and the probability that the median is taken below each.
+def median_below(classes: Classes, setting: Setting, quantiles: Quantiles, levels: Array) -> Array:
+    """Return the probability that the median is taken below each of these quantiles.
 
     By Stein's lemma those probabilities are the weights of the mean that is nearest to the median.
     """
-    paths = _normals(8 * _PATHS) @ _factor(classes, setting, min_gap, setting.alpha).T
+    paths = _normals(8 * _PATHS) @ _factor(classes, setting, quantiles).T
     central = np.argsort(paths)[:, _CENTRAL]
     totals = np.r_[0, np.cumsum(np.bincount(central.ravel(), minlength=_THRESHOLDS))] / central.size
-    levels = np.linspace(0, 1, _FINE_STEPS + 1)
-    thresholds = _equal_shares(classes, min_gap, setting.alpha, levels)
-    smooth = PchipInterpolator(levels[:: _FINE_STEPS // _COARSE_STEPS], totals[:: _THRESHOLDS // _COARSE_STEPS])
-    return thresholds, smooth(levels)
+    return PchipInterpolator(np.linspace(0, 1, _COARSE_STEPS + 1), totals[:: _THRESHOLDS // _COARSE_STEPS])(levels)
+
+
+def median_weights(classes: Classes, setting: Setting, min_gap: float) -> tuple[Array, Array]:
+    """Return thresholds, and the probability that the median of MS is taken below each."""
+    quantiles, levels = partial(_equal_shares, classes, min_gap, setting.alpha), np.linspace(0, 1, _FINE_STEPS + 1)
+    return quantiles(levels), median_below(classes, setting, quantiles, levels)

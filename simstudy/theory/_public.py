@@ -10,12 +10,13 @@ from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families import Uniform
 from simstudy.families._scipy import as_family
-from simstudy.quantifiers import Quantifier
+from simstudy.quantifiers import FMM, SORD, EDy, Quantifier
 from simstudy.theory._bound import bound, optimal_weights
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._closed_forms import uniform_region
 from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance
 from simstudy.theory._limiting_curves import StepCurve
+from simstudy.theory._matching import weight_below
 from simstudy.theory._median import median_weights
 from simstudy.theory._sweeps import best_gap
 from simstudy.theory._true_region import Function, region_parts
@@ -233,13 +234,13 @@ def sweep_weights(
     Returns
     -------
     dict of ndarray
-        ``threshold``, and the densities ``SCS``, ``CS``, ``MS`` and ``optimal``; NaN for one that does not exist.
-        That of MS says how often the median is taken at each threshold.
+        ``threshold``, and the densities ``SCS``, ``CS``, ``MS``, ``SORD``, ``FMM``, ``EDy`` and ``optimal``; NaN for
+        one that does not exist. Those of MS, SORD and FMM say how often the median is taken at each threshold.
     """
     setting = setting_for(prevalence, n_test, n_val, val_prevalence, "fixed")
     ends = np.concatenate([as_family(family).ppf(np.array([0.001, 0.999])) for family in (pos, neg)])
     edges = np.linspace(ends.min(), ends.max(), _WEIGHT_CELLS + 1)
-    weights = {name: np.full(_WEIGHT_CELLS, np.nan) for name in ("SCS", "CS", "MS", "optimal")}
+    weights = {name: np.full(_WEIGHT_CELLS, np.nan) for name in ("SCS", "CS", "MS", "optimal", "SORD", "FMM", "EDy")}
     with contextlib.suppress(NoTheory), np.errstate(invalid="ignore"):
         classes = _classes(pos, neg)
         weights["optimal"] = optimal_weights(classes, setting, edges)
@@ -248,6 +249,9 @@ def sweep_weights(
         weights["CS"] = _shares_within(parts, edges, StepCurve(classes, setting.alpha).at)
         median_below = np.interp(edges, *median_weights(classes, setting, min_gap))
         weights["MS"] = np.diff(median_below) * (weights["SCS"] > 0)  # nothing between the region's parts
+    for kind in (SORD, FMM, EDy):
+        with contextlib.suppress(NoTheory), np.errstate(invalid="ignore"):
+            weights[kind.__name__] = np.diff(weight_below(kind, _classes(pos, neg), setting, edges))
     densities = {name: mass / np.diff(edges) for name, mass in weights.items()}
     return {"threshold": (edges[1:] + edges[:-1]) / 2} | densities
 

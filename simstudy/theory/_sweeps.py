@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from simstudy._utils.types import Array
-from simstudy.quantifiers import MS, MS2, TAC
+from simstudy.quantifiers import FM, MS, MS2, TAC
 from simstudy.quantifiers._anatomy import count_smoothing_of, policy_of, rate_model_of
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._continuous_sweeps import CS, LEAST_MASS, ContinuousSweep
@@ -175,6 +175,11 @@ def one_threshold(quantifier: TAC | Policy, classes: Classes, setting: Setting) 
     true_rates = classes.rates_at(threshold)
     setting.check_denominator(true_rates[0] - true_rates[1], true_rates * (1 - true_rates))
     return prediction
+
+
+def at_validation_share(quantifier: FM, classes: Classes, setting: Setting) -> tuple[float, float]:
+    """A threshold that varies with the validation counts adds nothing to first order: none has a bias."""
+    return one_threshold(TAC(threshold=setting.val_share), classes, setting)
 
 
 def true_stretches(classes: Classes, min_gap: float) -> tuple[Array, Array]:
