@@ -15,6 +15,7 @@ from bench import parts
 PARTS = {
     "grid": parts.grid,
     "cell": parts.one_cell,
+    "sweep": parts.own_sweep,
     "all": parts.all_quantifiers,
     "followup": parts.follow_up,
     "factors": parts.distortions,

@@ -17,6 +17,14 @@ from bench.stages import stage_seconds
 GRID = "+experiment=beta_grid"
 PEERS = ("quapy==0.2.3", "mlquantify==0.5.1")
 
+MEAN_SWEEP = """
+from simstudy.quantifiers import Sweep
+
+class MeanSweep(Sweep):
+    def combine(self, curve):
+        return curve.adjusted[curve.gap > 0.25].mean()
+"""
+
 
 class Row(NamedTuple):
     work: str
@@ -40,8 +48,17 @@ def one_cell() -> Iterator[Row]:
     yield Row("One cell, per further replication", (many - few) / yardstick("prevalence=0.3", "replications=3e5"), 1.0)
 
 
+def own_sweep() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "mean_sweep.py").write_text(MEAN_SWEEP)
+        study = ("--config-dir", folder, "prevalence=0.3", "quantifiers={Mean:{_target_:mean_sweep.MeanSweep}}", *BARE)
+        few, many = (study_cost(*study, f"replications={count}").cpu for count in (10_000, 310_000))
+    ratio = (many - few) / yardstick("prevalence=0.3", "replications=3e5")
+    yield Row("The same cell with a `Sweep` alone, whose `combine` is a mean", ratio, 1.5)
+
+
 def all_quantifiers() -> Iterator[Row]:
-    yield Row("`beta_grid quantifiers=all`", study_cost(GRID, "quantifiers=all", *BARE).cpu / yardstick(GRID), 2.0)
+    yield Row("`beta_grid quantifiers=all`", study_cost(GRID, "quantifiers=all", *BARE).cpu / yardstick(GRID), 2.5)
 
 
 def follow_up() -> Iterator[Row]:

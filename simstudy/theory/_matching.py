@@ -5,6 +5,7 @@ from scipy.interpolate import PchipInterpolator
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers import FMM, SORD, EDy
+from simstudy.quantifiers._numerics.rates import ROUNDING
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._median import Quantiles, median_below, median_variance
 
@@ -38,13 +39,16 @@ def weight_below(kind: type, classes: Classes, setting: Setting, thresholds: Arr
 
 
 def energy_distance(quantifier: EDy, classes: Classes, setting: Setting) -> tuple[float, float]:
-    """To first order it does not matter that the weights are estimated."""
+    """The weights come from the validation scores. To first order that adds no variance, but a bias."""
     gaps = classes.gap(classes.middles)
-    rises = _cell_weights(EDy, classes, setting) / np.where(gaps == 0, 1, gaps)
-    means, variances = classes.moments(np.cumsum(rises) - rises / 2)
-    gap = means[0] - means[1]
-    setting.check_denominator(gap, variances)
-    return 0.0, np.array(setting.weights()) @ variances / gap**2 + setting.count_variance
+    divisors = np.where(np.abs(gaps) < ROUNDING, np.inf, gaps)
+    rises = _cell_weights(EDy, classes, setting) / divisors  # of g, whose class means differ by 1
+    _, variances = classes.moments(np.cumsum(rises) - rises / 2)
+    setting.check_denominator(1.0, variances)
+    widths, rates = np.diff(classes.edges), np.array([classes.rate(side)(classes.middles) for side in range(2)])
+    pos_pull, neg_pull = (rates * (1 - rates)) @ widths / (gaps**2 @ widths) - 2 * variances
+    bias = (1 - setting.alpha) * neg_pull / setting.n_neg - setting.alpha * pos_pull / setting.n_pos
+    return bias, np.array(setting.weights()) @ variances + setting.count_variance
 
 
 def weighted_median(quantifier: SORD | FMM, classes: Classes, setting: Setting) -> tuple[float, float]:
