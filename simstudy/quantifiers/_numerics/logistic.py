@@ -27,15 +27,30 @@ class Calibrator(NamedTuple):
     coefficients: Array
 
     def log_ratio(self, scores: Array) -> Array:
-        first, second = _features(scores, self.unit, self.logit_only, self.centre, self.scale)
         constant, first_slope, second_slope = self.coefficients.T[:, :, None]
+        if self.logit_only:
+            return _logit(scores) * first_slope + constant
+        first, second = _features(scores, self.unit, self.centre, self.scale)
         return first * first_slope + second * second_slope + constant
 
 
-def _features(scores: Array, unit: bool, logit_only: bool, centre: Array, scale: Array) -> tuple[Array, Array]:
+@kernel
+def _odds(scores: Array) -> Array:
+    odds = np.empty(scores.shape)
+    for row in range(len(scores)):
+        for i in range(scores.shape[1]):
+            odds[row, i] = max(scores[row, i], _EDGE) / max(1 - scores[row, i], _EDGE)
+    return odds
+
+
+def _logit(scores: Array) -> Array:
+    odds = _odds(scores)
+    return np.log(odds, out=odds)  # NumPy's logarithm is vectorised, and numba's is not
+
+
+def _features(scores: Array, unit: bool, centre: Array, scale: Array) -> tuple[Array, Array]:
     if unit:
-        of_pos, of_neg = np.log(np.maximum(scores, _EDGE)), np.log(np.maximum(1 - scores, _EDGE))
-        return (of_pos - of_neg, np.zeros(scores.shape)) if logit_only else (of_pos, of_neg)
+        return np.log(np.maximum(scores, _EDGE)), np.log(np.maximum(1 - scores, _EDGE))
     standard = (scores - centre) * scale
     return standard, standard * standard
 
@@ -50,7 +65,7 @@ def fit_calibrator(pos: Array, neg: Array, unit: bool, logit_only: bool, weights
     centre = scores.mean(axis=1, keepdims=True)
     spread = np.ptp(scores, axis=1, keepdims=True)
     scale = 1 / np.where(spread > _TINY, spread, 1)
-    first, second = _features(scores, unit, logit_only, centre, scale)
+    first, second = (_logit(scores), np.zeros(scores.shape)) if logit_only else _features(scores, unit, centre, scale)
     ridges = np.full(len(scores), RIDGE)
     if logit_only:
         of_pos, of_neg = np.hsplit(first, [pos.shape[1]])

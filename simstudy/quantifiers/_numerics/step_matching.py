@@ -5,51 +5,62 @@ Between two neighbouring thresholds the curves are flat, with the values that th
 
 import numpy as np
 
-from simstudy._utils.jit import helper, kernel
+from simstudy._utils.jit import helper, kernel, summing
 from simstudy._utils.types import Array
 from simstudy.quantifiers._numerics.ranks import write_ranks
 
 _TIE = 1e-12  # of the total weight. Widths such as 0.3 - 0.2 and 0.2 - 0.1 differ by rounding alone.
-_VALUES, _WEIGHTS = 0, 1
+
+
+@summing
+def _weights_around(values: Array, weights: Array, pivot: float) -> tuple[float, float]:
+    """Return the weight of the values below the pivot, and that of those at or below it."""
+    below = up_to = 0.0
+    for i in range(len(values)):
+        weight = weights[i]
+        below += weight if values[i] < pivot else 0.0
+        up_to += weight if values[i] <= pivot else 0.0
+    return below, up_to
 
 
 @helper
-def _weighted_median(items: Array, count: int, spare: Array) -> float:
-    """Return the weighted median of the first `count` items, or NaN for none. Both arrays are overwritten.
+def _keep_side(values: Array, weights: Array, pivot: float, sign: float) -> int:
+    """Move the values above the pivot or, with a negative sign, below it to the front, and count them."""
+    kept, limit = np.uint64(0), sign * pivot
+    for i in range(len(values)):
+        value, weight = values[i], weights[i]
+        values[kept], weights[kept] = value, weight  # it stays only where the counter moves on
+        kept += np.uint64(sign * value > limit)
+    return int(np.int64(kept))
 
-    Quickselect, as in `ranks.median`. `wanted` is how much of the remaining items' weight lies below the median, and
-    `following` the least value that was dropped above them. If a value ends at half the weight exactly, every number
-    up to the next is a median, and the middle is taken.
+
+@helper
+def _weighted_median(values: Array, weights: Array) -> float:
+    """Return the weighted median, or NaN without any weight. Values without weight must be infinite.
+
+    Quickselect, which overwrites both arrays. `wanted` is how much of the remaining weight lies below the median, and
+    `following` the least value that was dropped above. If a value ends at half the weight exactly, every number up to
+    the next is a median, and the middle is taken.
     """
-    total = 0.0
-    for i in range(count):
-        total += items[_WEIGHTS, i]
+    count = len(values)
+    total, _ = _weights_around(values, weights, np.inf)
     wanted, slack = total / 2, _TIE * total
     following = np.inf
-    while count > 0:
-        values, weights = items[_VALUES], items[_WEIGHTS]
-        high_values, high_weights = spare[_VALUES], spare[_WEIGHTS]
+    while total > 0:
         a, b, c = values[count // 4], values[count // 2], values[3 * count // 4]
         pivot = max(min(a, b), min(max(a, b), c))
-        less = more = np.uint64(0)
-        below = up_to = 0.0
-        for i in range(count):
-            value, weight = values[i], weights[i]
-            values[less], weights[less] = value, weight
-            high_values[more], high_weights[more] = value, weight
-            less, more = less + np.uint64(value < pivot), more + np.uint64(value > pivot)
-            below, up_to = below + weight * (value < pivot), up_to + weight * (value <= pivot)
-        if less and below >= wanted - slack:
-            count, following = int(np.int64(less)), pivot
-        elif more and up_to < wanted - slack:
-            count, wanted = int(np.int64(more)), wanted - up_to
-            items, spare = spare, items
+        below, up_to = _weights_around(values[:count], weights[:count], pivot)
+        if below > 0 and below >= wanted - slack:
+            count, following = _keep_side(values[:count], weights[:count], pivot, -1.0), pivot
         elif up_to > wanted + slack:
             return pivot
         else:
-            for i in range(np.int64(more)):
-                following = min(following, high_values[i])
-            return (pivot + following) / 2
+            count = _keep_side(values[:count], weights[:count], pivot, 1.0)
+            if up_to >= wanted - slack or not count:
+                for i in range(count):
+                    following = min(following, values[i])
+                return (pivot + following) / 2
+            wanted -= up_to
     return np.nan
 
 
@@ -57,31 +68,37 @@ def _weighted_median(items: Array, count: int, spare: Array) -> float:
 def gap_weighted_medians(
     tests: Array, thresholds: Array, count: Array, tpr: Array, fpr: Array, scale: float, by_width: bool
 ) -> Array:
-    """Return each row's median adjusted count, weighted by the size of the gap.
+    """Return each row's median adjusted count over the thresholds, weighted by the size of the gap.
 
-    It merges the thresholds, at place k, with the test scores, at place j. With `by_width`, each step ends a flat
-    stretch that weighs by its width as well. Otherwise only the thresholds count. An item without weight is overwritten
-    by the next.
+    With `by_width`, the test scores are thresholds too, and each weighs by the distance from the one before it as well.
     """
     rows, n = tests.shape
     medians = np.empty(rows)
-    items, spare = np.empty((2, n + thresholds.shape[1])), np.empty((2, n + thresholds.shape[1]))
-    x = np.full(n + 1, np.inf)  # the last score ends the merge
+    values, weights = np.empty(thresholds.shape[1] + n), np.empty(thresholds.shape[1] + n)
+    ranks = np.empty(max(thresholds.shape[1], n), np.uint32)
+    x = np.full(n + 1, -np.inf)  # the scores start at place 1, so that each has one before it
     per_score = scale / n
     for row in range(rows):
         own = row % len(count)
-        at, t, f = thresholds[own], tpr[own], fpr[own]
-        for i in range(n):
-            x[i] = tests[row, i]
-        j = k = kept = np.uint64(0)
-        previous = at[0]
-        while np.int64(k) < count[own]:
-            is_score, end, gap = x[j] < at[k], min(x[j], at[k]), t[k] - f[k]
-            weight = abs(gap) * (end - previous if by_width else 1.0 - is_score)
-            items[_VALUES, kept], items[_WEIGHTS, kept] = ((n - np.float64(j)) * per_score - f[k]) / gap, weight
-            kept += np.uint64(weight > 0)
-            j, k, previous = j + np.uint64(is_score), k + np.uint64(not is_score), end
-        medians[row] = _weighted_median(items, int(np.int64(kept)), spare)
+        at, t, f, used = thresholds[own], tpr[own], fpr[own], count[own]
+        write_ranks(tests[row], at[:used], ranks)
+        for k in range(used):
+            values[k], weights[k] = ((n - np.float64(ranks[k])) * per_score - f[k]) / (t[k] - f[k]), abs(t[k] - f[k])
+        if by_width:
+            for j in range(n):
+                x[j + 1] = tests[row, j]
+            for k in range(1, used):  # the gap is 0 at the lowest threshold
+                weights[k] *= at[k] - max(at[k - 1], x[ranks[k]])
+            write_ranks(at[:used], tests[row], ranks)
+            for j in range(n):
+                upper = np.uint64(ranks[j])
+                gap, width = t[upper] - f[upper], x[j + 1] - max(x[j], at[upper - np.uint64(upper > 0)])
+                values[used + j] = ((n - j) * per_score - f[upper]) / gap
+                weights[used + j] = abs(gap) * width if x[j + 1] < at[upper] else 0.0  # else a threshold stands for it
+            used += n
+        for k in range(used):
+            values[k] = values[k] if weights[k] > 0 else np.inf
+        medians[row] = _weighted_median(values[:used], weights[:used])
     return medians
 
 
