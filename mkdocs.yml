@@ -21,6 +21,7 @@ nav:
   - clusters.md
   - figures.md
   - real-data.md
+  - lab.md
   - extending.md
   - limits.md
   - benchmarks.md

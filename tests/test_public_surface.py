@@ -19,6 +19,7 @@ GAP = "min_gap=0.25, pilot='TMAX'"
 CELL = "prevalence, n_test, n_val=None, val_prevalence=0.5"
 PANELS = "quantifiers=None, width='double'"
 LOOK = "width='double', note=''"
+WITH_CURVES = "CC TAC TX TMAX T50 MS MSAll MS2 CS SCS OWS FM SORD FMM EDy Calibration Mixed Sweep".split()
 # Each name with its parameters and their defaults. Those before the * keep their positions.
 NAMES = {
     "simstudy": {
@@ -32,17 +33,23 @@ NAMES = {
     },
     "simstudy.quantifiers": {
         **dict.fromkeys(["CC", "Calibration", "Mixed"], f"{COMMON}, threshold=0.5"),
-        **dict.fromkeys(["TAC", "AC", "ACC"], f"{STEPS}, threshold=0.5"),
+        **dict.fromkeys(["TAC", "AC", "ACC", "BBSE"], f"{STEPS}, threshold=0.5"),
         **dict.fromkeys(["TX", "TMAX", "T50", "MSAll"], STEPS),
-        **dict.fromkeys(["PCC", "PACC", "HDy"], f"{COMMON}, support=None, calibrate='none'"),
+        **dict.fromkeys(["PCC", "PACC", "SMM", "HDy"], f"{COMMON}, support=None, calibrate='none'"),
         "OWS": f"{COMMON}, support=None, calibrate='beta'",
         "ML": SMOOTH,
         "MS2": f"{STEPS}, min_gap=0.25",
         "MS": f"{STEPS}, {GAP}",
         "SCS": f"{SMOOTH}, {GAP}, counts='kernel'",
         "CS": f"{SMOOTH}, {GAP}, counts='kernel', weights='curve'",
-        "SLD": f"{COMMON}, support=None, calibrate='none', prior=None",
-        "DyS": f"{COMMON}, support=None, calibrate='none', bins=8",
+        **dict.fromkeys(["SLD", "EMQ"], f"{COMMON}, support=None, calibrate='none', prior=None"),
+        "DyS": f"{COMMON}, support=None, calibrate='none', bins=8, distance='hellinger'",
+        **dict.fromkeys(["SORD", "FMM", "EDy"], f"{COMMON}, support=None"),
+        "KDEy": f"{COMMON}, support=None, calibrate='none', bandwidth=0.1",
+        "FM": COMMON,
+        "Sweep": f"{STEPS}, thresholds='test', min_gap=None, pilot='TMAX', counts='empirical'",
+        "Sweep.combine": "self, curve",
+        **{f"{name}.curve": "self, test_scores" for name in WITH_CURVES},
         "Quantifier": COMMON,
         "Quantifier.fit": "self, X, y, *, base=None, groups=None",
         "Quantifier.predict": "self, X",
@@ -153,10 +160,12 @@ SETS = {
     "leading": "MS,CS,SCS,OWS",
     "thresholds": "CC,TAC,TX,TMAX,T50,MS,MSAll,MS2",
     "theory": "TAC,MS,CS,SCS,SCS known,OWS,Calibration,Mixed",
-    "all": "CC,TAC,TX,TMAX,T50,MS,MSAll,MS2,CS,SCS,OWS,PCC,PACC,SLD,SLD beta,ML,DyS,HDy,Calibration,Mixed",
+    "all": "CC,TAC,TX,TMAX,T50,MS,MSAll,MS2,CS,SCS,OWS,PCC,PACC,SLD,SLD beta,ML,DyS,HDy,Calibration,Mixed,"
+    "FM,SORD,FMM,EDy,KDEy,SLD bcts,SLD isotonic,DyS topsoe",
 }
 EXPERIMENTS = "smoke beta_grid thresholds all_quantifiers sweep_tuning uniform_theory beta_theory coverage normal_known"
 EXPERIMENTS += " normal_estimated skew_normal lequa_like my_scores auc_grid drift label_noise coarse_scores retraining"
+EXPERIMENTS += " gap_tuning"
 
 
 def promised_parameters(text):

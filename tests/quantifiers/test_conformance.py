@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import twins
 from helpers import BUILT_IN, beta_sample, estimate, fitted, labelled
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -68,6 +69,10 @@ def test_large_samples_reach_the_known_limit(name):
     tpr, fpr = stats.beta(4, 2).sf(0.5), stats.beta(2, 4).sf(0.5)
     count = 0.2 * tpr + 0.8 * fpr
     limits = {"CC": count, "PCC": 0.2 * 4 / 6 + 0.8 * 2 / 6, "Calibration": count * tpr + (1 - count) * fpr}
+    if name == "KDEy":  # its bandwidth does not shrink, so it fits smoothed classes to scores that are not smoothed
+        pos = stats.beta(4, 2).ppf((np.arange(400) + 0.5) / 400)
+        neg = 1 - pos
+        limits[name] = twins.kdey(pos, neg, np.r_[pos, neg, neg, neg, neg])
     found = estimate(name, *beta_sample(1, 100_000, 100_000, 100_000, 0.2), **consistent(name))
     assert found == pytest.approx(limits.get(name, 0.2), abs=0.01)
 

@@ -199,3 +199,31 @@ def test_scores_piled_at_the_ends():
     pos, neg = special.expit(rng.normal(7, 4, 150)), special.expit(rng.normal(-7, 4, 150))
     samples = pos.round(4), neg.round(4), np.r_[pos[:10], neg[:50]].round(4)
     assert both_sweeps(samples) == close(twins.sweeps(*map(twins.kernel_curve, samples), steps=20_000), 5e-4)
+
+
+@given(tied, tied, tied)
+def test_topsoe_on_ties(pos, neg, test):
+    expected = twins.dys(pos, neg, test, distance=twins.topsoe)
+    assert estimate("DyS", pos, neg, test, distance="topsoe") == close(expected, 1e-6)
+
+
+@pytest.mark.parametrize("bandwidth", [0.005, 0.1, 0.3])
+@pytest.mark.parametrize(("decimals", "sizes"), [(1, (120, 80, 60)), (12, (120, 80, 60)), (2, (4, 30, 9))])
+def test_kdey(bandwidth, decimals, sizes):
+    samples = [scores.round(decimals) for scores in beta_sample(5, *sizes)]
+    assert estimate("KDEy", *samples, bandwidth=bandwidth) == close(twins.kdey(*samples, bandwidth), 5e-4)
+
+
+@given(tied, tied, tied)
+def test_the_isotonic_calibration_on_ties(pos, neg, test):
+    expected = twins.isotonic(pos, neg, test)[2].mean()
+    assert estimate("PCC", pos, neg, test, calibrate="isotonic") == close(expected, 1e-9)
+
+
+@pytest.mark.parametrize("method", ["bcts", "isotonic"])
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_calibrated_scores_take_the_place_of_the_scores(method, decimals):
+    samples = [scores.round(decimals) for scores in beta_sample(4)]
+    calibrated = getattr(twins, method)(*samples)
+    for name, allowed in [("PCC", 1e-6), ("PACC", 1e-6), ("SLD", 1e-6), ("KDEy", 5e-4)]:
+        assert estimate(name, *samples, calibrate=method) == close(estimate(name, *calibrated), allowed), name

@@ -10,7 +10,7 @@ from scipy import special, stats
 import simstudy
 from simstudy import theory
 from simstudy.families import Beta, Family, Normal, Scipy, Uniform
-from simstudy.quantifiers import CC, CS, MS, MS2, OWS, PACC, SCS, SLD, T50, TAC, TMAX, TX, Calibration, Mixed
+from simstudy.quantifiers import CC, CS, FMM, MS, MS2, OWS, PACC, SCS, SLD, SORD, T50, TAC, TMAX, TX, Calibration, EDy, Mixed
 
 STEPS = SCS(rates="empirical", counts="empirical")
 CELL = {"prevalence": 0.3, "n_test": 200, "n_val": 1000}
@@ -98,9 +98,29 @@ def test_ows_is_predicted_on_cauchy_scores(tmp_path):
     np.testing.assert_allclose(summary.variance_theory, summary.variance, rtol=0.15)
 
 
+def test_the_matching_methods_theory_meets_simulation(tmp_path):
+    settings = {"prevalence": [0.1, 0.6], "n_test": 250, "n_val": 1000, "replications": 4000, "clip": False}
+    summary = run(tmp_path, quantifiers=["SORD", "FMM", "EDy", "FM"], theory=True, **settings).summary
+    np.testing.assert_allclose(summary.variance_theory, summary.variance, rtol=0.08)
+
+
+def test_edys_bias_from_a_small_class(tmp_path):
+    settings = {"prevalence": 0.9, "n_val": 200, "val_prevalence": 0.15, "replications": 4000, "clip": False}
+    family = {"pos": Normal(0.5, 2), "neg": Normal(0, 0.7)}
+    summary = run(tmp_path, family=family, quantifiers=["EDy"], theory=True, n_test=250, **settings).summary
+    assert summary.bias_theory.item() < -10 * summary.bias_mcse.item()
+    assert summary.bias_theory.item() == pytest.approx(summary.bias.item(), rel=0.2)
+
+
+def test_widths_have_no_theory_on_heavy_tails():
+    classes = stats.cauchy(3), stats.cauchy(0)
+    assert all("no variance" in theory.predict(own, *classes, **CELL).reason for own in (SORD(), EDy()))
+    assert theory.predict(FMM(), *classes, **CELL).variance > theory.variance_bound(*classes, **CELL).value
+
+
 def test_weights_sum_to_one():
     weights = theory.sweep_weights(Beta(4, 2), Beta(2, 4), **CELL)
-    for name in ("MS", "CS", "SCS", "optimal"):
+    for name in ("MS", "CS", "SCS", "SORD", "FMM", "EDy", "optimal"):
         assert np.trapezoid(weights[name], weights["threshold"]) == pytest.approx(1, abs=0.01)
 
 
