@@ -2,7 +2,7 @@
 
     python scripts/theory_page.py
 
-The studies go to outputs/ and take about ten minutes on two cores; a second run reuses them.
+The studies go to outputs/ and take about half an hour on two cores; a second run reuses them.
 """
 
 from pathlib import Path
@@ -13,7 +13,7 @@ import xarray as xr
 import simstudy
 from simstudy import figures
 from simstudy.families import Beta
-from simstudy.quantifiers import CS, MS, MS2, OWS, SCS, SLD, T50, TAC, TMAX, TX
+from simstudy.quantifiers import CS, FMM, MS, MS2, OWS, SCS, SLD, SORD, T50, TAC, TMAX, TX, EDy
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 INNER = [k / 10 for k in range(1, 10)]
@@ -96,7 +96,7 @@ def coverage() -> None:
 
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
-    sweeps = {"MS": MS(), "CS": CS(), "SCS": SCS(), "OWS": OWS()}
+    sweeps = {"MS": MS(), "CS": CS(), "SCS": SCS(), "SORD": SORD(), "FMM": FMM(), "EDy": EDy(), "OWS": OWS()}
     grid = summary("beta_grid", quantifiers=sweeps | {"SLD": SLD(calibrate="beta")}, theory=False)
     thresholds = {"TAC": TAC(), "TX": TX(), "TMAX": TMAX(), "T50": T50(), "MS2": MS2()}
     unclipped = summary("beta_grid", quantifiers=sweeps | thresholds, clip=False, replications=20_000)

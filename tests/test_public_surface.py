@@ -19,7 +19,7 @@ GAP = "min_gap=0.25, pilot='TMAX'"
 CELL = "prevalence, n_test, n_val=None, val_prevalence=0.5"
 PANELS = "quantifiers=None, width='double'"
 LOOK = "width='double', note=''"
-WITH_CURVES = "CC TAC TX TMAX T50 MS MSAll MS2 CS SCS OWS FM SORD FMM EDy Calibration Mixed Sweep".split()
+WITH_CURVES = "CC TAC TX TMAX T50 MS MSAll MS2 CS SCS OWS FM SORD FMM EDy Calibration Mixed Sweep"
 # Each name with its parameters and their defaults. Those before the * keep their positions.
 NAMES = {
     "simstudy": {
@@ -49,7 +49,7 @@ NAMES = {
         "FM": COMMON,
         "Sweep": f"{STEPS}, thresholds='test', min_gap=None, pilot='TMAX', counts='empirical'",
         "Sweep.combine": "self, curve",
-        **{f"{name}.curve": "self, test_scores" for name in WITH_CURVES},
+        **{f"{name}.curve": "self, test_scores" for name in WITH_CURVES.split()},
         "Quantifier": COMMON,
         "Quantifier.fit": "self, X, y, *, base=None, groups=None",
         "Quantifier.predict": "self, X",

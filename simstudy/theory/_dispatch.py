@@ -10,7 +10,7 @@ from simstudy.families import Uniform
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._closed_forms import uniform_variances
-from simstudy.theory._matching import energy_distance, weighted_median
+from simstudy.theory._gap_weighted import energy_distance, weighted_median
 from simstudy.theory._means import averaged, counted
 from simstudy.theory._median import median_sweep
 from simstudy.theory._sweeps import at_validation_share, continuous_sweep, least_gap, one_threshold

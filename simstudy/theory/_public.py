@@ -15,8 +15,8 @@ from simstudy.theory._bound import bound, optimal_weights
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._closed_forms import uniform_region
 from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance
+from simstudy.theory._gap_weighted import weight_below
 from simstudy.theory._limiting_curves import StepCurve
-from simstudy.theory._matching import weight_below
 from simstudy.theory._median import median_weights
 from simstudy.theory._sweeps import best_gap
 from simstudy.theory._true_region import Function, region_parts

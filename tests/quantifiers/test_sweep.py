@@ -105,13 +105,13 @@ def test_a_combine_may_change_its_curve(thresholds):
     assert sweep.aggregate_many([TEST, TEST]).tolist() == [sweep.aggregate(TEST)] * 2
 
 
-@pytest.mark.parametrize("returned", [None, np.ones(3), "0.5"])
+@pytest.mark.parametrize("returned", [None, np.ones(3), "half"])
 def test_what_is_no_number_is_refused(returned):
     class Odd(Sweep):
         def combine(self, curve):
             return returned
 
-    with pytest.raises(InputError, match="[Rr]eturn"):
+    with pytest.raises(InputError, match=r"[Rr]eturn"):
         swept(Odd(), POS, NEG, TEST)
 
 

@@ -95,7 +95,10 @@ def test_further_values_compute_only_themselves(tmp_path):
 
 
 def test_a_plugin_gets_a_plain_list_whole(tmp_path):
-    entries = {"whole": {"_target_": echo, "values": [0.1, 0.2]}, "own": {"_target_": echo, "values": {"each": [1, [2, 3]]}}}
+    entries = {
+        "whole": {"_target_": echo, "values": [0.1, 0.2]},
+        "own": {"_target_": echo, "values": {"each": [1, [2, 3]]}},
+    }
     found = run(tmp_path, quantifiers=entries).estimates.estimate.mean("replication").isel(prevalence=0).squeeze()
     assert found.to_series().to_dict() == pytest.approx({"whole": 0.3, "own values=1": 1, "own values=[2,3]": 5})
 
@@ -138,7 +141,7 @@ def test_bad_input_is_refused_by_name(entry, message, tmp_path):
 
 
 def test_a_label_that_a_variant_would_get_is_refused():
-    with pytest.raises(InputError, match="'SCS min_gap=0.1' twice"):
+    with pytest.raises(InputError, match=r"'SCS min_gap=0\.1' twice"):
         design_of(quantifiers={"SCS min_gap=0.1": MS(), "SCS": GAPS})
 
 

@@ -10,7 +10,25 @@ from scipy import special, stats
 import simstudy
 from simstudy import theory
 from simstudy.families import Beta, Family, Normal, Scipy, Uniform
-from simstudy.quantifiers import CC, CS, FMM, MS, MS2, OWS, PACC, SCS, SLD, SORD, T50, TAC, TMAX, TX, Calibration, EDy, Mixed
+from simstudy.quantifiers import (
+    CC,
+    CS,
+    FMM,
+    MS,
+    MS2,
+    OWS,
+    PACC,
+    SCS,
+    SLD,
+    SORD,
+    T50,
+    TAC,
+    TMAX,
+    TX,
+    Calibration,
+    EDy,
+    Mixed,
+)
 
 STEPS = SCS(rates="empirical", counts="empirical")
 CELL = {"prevalence": 0.3, "n_test": 200, "n_val": 1000}
