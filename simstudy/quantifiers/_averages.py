@@ -18,6 +18,7 @@ from simstudy.quantifiers._numerics.posteriors import (
     class_ratios,
     cross_fitted,
     density_ratios,
+    isotonic_posteriors,
     posterior,
     unlabelled_posteriors,
     unlabelled_ratios,
@@ -111,6 +112,9 @@ class PACC(PosteriorBased):
 
     def _score_function(self, batch: Batch) -> list[Array]:
         how = self._calibrating(batch.validation.unit)
+        if how.method == "isotonic" and min(class_sizes(batch.validation, None)) > 1:  # it overfits, as OWS does
+            folds, pos, neg = cross_fitted(batch.validation, how)
+            return [pos, neg, np.mean([isotonic_posteriors(rest, batch.test) for rest in folds], axis=0)]
         return [*class_posteriors(batch.validation, how), unlabelled_posteriors(batch, how)]
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from simstudy.families import Beta, Empirical, LogitNormal
-from simstudy.quantifiers import QuantifierWarning
+from simstudy.quantifiers import PACC, EDy, QuantifierWarning
 from simstudy.quantifiers._numerics.linear import ClassSpread, LinearEstimate
 
 pytestmark = pytest.mark.filterwarnings("ignore::simstudy.quantifiers.QuantifierWarning")
@@ -20,7 +20,7 @@ HARD = {
 }
 
 
-@pytest.mark.parametrize("name", ["TAC", "SCS", "CS", "OWS", "MS"])
+@pytest.mark.parametrize("name", ["TAC", "SCS", "CS", "OWS", "EDy", "MS"])
 @pytest.mark.parametrize("sampling", ["fixed", "binomial"])
 def test_an_intervals_width_matches_the_true_spread(name, sampling):
     rng = np.random.default_rng(0)
@@ -83,3 +83,10 @@ def test_a_higher_level_gives_a_wider_interval():
 def test_a_single_positive_gives_no_interval():
     with pytest.warns(QuantifierWarning, match="has no interval"):
         assert np.isnan(fitted("TAC", [0.9], [0.1, 0.2]).interval([0.1, 0.9])).all()
+
+
+def test_functions_that_are_fitted_to_a_small_class_still_cover(tmp_path):
+    quantifiers = {"isotonic": PACC(calibrate="isotonic"), "EDy": EDy()}
+    cell = {"prevalence": [0.01, 0.9], "n_test": 500, "n_val": 200, "val_prevalence": 0.1, "replications": 1000}
+    study = run(tmp_path, family=HARD["piled"], quantifiers=quantifiers, intervals=0.95, **cell)
+    assert study.summary.coverage.min() > 0.93

@@ -64,9 +64,18 @@ def class_ratios(validation: Validation, how: Calibrating) -> tuple[Array, Array
     return density_ratios(validation, how, validation.pos), density_ratios(validation, how, validation.neg)
 
 
+def _fitted_values(validation: Validation, how: Calibrating, scores: Array) -> Array:
+    if how.method == "isotonic":
+        return isotonic_posteriors(validation, scores)
+    return density_ratios(validation, how, scores)
+
+
 @shared
 def cross_fitted(validation: Validation, how: Calibrating) -> tuple[list[Validation], Array, Array]:
-    """Return the validation set without each fold, and both classes' ratios from the fit that left them out."""
+    """Return the validation set without each fold, and both classes' values from the fit that left them out.
+
+    The values are density ratios or, for the isotonic calibration, posteriors.
+    """
     pos, neg = validation.pos, validation.neg
     count = min(_FOLDS, pos.shape[1], neg.shape[1])
     # The scores are sorted, so dealing them in turn would make the folds more alike than chance does.
@@ -74,14 +83,14 @@ def cross_fitted(validation: Validation, how: Calibrating) -> tuple[list[Validat
     pos_folds = rng.permutation(pos.shape[1]) % count
     neg_folds = rng.permutation(neg.shape[1]) % count
     rests = []
-    pos_ratios, neg_ratios = np.empty(pos.shape), np.empty(neg.shape)
+    pos_values, neg_values = np.empty(pos.shape), np.empty(neg.shape)
     for fold in range(count):
         held_pos, held_neg = pos_folds == fold, neg_folds == fold
         rest = Validation(pos.compress(~held_pos, axis=1), neg.compress(~held_neg, axis=1), validation.unit)
-        pos_ratios[:, held_pos] = density_ratios(rest, how, pos.compress(held_pos, axis=1))
-        neg_ratios[:, held_neg] = density_ratios(rest, how, neg.compress(held_neg, axis=1))
+        pos_values[:, held_pos] = _fitted_values(rest, how, pos.compress(held_pos, axis=1))
+        neg_values[:, held_neg] = _fitted_values(rest, how, neg.compress(held_neg, axis=1))
         rests.append(rest)
-    return rests, pos_ratios, neg_ratios
+    return rests, pos_values, neg_values
 
 
 @shared
