@@ -1,5 +1,6 @@
 """A measure against one factor, or along the whole grid."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -135,58 +136,67 @@ def curves(
         (label, i): view.values(measure, label, facet) for label in view.labels for i, facet in enumerate(view.facets)
     }
     everything = np.array(list(values.values()))
-    tried = {(label, i): view.tried(label, view.facets[i]) for label, i in values}
-    styles, at = view.styles, view.levels(view.axes[0])
-    note = view.note_for(measure)
-    if f"{measure}_mcse" in summary:
-        note += " With 95% Monte Carlo error."
-    if any(np.isnan(values[key][tried[key]]).any() for key in values):
-        note += _GAPS
+    styles, (x,) = view.styles, view.axes
+    at, note = view.levels(x), _curves_note(view, measure, values)
     if everything.size == len(view.labels):
-        return _one_cell(view, measure, title, styles, width, f"{setting_text({view.axes[0]: at[0]})}. {note}")
-    crossed = {(label, i): view.often_undefined(measure, label, view.facets[i]) for label, i in values}
-    if any(places.any() for places in crossed.values()):
+        return _one_cell(view, measure, title, styles, width, f"{setting_text({x: at[0]})}. {note}")
+    if any(view.often_undefined(measure, label, view.facets[i]).any() for label, i in values):
         note += f" Crosses: {OFTEN_UNDEFINED}."
-    references = [label for label in view.labels if view.options.is_reference(label, view.axes[0])]
+    references = [label for label in view.labels if view.options.is_reference(label, x)]
     if references:
-        note += f" Lines without markers do not vary with {view.axes[0]}."
+        note += f" Lines without markers do not vary with {x}."
         styles |= {label: styles[label] | {"marker": ""} for label in references}
     by_label = dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True))
-    groups = _groups_with(references, by_label) if view.axes[0] in view.options.levels else _groups(by_label)
+    along_option = x in view.options.levels
+    groups = _groups_with(references, by_label) if along_option else _groups(by_label)
     count = len(groups) * len(view.facets)
     columns = style.columns_for(len(view.facets), width)
-    apart = columns == len(view.facets)  # each group of quantifiers then has a y axis of its own
-    alone = view.axes[0] in view.options.levels  # each panel has: an option does little, next to what a facet does
+    row_per_group = columns == len(view.facets)
+    # How many panels share a y axis. An option often does so little that the facets' differences would flatten it.
+    if along_option:
+        sharing, sharey = 1, "none"
+    elif row_per_group:
+        sharing, sharey = columns, "row"
+    else:
+        sharing, sharey = count, "all"
     row_height = 2.0 if count <= columns else 1.55
     figure = style.new_figure(width, 0.4 + math.ceil(count / columns) * row_height, note)
-    axes = style.panel_grid(figure, count, columns, sharex=True, sharey=not alone and ("row" if apart else "all"))
-    for place, panel in enumerate(axes):
-        group_number, i = divmod(place, len(view.facets))
-        facet = view.facets[i]
+    axes = style.panel_grid(figure, count, columns, sharex=True, sharey=sharey)
+    shown = []
+    for panel, (group, (i, facet)) in zip(axes, itertools.product(groups, enumerate(view.facets)), strict=True):
         panel.xaxis.update_units(at)  # text keeps its order, whichever values the first line has
-        for label in groups[group_number]:
-            own = tried[label, i]
-            _draw_line(panel, at[own], values[label, i][own], _errors(view, measure, label, facet)[own], label, styles)
-            if crossed[label, i].any():
-                panel.plot(at[crossed[label, i]], values[label, i][crossed[label, i]], **CROSS)
+        for label in group:
+            _draw_line(panel, view, measure, label, facet, styles[label])
         panel.set_title(style.wrapped(setting_text(facet), style.inches(width) / columns - 0.4))
         _factor_axis(panel, at)
-        if alone:
-            shown = np.array([values[label, i] for label in groups[group_number]])
-            _measure_axis([panel], measure, shown, reference_value(summary, measure))
-    rows = zip(np.split(np.array(axes), len(groups)), groups, strict=True) if apart else [(axes, view.labels)]
-    for row, group in [] if alone else rows:
-        shown = np.array([own for (label, _), own in values.items() if label in group])
-        _measure_axis(row, measure, shown, reference_value(summary, measure))
-    style.label_axes(axes, columns, view.axes[0], style.wrapped(title, 1.4))
-    _legends(figure, axes[columns - 1 :: columns] if apart else [], groups, styles, width)
+        shown.append([values[label, i] for label in group])
+    for first in range(0, count, sharing):
+        together = slice(first, first + sharing)
+        _measure_axis(axes[together], measure, np.concatenate(shown[together]), reference_value(summary, measure))
+    style.label_axes(axes, columns, x, style.wrapped(title, 1.4))
+    _legends(figure, axes[columns - 1 :: columns] if row_per_group else [], groups, styles, width)
     return figure
 
 
-def _draw_line(panel: Axes, at: Array, middle: Array, error: Array, label: str, styles: dict[str, Any]) -> None:
-    if len(at):
-        panel.fill_between(at, middle - error, middle + error, color=styles[label]["color"], alpha=0.2, linewidth=0)
-        panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **styles[label])
+def _curves_note(view: View, measure: str, values: dict[tuple[str, int], Array]) -> str:
+    note = view.note_for(measure)
+    if f"{measure}_mcse" in view.summary:
+        note += " With 95% Monte Carlo error."
+    if any(np.isnan(own[view.tried(label, view.facets[i])]).any() for (label, i), own in values.items()):
+        note += _GAPS
+    return note
+
+
+def _draw_line(panel: Axes, view: View, measure: str, label: str, facet: dict[str, Any], look: dict[str, Any]) -> None:
+    tried = view.tried(label, facet)
+    if not tried.any():
+        return
+    at, middle = view.levels(view.axes[0])[tried], view.values(measure, label, facet)[tried]
+    error, crossed = _errors(view, measure, label, facet)[tried], view.often_undefined(measure, label, facet)[tried]
+    panel.fill_between(at, middle - error, middle + error, color=look["color"], alpha=0.2, linewidth=0)
+    panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **look)
+    if crossed.any():
+        panel.plot(at[crossed], middle[crossed], **CROSS)
 
 
 def _one_cell(view: View, measure: str, title: str, styles: dict[str, Any], width: str, note: str) -> Figure:

@@ -54,6 +54,8 @@ class OptionAxes:
     def along(self, data: xr.DataArray, line: str) -> xr.DataArray:
         """Give data the options as dimensions, in place of `quantifier`. What was not tried is NaN."""
         sources = self.sources[line]
+        if not self.levels:
+            return data.sel(quantifier=sources.item())
         present = data.reset_coords(drop=True).reindex(quantifier=np.unique(sources.values))
         return present.sel(quantifier=sources)
 

@@ -20,7 +20,7 @@ from simstudy._scenarios.scores import AUC_TITLE
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
-from simstudy.figures._option_axes import OptionAxes, labels_with
+from simstudy.figures._option_axes import NOT_TRIED, OptionAxes, labels_with
 from simstudy.figures._style import line_styles, number
 
 StudyOrSummary = Study | xr.Dataset  # most figures need only the measures, which may also be a slice or a prediction
@@ -61,12 +61,9 @@ def styles_of(study: StudyOrSummary, options: Sequence[str] = ()) -> dict[str, d
     return {line: styles[line] for line in lines}
 
 
-def _fullest(summary: xr.Dataset) -> xr.DataArray:
-    return max(summary.data_vars.values(), key=lambda variable: variable.ndim)
-
-
 def factors_of(summary: xr.Dataset) -> list[str]:
-    return [str(dim) for dim in _fullest(summary).dims if dim != "quantifier"]
+    fullest = max(summary.data_vars.values(), key=lambda variable: variable.ndim)
+    return [str(dim) for dim in fullest.dims if dim != "quantifier"]
 
 
 def varying(summary: xr.Dataset) -> list[str]:
@@ -181,7 +178,11 @@ class View:
         return np.array(self.options.levels[name]) if name in self.options.levels else self.summary[name].values
 
     def tried(self, label: str, facet: Mapping[str, Any]) -> Array:
-        return self.values(xr.ones_like(_fullest(self.summary), dtype=float), label, facet) == 1
+        """Say where along the axes a line has a variant."""
+        sources = self.options.sources[label]
+        tried = (sources != NOT_TRIED).sel({name: value for name, value in facet.items() if name in sources.dims})
+        factors = {name: self.summary.sizes[name] for name in self.axes if name not in sources.dims}
+        return tried.expand_dims(factors).transpose(*self.axes).values
 
     def values(self, variable: Any, label: str, facet: Mapping[str, Any]) -> np.ndarray:
         data = self.summary[variable] if isinstance(variable, str) else variable

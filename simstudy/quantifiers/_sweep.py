@@ -79,6 +79,14 @@ class Sweep(CountBased):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        defaults = self._defaults()
+        for name, usual in Sweep._defaults().items():
+            in_class = getattr(type(self), name)
+            if in_class != usual and in_class != defaults.get(name):  # `__init__` has just replaced it
+                raise InputError(
+                    f"{name} = {in_class!r} in the body of {type(self).__name__} has no effect. "
+                    f"Write super().__init__({name}={in_class!r}, **options) in its __init__."
+                )
         # A subclass that sets a `min_gap` of its own afterwards must still get the whole curve.
         self._was_given_gap = self.min_gap is not None
 

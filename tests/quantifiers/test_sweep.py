@@ -144,3 +144,11 @@ def test_curves_give_the_estimates_again(samples):
     for name, combine, allowed in [("MS", np.median, 1e-12), ("SCS", np.mean, 2e-3)]:
         curve = fitted(name, pos, neg).curve(test)
         assert combine(curve.adjusted[curve.gap > 0.25]) == pytest.approx(estimate(name, *samples), abs=allowed)
+
+
+def test_an_option_in_the_class_body_is_not_ignored():
+    class OverValidation(Median):
+        thresholds = "validation"
+
+    with pytest.raises(InputError, match=r"Write super\(\).__init__\(thresholds='validation'"):
+        OverValidation()
