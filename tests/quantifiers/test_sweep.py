@@ -105,7 +105,7 @@ def test_a_combine_may_change_its_curve(thresholds):
     assert sweep.aggregate_many([TEST, TEST]).tolist() == [sweep.aggregate(TEST)] * 2
 
 
-@pytest.mark.parametrize("returned", [None, np.ones(3), "half"])
+@pytest.mark.parametrize("returned", [None, np.ones(3), []])
 def test_what_is_no_number_is_refused(returned):
     class Odd(Sweep):
         def combine(self, curve):
