@@ -8,7 +8,7 @@ from simstudy._cli.dry_run import description_of, try_plugins
 from simstudy._cli.shell import warn
 from simstudy._config.request import Request
 from simstudy._results.study import reader_of
-from simstudy._results.wording import closing_table, failure_lines, size_line, undefined_lines
+from simstudy._results.wording import closing_table, failure_lines, idle_option_lines, size_line, undefined_lines
 from simstudy._utils import jit
 from simstudy._workflows.pipeline import carry_out
 
@@ -26,7 +26,7 @@ def run_job(request: Request, progress: bool) -> int:
     summary = study.summary
     print(f"Computed {computed:,} estimates." if computed else "Nothing to compute: all estimates were stored.")
     print("", closing_table(summary), "", *undefined_lines(summary), *failure_lines(reader_of(study)), sep="\n")
-    for problem in problems:
+    for problem in [*idle_option_lines(summary), *problems]:
         warn(problem)
     print(f"Results: {request.folder}")
     return 1 if problems or _has_broken_plugin(summary) or not study.complete else 0

@@ -52,6 +52,8 @@ class Factors:
 
     def add(self, name: str, key: str, given: Any, check: Check = any_number, can_tie: bool = True) -> None:
         self._keys[name] = key
+        if isinstance(given, dict) and "each" in given:
+            raise InputError(f"{key} is a factor already. Give it a plain list, without each.")
         if isinstance(given, dict) and can_tie:
             self._ties[name] = _tie(key, given), check
         else:

@@ -92,6 +92,8 @@ def _varied_options(entry: Mapping[str, Any]) -> dict[str, list[Any]]:
             given = given["each"]
         elif not (is_built_in and isinstance(given, list)):
             continue
+        if isinstance(given, Mapping) and "stop" in given:  # what Hydra makes of range(...)
+            raise InputError(f"{name} has each=range(...), which is for --multirun. Write the values out, as in [1,2].")
         values = given.tolist() if hasattr(given, "tolist") else given
         if not isinstance(values, list | tuple | range) or not values:
             raise InputError(f"{name} has each={values!r:.60}. Give a list of one or more values, as in [0.1,0.2].")
@@ -133,8 +135,12 @@ def read_baseline(given: Any, quantifiers: Mapping[str, Component]) -> str:
     wanted = "MS" if given is None else str(given)
     if wanted in quantifiers:
         return wanted
-    for label, part in quantifiers.items():
-        base_label, values = part.variant or Variant(label, {})
-        if base_label == wanted and part.built_in and part.options.keys().isdisjoint(values):
+    variants = {label: own for label, part in quantifiers.items() if (own := part.variant) and own.base_label == wanted}
+    for label, variant in variants.items():
+        if quantifiers[label].built_in and quantifiers[label].options.keys().isdisjoint(variant.values):
             return label
-    return next(iter(quantifiers)) if given is None else one_of("baseline", wanted, quantifiers)
+    if given is None:
+        return next(iter(variants or quantifiers))
+    if variants:
+        raise InputError(f"baseline={wanted} has options that vary. Choose one of its labels: {', '.join(variants)}.")
+    return one_of("baseline", wanted, quantifiers)

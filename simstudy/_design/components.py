@@ -232,12 +232,16 @@ def quantifier_component(entry: Mapping[str, Any]) -> Component:
         options = {key: value for key, value in options.items() if value != defaults[key]}
     component = _component(entry["_target_"], factory, options)
     try:
-        component.quantifier()
+        built = component.quantifier()
     except Exception as error:
         problem = str(error) if isinstance(error, InputError) else f"it cannot be built: {describe(error)}."
         if any(isinstance(value, list) for value in options.values()):
             problem += " A plug-in gets a list whole; to try its values in turn, write {each: [...]}."
         raise InputError(problem) from None
+    if isinstance(built, Sweep):
+        for name, value in _inherited_options(built).items():
+            if component.options.get(name, value) != value:
+                raise InputError(f"{name} does not reach Sweep. Call super().__init__(**options) in __init__.")
     return component
 
 

@@ -1,6 +1,7 @@
 """A quantifier's options as factors. Each combination of their values is a variant, with a label of its own."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -18,15 +19,26 @@ class Variant(NamedTuple):
 
 
 def option_levels(variants: Mapping[str, Variant]) -> dict[str, list[Any]]:
-    """Return each option's values over all quantifiers: sorted numbers or, if any is none, text as it was given."""
+    """Return each option's values over all quantifiers: numbers, or text if any is no number.
+
+    Numbers are sorted, and come first. Other values keep the order in which they were given.
+    """
     given: dict[str, list[Any]] = {}
     for variant in variants.values():
         for name, value in variant.values.items():
             given.setdefault(name, []).append(value)
-    return {
-        name: sorted(set(values)) if all(map(is_number, values)) else list(dict.fromkeys(map(option_text, values)))
-        for name, values in given.items()
-    }
+    levels = {}
+    for name, values in given.items():
+        distinct = values if all(map(is_number, values)) else map(option_text, values)
+        levels[name] = sorted(dict.fromkeys(distinct), key=_place)
+    return levels
+
+
+def _place(value: float | str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return math.inf
 
 
 def check_level(key: str, value: Any, levels: list[Any]) -> None:

@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
+from simstudy._design.variants import Variant
 from simstudy._results.comparison import standings, verdicts
 from simstudy._results.reader import Reader
+from simstudy._results.varied_options import variants_in
 from simstudy._utils.text import aligned, with_error
 from simstudy.quantifiers._common.status import REASONS, Status
 
@@ -78,6 +80,22 @@ def undefined_lines(summary: xr.Dataset) -> list[str]:
             lines.append(f"{label}: no estimate in {counted(empty, 'cell')}, which its averages leave out.")
         if "n_no_interval" in summary and (count := int(summary.n_no_interval.sel(quantifier=label).sum())):
             lines.append(f"{label}: no interval for {counted(count, 'estimate')}. Each counts as a miss.")
+    return lines
+
+
+def idle_option_lines(summary: xr.Dataset) -> list[str]:
+    """Name the options whose values all gave the same results, as when a plug-in never uses one."""
+    measures = [name for name in ("bias", "mse", "width") if name in summary]
+    along: dict[tuple[str, str], list[str]] = {}  # the labels that differ in one option alone
+    for label, (base_label, values) in variants_in(summary).items():
+        for name in values:
+            others = {key: value for key, value in values.items() if key != name}
+            along.setdefault((Variant(base_label, others).label, name), []).append(label)
+    lines = []
+    for (line, name), labels in along.items():
+        first, *rest = (summary[measures].sel(quantifier=label).reset_coords(drop=True) for label in labels)
+        if rest and first.bias.notnull().any() and all(map(first.equals, rest)):
+            lines.append(f"{line}: every value of {name} gave the same results. Check that it uses that option.")
     return lines
 
 

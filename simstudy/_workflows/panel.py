@@ -14,6 +14,8 @@ from simstudy.quantifiers._common.inputs import within_unit
 from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
 from simstudy.quantifiers._common.status import REASONS, Status
 
+_OWN_LEVEL = "The interval is the function's own, and may have another level. Give it an option set to ${intervals}."
+
 
 class Row(NamedTuple):
     quantifier: str
@@ -62,6 +64,8 @@ class Panel:
                 if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
                     bounds, remark = self._interval(label, batch, value, spec, seed, ends)
                     cautions += runner.interval_cautions(batch)
+                if ends is not None and spec.level not in self.components[label].options.values():
+                    cautions.append(_OWN_LEVEL)
             estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
             yield Row(label, estimate, low, high, status.name.lower(), remark, cautions, about_interval(*bounds))
 

@@ -15,7 +15,7 @@ from simstudy._config.runs import request_of
 from simstudy._results.prediction import predicted_cube
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import with_variants
-from simstudy._results.wording import failure_lines
+from simstudy._results.wording import failure_lines, idle_option_lines
 from simstudy._utils.errors import InputError
 from simstudy._workflows.pipeline import carry_out
 
@@ -87,9 +87,10 @@ def run_study(
     if request.dry_run:
         raise InputError("dry_run=true is for the command line. predict_study builds the grid without simulating.")
     finished = carry_out(request, print if progress else None)
-    for problem in [*failure_lines(reader_of(finished.study)), *finished.problems]:
+    study = finished.study
+    for problem in [*failure_lines(reader_of(study)), *idle_option_lines(study.summary), *finished.problems]:
         warnings.warn(problem, stacklevel=2)
-    return finished.study
+    return study
 
 
 def predict_study(

@@ -144,7 +144,7 @@ def curves(
         note += f" Crosses: {OFTEN_UNDEFINED}."
     references = [label for label in view.labels if view.options.is_reference(label, x)]
     if references:
-        note += f" Lines without markers do not vary with {x}."
+        note += f" Lines without markers do not vary with {x}, and have no band."
         styles |= {label: styles[label] | {"marker": ""} for label in references}
     by_label = dict(zip(view.labels, np.split(everything, len(view.labels)), strict=True))
     along_option = x in view.options.levels
@@ -193,7 +193,8 @@ def _draw_line(panel: Axes, view: View, measure: str, label: str, facet: dict[st
         return
     at, middle = view.levels(view.axes[0])[tried], view.values(measure, label, facet)[tried]
     error, crossed = _errors(view, measure, label, facet)[tried], view.often_undefined(measure, label, facet)[tried]
-    panel.fill_between(at, middle - error, middle + error, color=look["color"], alpha=0.2, linewidth=0)
+    if not view.options.is_reference(label, view.axes[0]):  # their bands would pile up into one block
+        panel.fill_between(at, middle - error, middle + error, color=look["color"], alpha=0.2, linewidth=0)
     panel.plot(at, middle, label=label, markevery=math.ceil(len(at) / 15), **look)
     if crossed.any():
         panel.plot(at[crossed], middle[crossed], **CROSS)

@@ -361,9 +361,10 @@ class Quantifier(Params):
         if self._needs_base and base is None:
             raise InputError(f"{self!r} needs base=, a further unlabelled sample at the validation prevalence.")
         if not validation.unit and self._needs_unit(False):
+            options = ", or choose options for raw scores, such as calibrate='beta' or support='real'"
             raise InputError(
                 f"{self!r} needs probabilities in [0, 1], and the validation scores are not. "
-                "Give probabilities, or choose options for raw scores, such as calibrate='beta' or support='real'."
+                f"Give probabilities{options if hasattr(self, 'support') else ''}."
             )
         if base is not None:
             self._check_range(validation, base, "base scores")
@@ -373,7 +374,8 @@ class Quantifier(Params):
             return
         found = f"The {what} run from {rows.min():g} to {rows.max():g}, but {self!r} was fitted to scores in [0, 1]."
         if self._needs_unit(True):
-            raise InputError(f"{found} Give scores of the same kind, or set support='real'.")
+            option = ", or set support='real'" if hasattr(self, "support") else ""
+            raise InputError(f"{found} Give scores of the same kind{option}.")
         if getattr(self, "support", None) != "real":
             self._warn(f"{found} Check that both are on one scale.", depth=4)
 

@@ -38,6 +38,8 @@ class FromFunction(Quantifier):
         for row in range(len(values)):
             returned = self.function(*(np.array(rows[row % len(rows)]) for rows in batch.samples), **self.keywords)
             has_ends = isinstance(returned, tuple | list) and len(returned) == 3
-            values[row] = as_one_estimate(returned[0] if has_ends else returned, ", or a tuple (estimate, low, high)")
+            values[row] = as_one_estimate(
+                returned[0] if has_ends else returned, "It", ", or a tuple (estimate, low, high)"
+            )
             ends.append(returned[1:] if has_ends else None)
         return values, ends

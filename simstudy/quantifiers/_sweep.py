@@ -153,6 +153,8 @@ class Sweep(CountBased):
             whole_number("thresholds", self.thresholds, 2, _MOST_THRESHOLDS)
         elif not (isinstance(self.thresholds, str) and self.thresholds in ("test", "validation")):
             raise InputError(f"thresholds={self.thresholds!r} is not allowed. Give test, validation or a whole number.")
+        if isinstance(self.min_gap, str) and self.min_gap.lower() == "none":
+            raise InputError(f"min_gap={self.min_gap!r} is text. For no least gap, write null, or in Python None.")
         check_gap(0.25 if self.min_gap is None else self.min_gap, self.pilot)
 
     @property
@@ -201,7 +203,7 @@ class Sweep(CountBased):
             if not len(curve.threshold):
                 empty[row] = True
             elif not has_no_rates:
-                values[row] = as_one_estimate(self.combine(curve))
+                values[row] = as_one_estimate(self.combine(curve), "combine")
         estimates = Estimates.of(values, Status.NO_VALUE).unless(empty, Status.EMPTY_REGION)
         return estimates.unless(failed, Status.FIT_FAILED)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import assert_same_estimates, command, design_of, run, write
+from helpers import ROOT, assert_same_estimates, command, design_of, run, write
 
 import simstudy
 from simstudy import InputError, figures
@@ -36,6 +36,11 @@ class Quantile(Sweep):
 
     def combine(self, curve):
         return np.quantile(curve.adjusted[curve.gap > 0.25], self.level)
+
+
+class Forgetful(Quantile):
+    def __init__(self, **options):
+        super().__init__()
 
 
 def echo(val_pos, val_neg, test, values=0, width=0, pos_a=0):
@@ -131,6 +136,7 @@ def test_a_sweeps_inherited_options_are_stored_and_guarded(tmp_path):
         ({"_target_": echo, "pos_a": {"each": [1, 2]}}, "'pos_a' cannot vary"),
         ({"_target_": echo, "values": {"each": ["a\nb"]}}, "cannot be part of a label"),
         ({"_target_": echo, "values": {"each": list(range(201))}}, "limit of 200"),
+        ({"_target_": Forgetful, "min_gap": {"each": [0.3]}}, "min_gap does not reach Sweep"),
         ({"_target_": Sweep}, "lacks combine"),
     ],
 )
@@ -160,7 +166,7 @@ def test_curves_take_an_option_as_their_axis(tuned):
 
 def test_two_options_span_a_surface(tuned):
     panel, _ = figures.surface(tuned, "bias", "min_gap", "bandwidth", facets=[], quantifiers="SCS").axes
-    expected = tuned.summary.bias.sel(prevalence=0.2).squeeze().values[4:].reshape(2, 2).T
+    expected = tuned.summary.bias.sel(prevalence=0.2).squeeze().values[4:].reshape(2, 2).T[::-1]  # numbers come first
     np.testing.assert_array_equal(panel.collections[0].get_array(), expected)
     with pytest.raises(InputError, match="bandwidth varies for none of TAC"):
         figures.curves(tuned, x="bandwidth", quantifiers=["TAC"])
@@ -187,7 +193,19 @@ def test_a_function_may_return_its_own_interval(tmp_path):
         summary = run(tmp_path / "with", quantifiers=entries, intervals=0.95).summary.squeeze()
     assert summary.coverage.values.tolist() == [[1, 1, 0], [0, 1, 0]]
     np.testing.assert_allclose(summary.width[:, :2], [[0.2, 0.75]] * 2)
-    assert (run(tmp_path / "without", quantifiers=entries).estimates.estimate == 0.25).all()
+    with pytest.warns(UserWarning, match="own: every value of reach gave the same results"):
+        assert (run(tmp_path / "without", quantifiers=entries).estimates.estimate == 0.25).all()
+
+
+def test_quantify_tells_a_function_its_level_or_says_that_it_cannot(tmp_path):
+    write(tmp_path / "conf" / "ends.py", "def ends(pos, neg, test, level=0.9):\n    return 0.1, 0, level\n")
+    files = [f"{key}={ROOT}/tests/cases/clean_{name}.csv" for key, name in (("validation", "val"), ("test", "test"))]
+    keys = ["quantifiers={told:{_target_:ends.ends,level:'${intervals}'},not:{_target_:ends.ends}}", "level=0.5"]
+    done = command("--config-dir", "conf", *files, *keys, "output=out.csv", module="simstudy.quantify", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    rows = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert rows.high.tolist() == [0.5, 0.9]
+    assert rows.note.str.contains("another level").tolist() == [False, True]
 
 
 @pytest.mark.slow

@@ -73,12 +73,13 @@ def as_estimates(returned: Any) -> Array:
     return np.array(np.ma.filled(values.astype(float), np.nan))
 
 
-def as_one_estimate(returned: Any, other_form: str = "") -> float:
+def as_one_estimate(returned: Any, source: str, other_form: str = "") -> float:
     if type(returned) in (float, np.float64):
         return returned
-    if returned is None or np.size(returned) != 1:
+    is_several = isinstance(returned, tuple | list) and len(returned) > 1  # NumPy cannot count a ragged one
+    if returned is None or is_several or np.size(returned) != 1:
         shown = " ".join(f"{returned!r:.60}".split())
-        raise InputError(f"It returned {shown}. Return one number: the share of positives, or NaN{other_form}.")
+        raise InputError(f"{source} returned {shown}. Return one number: the share of positives, or NaN{other_form}.")
     return as_estimates(returned).item()
 
 

@@ -66,8 +66,10 @@ def plugin_interval(
 
 def checked_ends(returned: Any, source: str) -> Array:
     bounds = as_estimates(returned).ravel()
-    if len(bounds) != 2 or bounds[0] > bounds[1]:
+    if len(bounds) != 2:
         raise InputError(f"{source} {returned!r:.60}. Return (low, high).")
+    if bounds[0] > bounds[1]:
+        raise InputError(f"{source} a low end of {bounds[0]:g} and a high one of {bounds[1]:g}. Return (low, high).")
     return bounds
 
 
