@@ -105,6 +105,8 @@ def main() -> int:
 
     overrides = settings_of(arguments.settings)
     changes = {key: overrides.pop(key) for key in list(overrides) if key.startswith("quantifiers.")}
+    if isinstance(overrides.get("quantifiers"), dict):  # it is resolved with the set's other keys
+        changes["quantifiers"], overrides["quantifiers"] = overrides["quantifiers"], {}
     config = typed(QuantifyKeys, nested(overrides))
     output, figure = _destination("output", config.output, ("csv",)), _destination("figure", config.figure, FORMATS)
     if output and output.exists() and not _holds_estimates(output):

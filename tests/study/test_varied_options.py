@@ -102,10 +102,10 @@ def test_further_values_compute_only_themselves(tmp_path):
 def test_a_plugin_gets_a_plain_list_whole(tmp_path):
     entries = {
         "whole": {"_target_": echo, "values": [0.1, 0.2]},
-        "own": {"_target_": echo, "values": {"each": [1, [2, 3]]}},
+        "own": {"_target_": echo, "values": {"each": [0.5, [2, 3]]}},
     }
     found = run(tmp_path, quantifiers=entries).estimates.estimate.mean("replication").isel(prevalence=0).squeeze()
-    assert found.to_series().to_dict() == pytest.approx({"whole": 0.3, "own values=1": 1, "own values=[2,3]": 5})
+    assert found.to_series().to_dict() == pytest.approx({"whole": 0.3, "own values=0.5": 0.5, "own values=[2,3]": 5})
 
 
 def test_a_sweeps_inherited_options_are_stored_and_guarded(tmp_path):
