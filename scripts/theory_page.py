@@ -2,7 +2,7 @@
 
     python scripts/theory_page.py
 
-The studies go to outputs/ and take about half an hour on two cores; a second run reuses them.
+The studies go to outputs/ and take about an hour on two cores; a second run reuses them.
 """
 
 from pathlib import Path

@@ -85,6 +85,7 @@ def test_a_single_positive_gives_no_interval():
         assert np.isnan(fitted("TAC", [0.9], [0.1, 0.2]).interval([0.1, 0.9])).all()
 
 
+@pytest.mark.slow
 def test_functions_that_are_fitted_to_a_small_class_still_cover(tmp_path):
     quantifiers = {"isotonic": PACC(calibrate="isotonic"), "EDy": EDy()}
     cell = {"prevalence": [0.01, 0.9], "n_test": 500, "n_val": 200, "val_prevalence": 0.1, "replications": 1000}

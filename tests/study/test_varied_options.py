@@ -197,6 +197,7 @@ def test_a_function_may_return_its_own_interval(tmp_path):
         assert (run(tmp_path / "without", quantifiers=entries).estimates.estimate == 0.25).all()
 
 
+@pytest.mark.slow
 def test_quantify_tells_a_function_its_level_or_says_that_it_cannot(tmp_path):
     write(tmp_path / "conf" / "ends.py", "def ends(pos, neg, test, level=0.9):\n    return 0.1, 0, level\n")
     files = [f"{key}={ROOT}/tests/cases/clean_{name}.csv" for key, name in (("validation", "val"), ("test", "test"))]

@@ -122,6 +122,7 @@ def test_the_matching_methods_theory_meets_simulation(tmp_path):
     np.testing.assert_allclose(summary.variance_theory, summary.variance, rtol=0.08)
 
 
+@pytest.mark.slow
 def test_edys_bias_from_a_small_class(tmp_path):
     settings = {"prevalence": 0.9, "n_val": 200, "val_prevalence": 0.15, "replications": 4000, "clip": False}
     family = {"pos": Normal(0.5, 2), "neg": Normal(0, 0.7)}
