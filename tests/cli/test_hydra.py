@@ -91,6 +91,7 @@ def test_a_stored_config_keeps_escaped_text(tmp_path):
     assert folders(config_dir=tmp_path, config_name="config") == [Path("a${b}")]
 
 
+@pytest.mark.slow
 def test_a_run_dir_is_the_result_folder_unless_output_is_set(main):
     main(*QUICK, "hydra.run.dir=runs/é (${seed})", "hydra.output_subdir=.hydra")
     assert studies_in(".") == ["runs/é (0)"]
@@ -152,6 +153,7 @@ def test_numbers_can_come_from_the_environment(monkeypatch):
     assert folders(*(f"{key}=${{oc.env:TASK}}" for key in keys)) == folders(*(f"{key}=7" for key in keys))
 
 
+@pytest.mark.slow
 def test_without_hydras_folders_a_sweep_leaves_only_its_results(main):
     main("-m", *QUICK, "seed=1,2")
     assert os.listdir() == ["outputs"]
@@ -227,6 +229,7 @@ def test_cfg_prints_parts_and_resolves(main):
     assert (everything["seed"], everything["hydra"]["launcher"]["name"]) == (0, "simstudy")
 
 
+@pytest.mark.slow
 def test_info_shows_where_the_config_comes_from(tmp_path):
     done = command("--info", "+experiment=normal_known", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

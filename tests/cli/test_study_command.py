@@ -37,6 +37,7 @@ def test_help_and_dry_run_write_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("output", ["mine", "mine/thesis.tex", "mine/thesis.tex/inside"])
+@pytest.mark.slow
 def test_an_unusable_folder_is_refused_briefly(tmp_path, output):
     write(tmp_path / "mine" / "thesis.tex", "precious")
     done = command(*QUICK, f"output={output}", cwd=tmp_path)

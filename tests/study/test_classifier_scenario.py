@@ -72,6 +72,7 @@ def test_no_item_is_in_two_sets(fits, settings):
         assert (batch.test > 0.5).mean() == batch.truth
 
 
+@pytest.mark.slow
 def test_one_training_serves_all_other_factors_and_is_seeded_by_its_replication(tmp_path, fits):
     grid = {"prevalence": np.linspace(0, 1, 51), "n_test": [20, 50], "n_val": [40, 80], "temperature": [1, 2]}
     run(tmp_path, scenario=scenario(Spy(), NAMED, [30, 60]), **grid, replications=5)
@@ -97,6 +98,7 @@ def test_random_classifiers_repeat_also_when_built_again(classifier):
     assert first.validation.pos.mean() > first.validation.neg.mean()
 
 
+@pytest.mark.slow
 def test_growth_interruptions_and_replay_agree_without_the_file(tmp_path):
     file = tmp_path / "features.csv"
     TABLE.to_csv(file, index=False)

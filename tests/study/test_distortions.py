@@ -123,6 +123,7 @@ def test_only_estimates_that_need_an_empty_class_are_undefined():
     assert not outcome.failures
 
 
+@pytest.mark.slow
 def test_the_published_variances_with_a_simple_random_validation_sample():
     """Kloos, Meertens, Scholtus and Karch (2020), table 2, but for the population: see the test that follows."""
     tac, calibration = published_design(n_test=3000, replications=20_000)
@@ -147,6 +148,7 @@ def published_design(**settings):
     return simulated(**settings, quantifiers=["TAC", "Calibration"]).values[0, 0].var(axis=1, ddof=1)
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_same_in_any_grid_and_replays(tmp_path):
     settings = {"val_sampling": "binomial", "quantifiers": ["MS", "CS"], "drift_neg": {"tie": "drift_pos", "scale": -1}}
     settings |= {"temperature": {"tie": "prevalence", "offset": 0.5}}

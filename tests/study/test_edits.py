@@ -105,6 +105,7 @@ def test_an_edit_that_shows_in_one_cell_only_is_noticed(tmp_path):
         run_plugin(tmp_path / "out", tmp_path, **sizes)
 
 
+@pytest.mark.slow
 def test_two_config_folders_each_run_their_own_file(tmp_path):
     for turn, number in enumerate(["2", "4", "2"]):
         write_plugin(tmp_path / number, f"{Q}return 1 / helper_of_q.K", number)
@@ -138,6 +139,7 @@ def test_what_a_plugin_changes_by_running_is_no_edit(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_rounding_in_single_precision_is_neither_an_edit_nor_randomness(tmp_path):
     class Single(Quantifier):
         def estimate_batch(self, val_pos, val_neg, test):
@@ -148,6 +150,7 @@ def test_rounding_in_single_precision_is_neither_an_edit_nor_randomness(tmp_path
         assert run(tmp_path, quantifiers={"mine": Single()}, replications=replications).complete
 
 
+@pytest.mark.slow
 def test_a_plugin_with_randomness_of_its_own_warns_and_grows(tmp_path):
     write_plugin(tmp_path, f"{Q}return np.random.default_rng().random()")
     first = run_plugin(tmp_path / "out", tmp_path, replications=5).estimates.load()
@@ -177,6 +180,7 @@ def test_a_changed_default_is_never_mixed_in(tmp_path, monkeypatch):
         run(tmp_path, replications=50)
 
 
+@pytest.mark.slow
 def test_a_summary_from_other_code_is_made_anew(tmp_path):
     current = run(tmp_path, theory=True).summary
     outdated = current.assign(variance_theory=2 * current.variance_theory).assign_attrs(source="other")
@@ -215,6 +219,7 @@ def test_a_released_folder_is_found_under_its_default_name_and_grows(released, n
     assert (grown.estimates.status > 0).all()
 
 
+@pytest.mark.slow
 def test_a_released_folder_is_not_served_for_an_edited_plugin(released):
     file = released / "conf" / "stored_methods.py"
     write(file, file.read_text().replace("POWER = 2", "POWER = 3"))
@@ -223,6 +228,7 @@ def test_a_released_folder_is_not_served_for_an_edited_plugin(released):
         simstudy.run_study(**RELEASED, **WITH_PLUGINS, output="outputs/study-fc2923")
 
 
+@pytest.mark.slow
 def test_a_corrected_label_is_named_with_its_reason_and_the_others_grow(released):
     settings = RELEASED | {"family": "normal", "output": "real_line"}
     with pytest.warns(UserWarning, match="^OWS: stored before a correction"):

@@ -88,6 +88,7 @@ def test_changes_to_stored_numbers_are_refused(tmp_path, finished, change, messa
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_new_sampler_is_never_mixed_in(tmp_path, monkeypatch):
     run(tmp_path)
     monkeypatch.setattr("simstudy._store.store.DRAW_SCHEME", 2)

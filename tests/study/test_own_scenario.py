@@ -55,6 +55,7 @@ def test_errors_are_measured_from_each_replications_truth(tmp_path):
     assert figures.zip_plot(study).axes
 
 
+@pytest.mark.slow
 def test_growth_interruptions_damage_and_replay_agree(tmp_path, folder):
     keys = {"config_dir": folder, "scenario": "tilted"}
     whole = keys | {

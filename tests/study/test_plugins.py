@@ -133,6 +133,7 @@ OBJECTS = {
 
 
 @pytest.mark.parametrize("kind", OBJECTS)
+@pytest.mark.slow
 def test_any_distribution_can_be_a_class(tmp_path, kind):
     if kind.startswith("stats.") and not hasattr(stats, "Mixture"):
         pytest.skip("SciPy has these from 1.15 on")
@@ -145,6 +146,7 @@ def test_any_distribution_can_be_a_class(tmp_path, kind):
         run(tmp_path, family={"pos": stats.rv_histogram(([1, 2], [0, 0.5, 1])), "neg": stats.uniform()}, **settings)
 
 
+@pytest.mark.slow
 def test_scores_in_memory_give_what_their_file_gives(tmp_path):
     pos, neg, _ = beta_sample(0)
     path = score_file(tmp_path / "scores.csv", pos, neg)
@@ -193,6 +195,7 @@ def test_a_failure_in_the_bootstrap_costs_only_the_interval(tmp_path):
     assert (summary.coverage == 0).all()
 
 
+@pytest.mark.slow
 def test_a_dry_run_tries_each_plugin(tmp_path, config_dir):
     write(config_dir / "my_code.py", CODE.replace("test += shift", "test += shfit"))
     done = command("--config-dir", config_dir, "quantifiers=mine", "dry_run=true", cwd=tmp_path)

@@ -11,6 +11,7 @@ def from_file(output, path, **settings):
     return run(output, family="empirical", **{"family.file": str(path)}, **settings)
 
 
+@pytest.mark.slow
 def test_the_study_keeps_its_own_copy(tmp_path):
     pos, neg, _ = beta_sample(0)
     path = score_file(tmp_path / "my scores é.csv", pos, neg)

@@ -68,6 +68,7 @@ def test_halves_round_to_even_for_shares_as_typed():
 
 
 @pytest.mark.parametrize("case", reference("beta_cells"))
+@pytest.mark.slow
 def test_a_separate_program_finds_the_same_bias_and_mse(tmp_path, case):
     cell = {
         key.replace("pos_", "family.pos.").replace("neg_", "family.neg."): value for key, value in case["cell"].items()
