@@ -134,7 +134,7 @@ def main() -> int:
     block = config.quantifiers
     chosen = {"quantifiers": loader.option("quantifiers", block) if isinstance(block, str) else block}
     apply_all(chosen, changes)
-    components = read_quantifiers(resolved(chosen | {"intervals": request.level})["quantifiers"])
+    components = read_quantifiers(resolved(overrides | chosen | {"intervals": request.level})["quantifiers"])
     if config.base and not any(component.name == "Mixed" for component in components.values()):
         components |= read_quantifiers(["Mixed"])
     files = ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)

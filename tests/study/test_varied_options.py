@@ -220,3 +220,12 @@ def test_a_sweep_of_runs_on_worker_processes(tmp_path):
     cube = simstudy.combine_studies(tmp_path / "out")
     np.testing.assert_array_equal(cube.level.sel(quantifier=["MS", "Q level=0.4"]), [np.nan, 0.4])
     np.testing.assert_allclose(cube.mse.sel(quantifier="Q level=0.5"), cube.mse.sel(quantifier="MS"))
+
+
+@pytest.mark.slow
+def test_a_set_in_quantifys_command_may_refer_to_its_other_keys(tmp_path):
+    files = [f"{key}={ROOT}/tests/cases/clean_{name}.csv" for key, name in (("validation", "val"), ("test", "test"))]
+    keys = ["quantifiers={CC:{_target_:simstudy.quantifiers.CC,threshold:'${seed}'}}", "seed=2", "resamples=0"]
+    done = command(*files, *keys, "output=out.csv", module="simstudy.quantify", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert pd.read_csv(tmp_path / "out.csv").estimate.tolist() == [0]
