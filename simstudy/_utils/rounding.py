@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from functools import lru_cache
 
 
 def tidy(value: float) -> float:
@@ -10,6 +11,7 @@ def tidy(value: float) -> float:
     return (short if math.isclose(short, value, rel_tol=2e-15) else float(value)) + 0.0
 
 
+@lru_cache(maxsize=4096)
 def positives(share: float, size: int) -> int:
     """Return share times size, with halves to even."""
     return round(Decimal(repr(float(share))) * int(size))

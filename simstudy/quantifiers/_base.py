@@ -330,6 +330,11 @@ class Quantifier(Params):
         return None
 
     @property
+    def _takes_stacks(self) -> bool:
+        """Whether `_estimate` can be given a stack. See `Batch`."""
+        return False
+
+    @property
     def _analytic(self) -> bool:
         return type(self)._score_function is not Quantifier._score_function
 

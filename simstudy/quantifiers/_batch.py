@@ -1,6 +1,6 @@
 """The scores that quantifiers work on, and the memory of what was derived from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -44,7 +44,10 @@ class Validation:
 
 @dataclass(eq=False)
 class Batch:
-    """Sorted test sets of one size, a row each, with their validation scores."""
+    """Sorted test sets of one size, a row each, with their validation scores.
+
+    A *stack* holds several cells' test sets, one cell after another, and its rows cycle through the validation's.
+    """
 
     validation: Validation
     test: Array
@@ -69,6 +72,20 @@ class Batch:
         validation = Validation(pick(whole.pos), pick(whole.neg), whole.unit, whole.known, whole.training_share)
         base, truth = (None if rows is None else pick(rows) for rows in (self.base, self.truth))
         return Batch(validation, pick(self.test), base, truth)
+
+    def unstacked(self, cells: int) -> Iterator["Batch"]:
+        """Yield the batch of each cell in a stack. They share its base sample, and it has a truth for every row."""
+        if cells == 1:
+            yield self
+            return
+        assert self.truth is not None
+        for test, truth in zip(np.split(self.test, cells), np.split(self.truth, cells), strict=True):
+            yield Batch(self.validation, test, self.base, truth)
+
+
+def per_row(values: Array, rows: int) -> Array:
+    """Repeat what belongs to the validation's rows for each cell of a stack. One value for all stays one."""
+    return values if len(values) in (1, rows) else np.tile(values, rows // len(values))
 
 
 def shared(function: _Function) -> _Function:

@@ -83,6 +83,11 @@ class ContinuousSweep(CountBased):
         super()._check_options()
         check_gap(self.min_gap, self.pilot)
 
+    @property
+    def _takes_stacks(self) -> bool:
+        # Curves of other bandwidths can be much longer, and a stack would keep them all in memory.
+        return self.bandwidth == "plugin" and not isinstance(self.min_gap, str)
+
     def _shown_thresholds(self, row: Batch) -> Array:
         low, high = (0.0, 1.0) if on_unit_support(self.support, row.validation.unit) else self._around_region(row)
         return even_thresholds(low, high, _SHOWN_THRESHOLDS)[0]

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from simstudy._utils.errors import finite_number
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
-from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._batch import Batch, Validation, per_row
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._common.thresholded import Thresholded
@@ -63,6 +63,10 @@ class CC(_AtThreshold):
 
     threshold: float = 0.5
 
+    @property
+    def _takes_stacks(self) -> bool:
+        return True
+
     def _needs_both_classes(self, validation: Validation) -> bool:
         return False
 
@@ -105,9 +109,14 @@ class TAC(RateBased, _AtThreshold):
     kernel: str = "gaussian"
     boundary: str = "truncate"
 
+    @property
+    def _takes_stacks(self) -> bool:
+        return True
+
     def _estimate(self, batch: Batch) -> Estimates:
         validation = batch.validation
-        estimates = adjusted(share_at_least(batch.test, self.threshold), *self._rates(validation))
+        tpr, fpr = (per_row(rate, len(batch.test)) for rate in self._rates(validation))
+        estimates = adjusted(share_at_least(batch.test, self.threshold), tpr, fpr)
         return estimates.unless(fit_failed(validation, self._rate_model(validation.unit)), Status.FIT_FAILED)
 
     def _score_function(self, batch: Batch) -> list[Array]:

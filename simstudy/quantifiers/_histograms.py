@@ -19,7 +19,8 @@ from simstudy.quantifiers._numerics.posteriors import (
     class_posteriors,
     unlabelled_posteriors,
 )
-from simstudy.quantifiers._numerics.ranks import median, row_ranks
+from simstudy.quantifiers._numerics.ranks import row_ranks
+from simstudy.quantifiers._numerics.selection import median
 
 
 @cache

@@ -107,6 +107,10 @@ class MS(RateBased):
             raise InputError("With min_gap='optimal' the thresholds depend on the test set. Give min_gap a number.")
         return _swept(self, y, probabilities, self.min_gap, signed=True)
 
+    @property
+    def _takes_stacks(self) -> bool:
+        return self.rates == "empirical" and not isinstance(self.min_gap, str)
+
     def _shown_thresholds(self, row: Batch) -> Array:
         return row.test[0]
 

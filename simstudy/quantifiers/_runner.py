@@ -36,6 +36,11 @@ class Runner:
         return not isinstance(self.quantifier, FromFunction)
 
     @property
+    def takes_stacks(self) -> bool:
+        """Whether a built-in's `estimate` can be given several cells at once."""
+        return self.quantifier._takes_stacks
+
+    @property
     def has_analytic_interval(self) -> bool:
         return self.quantifier._analytic
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
+from simstudy.quantifiers._batch import per_row
 
 
 class Status(IntEnum):
@@ -54,6 +55,7 @@ class Estimates(NamedTuple):
         """Make further rows undefined. Their reason replaces an earlier one."""
         if not np.count_nonzero(undefined):
             return self
+        undefined = per_row(undefined, len(self.value))
         return Estimates(np.where(undefined, np.nan, self.value), np.where(undefined, np.uint8(reason), self.status))
 
 

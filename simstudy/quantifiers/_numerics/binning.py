@@ -30,17 +30,20 @@ def lattice_weights(x: Array, step: float, pad: int) -> Array:
     second.
 
     A score's four weights are cubics in t, its place within its cell. So a cell needs only its sums of 1, t, t² and t³.
-    The first loop leaves in each cell the running sums up to its last score, and the second takes their differences.
-    The weights add up to the number of scores, and some may be negative.
+    The first loop, which vectorises, places the scores. The second leaves in each cell the running sums up to its last
+    score, and the third takes their differences. The weights add up to the number of scores, and some may be negative.
     """
     origin, scale = x[0], 1 / step
     cells = int((x[-1] - origin) * scale) + 1
+    within, cell_of = np.empty(len(x)), np.empty(len(x), np.uint32)
+    for i in range(len(x)):
+        position = (x[i] - origin) * scale
+        floor = np.floor(position)
+        within[i], cell_of[i] = position - floor, np.int32(floor)
     running = np.zeros((cells, 4))
     s0 = s1 = s2 = s3 = 0.0
     for i in range(len(x)):  # storing running sums needs no branch, and never waits for the last store
-        position = (x[i] - origin) * scale
-        floor = np.floor(position)
-        t, cell = position - floor, np.uint64(np.int64(floor))
+        t, cell = within[i], cell_of[i]
         s0, s1, s2, s3 = s0 + 1, s1 + t, s2 + t * t, s3 + t * t * t
         running[cell, 0], running[cell, 1], running[cell, 2], running[cell, 3] = s0, s1, s2, s3
     weights = np.zeros(cells + 1 + 2 * pad)

@@ -4,7 +4,9 @@ import numpy as np
 
 from simstudy._utils.jit import helper, kernel
 from simstudy._utils.types import Array
-from simstudy.quantifiers._numerics.ranks import median, rank_of, write_ranks
+from simstudy.quantifiers._numerics.guide import guide_of, write_guided_ranks
+from simstudy.quantifiers._numerics.ranks import rank_of, write_ranks
+from simstudy.quantifiers._numerics.selection import median
 
 
 @kernel
@@ -57,23 +59,24 @@ def median_on_steps(
     """Return MS with a rate table. A test score has the rates of the first threshold at or above it.
 
     So only the scores in (thresholds[first - 1], thresholds[end - 1]] can have a large gap. Two bisections find them,
-    and one merge ranks them among the thresholds of the span.
+    and a guide ranks them among those thresholds. The rows that share a span follow each other, and share its guide.
     """
     rows, n = tests.shape
     medians = np.full(rows, np.nan)
     work, places = np.empty((2, n)), np.empty(n, np.uint32)
-    for row in range(rows):
-        own = row % len(tpr)
-        first, end = spans[row % len(spans), 0], spans[row % len(spans), 1]
-        if first < end:  # the lowest threshold has no gap, so there is one before the first
-            low = rank_of(tests[row], np.nextafter(thresholds[own, first - 1], np.inf))
-            high = rank_of(tests[row], np.nextafter(thresholds[own, end - 1], np.inf))
-            x = tests[row, low:high]
-            write_ranks(thresholds[own, first:end], x, places)
-            limit = limits[row % len(limits)]
-            medians[row] = _median_adjusted(
-                x, n - low, scale / n, places, tpr[own, first:], fpr[own, first:], limit, work
-            )
+    for span in range(len(spans)):
+        own, first, end = span % len(tpr), spans[span, 0], spans[span, 1]
+        if first == end:
+            continue
+        start = first - 1  # the lowest threshold has no gap, so there is one before the first
+        ordered, swept_tpr, swept_fpr = thresholds[own, start:end], tpr[own, start:end], fpr[own, start:end]
+        guide, limit = guide_of(ordered), limits[span % len(limits)]
+        above_first, above_last = np.nextafter(ordered[0], np.inf), np.nextafter(ordered[-1], np.inf)
+        for row in range(span, rows, len(spans)):
+            low = rank_of(tests[row], above_first)
+            x = tests[row, low : rank_of(tests[row], above_last)]
+            write_guided_ranks(guide, x, places)
+            medians[row] = _median_adjusted(x, n - low, scale / n, places, swept_tpr, swept_fpr, limit, work)
     return medians
 
 

@@ -1,4 +1,4 @@
-"""Ranks and medians without branches on the data, which a processor could not predict.
+"""Ranks without branches on the data, which a processor could not predict.
 
 Here and in the other kernels, indices in hot loops are unsigned: numba tests a signed one for being negative.
 """
@@ -88,42 +88,3 @@ def row_ranks(ordered: Array, values: Array) -> Array:
     for row in range(len(ranks)):
         write_ranks(ordered[row % len(ordered)], values[row % len(values)], ranks[row])
     return ranks
-
-
-@helper
-def median(values: Array, count: int, spare: Array) -> float:
-    """Return the median of the first `count` values, or NaN for none. Both arrays are overwritten.
-
-    Quickselect for the two middle places, `first` and `second`, which always lie within ``values[:count]``. A round
-    moves the values below the pivot to the front, copies those above it to `spare`, and goes on with the side that
-    holds both places. Values equal to the pivot drop out, so ties only make it quicker.
-    """
-    first, second = (count - 1) // 2, count // 2
-    while count > 0:
-        a, b, c = values[count // 4], values[count // 2], values[3 * count // 4]
-        pivot = max(min(a, b), min(max(a, b), c))  # the median of the three
-        less = more = np.uint64(0)
-        for i in range(count):
-            value = values[i]
-            values[less], spare[more] = value, value  # it stays only where the counter moves on
-            less, more = less + np.uint64(value < pivot), more + np.uint64(value > pivot)
-        below, above = int(np.int64(less)), int(np.int64(more))
-        if second < below:
-            count = below
-        elif first >= count - above:
-            dropped = count - above
-            first, second = first - dropped, second - dropped
-            count = above
-            values, spare = spare, values
-        else:  # each middle value is the pivot, or its neighbour on one side
-            low = high = pivot
-            if first < below:
-                low = -np.inf
-                for i in range(below):
-                    low = max(low, values[i])
-            if second >= count - above:
-                high = np.inf
-                for i in range(above):
-                    high = min(high, spare[i])
-            return (low + high) / 2
-    return np.nan
