@@ -1,6 +1,7 @@
 """Exceptions for what a user can fix, and checks that word it alike everywhere."""
 
 import difflib
+import errno
 import math
 from collections.abc import Iterable
 from numbers import Real
@@ -23,6 +24,10 @@ class InputError(ValueError):
 
 class ClusterError(RuntimeError):
     """The workers could not be had or kept. What was finished is stored."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def unknown(what: str, given: object, known: Iterable[object]) -> InputError:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 
+from simstudy._utils.kernel_cache import KernelCache
 from simstudy._utils.version import PACKAGE_FOLDER, digest_of, source_texts
 
 _njit: Any = numba.njit
@@ -47,7 +48,7 @@ def compiled_sources() -> dict[Path, str]:
 def _cache_folder() -> Path | None:
     """numba only watches a kernel's own file, so the folder is named after all compiled source.
 
-    It is named after numba's version too, as a write that fails would leave another version's code under a new index.
+    It is named after numba's version too, as one version cannot load another's code.
     It must be writable, or numba would fall back on one without that name.
     """
     config: Any = numba.config
@@ -64,7 +65,7 @@ def _cache_folder() -> Path | None:
 
 def first_run() -> bool:
     folder = _cache_folder()
-    return folder is None or not any(folder.rglob("*.nbi"))
+    return folder is None or not any(folder.rglob("*.nbc"))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -76,7 +77,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     configured, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
         with contextlib.suppress(RuntimeError):  # it found no place after all
-            compiled.enable_caching()
+            compiled._cache = KernelCache(function)
     finally:
         config.CACHE_DIR = configured
     if not Path(compiled.stats.cache_path or folder).is_relative_to(folder):  # as when another user owns a subfolder
