@@ -32,3 +32,5 @@ output: null        # outputs/<experiment>-<hash of the design>
 theory: true
 figures: true       # false, or keys such as figures.width=single
 dry_run: false
+parts: null         # a job array: compute only one of so many shares
+part: null          # which one, from 0

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import textwrap
+import time
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -13,7 +14,7 @@ import simstudy
 from simstudy import quantifiers
 from simstudy._engine.simulator import Simulator
 from simstudy._store.pieces import Piece
-from simstudy._store.store import Store
+from simstudy._store.writer import Writer
 from simstudy._workflows.python_api import _request
 
 ROOT = Path(__file__).parents[1]
@@ -74,14 +75,14 @@ def run(output, experiment=None, **settings):
 
 def interrupted(output, **settings):
     """Stop a run as Ctrl-C would, after it has stored one outcome."""
-    write_outcome, written = Store.write, []
+    write_outcome, written = Writer.write, []
 
-    def write_one(store, outcome):
+    def write_one(writer, *outcomes):
         if written:
             raise KeyboardInterrupt
-        written.append(write_outcome(store, outcome))
+        written.append(write_outcome(writer, *outcomes))
 
-    with mock.patch.object(Store, "write", write_one), pytest.raises(KeyboardInterrupt):
+    with mock.patch.object(Writer, "write", write_one), pytest.raises(KeyboardInterrupt):
         run(output, **settings)
 
 
@@ -107,6 +108,14 @@ def draws(replications=1, **settings):
 def command(*arguments, module="simstudy", cwd, **options):
     options = {"capture_output": True, "text": True, "timeout": 280} | options
     return subprocess.run([sys.executable, "-m", module, *map(str, arguments)], cwd=cwd, check=False, **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
 
 
 def assert_same_estimates(first, second):

@@ -153,7 +153,7 @@ CHOICES = {
         "processes": {"workers": None, "timeout": 60},
         "slurm": {
             "_target_": "dask_jobqueue.SLURMCluster",
-            **{"workers": 4, "cores": 1, "memory": "2GB", "walltime": "01:00:00", "timeout": 1800},
+            **{"workers": 4, "cores": 1, "memory": "2GB", "walltime": "01:00:00", "timeout": None},
             **dict.fromkeys(["partition", "account", "host", "interface"]),
             **{"setup": [], "options": {}, "log_directory": "outputs/job-logs"},
             "queue_command": "squeue --me --all --noheader --format=%i",
@@ -216,6 +216,10 @@ def test_config_keys_and_their_defaults(tmp_path):
     assert ",".join(config["quantifiers"]) == SETS["sweeps"]
     for group, choices in CHOICES.items():
         assert next(iter(choices.values())).items() <= config[group].items()
+
+
+def test_the_keys_of_a_job_array():
+    assert {"parts": None, "part": None}.items() <= yaml.safe_load((ROOT / "conf" / "config.yaml").read_text()).items()
 
 
 def test_the_classifier_scenarios_keys_and_their_defaults():

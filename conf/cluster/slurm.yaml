@@ -10,7 +10,7 @@ account: null
 setup: []             # shell lines that run before the worker, such as "module load python"
 host: null            # where the scheduler listens; by default on every interface, so that nodes can reach it
 interface: null       # or a network interface, such as ib0, for scheduler and workers
-timeout: 1800         # seconds without any worker
+timeout: null         # seconds without any worker; by default, wait as long as jobs are queued
 log_directory: outputs/job-logs
 queue_command: squeue --me --all --noheader --format=%i
-options: {}           # further keywords for dask-jobqueue
+options: {}           # further keywords for dask-jobqueue; `security: false` turns TLS off

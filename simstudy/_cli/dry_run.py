@@ -1,9 +1,5 @@
 """What ``dry_run=true`` tries and prints."""
 
-import math
-
-import numpy as np
-
 from simstudy._cli.shell import warn
 from simstudy._config.request import Request
 from simstudy._design.design import Design
@@ -12,10 +8,9 @@ from simstudy._results.wording import grid_rows, size_line
 from simstudy._store.pieces import SCENARIO
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import aligned
+from simstudy._workflows.forecast import START_UP, forecast
 
-# CPU seconds on a 2.6 GHz core, fitted to scripts/benchmark.py: per estimate, and per score that a quantifier reads.
-_PER_ESTIMATE, _PER_TEST_SCORE, _PER_VALIDATION_SCORE = 1.5e-6, 9e-9, 1.2e-8
-_RESAMPLES = 500
+_TIME_UNITS = {"seconds": 1.0, "minutes": 60, "hours": 3600, "days": 86400}
 
 
 def _amount(value: float, units: dict[str, float]) -> str:
@@ -43,25 +38,24 @@ def try_plugins(design: Design) -> None:
 def description_of(request: Request) -> str:
     design = request.design
     estimates = design.grid.size * len(design.quantifiers) * design.replications
-    test = _PER_ESTIMATE + _PER_TEST_SCORE * np.mean(design.grid["n_test"])
-    validation = _PER_VALIDATION_SCORE * np.mean(design.grid["n_val"])
-    sharing = math.prod(len(design.grid[name]) for name in design.scenario.sharing(design.grid))
-    seconds = estimates * (test + validation / sharing)
-    if design.intervals:
-        resampled = np.mean([not part.runner().has_analytic_interval for part in design.quantifiers.values()])
-        seconds += estimates * resampled * _RESAMPLES * (test + 2 * validation)
-    time = _amount(seconds, {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400})
     kept_data = sum(values.nbytes for values in design.scenario.data().values())
     disk = _amount(estimates * (25 if design.intervals else 9) + kept_data, {"kB": 1e3, "MB": 1e6, "GB": 1e9})
-    plugins = "" if all(part.built_in for part in design.quantifiers.values()) else "; plug-ins may take far longer"
     is_scores = design.scenario.name == "scores"
-    if not is_scores:
-        plugins += "; the scenario's own time comes on top"
     rows = [
         ["family" if is_scores else "scenario", design.scenario.wording().name],
         *grid_rows(design),
         ["quantifiers", ", ".join(design.quantifiers)],
     ]
     rows += [["sampling", design.scenario.sampling], ["output", str(request.folder)]]
-    rows += [["time", f"roughly {time} of one core, to share among the workers{plugins}"], ["disk", f"about {disk}"]]
+    rows += [*_time_rows(request), ["disk", f"about {disk}"]]
     return "\n".join([f"{request.settings['name']}: {size_line(design)}", *request.notes, aligned(rows, left=2)])
+
+
+def _time_rows(request: Request) -> list[list[str]]:
+    stages = forecast(request)
+    rows = [["time", f"roughly {_amount(sum(stages.values()), _TIME_UNITS)} of one core like this machine's"]]
+    rows.append(["of which", ", ".join(f"{name} {_amount(own, _TIME_UNITS)}" for name, own in stages.items())])
+    if request.part is not None:
+        each = _amount(stages["simulating"] / request.part.parts + START_UP, _TIME_UNITS)
+        rows.append(["each part", f"roughly {each} of one core"])
+    return rows

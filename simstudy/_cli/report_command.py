@@ -30,18 +30,23 @@ def main() -> int:
     config = typed(ReportKeys, nested(overrides))
 
     from simstudy._config.figure_keys import read_figures
+    from simstudy._engine.cluster import Cluster
+    from simstudy._engine.crew import Crew, cores_for_python
     from simstudy._results.study import Study, reader_of, store_summary
     from simstudy._results.wording import closing_table, correction_lines, undefined_lines, unfinished
-    from simstudy._store.folder import claimed
+    from simstudy._store.claims import borrowed
+    from simstudy._store.staging import staged
     from simstudy._workflows.pipeline import check_style, draw
 
-    with claimed(Study(config.study).folder):
+    with borrowed(Study(config.study).folder):
         study = Study(config.study)
         reader = reader_of(study)
         block = nested(overrides, {"figures": reader.request["figures"] or True})["figures"]
         options = read_figures(block, reader.requested) or FigureOptions()
         check_style(options)
-        problems = store_summary(study, progress=True) + draw(study, options, progress=True)
+        with staged(study.folder) as staging, Crew(Cluster(), reader.requested, staging, progress=True) as crew:
+            problems = store_summary(study, crew, progress=True)
+        problems += draw(study, options, progress=True, cores=cores_for_python(Cluster(), reader.requested))
     if not study.complete:
         problems.append(f"The study is unfinished: {unfinished(study.summary)}")
     print(closing_table(study.summary), "", *undefined_lines(study.summary), sep="\n")

@@ -1,7 +1,7 @@
 """What all commands share: parsing their arguments, and ending with a short message instead of a traceback."""
 
 import argparse
-import errno
+import contextlib
 import gc
 import os
 import signal
@@ -11,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from simstudy._utils.errors import ClusterError, InputError
+from simstudy._utils.errors import ClusterError, InputError, is_disk_full
+from simstudy._utils.stop_signals import stop_signals
 
 _stopped_by: list[int] = []
 
@@ -60,7 +61,7 @@ def ending_of(error: BaseException, to_continue: str) -> Ending | None:
         return Ending(f"Error: {error}\n{to_continue}", 1)
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
-        fix = "Free space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Mend the path or its permissions"
+        fix = "Free space" if is_disk_full(error) else "Mend the path or its permissions"
         return Ending(f"Error: {error.strerror or error}{place}. {fix} first.\n{to_continue}", 1)
     if isinstance(error, MemoryError):
         return Ending("Error: out of memory. Use fewer workers or smaller samples.", 1)
@@ -68,7 +69,7 @@ def ending_of(error: BaseException, to_continue: str) -> Ending | None:
 
 
 def run(command: Callable[[], int], to_continue: str = "Run the same command to start again.") -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         signal.signal(number, _stop)
     warnings.showwarning = warn
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers use the cores; its idle threads only spin
@@ -85,6 +86,8 @@ def run(command: Callable[[], int], to_continue: str = "Run the same command to 
         ending = ending_of(error, to_continue)
         if ending is None:
             raise
-    sys.stdout.flush()
-    print(ending.message, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        sys.stdout.flush()
+    with contextlib.suppress(OSError):
+        print(ending.message, file=sys.stderr, flush=True)
     os._exit(ending.status)  # a thread that is stuck in a plug-in must not hold up the end

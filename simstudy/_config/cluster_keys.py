@@ -5,7 +5,7 @@ from typing import Any
 
 from simstudy._config.keys import check_keys, decoded
 from simstudy._engine.cluster import Cluster
-from simstudy._utils.errors import InputError, finite_number, one_of, whole_number
+from simstudy._utils.errors import InputError, finite_number, one_of, true_or_false, whole_number
 
 # Our key, and dask-jobqueue's name for it. These end up in a job script, so each must be one plain word.
 _JOB_WORDS = {key: key for key in ("account", "walltime", "memory", "interface", "log_directory")} | {
@@ -27,8 +27,8 @@ def read_cluster(block: Any) -> Cluster:
     check_keys(given, _KEYS[kind], "cluster.")
     given |= {key: decoded(given[key]) for key in ("workers", "cores", "timeout") if key in given}
     workers = whole_number("cluster.workers", given["workers"], 1, 10_000) if "workers" in given else None
-    timeout = finite_number("cluster.timeout", given.get("timeout", 1800 if kind == "jobqueue" else 60))
-    if timeout <= 0:
+    timeout = None if kind == "jobqueue" else 60.0
+    if "timeout" in given and (timeout := finite_number("cluster.timeout", given["timeout"])) <= 0:
         raise InputError(f"cluster.timeout={timeout:g} is not allowed. Give a number of seconds above 0.")
     if kind == "remote" and given.get("address", "???") == "???":
         raise InputError("cluster.address is missing. Give the scheduler's, as in cluster.address=tcp://HOST:8786.")
@@ -51,9 +51,15 @@ def _job_options(given: dict[str, Any]) -> dict[str, Any]:
     if options.get("memory", "").isdecimal():
         raise InputError(f"cluster.memory={given['memory']} has no unit. Give one, as in 4GB.")
     setup, more = given.get("setup", []), given.get("options", {})
-    options["job_script_prologue"] = [str(line) for line in (setup if isinstance(setup, list) else [setup])]
+    if setup:  # an empty list would override the site's own lines
+        options["job_script_prologue"] = [str(line) for line in (setup if isinstance(setup, list) else [setup])]
     if not isinstance(more, dict):
         raise InputError(f"cluster.options={more!r} is not allowed. Give dask-jobqueue's keywords with their values.")
+    if isinstance(more.get("security"), str | int | float | list | dict):
+        more = more | {"security": true_or_false("cluster.options.security", more["security"])}
+    scheduler = more.get("scheduler_options") or {}
+    if not isinstance(scheduler, dict):
+        raise InputError(f"cluster.options.scheduler_options={scheduler!r} is not allowed. Give keywords with values.")
     if "host" in given:
-        more = more | {"scheduler_options": {"host": str(given["host"]), **more.get("scheduler_options", {})}}
+        more = more | {"scheduler_options": {"host": str(given["host"]), **scheduler}}
     return options | more

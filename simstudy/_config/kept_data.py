@@ -10,7 +10,7 @@ import yaml
 from simstudy._design.scenario import Scenario
 from simstudy._io.header import plain
 from simstudy._io.score_files import ScoreFormat, plain_label
-from simstudy._store.folder import CUBE
+from simstudy._store.folder import cube_of
 from simstudy._store.store import Store
 from simstudy._store.stored_request import ScoreSource
 from simstudy._utils.errors import InputError
@@ -42,7 +42,7 @@ def _stored_keys(store: Store) -> dict[str, str]:
 def kept_data(folders: Iterable[Path], name: str, block: Mapping[str, Any]) -> Scenario | None:
     """Return a scenario with the data that these folders took from the same file in the same way, if they agree."""
     source = score_source(block)
-    stores = [Store(folder) for folder in folders if (folder / CUBE).exists()]
+    stores = [Store(folder) for folder in folders if cube_of(folder).exists()]
     stores = [store for store in stores if store.request["score_file"] == source["score_file"]]
     alike = [store for store in stores if _stored_keys(store) == source["score_keys"]]
     if stores and not alike:

@@ -17,6 +17,7 @@ from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
 from simstudy._config.kept_data import kept_data, score_source
 from simstudy._config.keys import typed
+from simstudy._config.part_keys import check_steady_folder, read_part
 from simstudy._config.quantifier_keys import as_written, read_baseline
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import built_in_target
@@ -25,6 +26,7 @@ from simstudy._design.factors import DISTORTION_ROLES
 from simstudy._design.user_files import look_in
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.default_folder import default_folder, default_name
+from simstudy._store.job_arrays import Part
 from simstudy._store.stored_request import Settings
 from simstudy._utils.errors import InputError, true_or_false
 from simstudy._utils.text import file_name, run_name
@@ -47,6 +49,7 @@ class Request:
     settings: Settings
     config_text: str
     notes: list[str] = field(default_factory=list)
+    part: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,9 @@ def read_request(
     name = file_name(hydra.runtime.choices.get("experiment") or "study")
     look_in(invocation.plugin_folders)
     suffix = run_name(swept)
-    output = _output(config.output)
+    output, part = _output(config.output), read_part(config)
+    if part is not None:
+        check_steady_folder(own_keys.get("output"), hydra, hydra_folder is not None)
     if hydra.job.chdir and hydra_folder:  # so that paths mean the same before the change as after it
         _check_absolute("family", config.family)
         _check_absolute("scenario", config.scenario)
@@ -100,6 +105,8 @@ def read_request(
         **score_source((config.family or config.scenario or {}) if design.scenario.data() else {}),
     }
     values = {key: value for key, value in values.items() if key not in _UNSET or value not in _UNSET[key]}
+    for key in ("parts", "part"):  # the folder's config is that of the whole study
+        values.pop(key, None)
     values |= {
         "quantifiers": as_written(design.quantifiers),
         "baseline": settings["baseline"],
@@ -115,6 +122,7 @@ def read_request(
         settings,
         as_yaml(_plain(values)),
         notes,
+        part,
     )
 
 

@@ -119,7 +119,7 @@ def _sweep(loader: StudyLoader, hydra: DictConfig, arguments: Sequence[str], inv
 
 
 def _jobs(loader: StudyLoader, overrides: list[str]) -> tuple[list[list[str]], list[str]]:
-    """Return each job's overrides as Hydra's sweeper will make them, and the keys that vary."""
+    """Return each job's overrides as Hydra's sweeper will make them, and the keys that name its folder."""
     given = OverridesParser.create(config_loader=loader).parse_overrides(overrides)
     own = [override for override in given if not override.is_hydra_override()]
     counts = {}
@@ -133,7 +133,7 @@ def _jobs(loader: StudyLoader, overrides: list[str]) -> tuple[list[list[str]], l
     if math.prod(counts.values()) > MAX_RUNS:
         raise InputError(f"The sweep must have from 1 to {MAX_RUNS:,} runs. Put factor values in lists instead.")
     (jobs,) = BasicSweeper.split_arguments(own, max_batch_size=None)
-    return jobs, [key for key, count in counts.items() if count > 1]
+    return jobs, [key for key, count in counts.items() if count > 1 and key not in ("part", "parts")]
 
 
 def _folder(hydra: DictConfig, block: str, key: str, invocation: Invocation) -> Path | None:

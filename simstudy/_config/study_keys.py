@@ -34,3 +34,5 @@ class StudyKeys:
     intervals: float | bool | None = None
     baseline: str | None = None
     output: str | None = None
+    parts: int | None = None
+    part: int | None = None

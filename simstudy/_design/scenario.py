@@ -17,9 +17,9 @@ Rows = slice | Array  # some of the replications that were asked for, by their p
 
 
 class Drawn(NamedTuple):
-    """Replications of one cell whose samples have one shape."""
+    """Replications whose samples have one shape: of one cell or, as a stack, of several with one validation set."""
 
-    place: int  # of the cell
+    places: list[int]  # of the cells
     rows: Rows
     batch: Batch
 

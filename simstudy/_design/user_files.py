@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
@@ -58,7 +59,8 @@ class _Finder:
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         package = name.partition(".")[0]
-        if not any(Path(folder, file).exists() for folder in self.folders for file in (package, f"{package}.py")):
+        files = (os.path.join(folder, file) for folder in self.folders for file in (package, f"{package}.py"))
+        if not any(map(os.path.exists, files)):  # every import asks, and pathlib would be slow
             return None
         usual = PathFinder.find_spec(name, path)
         if usual is None or usual.origin is None or not is_users_file(usual.origin):

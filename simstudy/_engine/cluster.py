@@ -9,7 +9,7 @@ class Cluster:
     kind: str = "threads"
     workers: int | None = None
     address: str | None = None
-    timeout: float = 60.0  # seconds without any worker
+    timeout: float | None = 60.0  # seconds without any worker; None waits as long as jobs are queued
     target: str | None = None  # a dask-jobqueue cluster class
     options: dict[str, Any] = field(default_factory=dict)  # its keyword arguments
     queue_command: str | None = None  # prints the ids of the jobs that wait or run

@@ -2,17 +2,30 @@
 
 import contextlib
 import logging
+import math
 import warnings
 from collections.abc import Callable, Iterator
+from time import monotonic
+from typing import TYPE_CHECKING
 
 import dask
 from distributed import Client, LocalCluster
 
 from simstudy._engine.cluster import Cluster
-from simstudy._engine.jobs import JobKeeper
+from simstudy._engine.run_key import dask_config_decides, new_key, security_of
 from simstudy._utils.errors import ClusterError
 
+if TYPE_CHECKING:
+    from simstudy._engine.jobs import JobKeeper
+
 _CONNECT_SECONDS = 10
+_UNQUEUED_SECONDS = 1800  # the patience without cluster.timeout, while there is neither a worker nor a job in the queue
+_WORKERS_PER_SECOND = 200  # a larger cluster is counted less often, so that watching it costs no more
+_LESS_MONITORING = {  # which would cost each worker process a twentieth of a core
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+}
 _LEAVE_CTRL_C_TO_THE_CLIENT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 
@@ -33,16 +46,85 @@ def quiet() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def connected(cluster: Cluster) -> Iterator[tuple[Client, Callable[[set[str]], None]]]:
+def reachable() -> Iterator[None]:
+    try:
+        yield
+    except Exception:  # the client's exception depends on how far it got in noticing
+        raise ClusterError("The scheduler no longer answers. Start it again.") from None
+
+
+class Connection:
+    """A client, and the watch on its workers."""
+
+    def __init__(
+        self, client: Client, timeout: float | None, keeper: "JobKeeper | None", say: Callable[[str], None]
+    ) -> None:
+        self.client, self._timeout, self._keeper, self._say = client, timeout, keeper, say
+        self.threads = 0  # of all workers, when they were last counted
+        self._names: dict[str, str] = {}  # of the workers, by address
+        self._look_at = -math.inf
+        self._staffed = self._queued = monotonic()  # when there last was a worker, and a job in the queue
+        self._told = False
+
+    def watch(self) -> None:
+        """Count the workers and replace ended jobs, once a second at most. Give up after too long without a worker."""
+        if monotonic() < self._look_at:
+            return
+        names = self.count_workers()
+        if self._keeper:
+            self._keeper.tend(names)
+        now = monotonic()
+        self._look_at = now + max(1, len(names) / _WORKERS_PER_SECOND)
+        if self._keeper and self._keeper.queued:
+            self._queued = now
+        if self.threads:
+            self._staffed = now
+        else:
+            self._wait_or_give_up(now)
+
+    def count_workers(self) -> set[str]:
+        """Update `threads`, and return the workers' names."""
+        with reachable():
+            threads = self.client.sync(self.client.scheduler.ncores, callback_timeout=30)
+            if threads.keys() - self._names.keys():  # names come only with all the metrics, at many times the cost
+                info = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=30)
+                self._names = {address: str(worker["name"]) for address, worker in info["workers"].items()}
+                threads = {address: worker["nthreads"] for address, worker in info["workers"].items()}
+        self._names = {address: self._names[address] for address in threads}
+        self.threads = sum(threads.values())
+        return set(self._names.values())
+
+    def _wait_or_give_up(self, now: float) -> None:
+        limit = self._timeout or _UNQUEUED_SECONDS
+        since = self._staffed if self._timeout else max(self._staffed, self._queued)
+        if now - since > limit:
+            problem = f"The cluster gave no worker for {limit:g} seconds."
+            if self._keeper and self._keeper.refusal and not self._keeper.queued:
+                raise ClusterError(
+                    f"{problem} Check the cluster keys, or raise cluster.timeout. {self._keeper.refusal}"
+                )
+            raise ClusterError(
+                f"{problem} Check that workers start and can reach {self.client.scheduler.address}, or raise "
+                "cluster.timeout."
+            )
+        if now - self._staffed > 10 and not self._told:
+            span = f"for up to {limit:g} seconds" if self._timeout else "as long as jobs are queued"
+            self._say(f"Waiting for a worker, {span} (cluster.timeout).")
+            self._told = True
+
+
+@contextlib.contextmanager
+def connected(cluster: Cluster, say: Callable[[str], None]) -> Iterator[Connection]:
     with contextlib.ExitStack() as stack:
-        tend: Callable[[set[str]], None] = lambda names: None  # noqa: E731
-        security = None
+        keeper = security = None
         if cluster.kind == "processes":
-            stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+            stack.enter_context(dask.config.set(_LESS_MONITORING))
+            security = None if dask_config_decides() else security_of(new_key())  # loopback is open to every user
             scheduler = LocalCluster(
                 n_workers=cluster.local_workers(),
                 threads_per_worker=1,
                 host="127.0.0.1",
+                security=security,
                 dashboard_address="127.0.0.1:8787",
                 silence_logs=logging.CRITICAL,
                 preload=[_LEAVE_CTRL_C_TO_THE_CLIENT],
@@ -50,18 +132,19 @@ def connected(cluster: Cluster) -> Iterator[tuple[Client, Callable[[set[str]], N
             )
             address = stack.enter_context(scheduler).scheduler_address
         elif cluster.kind == "jobqueue":
-            keeper = stack.enter_context(JobKeeper(cluster))
-            address, tend, security = keeper.address, keeper.tend, keeper.security
+            from simstudy._engine.jobs import JobKeeper  # importing dask-jobqueue writes to the user's Dask config
+
+            keeper = stack.enter_context(JobKeeper(cluster, say))
+            address, security = keeper.address, keeper.security
         else:
             address = cluster.address
         try:
-            client = Client(
-                address, timeout=min(_CONNECT_SECONDS, cluster.timeout), set_as_default=False, security=security
-            )
+            seconds = min(_CONNECT_SECONDS, cluster.timeout or math.inf)
+            client = Client(address, timeout=seconds, set_as_default=False, security=security)
         except (OSError, ValueError) as error:
             raise ClusterError(
                 f"No scheduler answers at cluster.address={address} ({error}). Check the address, or start "
                 "one with `dask scheduler`."
             ) from None
         stack.callback(client.close, timeout=3)
-        yield client, tend
+        yield Connection(client, cluster.timeout, keeper, say)

@@ -1,112 +1,154 @@
-"""Running a plan through a ``distributed`` scheduler. Workers only compute; this process stores."""
+"""Running tasks through a ``distributed`` scheduler."""
 
 import contextlib
-import math
+import itertools
 import pickle
 import queue
-import time
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import KilledWorker
 
-from simstudy._design.design import Design
-from simstudy._engine.cluster import Cluster
-from simstudy._engine.connection import connected, quiet
-from simstudy._engine.plan import Plan
+from simstudy._engine.computing import Computing, Keep
+from simstudy._engine.connection import Connection, reachable
+from simstudy._engine.plan import Plan, task_seconds
 from simstudy._engine.remote_task import by_value, remote_entry
 from simstudy._store.pieces import Outcome, Piece
 from simstudy._utils.errors import ClusterError
 
-SECONDS_PER_THREAD = 0.02  # a task lasts this long for each worker thread, so the scheduler sees 50 tasks a second
+_MOST_LOSSES = 5  # of one task, before the run gives up
+_MOST_AT_ONCE = 32  # results; one from a worker that cannot store may take 40 MB
+_FETCH_SECONDS = 60
 
 
-def run_distributed(
-    design: Design, plan: Plan, cluster: Cluster, keep: Callable[[Outcome], None], say: Callable[[str], None]
-) -> None:
-    with quiet(), connected(cluster) as (client, tend):
-        say(f"Dashboard: {client.dashboard_link}")
-        _Session(client, design, plan, keep).run(cluster.timeout, tend, say)
+def check_workers(connection: Connection) -> None:
+    """Refuse those with another simstudy. Each task checks that too, for workers that come later."""
+    with reachable():
+        refusals = connection.client.run(remote_entry(), on_error="ignore")
+    for refusal in filter(None, refusals.values()):
+        raise ClusterError(refusal)
 
 
-@contextlib.contextmanager
-def _reachable() -> Iterator[None]:
-    try:
-        yield
-    except Exception:  # the client's exception depends on how far it got in noticing
-        raise ClusterError("The scheduler no longer answers. Start it again.") from None
-
-
-class _Session:
-    def __init__(self, client: Client, design: Design, plan: Plan, keep: Callable[[Outcome], None]) -> None:
-        self.client, self.plan, self.keep = client, plan, keep
-        self.entry = remote_entry()
-        # The result of a task, unlike scattered data, can be made again when its worker dies.
-        self.design = client.submit(bytes, by_value(design), pure=False)
-        self.running: dict[Any, tuple[list[Piece], int]] = {}
-        self.finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.threads = 0
-
-    def run(self, timeout: float, tend: Callable[[set[str]], None], say: Callable[[str], None]) -> None:
-        with _reachable():
-            refusals = self.client.run(self.entry, on_error="ignore")
-        for refusal in filter(None, refusals.values()):
-            raise ClusterError(refusal)
-        looked = -math.inf  # when the workers were last counted
-        staffed = time.monotonic()  # when there last was one
-        told = False
-        while True:
-            if (now := time.monotonic()) - looked > 1:
-                looked = now
-                tend(self._workers())
-                if self.threads:
-                    staffed = now
-                if now - staffed > timeout:
-                    raise ClusterError(
-                        f"The cluster gave no worker for {timeout:g} seconds. Check that workers start and can reach "
-                        f"{self.client.scheduler.address}, or raise cluster.timeout."
-                    )
-                if now - staffed > 10 and not told:
-                    say(f"Waiting for a worker, for up to {timeout:g} seconds (cluster.timeout).")
-                    told = True
-            in_flight = 2 * max(self.threads, 1)  # so that each thread has its next task waiting
-            while len(self.running) < in_flight and (task := self.plan.take(in_flight)):
-                self._submit(task, 0)
-            if not self.running:
-                return
-            with contextlib.suppress(queue.Empty):
-                self._collect(self.finished.get(timeout=0.5))
-
-    def _workers(self) -> set[str]:
-        with _reachable():
-            info = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=30)
-        self.threads = sum(worker["nthreads"] for worker in info["workers"].values())
-        return {str(worker["name"]) for worker in info["workers"].values()}
-
-    def _submit(self, task: list[Piece], losses: int) -> None:
-        with _reachable():
-            future = self.client.submit(self.entry, self.design, pickle.dumps(task), pure=False)
-        self.running[future] = task, losses
-        future.add_done_callback(self.finished.put)
-
-    def _collect(self, future: Any) -> None:
-        task, losses = self.running.pop(future)
-        try:
-            result = future.result(timeout=60)
-        except Exception as error:
-            self._workers()
-            if losses >= (1 if isinstance(error, KilledWorker) else 5):
-                raise ClusterError(
-                    f"One task keeps failing or killing its worker ({type(error).__name__}). Give the workers more "
-                    "memory or time, or try the study with cluster=threads."
-                ) from None
-            self._submit(task, losses + 1)
+def run_distributed(computing: Computing, plan: Plan, connection: Connection, keep: Keep, least_seconds: float) -> None:
+    tasks = _Tasks(connection, computing)
+    connection.watch()
+    done: list[Piece] = []
+    unstored: list[Outcome] = []
+    while True:
+        while len(tasks.running) < tasks.room and (pieces := plan.take(tasks.room)):
+            tasks.submit(pieces)
+        keep(done, unstored)  # only now, so that no worker waits for it
+        if not tasks.running:
             return
-        finally:
+        connection.watch()
+        done, unstored = [], []
+        for pieces, result in tasks.finished():
+            if isinstance(result, Exception):
+                keep(done, unstored)
+                raise result
+            plan.measured(pieces, result.seconds, max(least_seconds, task_seconds(connection.threads)))
+            done += pieces
+            unstored += result.unstored
+
+
+def on_cluster(
+    connection: Connection, job: Callable[[Any], Any], items: Sequence[Any], needs: Path | None
+) -> Iterator[Any]:
+    """Yield each item's result in turn. What no worker can do is done here, where its errors are the usual ones."""
+    tasks = _Tasks(connection, lambda numbered: job(numbered[1]), needs)
+    waiting = enumerate(items)
+    results: dict[int, Any] = {}
+    for number, item in enumerate(items):
+        while number not in results:
+            connection.watch()
+            # Results that wait for their turn take up room too, which bounds the memory.
+            room = min(tasks.room, 2 * tasks.room - len(results)) - len(tasks.running)
+            for numbered in itertools.islice(waiting, max(room, 0)):
+                tasks.submit(numbered)
+            if not connection.threads:  # new jobs may wait in a queue for days
+                yield from map(job, items[number:])
+                return
+            results |= {own: result for (own, _), result in tasks.finished()}
+        result = results.pop(number)
+        yield job(item) if isinstance(result, Exception) else result
+
+
+class _Tasks:
+    """The calls of one function that are in flight. The function is sent once."""
+
+    def __init__(self, connection: Connection, job: Callable[[Any], Any], needs: Path | None = None) -> None:
+        self._connection, self._entry = connection, remote_entry()
+        sent = by_value(job, needs)
+        # Dask holds back the tasks of one large group until a thread is free. Others it deals out at once, unevenly.
+        self._keys = zip(itertools.repeat(f"simstudy-{uuid.uuid4().hex}"), itertools.count())
+        with reachable():
+            # The result of a task, unlike scattered data, can be made again when its worker dies.
+            self._job = connection.client.submit(bytes, sent, pure=False)
+        self.running: dict[Any, tuple[Any, int]] = {}  # each future's task, and how often that was lost
+        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._ended = 0
+
+    @property
+    def room(self) -> int:
+        """How many to keep in flight, so that each thread has its next task waiting.
+
+        At first all go to the one worker that has the function, and only idle workers take them from there. So until
+        each thread has done one, there are no more than threads.
+        """
+        threads = max(self._connection.threads, 1)
+        return threads if self._ended < threads else 2 * threads
+
+    def submit(self, task: Any, losses: int = 0) -> None:
+        with reachable():
+            future = self._connection.client.submit(self._entry, self._job, pickle.dumps(task), key=next(self._keys))
+        self.running[future] = task, losses
+        future.add_done_callback(self._done.put)
+
+    def finished(self) -> list[tuple[Any, Any]]:
+        """Wait a moment, and return the tasks that have ended with their results or exceptions. Lost ones run again.
+
+        The busier this process is, the more it takes at once, and the less each costs it.
+        """
+        futures = []
+        with contextlib.suppress(queue.Empty):
+            futures.append(self._done.get(timeout=0.5))
+            while len(futures) < _MOST_AT_ONCE:
+                futures.append(self._done.get_nowait())
+        self._ended += len(futures)
+        found = []
+        for future, result in zip(futures, self._results(futures), strict=True):
+            task, losses = self.running.pop(future)
             future.release()
-        if isinstance(result, str):
-            raise ClusterError(result)
-        outcomes, seconds = pickle.loads(result)
-        self.plan.measured(task, seconds, max(1.0, SECONDS_PER_THREAD * self.threads))
-        for outcome in outcomes:
-            self.keep(outcome)
+            if isinstance(result, bytes):
+                found.append((task, pickle.loads(result)))
+            elif isinstance(result, str):
+                raise ClusterError(result)
+            else:
+                self._run_again(task, losses, result)
+        return found
+
+    def _results(self, futures: list[Any]) -> list[Any]:
+        """Fetch all in one call or, if that fails, one by one with their exceptions."""
+        client = self._connection.client
+        if len(futures) > 1:
+            with contextlib.suppress(Exception):
+                return client.sync(partial(client.gather, asynchronous=True), futures, callback_timeout=_FETCH_SECONDS)
+        results = []
+        for future in futures:
+            try:
+                results.append(future.result(timeout=_FETCH_SECONDS))
+            except Exception as error:
+                self._connection.count_workers()  # raises if the scheduler is gone
+                results.append(error)
+        return results
+
+    def _run_again(self, task: Any, losses: int, error: Exception) -> None:
+        if losses >= (1 if isinstance(error, KilledWorker) else _MOST_LOSSES):
+            raise ClusterError(
+                f"One task keeps failing or killing its worker ({type(error).__name__}). Give the workers more "
+                "memory or time, or try the study with cluster=threads."
+            )
+        self.submit(task, losses + 1)

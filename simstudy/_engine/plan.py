@@ -1,40 +1,65 @@
 """Handing out what is missing, in tasks that take about a given time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
+import numpy as np
+
+from simstudy._design.design import Design
 from simstudy._store.pieces import Piece
 from simstudy._utils.types import Array
 
-_FIRST_TASK = 2e4  # in units of work
+_FIRST_TASK = 1.0  # in units of work, so one replication: nothing says yet how slow a plug-in is
 MOST_VALUES = 1 << 22  # per task, to bound its result
 _MOST_GROWTH = 16  # from one task to the next, as a tiny task's time says little
 _MOST_SHRINKING = 8  # near the end, below which overheads would count
 _SHORTEST_SECONDS = 1e-4
+_SECONDS_PER_THREAD = 0.02  # so a scheduler sees about 50 tasks a second, whatever its size
+_MOST_REMEMBERED = 1024
+
+
+class Pricing:
+    """The work of a piece. `price` gives that of one estimate in each of some cells."""
+
+    def __init__(self, price: Callable[[Array], Array]) -> None:
+        self._price = price
+        self._known: dict[tuple[bytes, bytes], int] = {}  # a block comes back in every stretch of replications
+
+    @classmethod
+    def of(cls, design: Design) -> "Pricing":
+        return cls(lambda cells: design.scenario.cost(design.grid, cells).work)
+
+    def __call__(self, piece: Piece) -> int:
+        key = piece.cells.tobytes(), piece.wanted.tobytes()
+        if key not in self._known:
+            if len(self._known) == _MOST_REMEMBERED:
+                self._known.clear()
+            self._known[key] = int((self._price(piece.cells) * piece.wanted.sum(axis=1)).sum())
+        return self._known[key] * len(piece.replications)
+
+
+def task_seconds(threads: int) -> float:
+    """Return how long tasks should take if so many threads report to one place, or write to one chunk."""
+    return max(1.0, _SECONDS_PER_THREAD * threads)
 
 
 class Plan:
     """Tasks start small and follow the measured speed, so slow plug-ins and fast kernels both get fitting ones.
 
-    `missing` is gone through twice, to count and to hand out, so that the pieces need not be held. `price` gives the
-    work of one estimate in each of some cells.
+    `missing` is gone through twice, to count and to hand out, so that the pieces need not be held.
     """
 
-    def __init__(self, missing: Callable[[], Iterator[Piece]], price: Callable[[Array], Array]) -> None:
-        self._price = price
+    def __init__(self, missing: Iterable[Piece], work_of: Pricing) -> None:
+        self.work_of = work_of
         self.work = 0
         self.estimates = 0
-        for piece in missing():
-            self.work += self.work_of(piece)
-            self.estimates += int(piece.wanted.sum()) * len(piece.replications)
-        self._pieces = missing()
+        for piece in missing:
+            self.work += work_of(piece)
+            self.estimates += int(np.count_nonzero(piece.wanted)) * len(piece.replications)
+        self._pieces = iter(missing)
         self._held_over: Piece | None = None  # what the last task had no room for
         self._work_left = self.work
         self._task_size = _FIRST_TASK
-
-    def work_of(self, piece: Piece) -> int:
-        per_replication = self._price(piece.cells) * piece.wanted.sum(axis=1)
-        return int(per_replication.sum()) * len(piece.replications)
 
     def take(self, workers: int) -> list[Piece]:
         """Return the next task; an empty one when nothing is left. Near the end tasks shrink, to keep all busy."""
@@ -52,9 +77,10 @@ class Plan:
                 break
             count = math.ceil(len(piece.replications) / max(parts, 1))
             if count < len(piece.replications):
-                self._held_over = piece._replace(replications=piece.replications[count:])
-            task.append(piece._replace(replications=piece.replications[:count]))
-            work = self.work_of(task[-1])
+                self._held_over = piece._replace(replications=piece.replications[count:], alone=False)
+                piece = piece._replace(replications=piece.replications[:count], alone=False)
+            task.append(piece)
+            work = self.work_of(piece)
             room -= work
             self._work_left -= work
             values += piece.wanted.size * count

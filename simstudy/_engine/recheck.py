@@ -36,7 +36,9 @@ class Recheck(NamedTuple):
     random: list[str]  # the labels that do not repeat their own numbers either
 
 
-def recheck(store: Store, design: Design, labels: Collection[str], intervals: bool = True) -> Recheck:
+def recheck(
+    store: Store, design: Design, labels: Collection[str], intervals: bool = True, most: int | None = None
+) -> Recheck:
     """Recompute some stored replications of these labels, with the code of a design that holds the stored one."""
     simulators = {False: Simulator(replace(design, intervals=None)), True: Simulator(design)}
     columns = {label: q for q, label in enumerate(design.quantifiers)}
@@ -50,7 +52,7 @@ def recheck(store: Store, design: Design, labels: Collection[str], intervals: bo
         return {label: np.append(results[:, columns[label]], truth) for label in chosen}
 
     differing: dict[str, list[tuple[Trial, Array, Array]]] = defaultdict(list)
-    for trial, stored in _stored_trials(store, labels, intervals).items():
+    for trial, stored in _stored_trials(store, labels, intervals, most).items():
         for label, now in computed(trial, stored).items():
             if not _same(stored[label], now):
                 differing[label].append((trial, stored[label], now))
@@ -93,7 +95,9 @@ def _difference(design: Design, trial: Trial, stored: Array, now: Array) -> str:
     return f"stored {worded(stored)}, now {worded(now)} (replication {trial.replication}{place}){hint}"
 
 
-def _stored_trials(store: Store, labels: Collection[str], intervals: bool) -> dict[Trial, dict[str, Array]]:
+def _stored_trials(
+    store: Store, labels: Collection[str], intervals: bool, most: int | None
+) -> dict[Trial, dict[str, Array]]:
     """Choose each label's trials, and read its results there. Labels with the same cells share trials."""
     trials: dict[Trial, dict[str, Array]] = defaultdict(dict)
     written, read = store.written_chunks(), lru_cache(_CHUNKS)(store.read_chunk)
@@ -103,7 +107,7 @@ def _stored_trials(store: Store, labels: Collection[str], intervals: bool) -> di
             continue
         places, results = _candidates(store, column, written, read)
         count = _TRIALS_WITHOUT_HASH if component.hash_unusable or scenario_unknown else _TRIALS
-        for number, index in enumerate(_spread_out(np.c_[places, results[:, 0]], count)):
+        for number, index in enumerate(_spread_out(np.c_[places, results[:, 0]], most or count)):
             *cell, replication = places[index].tolist()
             with_interval = intervals and bool(store.design.intervals) and number < _TRIALS_WITH_INTERVALS
             trials[Trial(tuple(cell), replication, with_interval)][label] = results[

@@ -3,31 +3,33 @@
 import contextlib
 import pickle
 import sys
-import time
 import uuid
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from simstudy._design.components import describe
-from simstudy._design.design import Design
 from simstudy._design.user_files import is_users, latest_folders, look_in
-from simstudy._engine.simulator import Simulator
-from simstudy._utils.errors import InputError
+from simstudy._store.staging import is_usable
+from simstudy._utils.errors import ClusterError, InputError, is_disk_full
 from simstudy._utils.version import __version__, source_digest
 
 
-def by_value(design: Design) -> bytes:
-    """Pickle a design with the user's own modules inside, since workers may not have those files."""
+def by_value(job: Callable[[Any], Any], needs: Path | None) -> bytes:
+    """Pickle a function of a task with the user's own modules inside, since workers may not have those files.
+
+    If it `needs` a run's staging folder, only workers that see that folder will call it.
+    """
     modules = [module for name, module in list(sys.modules.items()) if name != "__main__" and is_users(name)]
     modules = [module for module in modules if sys.modules.get(getattr(module, "__name__", "")) is module]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
         # The folders are for imports inside functions. The id makes a worker that outlives a run look at them again.
-        return pickle.dumps((cloudpickle.dumps(design), latest_folders(), uuid.uuid4()))
+        return pickle.dumps((cloudpickle.dumps(job), latest_folders(), needs, uuid.uuid4()))
     except Exception as error:
         raise InputError(f"A plug-in cannot be sent to the workers: {describe(error)}. Use cluster=threads.") from None
     finally:
@@ -39,7 +41,7 @@ def remote_entry() -> Callable[..., Any]:
     """Build the function that workers run. It travels by value, so it can say which simstudy they have, if any."""
     expected = f"{__version__} (source {source_digest()})"
 
-    def simulate(design: bytes | None = None, task: bytes | None = None, dask_worker: Any = None) -> bytes | str | None:
+    def work(job: bytes | None = None, task: bytes | None = None, dask_worker: Any = None) -> bytes | str | None:
         from distributed import get_worker
 
         found = "no usable simstudy"
@@ -55,26 +57,31 @@ def remote_entry() -> Callable[..., Any]:
             return (
                 f"Worker {worker.name} at {worker.address} has {found}, and this run has {expected}. Install the same."
             )
-        if design is None or task is None:
+        if job is None or task is None:
             return None
-        from simstudy._engine.remote_task import compute_task
+        from simstudy._engine.remote_task import run_task
 
-        return compute_task(design, task)
+        return run_task(job, task)
 
-    return simulate
+    return work
 
 
 @lru_cache(maxsize=2)
-def _simulator(sent: bytes) -> Simulator:
-    design, folders, _ = pickle.loads(sent)
+def _opened(sent: bytes) -> Callable[[Any], Any]:
+    job, folders, needs, _ = pickle.loads(sent)
+    if needs is not None and not is_usable(needs):
+        raise FileNotFoundError(needs)
     look_in(folders)
-    return Simulator(pickle.loads(design))
+    return pickle.loads(job)
 
 
-def compute_task(design: bytes, task: bytes) -> bytes | str:
-    """Return the outcomes and their time, or a message. Plain bytes spare the scheduler from importing anything."""
+def run_task(job: bytes, task: bytes) -> bytes:
+    """Return the result, or the exception to raise. Plain bytes spare the scheduler from importing anything."""
     try:
-        simulator, started = _simulator(design), time.perf_counter()
-        return pickle.dumps(([simulator.run(piece) for piece in pickle.loads(task)], time.perf_counter() - started))
+        return pickle.dumps(_opened(job)(pickle.loads(task)))
+    except InputError as error:
+        return pickle.dumps(InputError(str(error)))
     except Exception as error:
-        return f"A worker could not run the study: {describe(error)}."
+        if isinstance(error, OSError) and is_disk_full(error):
+            return pickle.dumps(OSError(error.errno, error.strerror, error.filename))
+        return pickle.dumps(ClusterError(f"A worker could not run the study: {describe(error)}."))

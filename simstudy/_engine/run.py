@@ -1,19 +1,25 @@
 """Bringing a result folder up to a request."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from simstudy._design.design import Design
-from simstudy._engine.cluster import Cluster
-from simstudy._engine.plan import Plan
+from simstudy._engine.crew import Crew
+from simstudy._engine.plan import Plan, Pricing, task_seconds
 from simstudy._engine.stored_numbers import check_stored_numbers
 from simstudy._store import layout
 from simstudy._store.failures import read_failures, write_failures
-from simstudy._store.folder import CUBE, refuse_foreign, remove_exhibits
-from simstudy._store.pieces import Outcome
+from simstudy._store.folder import CUBE, cube_of, refuse_foreign, remove_exhibits
+from simstudy._store.job_arrays import forget_arrays
+from simstudy._store.missing import Missing
+from simstudy._store.pieces import Outcome, Piece
+from simstudy._store.rechunk import rechunk_if_outgrown
 from simstudy._store.store import Store
 from simstudy._store.stored_request import Settings, stored_request
 from simstudy._store.summary_files import remove_summary
+from simstudy._store.writer import Writer
 from simstudy._utils.progress import progress_bar
 
 # What the summary and the figures depend on.
@@ -23,7 +29,7 @@ _SUMMARISED = ("factors", "replications", "quantifiers", "variants", "clip", "ba
 def check_folder(folder: Path, requested: Design) -> None:
     """Make the quick checks that need no claim: whether the folder holds other files, or another study."""
     refuse_foreign(folder)
-    if (folder / CUBE).exists():
+    if cube_of(folder).exists():
         store = Store(folder)
         store.check_scheme()
         store.grown(requested)
@@ -33,6 +39,7 @@ def prepare(folder: Path, requested: Design, settings: Settings, check: Callable
     """Create or grow the store in a claimed folder, record the request, and return the design of the whole."""
     request = stored_request(requested, settings)
     if not (folder / CUBE).exists():
+        forget_arrays(folder)  # `rm FOLDER/*` leaves their hidden files
         layout.create(folder / CUBE, requested, request)
         return requested
     store = Store(folder)
@@ -44,34 +51,47 @@ def prepare(folder: Path, requested: Design, settings: Settings, check: Callable
         remove_exhibits(folder)
         remove_summary(folder)
     layout.extend(folder / CUBE, design, request)
+    rechunk_if_outgrown(folder)
     return design
 
 
-def compute(folder: Path, design: Design, cluster: Cluster, say: Callable[[str], None] | None) -> int:
-    """Compute what the latest request lacks, and return how many estimates that was."""
-    store = Store(folder, writable=True)
-    plan = Plan(store.missing, lambda cells: design.scenario.cost(design.grid, cells).work)
-    failures = read_failures(folder)
+def plan_of(folder: Path, design: Design, spans: list[range] | None = None) -> Plan:
+    """Plan what the latest request lacks, or some spans of that. `design` is the whole, as `prepare` returns it."""
+    store = Store(folder)
+    return Plan(Missing(store, store.requested, spans), Pricing.of(design))
+
+
+def compute(
+    plan: Plan,
+    crew: Crew,
+    progress: bool,
+    lock_of: Callable[[str], AbstractContextManager[object]] = nullcontext,
+    sharers: int = 1,
+) -> None:
+    """Carry out a plan. If further runs share the folder, `lock_of` guards by name what they too may write."""
     if not plan.estimates:
-        return 0
-    with progress_bar("Simulating", plan.work, shown=say is not None) as bar:
+        return
+    folder = crew.staging.parent
+    store = Store(folder)
+    writer, noted = Writer(store, crew.staging), set(read_failures(folder))
+    with progress_bar("Simulating", plan.work, progress) as bar:
 
-        def keep(outcome: Outcome) -> None:
-            if outcome.failures.keys() - failures.keys():
-                failures.update(outcome.failures | failures)
-                write_failures(folder, failures)
-            store.write(outcome)
-            if outcome.status[outcome.piece.wanted].all():  # a stop may have cut it short
-                bar.update(plan.work_of(outcome.piece))
+        def keep(done: list[Piece], unstored: list[Outcome]) -> None:
+            by_chunk: dict[str, list[Outcome]] = defaultdict(list)
+            for outcome in unstored:
+                if outcome.failures.keys() - noted:
+                    with lock_of("failures"):
+                        write_failures(folder, outcome.failures | read_failures(folder))
+                    noted.update(outcome.failures)
+                by_chunk[_chunk_name(outcome.piece, store.chunks)].append(outcome)
+            for name, outcomes in by_chunk.items():
+                with lock_of(name):
+                    writer.write(*outcomes)
+            bar.update(sum(map(plan.work_of, done)))
 
-        if cluster.kind == "threads":
-            from simstudy._engine.threads import run_on_threads
+        crew.simulate(plan, keep, task_seconds(sharers))
 
-            # A process trains one classifier at a time. Further threads only get in its way, unless they bootstrap.
-            alone = design.scenario.costly and cluster.workers is None and not design.intervals
-            run_on_threads(design, plan, 1 if alone else cluster.local_workers(), keep)
-        else:
-            from simstudy._engine.distributed import run_distributed
 
-            run_distributed(design, plan, cluster, keep, bar.write if say else lambda text: None)
-    return plan.estimates
+def _chunk_name(piece: Piece, chunks: tuple[int, ...]) -> str:
+    numbers = [*(piece.cells[0] // chunks[:-2]), piece.replications.start // chunks[-1]]
+    return ".".join(map(str, ["chunk", *numbers]))

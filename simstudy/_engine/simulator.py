@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy._design.components import describe
 from simstudy._design.design import Design
-from simstudy._design.scenario import Drawn, Undrawn
+from simstudy._design.scenario import Drawn, Rows, Undrawn
 from simstudy._scenarios.streams import bootstrap_seeds
 from simstudy._store.pieces import SCENARIO, Failure, Outcome, Piece
 from simstudy._utils.types import Array
@@ -19,7 +19,9 @@ from simstudy.quantifiers._common.status import Status
 from simstudy.quantifiers._runner import Runner
 
 _MOST_SCORES = 4 * SCORES_PER_BATCH  # past the cache, but longer batches spend less of their time in Python
-_MOST_ROWS = 512
+_MOST_ROWS, _MOST_STACKED_ROWS = 512, 256  # per cell: alone, and among many that share work
+_MANY_CELLS = 5
+_LARGEST_REUSED = 31 << 20  # bytes
 
 
 class _Slot(NamedTuple):
@@ -31,8 +33,28 @@ class _Slot(NamedTuple):
     problems: list[tuple[int, str]]  # each with its replication
 
 
+class _Rows(NamedTuple):
+    """Some of a piece's replications."""
+
+    within: slice | Array  # their places in the piece; a slice is quicker to index with
+    replications: Sequence[int]
+
+    @classmethod
+    def of(cls, piece: Piece, stretch: slice, rows: Rows) -> "_Rows":
+        if isinstance(rows, slice) and rows == slice(None):
+            return cls(stretch, piece.replications[stretch])
+        within = np.arange(len(piece.replications))[stretch][rows]
+        return cls(within, (piece.replications.start + within).tolist())
+
+    def of_cells(self, places: list[int]) -> tuple[Any, ...]:
+        """Return where they lie for some cells, in an array by cells and replications."""
+        return (places, self.within) if isinstance(self.within, slice) else np.ix_(np.array(places), self.within)
+
+
 class Simulator:
     def __init__(self, design: Design) -> None:
+        # Once glibc has freed a block this large, it reuses the batches' memory instead of asking the system anew.
+        np.empty(_LARGEST_REUSED, np.uint8)
         self.design = design
         self.stopped = threading.Event()
         self._sampler = design.scenario.sampler(design.seed)
@@ -52,48 +74,64 @@ class Simulator:
         used = np.flatnonzero(piece.wanted.any(axis=0)).tolist()
         runners = {column: self._components[column].runner() for column in used}
         with_base = any(runner.needs_base for runner in runners.values())
-        for place, stretch, drawn in self._draws(piece, with_base):
+        for group, stretch, drawn in self._draws(piece, with_base):
             if isinstance(drawn, Undrawn):
-                row = stretch.start + drawn.row
+                place, row = group[drawn.place], stretch.start + drawn.row
                 outcome.status[place, piece.wanted[place], row] = Status.FAILED
                 self._note_failure(outcome, SCENARIO, place, piece.replications[row], describe(drawn.error))
             else:
-                self._estimate(
-                    outcome, runners, place, np.arange(len(piece.replications))[stretch][drawn.rows], drawn.batch
-                )
+                places = [group[place] for place in drawn.places]
+                self._estimate(outcome, runners, places, _Rows.of(piece, stretch, drawn.rows), drawn.batch)
             if self.stopped.is_set():
                 break
         return outcome
 
-    def _estimate(self, outcome: Outcome, runners: Mapping[int, Runner], place: int, rows: Array, batch: Batch) -> None:
-        """Apply the quantifiers that a cell lacks to some rows of its piece."""
-        outcome.truths[place, rows] = batch.truth
-        replications = (outcome.piece.replications.start + rows).tolist()
-        for column in np.flatnonzero(outcome.piece.wanted[place]).tolist():
-            if self.stopped.is_set():
-                return
-            values, status = np.full((len(outcome.values), len(rows)), np.nan), np.zeros(len(rows), np.uint8)
-            slot = _Slot(values, status, replications, [])
-            self._apply(runners[column], self._components[column].built_in, batch, slot)
-            outcome.values[:, place, column, rows], outcome.status[place, column, rows] = values, status
-            if slot.problems:
-                self._note_failure(outcome, self._labels[column], place, *slot.problems[0])
+    def _estimate(
+        self, outcome: Outcome, runners: Mapping[int, Runner], places: list[int], rows: _Rows, stack: Batch
+    ) -> None:
+        """Apply the quantifiers that some cells lack to some rows of their piece: to all at once, or cell by cell."""
+        assert stack.truth is not None
+        outcome.truths[rows.of_cells(places)] = stack.truth.reshape(len(places), -1)
+        wanted = outcome.piece.wanted[places]
+        for column in np.flatnonzero(wanted.all(axis=0)).tolist():
+            if self._components[column].built_in and runners[column].takes_stacks and not self._intervals:
+                self._fill(outcome, runners[column], column, places, rows, stack)
+                wanted[:, column] = False
+        if not wanted.any():
+            return
+        for place, columns, batch in zip(places, wanted, stack.unstacked(len(places)), strict=True):
+            for column in np.flatnonzero(columns).tolist():
+                self._fill(outcome, runners[column], column, [place], rows, batch)
+
+    def _fill(
+        self, outcome: Outcome, runner: Runner, column: int, places: list[int], rows: _Rows, batch: Batch
+    ) -> None:
+        """Put one quantifier's results for a batch into the outcome."""
+        if self.stopped.is_set():
+            return
+        values, status = np.full((len(outcome.values), len(batch.test)), np.nan), np.zeros(len(batch.test), np.uint8)
+        slot, index = _Slot(values, status, rows.replications, []), rows.of_cells(places)
+        self._apply(runner, self._components[column].built_in, batch, slot)
+        outcome.values[:, :, column][:, *index] = values.reshape(len(values), len(places), -1)
+        outcome.status[:, column][index] = status.reshape(len(places), -1)
+        if slot.problems:
+            self._note_failure(outcome, self._labels[column], places[0], *slot.problems[0])
 
     def run_cell(self, cell: Sequence[int], labels: Collection[str], replications: range) -> Outcome:
         wanted = np.array([[label in labels for label in self._labels]])
         return self.run(Piece(np.array([cell]), wanted, replications))
 
-    def _draws(self, piece: Piece, with_base: bool) -> Iterator[tuple[int, slice, Drawn | Undrawn]]:
-        """Draw the cells that share work together. Yield each draw with its cell's place and its stretch of rows."""
+    def _draws(self, piece: Piece, with_base: bool) -> Iterator[tuple[list[int], slice, Drawn | Undrawn]]:
+        """Draw the cells that share work together. Yield each draw with those cells' places and its stretch of rows."""
         groups: dict[tuple[int, ...], list[int]] = {}
         for place, unshared in enumerate(piece.cells[:, self._unshared_axes].tolist()):
             groups.setdefault(tuple(unshared), []).append(place)
         largest = self.design.scenario.cost(self.design.grid, piece.cells).largest_sample
         for places in groups.values():
             cells = [self.design.grid.cell(index) for index in piece.cells[places].tolist()]
-            for stretch in _even_slices(len(piece.replications), int(largest[places].max())):
+            for stretch in _even_slices(len(piece.replications), int(largest[places].max()), len(places)):
                 for drawn in self._sampler.batches(cells, piece.replications[stretch], with_base):
-                    yield places[drawn.place], stretch, drawn
+                    yield places, stretch, drawn
 
     def _apply(self, runner: Runner, built_in: bool, batch: Batch, slot: _Slot) -> None:
         validation = batch.validation
@@ -149,9 +187,9 @@ class Simulator:
         outcome.failures.setdefault(label, Failure(message=message, replication=replication, cell=cell))
 
 
-def _even_slices(replications: int, largest_sample: int) -> list[slice]:
+def _even_slices(replications: int, largest_sample: int, cells: int) -> list[slice]:
     """Cut replications into the fewest batches that fit, of about one length."""
-    most_rows = min(max(_MOST_SCORES // largest_sample, 1), _MOST_ROWS)
+    most_rows = min(max(_MOST_SCORES // largest_sample, 1), _MOST_ROWS if cells < _MANY_CELLS else _MOST_STACKED_ROWS)
     batches = math.ceil(replications / most_rows)
     rows = math.ceil(replications / batches)
     return [slice(first, first + rows) for first in range(0, replications, rows)]

@@ -7,16 +7,22 @@ from simstudy._design.growth import refuse_any
 from simstudy._engine.recheck import recheck
 from simstudy._store.store import Store
 
+_BRIEF_TRIALS = 2
 
-def check_stored_numbers(store: Store, requested: Design, whole: Design) -> None:
-    """Refuse a folder whose numbers were corrected since, or do not come out of today's code."""
+
+def check_stored_numbers(store: Store, requested: Design, whole: Design, briefly: bool = False) -> None:
+    """Refuse a folder whose numbers were corrected since, or do not come out of today's code.
+
+    The later parts of a job array look `briefly`, or a slow plug-in would cost each more than its share does.
+    """
     refuse_any(
         f"{store.folder} holds numbers that simstudy has corrected since:",
         [f"quantifiers.{label}: {why}" for label, why in store.corrected(requested, requested.quantifiers).items()],
         "They can still be read. To compute them anew, choose another output or give these quantifiers new labels.",
     )
     maker = "family" if whole.scenario.name == "scores" else "scenario"
-    differences, random = recheck(store, whole, _labels_to_recheck(store, requested))
+    labels = _labels_to_recheck(store, requested)
+    differences, random = recheck(store, whole, labels, intervals=not briefly, most=_BRIEF_TRIALS if briefly else None)
     refuse_any(
         f"{store.folder} holds numbers that the code no longer gives, so a quantifier, the {maker} or something "
         "that they use has changed:",

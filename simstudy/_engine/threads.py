@@ -2,26 +2,22 @@
 
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.threaded
 
-from simstudy._design.design import Design
+from simstudy._engine.computing import Computing, Keep
 from simstudy._engine.plan import Plan
-from simstudy._engine.simulator import Simulator
-from simstudy._store.pieces import Outcome
 
-_TASK_SECONDS = 1.0
 _TASKS_PER_WORKER = 200  # in one graph; graphs follow each other until the plan is done
 _STOP_SECONDS = 2.0
 
 
-def run_on_threads(design: Design, plan: Plan, workers: int, keep: Callable[[Outcome], None]) -> None:
-    simulator = Simulator(design)
-    lock = threading.Lock()  # for the plan and the store
+def run_on_threads(computing: Computing, plan: Plan, workers: int, keep: Keep, task_seconds: float) -> None:
+    simulator = computing.simulator
+    lock = threading.Lock()  # for the plan, and for the chunks that tasks share
     exhausted = threading.Event()
-    closed = threading.Event()  # once set, nothing more may be stored
+    closed = threading.Event()  # once set, nothing more may be kept
     busy = threading.Semaphore(workers)
 
     def task() -> None:
@@ -32,15 +28,11 @@ def run_on_threads(design: Design, plan: Plan, workers: int, keep: Callable[[Out
             if not pieces:
                 exhausted.set()
                 return
-            started = time.perf_counter()
-            outcomes = [simulator.run(piece) for piece in pieces]
-            seconds = time.perf_counter() - started
+            unstored, seconds = computing(pieces)
             with lock:
-                plan.measured(pieces, seconds, _TASK_SECONDS)
-                if closed.is_set():
-                    return
-                for outcome in outcomes:
-                    keep(outcome)
+                plan.measured(pieces, seconds, task_seconds)
+                if not closed.is_set():
+                    keep([] if simulator.stopped.is_set() else pieces, unstored)  # a stop may have cut them short
 
     pool = ThreadPoolExecutor(workers)
     try:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from simstudy._results.study import Study, open_study, reader_of
 from simstudy._results.varied_options import option_names, variant_coordinates, variants_in
-from simstudy._store.folder import CUBE
+from simstudy._store.folder import cube_of
 from simstudy._utils.errors import InputError, one_of
 
 _COUNTS = {"status": 0, "n_ok": 0, "n_undefined": 0, "n_missing": 0, "n_no_interval": 0}
@@ -63,7 +63,7 @@ def _opened(runs: str | PathLike[str] | Iterable[str | PathLike[str]]) -> list[S
         return [open_study(folder) for folder in runs]
     pattern = Path(runs).expanduser()
     found = pattern.iterdir() if pattern.is_dir() else map(Path, glob.glob(str(pattern)))
-    studies = [open_study(folder) for folder in sorted(found) if (folder / CUBE).exists()]
+    studies = [open_study(folder) for folder in sorted(found) if cube_of(folder).exists()]
     return [study for study in studies if _swept(study)]
 
 

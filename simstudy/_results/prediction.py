@@ -1,15 +1,18 @@
 """The theory over a study's whole grid."""
 
 import json
+import math
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from simstudy._design.design import Design
 from simstudy._design.factors import DISTORTION_ROLES, Cell, Role
+from simstudy._engine.cores import Spread
 from simstudy._results.measures import THEORY
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
@@ -22,30 +25,80 @@ from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance, setting
 from simstudy.theory._limits import Limits
 from simstudy.theory._public import setting_for
 
+_LEAST_CELLS, _MOST_CELLS = 32, 512  # per task
 NOTE = "Theory describes unclipped estimates."
 _NOT_IDEAL = "the variances are for prior shift with right labels, and do not hold under drift or label noise"
 
 
-def predicted_cube(design: Design, progress: bool = False) -> xr.Dataset:
-    grid, predictor = design.grid, _Predictor(design)
-    of_population = grid.with_role(Role.POPULATION)
-    # Cells with one validation set follow each other, so that its large samples need not be kept.
-    of_samples = grid.with_role(Role.VALIDATION) + grid.with_role(Role.TEST)
-    samples = list(grid.cells_over(of_samples))
-    values = np.full((grid.size // len(samples), len(samples), len(design.quantifiers), 3), np.nan)
-    # The matrices are small: further BLAS threads would only spin.
-    with threadpool_limits(1), progress_bar("Theory", grid.size, progress) as bar:
-        for row, population in enumerate(grid.cells_over(of_population)):
-            is_known = predictor.turn_to(population)
-            for column, sample in enumerate(samples):
-                if is_known:
-                    values[row, column] = predictor.predicted({**population, **sample})
-                bar.update()
-    dims = (*of_population, *of_samples)
+class Patch(NamedTuple):
+    """Some cells, as places among the combinations of the population factors and among those of the others."""
+
+    populations: range
+    samples: range
+
+
+class Predicting:
+    """The tasks of a grid's theory."""
+
+    def __init__(self, design: Design) -> None:
+        self._design, grid = design, design.grid
+        self._of_population = grid.with_role(Role.POPULATION)
+        # Cells with one validation set follow each other, so that its large samples need not be kept.
+        self._of_samples = grid.with_role(Role.VALIDATION) + grid.with_role(Role.TEST)
+        self.dims = (*self._of_population, *self._of_samples)
+        self.samples = math.prod(len(grid[name]) for name in self._of_samples)
+        self.populations = grid.size // self.samples
+
+    def patches(self) -> list[Patch]:
+        """Keep a population's cells together, as they share its integrals, unless they are very many."""
+        rows, columns = max(_LEAST_CELLS // self.samples, 1), _MOST_CELLS
+        return [
+            Patch(range(self.populations)[row : row + rows], range(self.samples)[column : column + columns])
+            for row in range(0, self.populations, rows)
+            for column in range(0, self.samples, columns)
+        ]
+
+    def __call__(self, patch: Patch) -> tuple[Array, dict[str, set[str]]]:
+        """Return the predictions by population, sample and quantifier, and each label's reasons for having none."""
+        predictor = _Predictor(self._design)
+        samples = [self._cell(self._of_samples, place) for place in patch.samples]
+        values = np.full((len(patch.populations), len(samples), len(self._design.quantifiers), 3), np.nan)
+        with _blas().limit(limits=1):  # the matrices are small: further threads would only spin
+            for row, place in zip(values, patch.populations, strict=True):
+                population = self._cell(self._of_population, place)
+                if predictor.turn_to(population):
+                    row[:] = [predictor.predicted({**population, **sample}) for sample in samples]
+        return values, predictor.reasons
+
+    def _cell(self, dimensions: list[str], place: int) -> Cell:
+        grid = self._design.grid
+        indices = np.unravel_index(place, [len(grid[name]) for name in dimensions]) if dimensions else ()
+        return grid.with_ties({name: grid[name][i] for name, i in zip(dimensions, indices, strict=True)})
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def predicted_cube(design: Design, progress: bool = False, spread: Spread = map) -> xr.Dataset:
+    grid, predicting = design.grid, Predicting(design)
+    values = np.empty((predicting.populations, predicting.samples, len(design.quantifiers), 3))
+    found_reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}
+    patches = predicting.patches()
+    if design.scenario.name != "scores":  # no other has distributions, so there is nothing to share out
+        spread = map
+    with progress_bar("Theory", grid.size, progress) as bar:
+        for (rows, columns), (own, own_reasons) in zip(patches, spread(predicting, patches), strict=True):
+            values[rows.start : rows.stop, columns.start : columns.stop] = own
+            for label, found in own_reasons.items():
+                found_reasons[label] |= found
+            bar.update(len(rows) * len(columns))
+    dims = predicting.dims
     values = values.reshape(*(len(grid[name]) for name in dims), -1, 3)
     bias, variance, least = np.moveaxis(values, -1, 0)
     variables = zip(THEORY, (bias, variance, bias**2 + variance, least), strict=True)
-    reasons = {label: sorted(found) for label, found in predictor.reasons.items()}
+    reasons = {label: sorted(found) for label, found in found_reasons.items()}
     cube = xr.Dataset(
         {name: ((*dims, "quantifier"), data, {"comment": NOTE}) for name, data in variables},
         coordinates(design),

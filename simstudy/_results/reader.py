@@ -14,15 +14,18 @@ import xarray as xr
 from simstudy._design.design import Design
 from simstudy._design.factors import Cell
 from simstudy._design.user_files import look_in
+from simstudy._engine.cores import Spread
 from simstudy._engine.recheck import recheck
 from simstudy._results.summary import summarise
 from simstudy._results.varied_options import with_variants
 from simstudy._store import layout
 from simstudy._store.chunks import Chunk
 from simstudy._store.failures import read_failures
+from simstudy._store.job_arrays import latest_array
 from simstudy._store.pieces import SCENARIO, Failure
 from simstudy._store.store import Store
 from simstudy._utils.errors import InputError
+from simstudy._utils.text import ranges
 from simstudy._utils.types import Array
 
 _KEPT_ATTRIBUTES = ("format_version", "draw_scheme", "seed", "sampling", "packages", "quantifier_options")
@@ -43,10 +46,12 @@ class Reader:
         """Draw with the objects of the run that has just made the folder, which cannot all be imported by name."""
         self._loaded = design
 
-    def summary(self, where: Mapping[str, Any] | None = None, unclipped: bool = False) -> xr.Dataset:
+    def summary(
+        self, where: Mapping[str, Any] | None = None, unclipped: bool = False, spread: Spread = map
+    ) -> xr.Dataset:
         """Compute the simulated measures of the latest request, or of its cells with some factors fixed."""
         part = self._part(where or {})
-        summary = summarise(self._store, part, self.request["baseline"], self.request["clip"] and not unclipped)
+        summary = summarise(self._store, part, self.request["baseline"], self.request["clip"] and not unclipped, spread)
         attrs = {key: self._store.attrs[key] for key in _KEPT_ATTRIBUTES}
         attrs |= {"name": self.request["name"], "replications": part.replications}
         attrs["families"] = json.dumps(part.scenario.family_names())
@@ -93,7 +98,7 @@ class Reader:
         status = lazy(lambda chunk: store.read_chunk(chunk)[1], store.chunks, store.shape, "uint8")
         variables["status"] = dims, status, layout.status_attributes(design)
         if truths := store.truths:
-            per_replication = lazy(truths.read_chunk, truths.chunks, truths.shape, "float64")
+            per_replication = lazy(store.read_truth_chunk, truths.chunks, truths.shape, "float64")
             variables["truth"] = layout.without_quantifier(dims), per_replication
         else:
             variables["truth"] = tuple(design.grid), design.truths().copy()
@@ -106,6 +111,15 @@ class Reader:
         """Return the first exception of the scenario and of each requested plug-in that raised one."""
         stored = read_failures(self.folder)
         return {label: failure for label, failure in stored.items() if label in (SCENARIO, *self.requested.quantifiers)}
+
+    def unfinished_parts(self) -> str:
+        """Say which parts of a job array on the latest request have yet to finish, if any."""
+        array = latest_array(self.folder, self.requested)
+        numbers = array.unfinished() if array else []
+        if array is None or not numbers:
+            return ""
+        verb = "has" if len(numbers) == 1 else "have"
+        return f"{len(numbers):,} of {array.parts:,} parts {verb} not finished: part={ranges(numbers)}."
 
     def corrected(self) -> dict[str, str]:
         """Say why corrections have outdated some of the requested labels."""

@@ -14,6 +14,7 @@ import xarray as xr
 from simstudy._design.design import Design
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Undrawn
+from simstudy._engine.crew import Crew
 from simstudy._results.notebook import estimates_frame, study_html
 from simstudy._results.reader import Reader
 from simstudy._results.whole_summary import whole_summary
@@ -166,9 +167,9 @@ def reader_of(study: Study) -> Reader:
     return study._reader
 
 
-def store_summary(study: Study, progress: bool = False, anew: bool = False) -> list[str]:
+def store_summary(study: Study, crew: Crew, progress: bool = False, anew: bool = False) -> list[str]:
     """Write the summary of a claimed folder, and return the problems that leave the rest of the run possible."""
-    study.summary = whole_summary(study._reader, progress, anew)
+    study.summary = whole_summary(study._reader, progress, anew, crew)
     return write_summary(study.folder, study.summary)
 
 

@@ -8,22 +8,28 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.components import describe
+from simstudy._engine.crew import Crew
 from simstudy._results.measures import THEORY
 from simstudy._results.reader import Reader
 from simstudy._store.summary_files import read_summary
+from simstudy._utils.errors import ClusterError
 from simstudy._utils.version import source_digest
 
 _IDENTIFYING = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
 
 
-def whole_summary(reader: Reader, progress: bool = False, anew: bool = False) -> xr.Dataset:
+def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, crew: Crew | None = None) -> xr.Dataset:
     """Return the stored summary if it is complete and this very code made it, as measures and theory get corrected."""
     keys = (*_IDENTIFYING, "variants") if "variants" in reader.request else _IDENTIFYING
     identity = json.dumps({key: reader.request.get(key) for key in keys})
     stored = None if anew else read_summary(reader.folder, identity)
     if stored is not None and stored.attrs["complete"] and stored.attrs.get("source") == source_digest():
         return stored
-    summary = reader.summary().assign_attrs(request=identity, source=source_digest())
+    summary = reader.summary(spread=crew.summing if crew else map).assign_attrs(
+        request=identity, source=source_digest()
+    )
+    if not summary.attrs["complete"] and (parts := reader.unfinished_parts()):
+        summary.attrs["unfinished_parts"] = parts
     design, problem = reader.requested, ""
     try:
         if design.scenario.name == "scores":  # the others have nothing to tell, so their code need not be there
@@ -32,8 +38,10 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False) ->
         if reader.request["theory"]:
             from simstudy._results.prediction import predicted_cube
 
-            theory = predicted_cube(design, progress)
+            theory = predicted_cube(design, progress, crew.predicting if crew else map)
             summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+    except ClusterError:
+        raise
     except Exception as error:  # a user's family may be missing or raise; that must not cost the summary
         problem = describe(error)
     if not problem:

@@ -102,7 +102,10 @@ def idle_option_lines(summary: xr.Dataset) -> list[str]:
 
 def unfinished(summary: xr.Dataset) -> str:
     missing, planned = int(summary.n_missing.sum()), summary.n_missing.size * summary.attrs["replications"]
-    return f"{missing:,} of {planned:,} estimates are missing. Run the same command again to go on."
+    advice = "Run the same command again to go on."
+    if parts := summary.attrs.get("unfinished_parts"):
+        advice = f"{parts} Run these, or the same command without parts and part."
+    return f"{missing:,} of {planned:,} estimates are missing. {advice}"
 
 
 def unfinished_lines(summary: xr.Dataset) -> list[str]:

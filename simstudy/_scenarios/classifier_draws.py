@@ -92,7 +92,7 @@ class ClassifierSampler:
                     pools = [scored[row].pools[key, cell["n_test"]] for row in rows]
                     sets = distortion.rescaled(_unlabelled(pools, counts[:, rows], cell["n_test"]), validation.unit)
                     sets.sort()
-                    yield Drawn(place, rows, Batch(validation, sets[0], sets[1] if with_base else None, truth))
+                    yield Drawn([place], rows, Batch(validation, sets[0], sets[1] if with_base else None, truth))
 
     def _needs(self, cells: Sequence[Cell], replications: range, with_base: bool) -> _Needs:
         n_train = int(cells[0]["n_train"])

@@ -137,7 +137,7 @@ def _drawn(cells: Mapping[int, Cell], samples: list[Any]) -> Iterator[Drawn | Un
         *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
         for place, cell in cells.items():
             pos, neg, test = (np.sort(Distortion.of(cell).rescaled(own, unit)) for own in scores)
-            yield Drawn(place, rows, Batch(Validation(pos, neg, unit), test, None, truths))
+            yield Drawn([place], rows, Batch(Validation(pos, neg, unit), test, None, truths))
 
 
 def _numbers(what: str, returned: Any, size: str, keywords: Mapping[str, Any]) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Rows, Scenario
 from simstudy._scenarios.labels import rows_by_shape, validation_labels
+from simstudy._scenarios.pooling import pooled_sets
 from simstudy._scenarios.streams import uniforms
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
@@ -22,6 +23,9 @@ from simstudy.families._operations import deal, draw
 from simstudy.quantifiers._batch import Batch, Validation
 
 _Spent = tuple[Array, Array]  # the uniform numbers with which each class has been dealt so far
+_WORTH_A_POOL = 7  # prevalences
+# Larger stacks spend less of their time in Python, and take more memory.
+_SCORES_PER_STACK, _ROWS_PER_STACK = 3 << 20, 4096
 
 
 class Population(NamedTuple):
@@ -60,16 +64,23 @@ class ScoreSampler:
         for sets, shares in groups.items():
             tests = _Unlabelled(self, "test", classes, sets, replications, list(shares.values()))
             bases = _Unlabelled(self, "base", classes, sets, replications, [val_prevalence]) if with_base else None
-            base = bases.drawn(val_prevalence) if bases and self.replace else None
-            for place, share in shares.items():
+            base = bases.drawn([val_prevalence])[0] if bases and self.replace else None
+            for places in self._stacks(list(shares), sets.size, len(replications)):
                 if self.replace:
-                    test = tests.drawn(share)
+                    stack = tests.drawn([shares[place] for place in places])
                 else:
-                    test, spent_with_test = tests.dealt(share, spent)
-                    base = bases.dealt(val_prevalence, spent_with_test)[0] if bases else None
-                truth = np.array([self.scenario.truth_of(cells[place])])
+                    stack, spent_with_test = tests.dealt(shares[places[0]], spent)
+                    base = bases.dealt(val_prevalence, spent_with_test)[0][0] if bases else None
+                truths = np.array([self.scenario.truth_of(cells[place]) for place in places])
                 for rows, validation in validations:
-                    yield Drawn(place, rows, Batch(validation, test[rows], None if base is None else base[rows], truth))
+                    test = np.ascontiguousarray(stack[:, rows]).reshape(-1, sets.size)
+                    truth = truths if len(places) == 1 else truths.repeat(len(validation.pos))
+                    yield Drawn(places, rows, Batch(validation, test, None if base is None else base[rows], truth))
+
+    def _stacks(self, places: list[int], size: int, rows: int) -> list[list[int]]:
+        """Group the cells that go to the quantifiers together. A cell that is dealt has a base sample of its own."""
+        most = max(min(_SCORES_PER_STACK // size, _ROWS_PER_STACK) // rows, 1) if self.replace else 1
+        return [places[first : first + most] for first in range(0, len(places), most)]
 
     def _validations(
         self, population: Population, cell: Cell, replications: range
@@ -124,21 +135,22 @@ class _Unlabelled:
             self.labels = uniforms(sampler.seed, f"{purpose} labels", sets.size, replications)
         self.scores: tuple[Array, Array] | None = None
 
-    def drawn(self, share: float) -> Array:
+    def drawn(self, shares: list[float]) -> Array:
+        """Return the sets by share and replication."""
         if self.scores is None:
             self.scores = (
                 draw(self.classes[0], drifted(self._for_positives(max(self.shares)), self.drifts[0])),
                 draw(self.classes[1], drifted(self._for_negatives(min(self.shares)), self.drifts[1])),
             )
-        return self._mixed(*self.scores, share)
+        return self._mixed(*self.scores, shares)
 
     def dealt(self, share: float, spent: _Spent) -> tuple[Array, _Spent]:
-        """Go on dealing after the numbers spent so far, and return the set and all that is then spent."""
+        """Go on dealing after the numbers spent so far, and return a stack of one and all that is then spent."""
         for_pos = np.hstack([spent[0], self._for_positives(share)])
         for_neg = np.hstack([spent[1], self._for_negatives(share)])
         pos = deal(self.classes[0], for_pos)[:, spent[0].shape[1] :]
         neg = deal(self.classes[1], for_neg)[:, spent[1].shape[1] :]
-        return self._mixed(pos, neg, share), (for_pos, for_neg)
+        return self._mixed(pos, neg, [share]), (for_pos, for_neg)
 
     def _for_positives(self, share: float) -> Array:
         return self.uniforms if self.labels is not None else self.uniforms[:, : positives(share, self.size)]
@@ -146,9 +158,18 @@ class _Unlabelled:
     def _for_negatives(self, share: float) -> Array:
         return self.uniforms if self.labels is not None else self.uniforms[:, positives(share, self.size) :]
 
-    def _mixed(self, pos: Array, neg: Array, share: float) -> Array:
-        if self.labels is not None:
-            return _sorted(np.where(self.labels < share, pos, neg))
-        n_pos = positives(share, self.size)
-        first_negative = neg.shape[1] - (self.size - n_pos)
-        return _sorted(np.concatenate([pos[:, :n_pos], neg[:, first_negative:]], axis=1))
+    def _mixed(self, pos: Array, neg: Array, shares: list[float]) -> Array:
+        if self.labels is None and len(shares) >= _WORTH_A_POOL:
+            pooled = pooled_sets(pos, neg, self.size, np.array([positives(share, self.size) for share in shares]))
+            if pooled is not None:
+                return pooled
+        sets = np.empty((len(shares), len(self.uniforms), self.size))
+        for own, share in zip(sets, shares, strict=True):
+            if self.labels is not None:
+                own[:] = np.where(self.labels < share, pos, neg)
+            else:
+                n_pos = positives(share, self.size)
+                first_negative = neg.shape[1] - (self.size - n_pos)
+                own[:, :n_pos], own[:, n_pos:] = pos[:, :n_pos], neg[:, first_negative:]
+            own.sort()
+        return sets

@@ -1,20 +1,40 @@
-"""The chunks in which estimates are stored. Their shape is chosen once, when a folder is made."""
+"""The chunks in which estimates are stored."""
 
+import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from simstudy._design.factors import Grid
 
 Chunk = tuple[int, ...]  # its number along each axis
+Region = tuple[slice, ...]
 VALUES_PER_CHUNK = 1 << 17
 _LEAST_SHARING_CELLS = 64  # kept together however many quantifiers there are, or shared work would be repeated
 _LEAST_COSTLY_CELLS = 4096  # the same, where that work is a training
 _SHORTEST, _BATCH, _LONG, _ROOM_TO_GROW = 32, 256, 2048, 4096  # in replications
 
 
-def region_of(chunk: Chunk, lengths: tuple[int, ...], shape: tuple[int, ...]) -> tuple[slice, ...]:
+def region_of(chunk: Chunk, lengths: tuple[int, ...], shape: tuple[int, ...]) -> Region:
     return tuple(slice(k * size, min((k + 1) * size, end)) for k, size, end in zip(chunk, lengths, shape, strict=True))
+
+
+def overlaps(region: Region, lengths: tuple[int, ...]) -> Iterator[tuple[Chunk, Region, Region]]:
+    """Yield each chunk that a region touches, with the common part: as it lies in the chunk, and in the region."""
+    axes = []
+    for part, size in zip(region, lengths, strict=True):
+        along = []
+        for k in range(part.start // size, (part.stop - 1) // size + 1):
+            first, end = max(part.start, k * size), min(part.stop, (k + 1) * size)
+            along.append((k, slice(first - k * size, end - k * size), slice(first - part.start, end - part.start)))
+        axes.append(along)
+    for combination in itertools.product(*axes):
+        chunk, in_chunk, in_region = zip(*combination, strict=True)
+        yield chunk, in_chunk, in_region
+
+
+def shape_of(region: Region) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in region)
 
 
 def file_of(array: Path, chunk: Chunk) -> Path:

@@ -1,49 +1,59 @@
-"""The result folder: claiming it, and replacing its files without a moment in which they are broken."""
+"""The result folder: what it holds, and replacing its files without a moment in which they are broken."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from simstudy._utils.errors import InputError
 
 CUBE = "estimates.zarr"
+_INCOMING, _OUTGOING = f".partial-{CUBE}", f".previous-{CUBE}"
 _EXHIBITS = ".exhibits"  # the figures and tables that were made here, as opposed to a user's own files
 _HYDRAS_FILES = ("simstudy.log", "multirun.yaml")  # which it may write before a run starts
 
 
+def cube_of(folder: Path) -> Path:
+    """Return where the estimates are: under another name, if a run was killed just as it replaced them by a copy."""
+    outgoing = folder / _OUTGOING
+    return outgoing if not (folder / CUBE).exists() and outgoing.exists() else folder / CUBE
+
+
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Hold the folder's lock. The system releases it when a run dies."""
-    refuse_foreign(folder)
+def replacing_cube(folder: Path) -> Iterator[Path]:
+    """Give a path at which to build a copy, which then takes the cube's place. That takes two steps."""
+    aside = folder / _INCOMING
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock")
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{folder} is in use by another run. Wait for it, or choose another output.") from None
-    except OSError as error:
-        raise _unwritable(folder, error) from None
-    try:
-        yield
+        yield aside
+        (folder / CUBE).rename(folder / _OUTGOING)
+        aside.rename(folder / CUBE)
     finally:
-        lock.release()
+        settle_cube(folder)
+
+
+def settle_cube(folder: Path) -> None:
+    """Clear up after a replacement, however far it got."""
+    if cube_of(folder).name == _OUTGOING:
+        (folder / _OUTGOING).rename(folder / CUBE)
+    for name in (_INCOMING, _OUTGOING):
+        shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def refuse_foreign(folder: Path) -> None:
     """Keep a study out of a folder that holds other things."""
     try:
-        names = os.listdir(folder) if folder.exists() and not (folder / CUBE).exists() else []
+        names = os.listdir(folder) if folder.exists() else []
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise unwritable(folder, error) from None
+    if CUBE in names or _OUTGOING in names:
+        return
     for name in names:
         if not name.startswith(".") and name not in _HYDRAS_FILES:
             raise InputError(f"output={folder} holds {name!r} and no study. Give a new or empty folder.")
 
 
-def _unwritable(folder: Path, error: OSError) -> InputError:
+def unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(f"output={folder} cannot be written: {error.strerror}. Give a folder that can.")
 
 

@@ -95,14 +95,29 @@ def _add(group: zarr.Group, name: str, dims: tuple[str, ...], chunks: tuple[int,
     )
 
 
+def add_like(group: zarr.Group, name: str, array: Any, chunks: tuple[int, ...]) -> Any:
+    """Add an empty array that differs from a stored one in its chunks alone. It writes chunks of NaN too."""
+    like = {"shape": array.shape, "fill_value": array.fill_value, "attributes": dict(array.attrs)}
+    added = _add(group, name, array.metadata.dimension_names, chunks, array.dtype, **like)
+    return added.with_config({"write_empty_chunks": True})
+
+
+def fitting_chunks(design: Design) -> tuple[int, ...]:
+    sharing = design.scenario.sharing(design.grid)
+    return chunk_shape(design.grid, sharing, len(design.quantifiers), design.replications, design.scenario.costly)
+
+
+def fixed_truth_chunks(design: Design) -> tuple[int, ...]:
+    return tuple(min(size, 256) for size in design.grid.shape)
+
+
 def create(path: Path, design: Design, request: StoredRequest) -> None:
     """Build the store aside, so that it appears whole or not at all."""
     aside = path.with_name(f".partial-{path.name}")
     shutil.rmtree(aside, ignore_errors=True)
     group = zarr.create_group(aside, zarr_format=3)
     grid, dims = design.grid, dimensions(design)
-    sharing = design.scenario.sharing(grid)
-    chunks = chunk_shape(grid, sharing, len(design.quantifiers), design.replications, design.scenario.costly)
+    chunks = fitting_chunks(design)
     tied = {"coordinates": " ".join(grid.ties)} if grid.ties else {}
     for name in value_names(design):
         _add(group, name, dims, chunks, "float64", fill_value=np.nan, attributes=tied)
@@ -110,7 +125,7 @@ def create(path: Path, design: Design, request: StoredRequest) -> None:
     if design.scenario.truth_varies:
         _add(group, "truth", without_quantifier(dims), without_quantifier(chunks), "float64", fill_value=np.nan)
     else:
-        _add(group, "truth", tuple(grid), tuple(min(size, 256) for size in grid.shape), "float64", fill_value=np.nan)
+        _add(group, "truth", tuple(grid), fixed_truth_chunks(design), "float64", fill_value=np.nan)
     _add(group, "replication", ("replication",), (_REPLICATIONS_PER_COORDINATE_CHUNK,), "int64")
     for name, (dim, values) in coordinates(design).items():
         _add(group, name, (dim,), (1024,), str if name == "quantifier" else values.dtype)
@@ -129,7 +144,7 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
     names = [*value_names(design), "status", "truth", "replication", *coordinates(design), *design.scenario.data()]
     arrays = {name: open_array(group, path, name) for name in names}
     if group.attrs and zarr.open_group(path, mode="r").metadata.consolidated_metadata is None:
-        _consolidate(path)  # a run died in its last step
+        consolidate(path)  # a run died in its last step
     shape = (*design.grid.shape, len(design.quantifiers), design.replications)
     for name in (*value_names(design), "status"):
         _resize(arrays[name], shape)
@@ -148,7 +163,7 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
     attributes = _attributes(design, request, dict(group.attrs))
     if attributes != dict(group.attrs):
         group.attrs.update(attributes)
-        _consolidate(path)
+        consolidate(path)
 
 
 def _resize(array: Any, shape: tuple[int, ...]) -> None:
@@ -167,7 +182,7 @@ def _ensure(array: Any, folder: Path, where: Any, values: Array, chunks: str = "
     array[where] = values
 
 
-def _consolidate(path: Path) -> None:
+def consolidate(path: Path) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         zarr.consolidate_metadata(path)

@@ -11,6 +11,7 @@ class Piece(NamedTuple):
     cells: Array  # one row of factor indices per cell
     wanted: Array  # cells by quantifiers
     replications: range
+    alone: bool = False  # whether nothing else is computed in its chunk, so that whoever computes it may store it
 
 
 SCENARIO = "The scenario"  # in place of a label, among the failures

@@ -1,8 +1,10 @@
-"""Reading and writing the estimates, a chunk at a time. What is missing or damaged reads as not computed."""
+"""Reading the estimates, a chunk at a time. What is missing or damaged reads as not computed."""
 
+import contextlib
 import itertools
 import json
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +19,8 @@ from simstudy._design.growth import grown
 from simstudy._design.variants import Variant
 from simstudy._scenarios.records import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
-from simstudy._store.chunks import Chunk, file_of, region_of
-from simstudy._store.folder import CUBE
+from simstudy._store.chunks import Chunk, Region, file_of, overlaps, region_of, shape_of
+from simstudy._store.folder import CUBE, cube_of
 from simstudy._store.layout import (
     BROKEN_METADATA,
     DAMAGE,
@@ -28,7 +30,6 @@ from simstudy._store.layout import (
     value_names,
     without_quantifier,
 )
-from simstudy._store.pieces import Outcome, Piece
 from simstudy._store.stored_request import StoredRequest
 from simstudy._store.truths import StoredTruths
 from simstudy._utils.errors import InputError
@@ -47,12 +48,12 @@ class Block(NamedTuple):
 class Store:
     """A study as it is stored: `design` is all that was ever asked for, and `requested` the latest request."""
 
-    def __init__(self, folder: Path, writable: bool = False) -> None:
-        self.folder, self.path = folder, folder / CUBE
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.path = folder, cube_of(folder)
         if not (self.path / "zarr.json").exists():
             raise InputError(f"{folder} holds no study. Give the result folder that holds {CUBE}.")
         try:
-            self._group = zarr.open_group(self.path, mode="r+" if writable else "r", use_consolidated=False)
+            self._group = zarr.open_group(self.path, mode="r", use_consolidated=False)
         except BROKEN_METADATA:
             raise damaged(self.path) from None
         self.attrs: dict[str, Any] = dict(self._group.attrs)
@@ -66,12 +67,17 @@ class Store:
         self.request: StoredRequest = json.loads(self.attrs["request"])
         self.design = design_from_record(json.loads(self.attrs["design"]))
         self.names = value_names(self.design)
-        opened = {name: open_array(self._group, self.path, name) for name in (*self.names, "status")}
-        self._arrays = {name: array.with_config({"write_empty_chunks": True}) for name, array in opened.items()}
-        self.chunks: Chunk = opened["status"].chunks
+        self.arrays = {name: open_array(self._group, self.path, name) for name in (*self.names, "status")}
+        self.chunks: Chunk = self.arrays["status"].chunks
         self.shape = (*self.design.grid.shape, len(self.design.quantifiers), self.design.replications)
         varies = self.design.scenario.truth_varies
         self.truths = StoredTruths(self._group, self.path, self.chunks, self.shape) if varies else None
+        self._later: Store | None = None
+        self.refresh()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the folder for itself."""
+        return Store, (self.folder.absolute(),)
 
     @cached_property
     def drawable(self) -> Design:
@@ -141,27 +147,11 @@ class Store:
         for first in range(0, replications, length):
             yield range(first, min(first + length, replications))
 
-    def missing(self) -> Iterator[Piece]:
-        """Yield what the latest request lacks, the lowest replications first. A chunk is read on reaching it."""
-        part = self.requested
-        blocks, columns = self.blocks(part), self.columns(part)
-        for stretch in self.stretches(part.replications):
-            for block in blocks:
-                lacking = self.read(block, columns, stretch)[1] == Status.NOT_COMPUTED.value
-                # A piece ends wherever the next replication lacks other estimates.
-                differs = (lacking[:, :, 1:] != lacking[:, :, :-1]).any(axis=(0, 1))
-                for first, end in itertools.pairwise([0, *(np.flatnonzero(differs) + 1), len(stretch)]):
-                    wanted = np.zeros((len(block.cells), len(self.design.quantifiers)), dtype=bool)
-                    wanted[:, columns] = lacking[:, :, first]
-                    needed = wanted.any(axis=1)
-                    if needed.any():
-                        yield Piece(block.cells[needed], wanted[needed], stretch[first:end])
-
     def read(self, block: Block, columns: Sequence[int], stretch: range) -> tuple[Array, Array]:
         """Return values and status by cells, quantifiers and replications. The values have a first axis, by name."""
         shape = (len(block.cells), len(columns), len(stretch))
         values, status = np.empty((len(self.names), *shape)), np.empty(shape, np.uint8)
-        for chunk, chosen, where in self._spread(block.cells, np.array(columns), stretch):
+        for chunk, chosen, where in self.locate(block.cells, np.array(columns), stretch):
             stored_values, stored_status = self.read_chunk(chunk)
             values[:, :, chosen], status[:, chosen] = stored_values[(slice(None), *where)], stored_status[where]
         return values, status
@@ -169,50 +159,80 @@ class Store:
     def read_truths(self, block: Block, stretch: range) -> Array:
         """Return the truths by cells and replications. Read them after the status, as they are written before it."""
         if self.truths is not None:
-            return self.truths.read(block.cells, stretch)
+            chunk, where = self.truths.locate(block.cells, stretch)
+            return self.read_truth_chunk(chunk)[where]
         return np.repeat(self._fixed_truths[tuple(block.cells.T)][:, None], len(stretch), axis=1)
 
     @cached_property
     def _fixed_truths(self) -> Array:
         return self.design.truths().astype(float)
 
-    def write(self, outcome: Outcome) -> None:
-        """Store what a task computed. One writer at a time."""
-        if self.truths is not None:
-            self.truths.write(outcome.piece, outcome.truths)
-        columns = np.flatnonzero(outcome.status.any(axis=(0, 2)))
-        for chunk, chosen, where in self._spread(outcome.piece.cells, columns, outcome.piece.replications):
-            values, status = self.read_chunk(chunk)
-            new_status = outcome.status[:, columns[chosen]]
-            everywhere = (slice(None), *where)
-            values[everywhere] = np.where(new_status > 0, outcome.values[:, :, columns[chosen]], values[everywhere])
-            status[where] = np.where(new_status > 0, new_status, status[where])
-            # The status goes last: a run that dies in between has claimed nothing that it did not store.
-            for name, data in zip(self._arrays, [*values, status], strict=True):
-                try:
-                    self._arrays[name][self._region(chunk)] = data
-                except DAMAGE:  # zarr first reads a chunk that the array's edge cuts
-                    self._file(name, chunk).unlink()
-                    self._arrays[name][self._region(chunk)] = data
-
     def read_chunk(self, chunk: Chunk) -> tuple[Array, Array]:
-        region = self._region(chunk)
-        if all(self._file(name, chunk).exists() for name in self._arrays):
-            try:
-                # In the opposite order to `write`, so that a status never belongs to newer values than those read.
-                status = self._arrays["status"][region]
-                values = np.array([self._arrays[name][region] for name in self.names])
-            except DAMAGE:
-                pass
-            else:
-                status[(status == Status.OK.value) & np.isnan(values[0])] = 0
-                if self.truths is not None:
-                    lost = np.isnan(self.truths.read_chunk(without_quantifier(chunk)))[..., None, :]
-                    status[lost & (status != Status.FAILED.value)] = 0
-                values[:, status == 0] = np.nan
-                return values, status
-        shape = [part.stop - part.start for part in region]
-        return np.full((len(self.names), *shape), np.nan), np.zeros(shape, np.uint8)
+        """Return the values, by name, and the status. The chunks are those that the folder had when it was opened."""
+        found = self._read_file(chunk)
+        if successor := self._successor():
+            return successor.read_region(self.region(chunk))
+        return found
+
+    def read_truth_chunk(self, chunk: Chunk) -> Array:
+        assert self.truths is not None
+        found = self.truths.read_chunk(chunk)
+        if successor := self._successor():
+            return successor.read_truth_region(region_of(chunk, self.truths.chunks, self.truths.shape))
+        return found
+
+    def read_region(
+        self, region: Region, read: Callable[[Chunk], tuple[Array, Array]] | None = None
+    ) -> tuple[Array, Array]:
+        """Return what `read_chunk` would, for any box of the cube. `read` may be a cache around it."""
+        values, status = self._nothing(region)
+        for chunk, in_chunk, in_region in overlaps(region, self.chunks):
+            own_values, own_status = (read or self.read_chunk)(chunk)
+            values[:, *in_region], status[in_region] = own_values[:, *in_chunk], own_status[in_chunk]
+        return values, status
+
+    def read_truth_region(self, region: Region) -> Array:
+        truths = np.empty(shape_of(region))
+        for chunk, in_chunk, in_region in overlaps(region, without_quantifier(self.chunks)):
+            truths[in_region] = self.read_truth_chunk(chunk)[in_chunk]
+        return truths
+
+    def _successor(self) -> "Store | None":
+        """Open the folder again if a later run has cut it into other chunks, as its files then mean something else."""
+        try:
+            metadata = json.loads((self.path / "status" / "zarr.json").read_bytes())
+            if tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"]) == self.chunks:
+                return None
+        except (OSError, *BROKEN_METADATA):
+            pass  # opening it will say what is wrong, if anything
+        self._later = self._later or Store(self.folder)
+        return self._later
+
+    def _read_file(self, chunk: Chunk) -> tuple[Array, Array]:
+        region = self.region(chunk)
+        if not all(file_of(self.path / name, chunk).exists() for name in self.arrays):
+            return self._nothing(region)
+        try:
+            # In the opposite order to writing, so that a status never belongs to newer values than those read.
+            status = self.arrays["status"][region]
+            values = np.array([self.arrays[name][region] for name in self.names])
+        except DAMAGE:
+            return self._nothing(region)
+        status[(status == Status.OK.value) & np.isnan(values[0])] = 0
+        if self.truths is not None:
+            lost = np.isnan(self.truths.read_chunk(without_quantifier(chunk)))[..., None, :]
+            status[lost & (status != Status.FAILED.value)] = 0
+        values[:, status == 0] = np.nan
+        return values, status
+
+    def _nothing(self, region: Region) -> tuple[Array, Array]:
+        return np.full((len(self.names), *shape_of(region)), np.nan), np.zeros(shape_of(region), np.uint8)
+
+    def refresh(self) -> None:
+        """See the chunks that other machines have written. NFS may deny them until their folder is opened again."""
+        for name in (*self.arrays, "truth"):
+            with contextlib.suppress(OSError):
+                os.scandir(self.path / name).close()
 
     def written_chunks(self) -> list[Chunk]:
         names = (file.name.split(".")[1:] for file in (self.path / "status").glob("c.*"))
@@ -220,15 +240,12 @@ class Store:
         return [chunk for chunk in chunks if len(chunk) == len(self.shape) and self._within(chunk)]
 
     def _within(self, chunk: Chunk) -> bool:
-        return all(part.start < part.stop for part in self._region(chunk))
+        return all(part.start < part.stop for part in self.region(chunk))
 
-    def _region(self, chunk: Chunk) -> tuple[slice, ...]:
+    def region(self, chunk: Chunk) -> Region:
         return region_of(chunk, self.chunks, self.shape)
 
-    def _file(self, name: str, chunk: Chunk) -> Path:
-        return file_of(self.path / name, chunk)
-
-    def _spread(self, cells: Array, columns: Array, stretch: range) -> Iterator[tuple[Chunk, Array, tuple[Any, ...]]]:
+    def locate(self, cells: Array, columns: Array, stretch: range) -> Iterator[tuple[Chunk, Array, tuple[Any, ...]]]:
         """Yield each chunk that holds some of these columns, which of them, and their index within the chunk."""
         corner, within = np.divmod(cells, self.chunks[:-2])
         along, first = divmod(stretch.start, self.chunks[-1])

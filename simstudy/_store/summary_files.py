@@ -1,12 +1,12 @@
 """``summary.nc`` and ``summary.csv``."""
 
 import contextlib
-import errno
 from pathlib import Path
 
 import xarray as xr
 
 from simstudy._store.folder import replacing, write_bytes
+from simstudy._utils.errors import is_disk_full
 from simstudy._utils.text import write_csv
 
 _NETCDF, _CSV = "summary.nc", "summary.csv"
@@ -39,7 +39,7 @@ def write_summary(folder: Path, summary: xr.Dataset) -> list[str]:
             for first in range(0, len(frame), _CSV_ROWS):
                 write_csv(frame[first : first + _CSV_ROWS], aside, append=first > 0)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise
         return [
             f"{folder / _CSV} is out of date, as it cannot be replaced ({error.strerror}). "

@@ -13,6 +13,12 @@ class _Bar(tqdm):
 _Bar.set_lock(threading.RLock())
 
 
+def say(text: str) -> None:
+    """Print a line without breaking a bar."""
+    _Bar.write(text)
+    sys.stdout.flush()
+
+
 def progress_bar(title: str, total: int, shown: bool = True) -> tqdm:
     return _Bar(
         desc=title,

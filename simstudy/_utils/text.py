@@ -35,6 +35,14 @@ def run_name(swept: Mapping[str, object]) -> str:
     return file_name(",".join(f"{key}={value}" for key, value in swept.items()), keep="=,")
 
 
+def ranges(numbers: list[int]) -> str:
+    """Write ascending numbers as ``sbatch --array`` takes them, such as ``2,5-9``."""
+    present = set(numbers)
+    firsts = [number for number in numbers if number - 1 not in present]
+    lasts = [number for number in numbers if number + 1 not in present]
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+
+
 def inert(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import xarray as xr
 from simstudy._config.interpolation import held, released
 from simstudy._config.request import Request
 from simstudy._config.runs import request_of
+from simstudy._engine.cores import in_processes
+from simstudy._engine.crew import cores_for_python
 from simstudy._results.prediction import predicted_cube
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import with_variants
@@ -82,13 +85,15 @@ def run_study(
     Returns
     -------
     Study
+        With ``parts`` and ``part``, it holds what all parts have computed so far.
     """
     request = _request(experiment, config_dir, settings)
     if request.dry_run:
         raise InputError("dry_run=true is for the command line. predict_study builds the grid without simulating.")
-    finished = carry_out(request, print if progress else None)
+    finished = carry_out(request, progress)
     study = finished.study
-    for problem in [*failure_lines(reader_of(study)), *idle_option_lines(study.summary), *finished.problems]:
+    idle_options = idle_option_lines(study.summary) if request.part is None else []
+    for problem in [*failure_lines(reader_of(study)), *idle_options, *finished.problems]:
         warnings.warn(problem, stacklevel=2)
     return study
 
@@ -106,5 +111,7 @@ def predict_study(
         ``bias_theory``, ``variance_theory``, ``mse_theory`` and ``variance_bound``, for unclipped estimates. The
         attribute ``theory_reasons`` says why some are NaN.
     """
-    design = _request(experiment, config_dir, settings).design
-    return with_variants(predicted_cube(design), design).assign_coords(design.scenario.descriptors(design.grid))
+    request = _request(experiment, config_dir, settings)
+    design = request.design
+    cube = predicted_cube(design, spread=partial(in_processes, cores=cores_for_python(request.cluster, design)))
+    return with_variants(cube, design).assign_coords(design.scenario.descriptors(design.grid))

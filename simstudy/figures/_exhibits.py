@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import KINDS, FigureOptions
+from simstudy._engine.cores import in_processes
 from simstudy._results.study import Study
 from simstudy._utils.errors import InputError
 from simstudy._utils.progress import progress_bar
@@ -17,9 +18,18 @@ from simstudy.figures._report.tex_document import exhibits_tex
 from simstudy.figures._sheet import rendered
 from simstudy.figures._table_formats import Table
 
+_MOST_CORES = 8  # each holds a figure of its own in memory
+
+
+class _Made(NamedTuple):
+    """An exhibit as it comes back from another process."""
+
+    files: dict[str, bytes]
+    shown: Picture | Table  # in the documents
+
 
 def exhibit_files(
-    study: Study, options: FigureOptions, problems: list[str], progress: bool
+    study: Study, options: FigureOptions, problems: list[str], progress: bool, cores: int
 ) -> Iterator[tuple[str, bytes]]:
     """Yield each file's name and content. An exhibit that fails is named in `problems`, and the rest go on."""
     catalogue = Catalogue(study, options)
@@ -27,15 +37,23 @@ def exhibit_files(
     if set(options.include) != set(KINDS):  # the user chose these, and would miss them
         for kind, reason in catalogue.left_out.items():
             warnings.warn(f"figures.include: {kind} left out, as {reason}.", stacklevel=1)
+
+    def attempt(number: int) -> _Made | str:
+        name, make = catalogue.exhibits[number]
+        try:
+            return _made(name, make(), options)
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            return f"{name} could not be made ({cause}). The results are stored."
+
+    attempts = in_processes(attempt, range(len(catalogue.exhibits)), min(cores, _MOST_CORES))
     with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
-        for name, make in catalogue.exhibits:
-            try:
-                files = filed(name, make(), contents)
-            except Exception as error:
-                cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-                problems.append(f"{name} could not be made ({cause}). The results are stored.")
-                files = {}
-            yield from files.items()
+        for (name, _), made in zip(catalogue.exhibits, attempts, strict=True):
+            if isinstance(made, str):
+                problems.append(made)
+            else:
+                _show(name, made.shown, contents)
+                yield from made.files.items()
             bar.update()
     yield "exhibits.tex", exhibits_tex([contents]).encode()
     yield "report.html", report_html(contents).encode()
@@ -43,22 +61,32 @@ def exhibit_files(
 
 def filed(name: str, exhibit: Figure | Table, contents: Contents) -> dict[str, bytes]:
     """Add an exhibit to the documents' contents, and return its files."""
-    return _table_files(name, exhibit, contents) if isinstance(exhibit, Table) else _images(name, exhibit, contents)
+    made = _made(name, exhibit, contents.options)
+    _show(name, made.shown, contents)
+    return made.files
 
 
-def _table_files(name: str, table: Table, contents: Contents) -> dict[str, bytes]:
-    latex = table.to_latex(label=f"tab:{name}", width=contents.options.width)
+def _show(name: str, shown: Picture | Table, contents: Contents) -> None:
+    if isinstance(shown, Table):
+        contents.tables[name] = shown
+    else:
+        contents.pictures[name] = shown
+
+
+def _made(name: str, exhibit: Figure | Table, options: FigureOptions) -> _Made:
+    return _table_files(name, exhibit, options) if isinstance(exhibit, Table) else _images(name, exhibit, options)
+
+
+def _table_files(name: str, table: Table, options: FigureOptions) -> _Made:
+    latex = table.to_latex(label=f"tab:{name}", width=options.width)
     texts = {"tex": latex, "md": table.to_markdown(), "csv": table.to_csv()}
-    contents.tables[name] = table
-    return {f"tables/{name}.{suffix}": text.encode() for suffix, text in texts.items()}
+    return _Made({f"tables/{name}.{suffix}": text.encode() for suffix, text in texts.items()}, table)
 
 
-def _images(name: str, figure: Any, contents: Contents) -> dict[str, bytes]:
+def _images(name: str, figure: Any, options: FigureOptions) -> _Made:
     figure.settle()
     png = rendered(figure, "png")
     files = {
-        f"figures/{name}.{suffix}": png if suffix == "png" else rendered(figure, suffix)
-        for suffix in contents.options.formats
+        f"figures/{name}.{suffix}": png if suffix == "png" else rendered(figure, suffix) for suffix in options.formats
     }
-    contents.pictures[name] = Picture(figure.caption, png, figure.get_figwidth())
-    return files
+    return _Made(files, Picture(figure.caption, png, figure.get_figwidth()))

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +37,7 @@ class Heading(NamedTuple):
 
     measure: str
     title: str
-    setting: Mapping[str, Any] = MappingProxyType({})  # the values of the factors that the table is by
+    setting: Mapping[str, Any] = {}  # the values of the factors that the table is by
     phrases: tuple[str, ...] = ()  # each of those in words
     factor: str = ""  # the last one's name, as on an axis
     group: str = ""  # a header above the title

@@ -62,7 +62,7 @@ def part_of(study: Study, where: Mapping[str, Any], unclipped: bool = False) -> 
 
 
 def factors_of(summary: xr.Dataset) -> list[str]:
-    fullest = max(summary.data_vars.values(), key=lambda variable: variable.ndim)
+    fullest = max((summary.variables[name] for name in summary.data_vars), key=lambda variable: variable.ndim)
     return [str(dim) for dim in fullest.dims if dim != "quantifier"]
 
 

@@ -20,7 +20,7 @@ from simstudy import InputError
 from simstudy._cli import quantify_command, report_command, study_command
 from simstudy._config.arguments import in_hydras_grammar, parsed, settings_of, values_of
 from simstudy._config.runs import runs_of
-from simstudy._store.folder import claimed
+from simstudy._store.claims import claimed
 
 QUICK = ("+experiment=smoke", "figures=false", "theory=false", "replications=10")
 PLUG_IN = "def mean(val_pos, val_neg, test):\n    return test.mean()\n"

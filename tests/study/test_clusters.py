@@ -3,15 +3,21 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-import time
 
+import distributed
 import pytest
-from helpers import ROOT, assert_same_estimates, command, write
+import xarray as xr
+from helpers import ROOT, assert_same_estimates, command, wait_for, write
+
+import simstudy
+from simstudy._results import summary
 
 STUDY = ["--config-dir", "conf", "+experiment=smoke", "quantifiers=mine", "figures=false", "theory=false"]
 SLURM = ["cluster=slurm", "cluster.workers=2", "cluster.host=127.0.0.1", "cluster.memory=1GB"]
@@ -42,14 +48,6 @@ def project(tmp_path_factory):
     return folder
 
 
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
-
-
 @contextlib.contextmanager
 def started(*arguments, **options):
     with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], text=True, **options) as process:
@@ -75,9 +73,17 @@ def scheduler(folder):
         yield json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"], process
 
 
-def worker(address, folder):
+def worker(address, folder, *more, name="node-7"):
     return started(
-        "dask", "worker", address, "--host=127.0.0.1", "--no-dashboard", "--nthreads=2", "--name=node-7", cwd=folder
+        "dask",
+        "worker",
+        address,
+        "--host=127.0.0.1",
+        "--no-dashboard",
+        "--nthreads=2",
+        f"--name={name}",
+        *more,
+        cwd=folder,
     )
 
 
@@ -88,6 +94,11 @@ def slowed(project, tmp_path, *arguments, pause=0.02):
 
 def workers_seen(folder):
     return [int(path.name) for path in folder.iterdir() if path.name.isdecimal()]
+
+
+def assert_as_on_threads(folder):
+    assert_same_estimates(folder, folder.with_name("threads"))
+    xr.testing.assert_equal(*(xr.load_dataset(own / "summary.nc") for own in (folder, folder.with_name("threads"))))
 
 
 def assert_ends_with(done, message):
@@ -102,7 +113,7 @@ def test_processes_survive_a_killed_worker(project, tmp_path):
         os.kill(wait_for(lambda: workers_seen(tmp_path))[0], signal.SIGKILL)
         errors = run.communicate(timeout=200)[1]
     assert (run.returncode, "Traceback" in errors) == (0, False), errors
-    assert_same_estimates(project / "processes", project / "threads")
+    assert_as_on_threads(project / "processes")
 
 
 @pytest.mark.slow
@@ -110,7 +121,50 @@ def test_remote_workers_need_none_of_the_users_files(project, tmp_path):
     with scheduler(tmp_path) as (address, _), worker(address, tmp_path):
         done = command(*STUDY, "cluster=remote", f"cluster.address={address}", "output=remote", cwd=project)
     assert done.returncode == 0, done.stderr
-    assert_same_estimates(project / "remote", project / "threads")
+    assert_as_on_threads(project / "remote")
+
+
+# A worker's start-up script. It notes what the worker does, and can hide the result folder from it.
+WATCHING = """
+    import os
+    from pathlib import Path
+
+    from simstudy._results import prediction, tallies
+    from simstudy._store import writer
+
+    for owner, name in [(writer.Writer, "write"), (tallies, "sums_of"), (prediction._Predictor, "predicted")]:
+        def noting(*arguments, name=name, original=getattr(owner, name)):
+            Path(f"{Path(__file__).stem}.{name}").touch()
+            return original(*arguments)
+        setattr(owner, name, noting)
+    if "blind" in Path(__file__).name:
+        os.access = lambda path, mode, access=os.access, **more: ".staging-" not in str(path) and access(path, mode)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("workers", "held_bytes"), [(["seeing", "blind"], 0), (["seeing"], summary.HELD_BYTES)])
+def test_workers_store_and_sum_if_they_see_the_folder(tmp_path, monkeypatch, workers, held_bytes):
+    monkeypatch.setattr(summary, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(summary, "ESTIMATES_PER_TASK", 50_000)
+    keys = {"n_test": [20, 30, 40], "n_val": 50, "family": {"pos": {"a": [3, 4, 5, 6]}}, "replications": 10_000}
+    keys |= {"quantifiers": ["CC", "TAC", "MS"], "figures": False, "progress": False}
+    expected = simstudy.run_study(output=tmp_path / "threads", **keys)
+    with contextlib.ExitStack() as stack:
+        address, _ = stack.enter_context(scheduler(tmp_path))
+        for name in workers:
+            script = write(tmp_path / f"{name}.py", WATCHING)
+            stack.enter_context(worker(address, tmp_path, f"--preload={script}", name=name))
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(len(workers), timeout=120)
+        found = simstudy.run_study(output=tmp_path / "remote", cluster="remote", **{"cluster.address": address}, **keys)
+    assert_same_estimates(found, expected)
+    xr.testing.assert_equal(found.summary, expected.summary)
+    assert found.summary.attrs["overall_covariances"] == expected.summary.attrs["overall_covariances"]
+    done = {path.name for name in ("write", "sums_of", "predicted") for path in tmp_path.glob(f"*.{name}")}
+    predicted = done & {"seeing.predicted", "blind.predicted"}
+    assert predicted
+    assert done - predicted == {"seeing.write", "seeing.sums_of"}
 
 
 @pytest.mark.slow
@@ -166,7 +220,7 @@ def test_another_queue_needs_only_a_file(project, tmp_path):
     settings = ["cluster=pbs", "cluster.workers=1", "cluster.host=127.0.0.1", "cluster.partition=short", "output=pbs"]
     done = command(*STUDY, *settings, cwd=project, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert done.returncode == 0, done.stderr
-    assert_same_estimates(project / "pbs", project / "threads")
+    assert_as_on_threads(project / "pbs")
 
 
 def live_jobs():
@@ -181,7 +235,7 @@ def test_slurm_replaces_cancelled_jobs_and_leaves_none(project, tmp_path):
         errors = run.communicate(timeout=250)[1]
     assert (run.returncode, "Traceback" in errors) == (0, False), errors
     assert not live_jobs()
-    assert_same_estimates(project / "slurm", project / "threads")
+    assert_as_on_threads(project / "slurm")
 
 
 @pytest.mark.system
@@ -192,7 +246,7 @@ def test_slurm_replaces_a_job_that_reaches_its_wall_time(project, tmp_path):
         errors = run.communicate(timeout=400)[1]
     assert run.returncode == 0, errors
     assert len(workers_seen(tmp_path)) > 1
-    assert_same_estimates(project / "timed", project / "threads")
+    assert_as_on_threads(project / "timed")
 
 
 @pytest.mark.system
@@ -202,6 +256,20 @@ def test_no_slurm_job_outlives_an_interrupted_run(project, tmp_path):
         run.terminate()
         run.communicate(timeout=60)
     assert (run.returncode, live_jobs()) == (143, [])
+
+
+@pytest.mark.system
+def test_the_manuals_job_array_fills_a_folder_on_slurm(project):
+    (script,) = re.findall(
+        r"(?s)```bash\n(#!/bin/bash\n#SBATCH --array.*?)```", (ROOT / "docs/clusters.md").read_text()
+    )
+    study = re.search(r"python -m simstudy (.*) parts=", script)[1]
+    script = script.replace(study, shlex.join([*STUDY, "output=array"])).replace("python", sys.executable)
+    write(project / "array.sh", script.replace("parts=100", "parts=3"))
+    smaller = ["--array=0-2", "--cpus-per-task=1", "--mem=1G"]
+    subprocess.run(["sbatch", "--wait", *smaller, "array.sh"], cwd=project, check=True, timeout=250)
+    assert "Nothing to compute" in command(*STUDY, "output=array", cwd=project).stdout
+    assert_as_on_threads(project / "array")
 
 
 @pytest.mark.system

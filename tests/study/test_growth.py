@@ -11,7 +11,7 @@ import simstudy
 from simstudy import InputError
 from simstudy._engine import run as _run
 from simstudy._engine import simulator as _simulator
-from simstudy._store.folder import claimed
+from simstudy._store.claims import claimed
 from simstudy._store.layout import FORMAT_VERSION
 from simstudy.quantifiers import MS, SCS
 

@@ -69,11 +69,11 @@ def test_growth_interruptions_damage_and_replay_agree(tmp_path, folder):
     interrupted(tmp_path / "grown", **whole)
     assert_same_estimates(fresh, run(tmp_path / "grown", **whole))
 
-    first, second, *_ = sorted((tmp_path / "grown" / "estimates.zarr" / "truth").glob("c.*"))
-    first.unlink()
-    second.write_bytes(b"damaged")
-    assert (simstudy.open_study(tmp_path / "grown").estimates.status == 0).any()
-    assert_same_estimates(fresh, run(tmp_path / "grown", **whole))
+    chunk = next((tmp_path / "grown" / "estimates.zarr" / "truth").glob("c.*"))
+    for damage in (chunk.unlink, lambda: chunk.write_bytes(b"damaged")):
+        damage()
+        assert (simstudy.open_study(tmp_path / "grown").estimates.status == 0).any()
+        assert_same_estimates(fresh, run(tmp_path / "grown", **whole))
 
     study, cell = simstudy.open_study(tmp_path / "grown"), {"prevalence": 0.2, "slope": 0.5, "round_to": 0}
     again, stored = study.replay(41, **cell), study.estimates.sel(cell).sel(quantifier="CS", replication=41)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simstudy._design.factors import Grid, Role
-from simstudy._engine.plan import MOST_VALUES, Plan
+from simstudy._engine.plan import MOST_VALUES, Plan, Pricing
 from simstudy._results.sums import LEAF
 from simstudy._store.chunks import VALUES_PER_CHUNK, chunk_shape
 from simstudy._store.pieces import Piece
@@ -24,12 +24,12 @@ def missing_pieces(draw):
         rows = st.lists(st.booleans(), min_size=3, max_size=3).filter(any)
         wanted = np.array([draw(rows) for _ in prices])
         first = 1000 * number + draw(st.integers(0, 100))
-        pieces.append(Piece(np.array(prices)[:, None], wanted, range(first, first + draw(st.integers(1, 200)))))
+        pieces.append(Piece(np.array(prices)[:, None], wanted, range(first, first + draw(st.integers(1, 200))), True))
     return pieces
 
 
 def plan_of(pieces):
-    return Plan(lambda: iter(pieces), lambda cells: cells[:, 0])
+    return Plan(pieces, Pricing(lambda cells: cells[:, 0]))
 
 
 def estimates_in(pieces):
@@ -54,6 +54,8 @@ def test_each_missing_estimate_is_handed_out_once_and_in_order(pieces, workers, 
     assert plan.work == sum(price for price, _, _ in expected) == sum(map(plan.work_of, handed_out))
     assert [r for piece in handed_out for r in piece.replications] == [r for p in pieces for r in p.replications]
     assert all(len(piece.replications) for piece in handed_out)
+    whole = {piece.replications for piece in pieces}
+    assert all(piece.alone == (piece.replications in whole) for piece in handed_out)
     assert plan.take(workers) == []
 
 

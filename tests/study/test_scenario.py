@@ -15,9 +15,11 @@ from simstudy._design.design import Design
 from simstudy._design.factors import Grid, Role, Tie
 from simstudy._design.scenario import Cost, Drawn, Scenario, Wording
 from simstudy._engine.cluster import Cluster
-from simstudy._engine.run import compute, prepare
+from simstudy._engine.crew import Crew
+from simstudy._engine.run import compute, plan_of, prepare
 from simstudy._scenarios.records import SCENARIOS
 from simstudy._scenarios.streams import uniforms
+from simstudy._store.staging import staged
 from simstudy.quantifiers import CC
 from simstudy.quantifiers._batch import Batch, Validation
 
@@ -45,7 +47,7 @@ class Flipped(Scenario):
             high = np.arange(size) < round(cell["prevalence"] * size) + cell["flips"]
             test = np.where(high, 0.5 + gap, 0.4 - gap) + 0.1 * uniforms(0, "test", size, replications)
             validation = Validation(np.array([[0.8, 0.9]]), np.array([[0.1, 0.2]]), True)
-            yield Drawn(place, slice(None), Batch(validation, np.sort(test), None, np.array([self.truth_of(cell)])))
+            yield Drawn([place], slice(None), Batch(validation, np.sort(test), None, np.array([self.truth_of(cell)])))
 
     def cost(self, grid, indices):
         return Cost(grid.values_at("n_test", indices), grid.values_at("n_test", indices))
@@ -69,7 +71,8 @@ def run_flipped(folder, levels):
     design = prepare(
         folder, Design(grid, scenario, {"CC": quantifier_component({"_target_": CC})}, 5, 0), settings, lambda _: None
     )
-    compute(folder, design, Cluster("threads", 1), None)
+    with staged(folder) as staging:
+        compute(plan_of(folder, design), Crew(Cluster("threads", 1), design, staging, False), False)
     return simstudy.open_study(folder)
 
 

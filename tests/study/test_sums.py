@@ -14,7 +14,9 @@ from simstudy._results.measures import cell_measures
 from simstudy._results.study import reader_of
 from simstudy._results.sums import RunningSums, sums_of
 from simstudy._results.terms import Scoring
+from simstudy._store.missing import Missing
 from simstudy._store.store import Store
+from simstudy._store.writer import Writer
 
 TRUTH = 0.3
 
@@ -81,10 +83,13 @@ def test_merged_sums_give_the_direct_measures(cell, length):
 
 
 def test_replications_that_cannot_be_held_give_the_same_summary(tmp_path, monkeypatch):
-    study = run(tmp_path, n_test=[10, 20], n_val=[8, 40], quantifiers=["MS", "TAC"], replications=9000)
-    for held_bytes in (0, 2_000_000):
-        monkeypatch.setattr(summary_module, "HELD_BYTES", held_bytes)
-        xr.testing.assert_allclose(reader_of(study).summary(), study.summary.drop_vars("auc"), rtol=1e-12, atol=0)
+    study = run(tmp_path, n_test=[10, 20], n_val=[8, 40], quantifiers=["MS", "TAC"], replications=20_000)
+    monkeypatch.setattr(summary_module, "HELD_BYTES", 0)
+    for per_task in (1, 50_000, 10**9):
+        monkeypatch.setattr(summary_module, "ESTIMATES_PER_TASK", per_task)
+        found = reader_of(study).summary()
+        xr.testing.assert_allclose(found, study.summary.drop_vars("auc"), rtol=1e-12, atol=0)
+        xr.testing.assert_equal(found.variance_mcse, study.summary.variance_mcse.drop_vars("auc"))
 
 
 def test_a_summary_reads_each_chunk_once(tmp_path, monkeypatch):
@@ -104,8 +109,9 @@ def test_estimates_that_arrive_while_summarising_are_left_out_whole(tmp_path, mo
         patch.setattr("simstudy._workflows.pipeline.compute", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(tmp_path, replications=400, **settings)
-    writer, original = Store(tmp_path, writable=True), Store.read
-    outcomes = [Simulator(writer.design).run(piece) for piece in writer.missing()]
+    store, original = Store(tmp_path), Store.read
+    writer = Writer(store, staging=tmp_path)
+    outcomes = [Simulator(store.design).run(piece) for piece in Missing(store, store.requested)]
 
     def read_then_store(self, *arguments):
         found = original(self, *arguments)

@@ -9,7 +9,7 @@ from helpers import ROOT, assert_same_estimates, command, design_of, run, write
 
 import simstudy
 from simstudy import InputError, figures
-from simstudy._store.store import Store
+from simstudy._store.writer import Writer
 from simstudy.quantifiers import MS, SCS, TAC, Sweep
 
 GAPS = {"_target_": SCS, "min_gap": {"each": [0.1, 0.25]}}
@@ -90,9 +90,9 @@ def test_the_stored_config_gives_the_same_study(tuned):
 def test_further_values_compute_only_themselves(tmp_path):
     run(tmp_path, quantifiers={"TAC": TAC(), "SCS": GAPS})
     more = {"TAC": TAC(), "SCS": GAPS | {"min_gap": {"each": np.arange(1, 4) * 0.1}}}
-    with mock.patch.object(Store, "write", autospec=True, side_effect=Store.write) as stored:
+    with mock.patch.object(Writer, "write", autospec=True, side_effect=Writer.write) as stored:
         study = run(tmp_path, quantifiers=more)
-    computed = sum((call.args[1].status > 0).sum(axis=(0, 2)) for call in stored.call_args_list)
+    computed = sum((own.status > 0).sum(axis=(0, 2)) for call in stored.call_args_list for own in call.args[1:])
     assert computed.tolist() == [0, 0, 0, 80, 80]
     assert study.summary.min_gap.values[1:].tolist() == [0.1, 0.2, 0.3]
     assert study.estimates.quantifier.values.tolist() == ["TAC", *(f"SCS min_gap={x}" for x in (0.1, 0.25, 0.2, 0.3))]

@@ -1,0 +1,85 @@
+"""Who may write to a result folder: one run, or the parts of one job array. The system frees a dead run's locks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from simstudy._store.folder import refuse_foreign, settle_cube, unwritable
+from simstudy._store.job_arrays import JobArray, arrays_in, gate_of
+from simstudy._store.staging import revoke
+from simstudy._utils.errors import InputError
+
+_POLL_SECONDS = 0.2  # a thousand parts may be waiting, on a shared file system
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold a folder for one run."""
+    with _locked(folder):
+        for array in arrays_in(folder):
+            if array.is_running():
+                raise InputError(
+                    f"{folder} is in use by a job array with parts={array.parts}. Wait until its parts have ended, "
+                    "or choose another output."
+                )
+        revoke(folder)
+        settle_cube(folder)
+        yield
+
+
+@contextmanager
+def borrowed(folder: Path) -> Iterator[None]:
+    """Hold a folder without changing its request. Parts that start meanwhile wait, instead of being refused."""
+    with gate_of(folder) if arrays_in(folder) else nullcontext(), claimed(folder):
+        yield
+
+
+@contextmanager
+def entering(array: JobArray, part: int) -> Iterator[FileLock]:
+    """Hold the folder while a part joins it, which parts do in turn. Give the part's lock, for the caller to take."""
+    folder = array.folder
+    refuse_foreign(folder)
+    try:
+        gate = gate_of(folder).acquire(poll_interval=_POLL_SECONDS)
+    except OSError as error:
+        raise unwritable(folder, error) from None
+    with gate, _locked(folder):
+        for other in arrays_in(folder):
+            if other != array and other.is_running():
+                raise _clash(array, other)
+        if array.is_running(part):
+            raise InputError(f"part={part} is already running in {folder}. Wait for it, or give another part.")
+        revoke(folder, lambda owner: array.owns(owner) and owner != array.owner(part))
+        settle_cube(folder)
+        yield array.lock(f"part-{part}")
+
+
+def _clash(array: JobArray, running: JobArray) -> InputError:
+    if running.parts != array.parts:
+        return InputError(
+            f"parts={array.parts} differs from the parts={running.parts} of the jobs that are running in "
+            f"{array.folder}. Give parts={running.parts}, or wait until they have ended."
+        )
+    return InputError(
+        f"The parts that are running in {array.folder} have another design, such as other factor values, quantifiers, "
+        "replications or seed. Give all parts the same keys, or wait until those have ended."
+    )
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    refuse_foreign(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another run. Wait for it, or choose another output.") from None
+    except OSError as error:
+        raise unwritable(folder, error) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,82 @@
+"""Cutting a store into other chunks, once it has outgrown those of its first run."""
+
+import math
+import shutil
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import zarr
+
+from simstudy._design.design import Design
+from simstudy._store import layout
+from simstudy._store.chunks import Chunk, overlaps, region_of
+from simstudy._store.folder import replacing_cube
+from simstudy._store.store import Store
+
+_FEW_CHUNKS = 4  # are never worth the copying
+_CACHED_CHUNKS = 128
+
+
+def rechunk_if_outgrown(folder: Path) -> None:
+    """Copy the store only if that halves its files or the repeats of shared work, so that copies are rare."""
+    store = Store(folder)
+    # A large grid with few replications, after one cell with many, leaves most of the whole design empty.
+    designs = store.design, replace(store.design, replications=store.requested.replications)
+    old, fitting = store.chunks, [layout.fitting_chunks(design) for design in designs]
+    if set(fitting) == {old}:
+        return
+    counts = {chunks: _count(store, chunks) for chunks in {old, *fitting}}
+    new = min(fitting, key=counts.__getitem__)
+    halves_files = counts[old] >= 2 * counts[new]
+    halves_work = _sharing_cells(store.design, new) >= 2 * _sharing_cells(store.design, old)
+    if counts[old] <= _FEW_CHUNKS or not (halves_files or (halves_work and counts[new] < 2 * counts[old])):
+        return
+    if math.prod(new) == math.prod(old):  # a program that still has the old array open must fail, not misread
+        new = (*new[:-1], 2 * new[-1])
+    with replacing_cube(folder) as aside:
+        _copy(store, aside, new)
+
+
+def _count(store: Store, chunks: tuple[int, ...]) -> int:
+    """Count the chunks of this shape that what is stored and what is requested would take."""
+    whole, requested = store.design, store.requested
+    indices = [np.flatnonzero(np.isin(values, requested.grid[name])) for name, values in whole.grid.items()]
+    indices += [np.array(store.columns(requested)), np.arange(0, requested.replications, chunks[-1])]
+    axes = [set((own // length).tolist()) for own, length in zip(indices, chunks, strict=True)]
+    others = sum(not all(k in axis for k, axis in zip(chunk, axes, strict=True)) for chunk in _touched(store, chunks))
+    return math.prod(map(len, axes)) + others
+
+
+def _touched(store: Store, chunks: tuple[int, ...]) -> set[Chunk]:
+    return {chunk for old in store.written_chunks() for chunk, _, _ in overlaps(store.region(old), chunks)}
+
+
+def _sharing_cells(design: Design, chunks: tuple[int, ...]) -> int:
+    return math.prod(chunks[design.grid.axis(name)] for name in design.scenario.sharing(design.grid))
+
+
+def _copy(store: Store, path: Path, chunks: tuple[int, ...]) -> None:
+    cut_anew = [*store.arrays, "truth"]
+    shutil.copytree(store.path, path, ignore=lambda parent, _: cut_anew if Path(parent) == store.path else [])
+    group = zarr.open_group(path, mode="r+", use_consolidated=False)
+    copies = {name: layout.add_like(group, name, array, chunks) for name, array in store.arrays.items()}
+    if store.truths:
+        copies["truth"] = layout.add_like(group, "truth", store.truths.array, layout.without_quantifier(chunks))
+    else:
+        fixed = zarr.open_array(store.path / "truth", mode="r")
+        layout.add_like(group, "truth", fixed, layout.fixed_truth_chunks(store.design))[...] = store.design.truths()
+    read = lru_cache(_CACHED_CHUNKS)(store.read_chunk)
+    for chunk in sorted(_touched(store, chunks)):
+        region = region_of(chunk, chunks, store.shape)
+        values, status = store.read_region(region, read)
+        if not status.any():
+            continue
+        for name, data in zip(store.arrays, [*values, status], strict=True):
+            copies[name][region] = data
+        if store.truths:
+            copies["truth"][layout.without_quantifier(region)] = store.read_truth_region(
+                layout.without_quantifier(region)
+            )
+    layout.consolidate(path)

@@ -1,0 +1,29 @@
+import os
+from functools import cache
+
+import pytest
+from mock_queue import MockQueue
+
+from simstudy._engine import connection, job_options, jobs
+from simstudy._engine.connection import quiet
+from simstudy._engine.run_key import new_key
+
+shared_key = cache(new_key)  # making one takes longer than most of the queue's tests
+
+
+@pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    (tmp_path / "start").mkdir()
+    monkeypatch.chdir(tmp_path / "start")
+    with quiet():
+        yield
+
+
+@pytest.fixture
+def queue(tmp_path, monkeypatch):
+    mock = MockQueue(tmp_path / "queue")
+    monkeypatch.setenv("PATH", f"{mock.folder}:{os.environ['PATH']}")
+    for module in (jobs, connection):
+        monkeypatch.setattr(module, "monotonic", lambda: mock.now)
+    monkeypatch.setattr(job_options, "new_key", shared_key)
+    return mock
