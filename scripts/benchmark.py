@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py [PART ...]
 
-All parts take about 45 minutes on two cores. Leave the machine idle meanwhile.
+All parts take about an hour on two cores. Leave the machine idle meanwhile.
 """
 
 import argparse
@@ -23,7 +23,10 @@ PARTS = {
     "peers": parts.peers,
     "extras": parts.theory_and_figures,
     "scale": parts.scale,
-    "scheduler": parts.scheduler,
+    "gil": parts.gil,
+    "driver": parts.starting_process,
+    "sleepers": parts.sleepers,
+    "forecast": parts.forecasts,
     "quantify": parts.quantify,
     "start": parts.start,
     "profile": parts.profile,

@@ -47,6 +47,15 @@ def study_cost(*arguments: str) -> Cost:
     return cost(*arguments)
 
 
+def forecast_seconds(*arguments: str) -> float:
+    """Return the time that ``dry_run=true`` prints."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "simstudy", *arguments, "dry_run=true"]
+        printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+    number, unit = printed.partition("roughly")[2].split()[:2]
+    return float(number.replace(",", "")) * {"second": 1, "minute": 60, "hour": 3600}[unit.removesuffix("s")]
+
+
 def run_seconds(*arguments: str) -> float:
     """Return the CPU seconds of a study that runs in this process, without figures or theory."""
     settings = {key.lstrip("+"): yaml.safe_load(value) for key, value in (own.split("=") for own in arguments)}

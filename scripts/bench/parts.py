@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from bench.measure import BARE, cost, run_seconds, scikit_learn_seconds, study_cost, yardstick
+from bench import clusters
+from bench.measure import BARE, cost, forecast_seconds, run_seconds, scikit_learn_seconds, study_cost, yardstick
 from bench.stages import stage_seconds
 
 GRID = "+experiment=beta_grid"
@@ -26,6 +27,19 @@ class MeanSweep(Sweep):
 """
 
 
+OWN_CODE = """
+import numpy as np
+
+def pairs(val_pos, val_neg, test):
+    return np.abs(test[:, None] - test).mean()
+
+def slow_scenario(rng, *, prevalence, n_test, n_val, val_prevalence):
+    labels, positive = np.arange(n_val) % 2, rng.random(n_test) < prevalence
+    noise = rng.normal(size=(200, n_val + n_test)).mean(axis=0) * 14
+    return labels + noise[:n_val], labels, positive + noise[n_val:], positive.mean()
+"""
+
+
 class Row(NamedTuple):
     work: str
     value: float
@@ -35,12 +49,17 @@ class Row(NamedTuple):
 
 
 def grid() -> Iterator[Row]:
-    whole = study_cost(GRID, *BARE)
-    yield Row("`beta_grid`, whole command", whole.cpu / yardstick(GRID), 0.30)
-    yield Row("its wall time", whole.wall, unit=" s")
-    yield Row("its busy cores", whole.cpu / whole.wall, unit="")
-    yield Row("its peak memory", whole.megabytes, 1000, " MB")
-    yield Row("its yardstick", yardstick(GRID), unit=" s")
+    """Take turns with the yardstick, and the median of three, as the machine's speed drifts."""
+    cost(GRID, "replications=3")  # compiles
+    turns = [(cost(GRID, *BARE), yardstick.__wrapped__(GRID), cost(GRID)) for _ in range(3)]
+    bare, yardsticks, whole = zip(*turns, strict=True)
+    for name, costs, limit, least_busy in (("without", bare, 0.22, None), ("with", whole, 0.40, 1.8)):
+        cpu, wall, megabytes = np.transpose(costs)
+        yield Row(f"`beta_grid` {name} theory and figures", np.median(cpu / yardsticks), limit)
+        yield Row("its wall time", np.median(wall), unit=" s")
+        yield Row("its busy cores", np.median(cpu / wall), least_busy, "", at_least=True)
+        yield Row("its peak memory, per process", megabytes.max(), 1000, " MB")
+    yield Row("The yardstick", np.median(yardsticks), unit=" s")
 
 
 def one_cell() -> Iterator[Row]:
@@ -144,13 +163,48 @@ def scale() -> Iterator[Row]:
     yield Row("Two worker processes: share of twice the speed of one", 100 * one / two / 2, 85, "%", at_least=True)
 
 
-def scheduler() -> Iterator[Row]:
-    from bench.feeding import workers_fed
+def gil() -> Iterator[Row]:
+    yield Row("Share of the simulation that holds the GIL", 100 * clusters.gil_share(), 2, "%")
 
-    per_task, by_scheduler, by_store = workers_fed()
-    yield Row("Scheduler and client, CPU time per task", 1000 * per_task, unit=" ms")
-    yield Row("Workers that one scheduler can feed", by_scheduler, 1000, "", at_least=True)
-    yield Row("Workers that the store keeps up with, on `beta_grid`", by_store, unit="")
+
+def starting_process() -> Iterator[Row]:
+    two = clusters.with_two_workers()
+    many = clusters.with_many_workers(1000, two.workers)
+    for count, spent, limit in ((2, two, 1), (1000, many, 0.1)):
+        share = 100 * spent.starting_process / spent.workers
+        yield Row(f"With {count:,} workers: the starting process's CPU time, of theirs", share, limit, "%")
+        yield Row("the scheduler's", 100 * spent.scheduler / spent.workers, unit="%")
+    yield Row("Workers that the starting process can keep busy", many.workers / many.starting_process, unit="")
+    yield Row("Workers that the scheduler can keep busy", many.workers / many.scheduler, unit="")
+
+
+def sleepers() -> Iterator[Row]:
+    share = 100 * clusters.share_of_ideal_throughput()
+    yield Row("32 workers on a plug-in that sleeps: share of the ideal throughput", share, 90, "%", at_least=True)
+
+
+def forecasts() -> Iterator[Row]:
+    """Compare what `dry_run` would print with the wall time on one core."""
+    shapes = ",".join(str(k / 10) for k in range(30, 50))
+    wide = (f"family.pos.a=[{shapes}]", f"family.neg.b=[{shapes}]", "n_test=[50,100,200,400,800]", "replications=10")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "own.py").write_text(OWN_CODE)
+        own = ("--config-dir", folder, "figures=false")
+        for name, study in {
+            "`beta_grid`": (GRID,),
+            "10,000 cells of 10 replications": wide,
+            "`coverage`": ("+experiment=coverage", "replications=200"),
+            "`skew_normal`": ("+experiment=skew_normal", "replications=1000", "figures=false"),
+            "`retraining` with a random forest": (
+                "+experiment=retraining",
+                "scenario.classifier._target_=sklearn.ensemble.RandomForestClassifier",
+                "replications=60",
+            ),
+            "a plug-in, quadratic in n": (*own, "quantifiers={Pairs:{_target_:own.pairs}}", "n_test=[50,500,2000]"),
+            "an own scenario": (*own, "scenario={_target_:own.slow_scenario}", "n_test=[100,1000]"),
+        }.items():
+            spent = study_cost(*study, "cluster.workers=1").wall
+            yield Row(f"`dry_run` over the time taken: {name}", forecast_seconds(*study) / spent)
 
 
 def quantify() -> Iterator[Row]:

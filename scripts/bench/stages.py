@@ -10,7 +10,7 @@ from unittest import mock
 import simstudy
 from simstudy._engine.simulator import Simulator
 from simstudy._scenarios.score_draws import ScoreSampler
-from simstudy._store.store import Store
+from simstudy._store.writer import Writer
 from simstudy._workflows import pipeline as _pipeline
 from simstudy.quantifiers._runner import Runner
 
@@ -38,7 +38,7 @@ def stage_seconds() -> dict[str, float]:
     with (
         mock.patch.object(ScoreSampler, "batches", batches),
         mock.patch.object(Simulator, "_apply", timed(Simulator._apply, quantifier_name)),
-        mock.patch.object(Store, "write", timed(Store.write, lambda *_: "storing")),
+        mock.patch.object(Writer, "write", timed(Writer.write, lambda *_: "storing")),
         mock.patch.object(_pipeline, "store_summary", timed(_pipeline.store_summary, lambda *_: "summarising")),
     ):
         for replications in (2, 2000):  # the first loads the compiled code

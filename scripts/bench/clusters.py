@@ -1,0 +1,106 @@
+"""What limits a run with many threads or workers."""
+
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+from bench.own_cluster import OwnCluster, cpu_seconds
+
+import simstudy
+from simstudy._engine import crew, distributed
+from simstudy._engine.computing import Computed
+from simstudy._engine.plan import task_seconds
+
+_QUIET = {"figures": False, "theory": False, "progress": False}
+_SAMPLES_PER_SECOND, _SAMPLED_SECONDS = 250, 40
+_SLEEP, _SLEEPERS = 0.1, 32
+_BETA_GRID_CELLS, _BETA_GRID_QUANTIFIERS = 528, 5
+
+
+class Spent(NamedTuple):
+    """CPU seconds per further replication of beta_grid."""
+
+    starting_process: float
+    scheduler: float
+    workers: float
+
+
+def gil_share() -> float:
+    """Return the share of the time in which any thread holds the GIL, while one simulates and stores beta_grid."""
+    with tempfile.TemporaryDirectory() as folder:
+        study = ["+experiment=beta_grid", "replications=1e5", "cluster.workers=1", f"output={folder}/study"]
+        run = subprocess.Popen(
+            [sys.executable, "-m", "simstudy", *study], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+        )
+        try:
+            while len(list(Path(folder).glob("study/estimates.zarr/status/c.*"))) < 16:  # each population is set up
+                if run.poll() is not None:
+                    raise subprocess.CalledProcessError(run.returncode, run.args)
+                time.sleep(0.5)
+            sampling = ["--gil", "--idle", "--nonblocking", f"-r{_SAMPLES_PER_SECOND}", f"-d{_SAMPLED_SECONDS}"]
+            spy = [Path(sys.executable).with_name("py-spy"), "record", *sampling, "-fraw", f"-o{folder}/stacks"]
+            report = subprocess.run([*spy, f"-p{run.pid}"], capture_output=True, text=True, check=True).stdout
+        finally:
+            run.kill()
+            run.wait()
+    # A sample fails if the stack changes while it is read, which takes the GIL.
+    samples, errors = (int(report.rpartition(word)[2].split()[0]) for word in ("Samples:", "Errors:"))
+    return (samples + errors) / (_SAMPLES_PER_SECOND * _SAMPLED_SECONDS)
+
+
+def _run(cluster: OwnCluster, experiment: str | None, **settings: Any) -> None:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        remote = {"cluster": "remote", "cluster.address": cluster.address}
+        simstudy.run_study(experiment, output=folder, **remote, **_QUIET, **settings)
+
+
+def _per_further_replication(cluster: OwnCluster, few: int, many: int) -> Spent:
+    def clocks() -> tuple[float, ...]:
+        return time.process_time(), cpu_seconds(cluster.scheduler), cpu_seconds(*cluster.workers)
+
+    _run(cluster, "beta_grid", replications=100)  # loads the code everywhere
+    marks = [clocks()]
+    for replications in (few, many):
+        _run(cluster, "beta_grid", replications=replications)
+        marks.append(clocks())
+    return Spent(*(((c - b) - (b - a)) / (many - few) for a, b, c in zip(*marks, strict=True)))
+
+
+def with_two_workers() -> Spent:
+    with OwnCluster(2) as cluster:
+        return _per_further_replication(cluster, 2000, 32_000)
+
+
+def with_many_workers(count: int, seconds_per_replication: float) -> Spent:
+    """Hand out the tasks of so many workers. Two take them, and report their time without simulating; they do sum."""
+    per_estimate = seconds_per_replication / (_BETA_GRID_CELLS * _BETA_GRID_QUANTIFIERS)
+
+    def pretend(pieces: list[Any]) -> Computed:
+        return Computed([], per_estimate * sum(piece.wanted.sum() * len(piece.replications) for piece in pieces))
+
+    with (
+        OwnCluster(2) as cluster,
+        mock.patch.object(crew, "Computing", lambda *_: pretend),
+        mock.patch.object(distributed, "task_seconds", lambda _: task_seconds(count)),
+    ):
+        return _per_further_replication(cluster, 100_000, 1_100_000)._replace(workers=seconds_per_replication)
+
+
+def sleeping(val_pos: Any, val_neg: Any, test: Any) -> float:
+    time.sleep(_SLEEP)
+    return test.mean()
+
+
+def share_of_ideal_throughput() -> float:
+    """Time a whole run, summary included, on running workers that have served a study before."""
+    cells, replications = 5, 4000
+    with OwnCluster(_SLEEPERS, monitored=False) as cluster:
+        _run(cluster, None, quantifiers={"sleeping": sleeping}, replications=400)
+        started = time.perf_counter()
+        _run(cluster, None, quantifiers={"sleeping": sleeping}, replications=replications)
+        return cells * replications * _SLEEP / _SLEEPERS / (time.perf_counter() - started)
