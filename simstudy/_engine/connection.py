@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.run_key import dask_config_decides, new_key, security_of
 from simstudy._utils.errors import ClusterError
+from simstudy._utils.stop_signals import children_deaf_to_ctrl_c, uninterrupted
 
 if TYPE_CHECKING:
     from simstudy._engine.jobs import JobKeeper
@@ -120,17 +121,18 @@ def connected(cluster: Cluster, say: Callable[[str], None]) -> Iterator[Connecti
         if cluster.kind == "processes":
             stack.enter_context(dask.config.set(_LESS_MONITORING))
             security = None if dask_config_decides() else security_of(new_key())  # loopback is open to every user
-            scheduler = LocalCluster(
-                n_workers=cluster.local_workers(),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                security=security,
-                dashboard_address="127.0.0.1:8787",
-                silence_logs=logging.CRITICAL,
-                preload=[_LEAVE_CTRL_C_TO_THE_CLIENT],
-                memory_limit=0,
-            )
-            address = stack.enter_context(scheduler).scheduler_address
+            with uninterrupted(), children_deaf_to_ctrl_c():  # half a cluster cannot be closed quietly
+                scheduler = LocalCluster(
+                    n_workers=cluster.local_workers(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    security=security,
+                    dashboard_address="127.0.0.1:8787",
+                    silence_logs=logging.CRITICAL,
+                    preload=[_LEAVE_CTRL_C_TO_THE_CLIENT],
+                    memory_limit=0,
+                )
+                address = stack.enter_context(scheduler).scheduler_address
         elif cluster.kind == "jobqueue":
             from simstudy._engine.jobs import JobKeeper  # importing dask-jobqueue writes to the user's Dask config
 

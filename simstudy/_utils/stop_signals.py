@@ -3,8 +3,10 @@
 import contextlib
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from multiprocessing import resource_tracker
 from typing import Any
 
 
@@ -26,6 +28,20 @@ def uninterrupted() -> Iterator[None]:
     finally:
         if held:
             signal.raise_signal(held[0])
+
+
+@contextlib.contextmanager
+def children_deaf_to_ctrl_c() -> Iterator[None]:
+    """Keep Ctrl-C from the threads and processes that the block starts, from their first moment. Windows cannot."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # its start would unblock the signal
+    former = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, former)
 
 
 def before_dying(clean_up: Callable[[], None]) -> contextlib.AbstractContextManager[None]:

@@ -5,8 +5,9 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
-from helpers import assert_same_estimates, command, run, slow, write
+from helpers import assert_same_estimates, command, run, slow, wait_for, write
 
 import simstudy
 
@@ -81,6 +82,19 @@ def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster
         "Stopped. What was finished is kept: run the same command again to continue."
     ]
     assert simstudy.open_study(tmp_path / "out").estimates.status.isel(replication=slice(20_000)).values.any()
+
+
+@pytest.mark.slow
+def test_ctrl_c_while_worker_processes_start_stops_with_one_line(tmp_path):
+    arguments = [sys.executable, "-m", "simstudy", *QUICK, "replications=1e6", "cluster=processes"]
+    with psutil.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        wait_for(lambda: any("--multiprocessing-fork" in child.cmdline() for child in process.children()))
+        os.killpg(process.pid, signal.SIGINT)
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert [line for line in errors.splitlines() if line.strip() and not line.startswith("Simulating")] == [
+        "Stopped. What was finished is kept: run the same command again to continue."
+    ]
 
 
 @pytest.mark.slow
