@@ -134,7 +134,9 @@ def connected(cluster: Cluster, say: Callable[[str], None]) -> Iterator[Connecti
                 )
                 address = stack.enter_context(scheduler).scheduler_address
         elif cluster.kind == "jobqueue":
-            from simstudy._engine.jobs import JobKeeper  # importing dask-jobqueue writes to the user's Dask config
+            # Importing dask-jobqueue writes to the user's Dask config, and makes Ctrl-C exit with status 0.
+            with uninterrupted():  # which puts the former handler back
+                from simstudy._engine.jobs import JobKeeper
 
             keeper = stack.enter_context(JobKeeper(cluster, say))
             address, security = keeper.address, keeper.security

@@ -20,7 +20,7 @@ def stop_signals() -> list[int]:
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back the signals until the block has ended."""
+    """Hold back the signals until the block has ended, and then restore their handlers."""
     held: list[int] = []
     try:
         with _handled(stop_signals(), lambda number, _: held.append(number)):
@@ -36,8 +36,15 @@ def children_deaf_to_ctrl_c() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # its start would unblock the signal
-    former = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    with _blocked(signal.SIGHUP):  # the tracker shields itself from the other two signals only
+        resource_tracker.ensure_running()  # now, as its start would unblock Ctrl-C
+    with _blocked(signal.SIGINT):
+        yield
+
+
+@contextlib.contextmanager
+def _blocked(number: int) -> Iterator[None]:
+    former = signal.pthread_sigmask(signal.SIG_BLOCK, [number])
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -66,12 +67,14 @@ def test_a_multirun_combines_along_its_keys(tmp_path):
         (signal.SIGINT, "threads"),
         slow(signal.SIGTERM, "threads"),
         slow(signal.SIGINT, "processes"),
+        slow(signal.SIGHUP, "processes"),
     ],
 )
 def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster):
     arguments = [sys.executable, "-m", "simstudy", *QUICK, "replications=1e6", "output=out", f"cluster={cluster}"]
+    not_ignored = partial(signal.signal, stop, signal.SIG_DFL)  # the tests may run under nohup
     with subprocess.Popen(
-        arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+        arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=not_ignored
     ) as process:
         while process.poll() is None and not list(tmp_path.glob("out/estimates.zarr/status/c.*")):
             time.sleep(0.1)

@@ -42,11 +42,18 @@ def test_no_hangup_is_caught_under_nohup_or_on_windows(monkeypatch):
 COMMAND = ["-m", "simstudy", "+experiment=smoke", "cluster=slurm", "cluster.host=127.0.0.1", "cluster.workers=2"]
 KEYS = "**{'cluster.host': '127.0.0.1', 'cluster.workers': 2}"
 SCRIPT = ["-c", f"import simstudy; simstudy.run_study('smoke', cluster='slurm', {KEYS})"]
+CATCHING_SCRIPT = ["-c", f"try: {SCRIPT[1]}\nexcept KeyboardInterrupt: raise SystemExit(7)"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "stop", "status"),
-    [slow(COMMAND, signal.SIGHUP, 129), slow(SCRIPT, signal.SIGHUP, -1), slow(SCRIPT, signal.SIGTERM, -15)],
+    [
+        slow(COMMAND, signal.SIGINT, 130),
+        slow(COMMAND, signal.SIGHUP, 129),
+        slow(CATCHING_SCRIPT, signal.SIGINT, 7),
+        slow(SCRIPT, signal.SIGHUP, -1),
+        slow(SCRIPT, signal.SIGTERM, -15),
+    ],
 )
 def test_a_stopped_run_cancels_its_jobs_even_without_a_terminal(queue, arguments, stop, status):
     window, terminal = pty.openpty()
