@@ -120,6 +120,11 @@ def sums_of(values: Array, status: Array, scoring: Scoring) -> Array:
     return sums
 
 
+def no_sums(cells: int, quantifiers: int) -> Array:
+    """Return what `sums_of` gives for a stretch without any estimate."""
+    return np.zeros((cells, quantifiers, _ROWS, TERMS))
+
+
 @kernel
 def merge(first: Array, second: Array) -> None:
     """Add the sums of later replications to those of earlier ones, in place."""

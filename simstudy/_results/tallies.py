@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy._results.measures import cell_measures
 from simstudy._results.overall import QUANTITIES, Centres, add_influence, products_of
-from simstudy._results.sums import COUNT, RunningSums, sums_of
+from simstudy._results.sums import COUNT, RunningSums, no_sums, sums_of
 from simstudy._results.terms import WIDTH, Scoring
 from simstudy._store.store import Block, Store
 from simstudy._utils.jit import kernel
@@ -17,6 +17,7 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
 Gaps = dict[int, bytes]  # what a block's stretches lacked when they were read, by their first replication
+_EVERYTHING = b""  # as a gap; the others are compressed masks
 _UNIT = 2.0**-31  # truths are summed as whole numbers of this and of its square, which is exact in any order
 
 
@@ -65,7 +66,12 @@ class Summing:
 
     def tally(self, task: tuple[Block, Sequence[range]]) -> Tally:
         block, stretches = task
-        return merged(self._tally(stretch, self._read(block, stretch)) for stretch in stretches)
+        return merged(
+            self._tally(stretch, self._read(block, stretch))
+            if self.store.may_hold(block, self.columns, stretch)
+            else self._empty_tally(block, stretch)
+            for stretch in stretches
+        )
 
     def products(self, stretches: Sequence[range], blocks: Sequence[tuple[Block, Centres, Gaps]]) -> list[Array]:
         """Read some stretches of all blocks again, without what a running study has stored since the first time."""
@@ -73,8 +79,11 @@ class Summing:
         for stretch in stretches:
             influence = self._no_influence(stretch)
             for block, centres, gaps in blocks:
+                lacking = gaps.get(stretch.start)
+                if lacking == _EVERYTHING:
+                    continue
                 values, status, scoring = self._read(block, stretch)
-                if lacking := gaps.get(stretch.start):
+                if lacking:
                     status[np.frombuffer(zlib.decompress(lacking), bool).reshape(status.shape)] = Status.NOT_COMPUTED
                 add_influence(values, status, scoring, centres, influence)
             found.append(products_of(influence))
@@ -100,13 +109,22 @@ class Summing:
     def _tally(self, stretch: range, read: _Read) -> Tally:
         statuses = np.zeros((*read.status.shape[:2], len(Status)), np.int64)
         _count_statuses(read.status, statuses)
-        truths = np.zeros((3, len(statuses)), np.int64)
-        if self.store.truths:
-            fine, coarse = np.modf(np.nan_to_num(read.scoring.truths) / _UNIT)
-            terms = np.array([~np.isnan(read.scoring.truths), coarse, np.round(fine / _UNIT)], np.int64)
-            truths = terms.sum(axis=2)
         gaps = {} if read.status.all() else {stretch.start: zlib.compress((read.status == 0).tobytes())}
-        return Tally(sums_of(*read), statuses, truths, gaps)
+        return Tally(sums_of(*read), statuses, self._truth_sums(read.scoring.truths), gaps)
+
+    def _empty_tally(self, block: Block, stretch: range) -> Tally:
+        """Spare the work on what is not there, which early in a job array is nearly everything."""
+        shape = len(block.cells), len(self.columns)
+        statuses = np.zeros((*shape, len(Status)), np.int64)
+        statuses[..., Status.NOT_COMPUTED] = len(stretch)
+        truths = self._truth_sums(self.store.read_truths(block, stretch))
+        return Tally(no_sums(*shape), statuses, truths, {stretch.start: _EVERYTHING})
+
+    def _truth_sums(self, truths: Array) -> Array:
+        if not self.store.truths:
+            return np.zeros((3, len(truths)), np.int64)
+        fine, coarse = np.modf(np.nan_to_num(truths) / _UNIT)
+        return np.array([~np.isnan(truths), coarse, np.round(fine / _UNIT)], np.int64).sum(axis=2)
 
     def _no_influence(self, stretch: range) -> Array:
         return np.zeros((len(self.columns), QUANTITIES, len(stretch)))

@@ -156,6 +156,11 @@ class Store:
             values[:, :, chosen], status[:, chosen] = stored_values[(slice(None), *where)], stored_status[where]
         return values, status
 
+    def may_hold(self, block: Block, columns: Sequence[int], stretch: range) -> bool:
+        """Return False if `read` would surely find nothing."""
+        chunks = (chunk for chunk, _, _ in self.locate(block.cells, np.array(columns), stretch))
+        return any(file_of(self.path / "status", chunk).exists() for chunk in chunks) or self._successor() is not None
+
     def read_truths(self, block: Block, stretch: range) -> Array:
         """Return the truths by cells and replications. Read them after the status, as they are written before it."""
         if self.truths is not None:

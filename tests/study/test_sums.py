@@ -92,6 +92,20 @@ def test_replications_that_cannot_be_held_give_the_same_summary(tmp_path, monkey
         xr.testing.assert_equal(found.variance_mcse, study.summary.variance_mcse.drop_vars("auc"))
 
 
+@pytest.mark.filterwarnings("ignore:.*unfinished")
+@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
+def test_chunks_that_are_not_there_are_counted_without_being_read(tmp_path, monkeypatch, sampling):
+    settings = {"n_val": list(range(40, 60)), "quantifiers": ["CC", "TAC"], "replications": 10_000}
+    study = run(tmp_path, parts=10, part=4, sampling=sampling, **settings)
+    expected = study.summary.drop_vars("auc")
+    assert expected.n_missing.sum() > 8 * expected.n_ok.sum() > 0
+    read, original = set(), Store.read_chunk
+    monkeypatch.setattr(Store, "read_chunk", lambda self, chunk: read.add(chunk) or original(self, chunk))
+    monkeypatch.setattr(summary_module, "HELD_BYTES", 0)
+    xr.testing.assert_allclose(reader_of(study).summary(), expected, rtol=1e-12, atol=0)
+    assert sorted(read) == Store(tmp_path).written_chunks()
+
+
 def test_a_summary_reads_each_chunk_once(tmp_path, monkeypatch):
     study = run(tmp_path, n_val=list(range(40, 60)), quantifiers=["CC", "TAC"], replications=5000)
     read, original = [], Store.read_chunk
