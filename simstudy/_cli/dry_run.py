@@ -11,6 +11,8 @@ from simstudy._utils.text import aligned
 from simstudy._workflows.forecast import START_UP, forecast
 
 _TIME_UNITS = {"seconds": 1.0, "minutes": 60, "hours": 3600, "days": 86400}
+_SUMMARY_BYTES = 700  # per cell and quantifier, in both files
+_EXHIBIT_BYTES = 5e6  # the figures, tables and report of a typical study
 
 
 def _amount(value: float, units: dict[str, float]) -> str:
@@ -37,9 +39,7 @@ def try_plugins(design: Design) -> None:
 
 def description_of(request: Request) -> str:
     design = request.design
-    estimates = design.grid.size * len(design.quantifiers) * design.replications
-    kept_data = sum(values.nbytes for values in design.scenario.data().values())
-    disk = _amount(estimates * (25 if design.intervals else 9) + kept_data, {"kB": 1e3, "MB": 1e6, "GB": 1e9})
+    disk = _amount(_disk_bytes(request), {"kB": 1e3, "MB": 1e6, "GB": 1e9})
     is_scores = design.scenario.name == "scores"
     rows = [
         ["family" if is_scores else "scenario", design.scenario.wording().name],
@@ -49,6 +49,14 @@ def description_of(request: Request) -> str:
     rows += [["sampling", design.scenario.sampling], ["output", str(request.folder)]]
     rows += [*_time_rows(request), ["disk", f"about {disk}"]]
     return "\n".join([f"{request.settings['name']}: {size_line(design)}", *request.notes, aligned(rows, left=2)])
+
+
+def _disk_bytes(request: Request) -> float:
+    design = request.design
+    rows = design.grid.size * len(design.quantifiers)
+    estimates = rows * design.replications * (25 if design.intervals else 9)
+    kept_data = sum(values.nbytes for values in design.scenario.data().values())
+    return estimates + kept_data + rows * _SUMMARY_BYTES + (_EXHIBIT_BYTES if request.figures else 0)
 
 
 def _time_rows(request: Request) -> list[list[str]]:

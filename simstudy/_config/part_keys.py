@@ -1,5 +1,6 @@
 """The keys of a job array."""
 
+import os
 import re
 
 from omegaconf import DictConfig
@@ -43,8 +44,16 @@ def check_steady_folder(output: object, hydra: DictConfig, has_hydra_folder: boo
         found = _UNSTEADY.search(text)
         if "override_dirname" in text and re.search(r"\bparts?\b", hydra.job.override_dirname):
             found = re.search(r"\$\{[^}]*override_dirname\}", text)
-        if found:
+        if unsteady := found[0] if found else _own_job_number_in(text):
             raise InputError(
-                f"parts needs one folder that every part can name, but {key} holds {found[0]}, which differs between "
+                f"parts needs one folder that every part can name, but {key} holds {unsteady}, which differs between "
                 "jobs. Give output=FOLDER, the same for all."
             )
+
+
+def _own_job_number_in(text: str) -> str:
+    """Find what the shell has made of $SLURM_JOB_ID. In one task of an array, that is the array's own number."""
+    own, of_array = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_ARRAY_JOB_ID")
+    if of_array and own != of_array and own in re.findall(r"\d+", text):
+        return f"this task's $SLURM_JOB_ID, {own}"
+    return ""

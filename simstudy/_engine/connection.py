@@ -104,6 +104,11 @@ class Connection:
                 raise ClusterError(
                     f"{problem} Check the cluster keys, or raise cluster.timeout. {self._keeper.refusal}"
                 )
+            if self._keeper and self._keeper.queued:
+                raise ClusterError(
+                    f"{problem} Its jobs were still in the queue. Raise cluster.timeout, or check that a node has the "
+                    f"cores and memory that they ask for, and can reach {self.client.scheduler.address}."
+                )
             raise ClusterError(
                 f"{problem} Check that workers start and can reach {self.client.scheduler.address}, or raise "
                 "cluster.timeout."

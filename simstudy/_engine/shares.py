@@ -31,7 +31,7 @@ def joined(
     """The first part to come prepares the folder and divides what is missing then. The others keep to that division."""
     folder = array.folder
     with ExitStack() as held:
-        with entering(array, part) as lock:
+        with entering(array, part, requested) as lock:
             is_first = not _is_prepared(array)
             design = prepare(folder, requested, settings, check) if is_first else Store(folder).grown(requested)
             store = Store(folder)

@@ -6,9 +6,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from simstudy._design.design import Design
+from simstudy._design.growth import refuse_any
 from simstudy._store.folder import refuse_foreign, settle_cube, unwritable
 from simstudy._store.job_arrays import JobArray, arrays_in, gate_of
 from simstudy._store.staging import revoke
+from simstudy._store.store import Store
 from simstudy._utils.errors import InputError
 
 _POLL_SECONDS = 0.2  # a thousand parts may be waiting, on a shared file system
@@ -37,7 +40,7 @@ def borrowed(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def entering(array: JobArray, part: int) -> Iterator[FileLock]:
+def entering(array: JobArray, part: int, requested: Design) -> Iterator[FileLock]:
     """Hold the folder while a part joins it, which parts do in turn. Give the part's lock, for the caller to take."""
     folder = array.folder
     refuse_foreign(folder)
@@ -48,7 +51,7 @@ def entering(array: JobArray, part: int) -> Iterator[FileLock]:
     with gate, _locked(folder):
         for other in arrays_in(folder):
             if other != array and other.is_running():
-                raise _clash(array, other)
+                _refuse_beside(other, array, requested)
         if array.is_running(part):
             raise InputError(f"part={part} is already running in {folder}. Wait for it, or give another part.")
         revoke(folder, lambda owner: array.owns(owner) and owner != array.owner(part))
@@ -56,16 +59,26 @@ def entering(array: JobArray, part: int) -> Iterator[FileLock]:
         yield array.lock(f"part-{part}")
 
 
-def _clash(array: JobArray, running: JobArray) -> InputError:
+def _refuse_beside(running: JobArray, array: JobArray, requested: Design) -> None:
     if running.parts != array.parts:
-        return InputError(
+        raise InputError(
             f"parts={array.parts} differs from the parts={running.parts} of the jobs that are running in "
             f"{array.folder}. Give parts={running.parts}, or wait until they have ended."
         )
-    return InputError(
-        f"The parts that are running in {array.folder} have another design, such as other factor values, quantifiers, "
-        "replications or seed. Give all parts the same keys, or wait until those have ended."
+    store = Store(array.folder)
+    store.grown(requested)  # names what no waiting would mend, such as another seed
+    theirs, ours = _extent(store.requested), _extent(requested)
+    differences = [f"{key}: running {theirs[key]}, requested {ours[key]}" for key in ours if theirs[key] != ours[key]]
+    refuse_any(
+        f"The parts that are running in {array.folder} have another design:",
+        differences or ["a quantifier's options or a factor's values are written differently"],
+        "Give all parts the same keys, or wait until those have ended.",
     )
+
+
+def _extent(design: Design) -> dict[str, object]:
+    factors = {name: list(values) for name, values in design.grid.items()}
+    return {**factors, "quantifiers": list(design.quantifiers), "replications": design.replications}
 
 
 @contextmanager

@@ -141,8 +141,10 @@ def test_a_running_part_keeps_out_what_does_not_fit(tmp_path, whole, monkeypatch
             before = snapshot(tmp_path)
             for change, message in [
                 ({"parts": 3, "part": 1}, "parts=3 differs from the parts=2"),
-                ({"parts": 2, "part": 1, "replications": 301}, "another design"),
-                ({"parts": 2, "part": 1, "n_test": 51}, "another design"),
+                ({"parts": 2, "part": 1, "replications": 301}, "replications: running 300, requested 301"),
+                ({"parts": 2, "part": 1, "n_test": 51}, r"n_test: running \[50\], requested \[51\]"),
+                ({"parts": 2, "part": 1, "quantifiers": ["CC"]}, "quantifiers: running"),
+                ({"parts": 2, "part": 1, "seed": 3}, "seed: stored 0, requested 3"),
                 ({"parts": 2, "part": 0}, "part=0 is already running"),
                 ({}, "in use by a job array with parts=2"),
             ]:
@@ -179,6 +181,20 @@ def test_bad_keys_are_refused_by_name(tmp_path, monkeypatch, arguments, message)
     with pytest.raises(InputError, match=re.escape(message)):
         runs_of(arguments.removeprefix("-m ").split(), multirun=arguments.startswith("-m"))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_the_shell_named_after_one_task_of_an_array_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_JOB_ID", "38")
+
+    def folder_of(output):
+        return runs_of(["parts=2", "part=0", f"output={output}"]).requests[0].folder.name
+
+    assert folder_of("job_38") == "job_38"  # one job may well run all parts
+    monkeypatch.setenv("SLURM_ARRAY_JOB_ID", "37")
+    assert [folder_of("job_37"), folder_of("n380")] == ["job_37", "n380"]
+    with pytest.raises(InputError, match=re.escape("output holds this task's $SLURM_JOB_ID, 38")):
+        folder_of("job_38/out")
 
 
 @pytest.mark.parametrize("place", [[], ["output=mine"], ["hydra.sweep.dir=mine"]])

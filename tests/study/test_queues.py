@@ -125,7 +125,7 @@ def test_a_run_waits_as_long_as_its_jobs_are_known_to_be_queued(queue):
 def test_the_users_timeout_holds_for_pending_jobs_too(queue):
     with connected(settings(timeout=1800), queue.said.append) as link:
         queue.watch(link, 0)
-        with pytest.raises(ClusterError, match="no worker for 1800 seconds"):
+        with pytest.raises(ClusterError, match=r"no worker for 1800 seconds\. Its jobs were still in the queue"):
             queue.watch(link, 1801)
 
 
