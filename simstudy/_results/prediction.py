@@ -16,6 +16,7 @@ from simstudy._engine.cores import Spread
 from simstudy._results.measures import THEORY
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
+from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.families._distortion import NEUTRAL, Distortion
 from simstudy.quantifiers import Quantifier
@@ -51,12 +52,9 @@ class Predicting:
 
     def patches(self) -> list[Patch]:
         """Keep a population's cells together, as they share its integrals, unless they are very many."""
-        rows, columns = max(_LEAST_CELLS // self.samples, 1), _MOST_CELLS
-        return [
-            Patch(range(self.populations)[row : row + rows], range(self.samples)[column : column + columns])
-            for row in range(0, self.populations, rows)
-            for column in range(0, self.samples, columns)
-        ]
+        rows = cut(range(self.populations), max(_LEAST_CELLS // self.samples, 1))
+        columns = cut(range(self.samples), _MOST_CELLS)
+        return [Patch(populations, samples) for populations in rows for samples in columns]
 
     def __call__(self, patch: Patch) -> tuple[Array, dict[str, set[str]]]:
         """Return the predictions by population, sample and quantifier, and each label's reasons for having none."""

@@ -8,9 +8,8 @@ their results merge in order, so a summary is the same to the bit wherever they 
 import itertools
 import json
 import math
-from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -20,13 +19,13 @@ from simstudy._engine.cores import Spread
 from simstudy._results.overall import QUANTITIES, Centres, overall_measures, products_of
 from simstudy._results.tallies import Measured, Summing, merged
 from simstudy._store.store import Block, Store
+from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
 HELD_BYTES = 32 << 20  # per task: for a block's estimates, and for the replications' influences
 ESTIMATES_PER_TASK = 1 << 24  # about half a second
 _MOST_TASKS = 4096  # past that they grow, as the starting process pays for each
-_Item = TypeVar("_Item")
 
 
 def summarise(store: Store, part: Design, baseline: str, clip: bool, spread: Spread = map) -> xr.Dataset:
@@ -78,7 +77,7 @@ class _Found:
 
 def _read_once(summing: Summing, part: Design, blocks: list[Block], found: _Found, spread: Spread) -> Array:
     """Fill `found` from tasks of whole blocks, and return the products of the influences."""
-    tasks = _cut(blocks, math.ceil(len(blocks) / _task_count(part)))
+    tasks = cut(blocks, math.ceil(len(blocks) / _task_count(part)))
     totals: list[Array] = []
     job = partial(summing.whole_blocks, replications=part.replications)
     for task, (measured, influences) in zip(tasks, spread(job, tasks), strict=True):
@@ -92,7 +91,7 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
     """Do the same from tasks of one block's stretches, and then tasks of all blocks' stretches."""
     stretches = list(summing.store.stretches(part.replications))
     wanted_length = math.ceil(len(stretches) * len(blocks) / _task_count(part))
-    runs = _cut(stretches, 1 << (wanted_length - 1).bit_length())  # whole branches of the sums' tree
+    runs = cut(stretches, 1 << (wanted_length - 1).bit_length())  # whole branches of the sums' tree
     tallies = spread(summing.tally, list(itertools.product(blocks, runs)))
     centred = []
     for block in blocks:
@@ -100,7 +99,7 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
         found.keep(block, summing.measured(tally))
         centred.append((block, Centres.of(tally.sums), tally.gaps))
     total = np.zeros((QUANTITIES, len(part.quantifiers), len(part.quantifiers)))
-    runs = _cut(stretches, math.ceil(len(stretches) / _task_count(part)))
+    runs = cut(stretches, math.ceil(len(stretches) / _task_count(part)))
     for products in itertools.chain.from_iterable(spread(partial(summing.products, blocks=centred), runs)):
         total += products
     return total
@@ -109,7 +108,3 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
 def _task_count(part: Design) -> int:
     estimates = part.grid.size * len(part.quantifiers) * part.replications
     return min(math.ceil(estimates / ESTIMATES_PER_TASK), _MOST_TASKS)
-
-
-def _cut(items: Sequence[_Item], length: int) -> list[Sequence[_Item]]:
-    return [items[first : first + length] for first in range(0, len(items), length)]

@@ -16,6 +16,7 @@ from simstudy._scenarios.labels import rows_by_shape, validation_labels
 from simstudy._scenarios.pooling import pooled_sets
 from simstudy._scenarios.streams import uniforms
 from simstudy._utils.rounding import positives
+from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
 from simstudy.families._distortion import Distortion, drifted
@@ -80,7 +81,7 @@ class ScoreSampler:
     def _stacks(self, places: list[int], size: int, rows: int) -> list[list[int]]:
         """Group the cells that go to the quantifiers together. A cell that is dealt has a base sample of its own."""
         most = max(min(_SCORES_PER_STACK // size, _ROWS_PER_STACK) // rows, 1) if self.replace else 1
-        return [places[first : first + most] for first in range(0, len(places), most)]
+        return cut(places, most)
 
     def _validations(
         self, population: Population, cell: Cell, replications: range

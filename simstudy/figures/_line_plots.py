@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from simstudy._utils.errors import InputError, one_of
+from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.figures._notes import theory_note, unfinished_mark
 from simstudy.figures._numbers import exponent_for, times
@@ -173,7 +174,7 @@ def _lay_out(sheet: Sheet, view: View, rows: list[_Looks], sharey: bool) -> tupl
         height = max(1.4, *(0.25 + sum(0.95 * text_height(name) for name in own) for own in names))
         width -= scaled(0.5) + max(text_width(name) for own in names for name in own)
     axes = sheet.panels(places, columns, height, sharex=True, sharey=sharey)
-    grid = [axes[first : first + facets] for first in range(0, len(axes), facets)]
+    grid = cut(axes, facets)
     for row, (looks, panels) in enumerate(zip(rows, grid, strict=True)):
         if row == 0 or stride > columns:
             for panel, facet in zip(panels, view.facets, strict=True):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from simstudy._utils.errors import InputError
+from simstudy._utils.sequences import cut
 from simstudy.figures._markup import latex_text, latex_width, latex_word_width
 from simstudy.figures._table_cells import Cell, Printed, spans
 
@@ -119,7 +120,7 @@ class _Layout:
         groups = [[places[own] for own in span] for span in spans(tiers, 0)] if len(tiers[0]) > 1 else [places]
         if len(groups) == 1:
             for length in dict.fromkeys(math.ceil(len(places) / count) for count in range(2, len(places) + 1)):
-                parts = [places[first : first + length] for first in range(0, len(places), length)]
+                parts = cut(places, length)
                 if length == 1 or all(self.width_of(part) <= self._room for part in parts):
                     return parts
         parts = []
