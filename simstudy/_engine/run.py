@@ -11,7 +11,7 @@ from simstudy._engine.plan import Plan, Pricing, task_seconds
 from simstudy._engine.stored_numbers import check_stored_numbers
 from simstudy._store import layout
 from simstudy._store.failures import read_failures, write_failures
-from simstudy._store.folder import CUBE, cube_of, refuse_foreign, remove_exhibits
+from simstudy._store.folder import CUBE, cube_of, refuse_foreign, remove_exhibits, replacing_cube
 from simstudy._store.job_arrays import forget_arrays
 from simstudy._store.missing import Missing
 from simstudy._store.pieces import Outcome, Piece
@@ -40,7 +40,8 @@ def prepare(folder: Path, requested: Design, settings: Settings, check: Callable
     request = stored_request(requested, settings)
     if not (folder / CUBE).exists():
         forget_arrays(folder)  # `rm FOLDER/*` leaves their hidden files
-        layout.create(folder / CUBE, requested, request)
+        with replacing_cube(folder) as aside:
+            layout.create(aside, requested, request)
         return requested
     store = Store(folder)
     store.check_scheme()

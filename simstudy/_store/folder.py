@@ -22,11 +22,12 @@ def cube_of(folder: Path) -> Path:
 
 @contextmanager
 def replacing_cube(folder: Path) -> Iterator[Path]:
-    """Give a path at which to build a copy, which then takes the cube's place. That takes two steps."""
+    """Give a path at which to build a cube, which then appears whole. Replacing an older one takes two steps."""
     aside = folder / _INCOMING
     try:
         yield aside
-        (folder / CUBE).rename(folder / _OUTGOING)
+        if (folder / CUBE).exists():
+            (folder / CUBE).rename(folder / _OUTGOING)
         aside.rename(folder / CUBE)
     finally:
         settle_cube(folder)

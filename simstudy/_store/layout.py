@@ -5,7 +5,6 @@ Values are only ever appended, and the root's metadata is written last. Until th
 
 import json
 import platform
-import shutil
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -112,10 +111,7 @@ def fixed_truth_chunks(design: Design) -> tuple[int, ...]:
 
 
 def create(path: Path, design: Design, request: StoredRequest) -> None:
-    """Build the store aside, so that it appears whole or not at all."""
-    aside = path.with_name(f".partial-{path.name}")
-    shutil.rmtree(aside, ignore_errors=True)
-    group = zarr.create_group(aside, zarr_format=3)
+    group = zarr.create_group(path, zarr_format=3)
     grid, dims = design.grid, dimensions(design)
     chunks = fitting_chunks(design)
     tied = {"coordinates": " ".join(grid.ties)} if grid.ties else {}
@@ -134,8 +130,7 @@ def create(path: Path, design: Design, request: StoredRequest) -> None:
         rows = max(_VALUES_PER_DATA_CHUNK // values[0].size, 1)
         copy = _add(group, name, axes, (rows, *values.shape[1:]), values.dtype, shape=values.shape)
         copy[:] = values
-    extend(aside, design, request)
-    aside.rename(path)
+    extend(path, design, request)
 
 
 def extend(path: Path, design: Design, request: StoredRequest) -> None:
