@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ import zarr
 
 from simstudy._design.design import Design
 from simstudy._store import layout
-from simstudy._store.chunks import Chunk, overlaps, region_of
+from simstudy._store.chunks import Chunk, Region, overlaps, region_of
 from simstudy._store.folder import replacing_cube
 from simstudy._store.store import Store
 
@@ -27,7 +28,8 @@ def rechunk_if_outgrown(folder: Path) -> None:
     old, fitting = store.chunks, [layout.fitting_chunks(design) for design in designs]
     if set(fitting) == {old}:
         return
-    counts = {chunks: _count(store, chunks) for chunks in {old, *fitting}}
+    written = [store.region(chunk) for chunk in store.written_chunks()]
+    counts = {chunks: _count(store, written, chunks) for chunks in {old, *fitting}}
     new = min(fitting, key=counts.__getitem__)
     halves_files = counts[old] >= 2 * counts[new]
     halves_work = _sharing_cells(store.design, new) >= 2 * _sharing_cells(store.design, old)
@@ -39,18 +41,18 @@ def rechunk_if_outgrown(folder: Path) -> None:
         _copy(store, aside, new)
 
 
-def _count(store: Store, chunks: tuple[int, ...]) -> int:
+def _count(store: Store, written: list[Region], chunks: tuple[int, ...]) -> int:
     """Count the chunks of this shape that what is stored and what is requested would take."""
     whole, requested = store.design, store.requested
     indices = [np.flatnonzero(np.isin(values, requested.grid[name])) for name, values in whole.grid.items()]
     indices += [np.array(store.columns(requested)), np.arange(0, requested.replications, chunks[-1])]
     axes = [set((own // length).tolist()) for own, length in zip(indices, chunks, strict=True)]
-    others = sum(not all(k in axis for k, axis in zip(chunk, axes, strict=True)) for chunk in _touched(store, chunks))
+    others = sum(not all(k in axis for k, axis in zip(chunk, axes, strict=True)) for chunk in _touched(written, chunks))
     return math.prod(map(len, axes)) + others
 
 
-def _touched(store: Store, chunks: tuple[int, ...]) -> set[Chunk]:
-    return {chunk for old in store.written_chunks() for chunk, _, _ in overlaps(store.region(old), chunks)}
+def _touched(regions: Iterable[Region], chunks: tuple[int, ...]) -> set[Chunk]:
+    return {chunk for region in regions for chunk, _, _ in overlaps(region, chunks)}
 
 
 def _sharing_cells(design: Design, chunks: tuple[int, ...]) -> int:
@@ -68,7 +70,7 @@ def _copy(store: Store, path: Path, chunks: tuple[int, ...]) -> None:
         fixed = zarr.open_array(store.path / "truth", mode="r")
         layout.add_like(group, "truth", fixed, layout.fixed_truth_chunks(store.design))[...] = store.design.truths()
     read = lru_cache(_CACHED_CHUNKS)(store.read_chunk)
-    for chunk in sorted(_touched(store, chunks)):
+    for chunk in sorted(_touched(map(store.region, store.written_chunks()), chunks)):
         region = region_of(chunk, chunks, store.shape)
         values, status = store.read_region(region, read)
         if not status.any():

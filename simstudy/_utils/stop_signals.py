@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from multiprocessing import resource_tracker
 from typing import Any
 
 
@@ -36,6 +35,8 @@ def children_deaf_to_ctrl_c() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    from multiprocessing import resource_tracker  # only now, as every command imports this module
+
     with _blocked(signal.SIGHUP):  # the tracker shields itself from the other two signals only
         resource_tracker.ensure_running()  # now, as its start would unblock Ctrl-C
     with _blocked(signal.SIGINT):
