@@ -12,6 +12,7 @@ from unittest import mock
 from bench.own_cluster import OwnCluster, cpu_seconds
 
 import simstudy
+from simstudy._config.runs import runs_of
 from simstudy._engine import crew, distributed
 from simstudy._engine.computing import Computed
 from simstudy._engine.plan import task_seconds
@@ -19,7 +20,6 @@ from simstudy._engine.plan import task_seconds
 _QUIET = {"figures": False, "theory": False, "progress": False}
 _SAMPLES_PER_SECOND, _SAMPLED_SECONDS = 250, 40
 _SLEEP, _SLEEPERS = 0.1, 32
-_BETA_GRID_CELLS, _BETA_GRID_QUANTIFIERS = 528, 5
 
 
 class Spent(NamedTuple):
@@ -78,7 +78,8 @@ def with_two_workers() -> Spent:
 
 def with_many_workers(count: int, seconds_per_replication: float) -> Spent:
     """Hand out the tasks of so many workers. Two take them, and report their time without simulating; they do sum."""
-    per_estimate = seconds_per_replication / (_BETA_GRID_CELLS * _BETA_GRID_QUANTIFIERS)
+    design = runs_of(["+experiment=beta_grid"]).requests[0].design
+    per_estimate = seconds_per_replication / (design.grid.size * len(design.quantifiers))
 
     def pretend(pieces: list[Any]) -> Computed:
         return Computed([], per_estimate * sum(piece.wanted.sum() * len(piece.replications) for piece in pieces))

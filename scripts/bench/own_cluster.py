@@ -12,12 +12,12 @@ from typing import Self
 import psutil
 from distributed import Client
 
+from simstudy._engine.connection import LESS_MONITORING
+
 _LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
 # Dask's profiler and timers take about 5% of a core per worker, so 32 workers would fill two cores with them.
 _LESS_MONITORING = {
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
-    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "2s",
+    "DASK_" + key.upper().replace(".", "__").replace("-", "_"): str(value) for key, value in LESS_MONITORING.items()
 }
 
 

@@ -44,7 +44,8 @@ def check_steady_folder(output: object, hydra: DictConfig, has_hydra_folder: boo
         found = _UNSTEADY.search(text)
         if "override_dirname" in text and re.search(r"\bparts?\b", hydra.job.override_dirname):
             found = re.search(r"\$\{[^}]*override_dirname\}", text)
-        if unsteady := found[0] if found else _own_job_number_in(text):
+        unsteady = found[0] if found else _own_job_number_in(text)
+        if unsteady:
             raise InputError(
                 f"parts needs one folder that every part can name, but {key} holds {unsteady}, which differs between "
                 "jobs. Give output=FOLDER, the same for all."

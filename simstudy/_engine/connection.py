@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 10
 _UNQUEUED_SECONDS = 1800  # the patience without cluster.timeout, while there is neither a worker nor a job in the queue
 _WORKERS_PER_SECOND = 200  # a larger cluster is counted less often, so that watching it costs no more
-_LESS_MONITORING = {  # which would cost each worker process a twentieth of a core
+LESS_MONITORING = {  # which would cost each worker process a twentieth of a core
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
@@ -99,24 +99,22 @@ class Connection:
         limit = self._timeout or _UNQUEUED_SECONDS
         since = self._staffed if self._timeout else max(self._staffed, self._queued)
         if now - since > limit:
-            problem = f"The cluster gave no worker for {limit:g} seconds."
-            if self._keeper and self._keeper.refusal and not self._keeper.queued:
-                raise ClusterError(
-                    f"{problem} Check the cluster keys, or raise cluster.timeout. {self._keeper.refusal}"
-                )
-            if self._keeper and self._keeper.queued:
-                raise ClusterError(
-                    f"{problem} Its jobs were still in the queue. Raise cluster.timeout, or check that a node has the "
-                    f"cores and memory that they ask for, and can reach {self.client.scheduler.address}."
-                )
-            raise ClusterError(
-                f"{problem} Check that workers start and can reach {self.client.scheduler.address}, or raise "
-                "cluster.timeout."
-            )
+            raise ClusterError(f"The cluster gave no worker for {limit:g} seconds. {self._advice()}")
         if now - self._staffed > 10 and not self._told:
             span = f"for up to {limit:g} seconds" if self._timeout else "as long as jobs are queued"
             self._say(f"Waiting for a worker, {span} (cluster.timeout).")
             self._told = True
+
+    def _advice(self) -> str:
+        address = self.client.scheduler.address
+        if self._keeper and self._keeper.queued:
+            return (
+                "Its jobs were still in the queue. Raise cluster.timeout, or check that a node has the cores and "
+                f"memory that they ask for, and can reach {address}."
+            )
+        if self._keeper and self._keeper.refusal:
+            return f"Check the cluster keys, or raise cluster.timeout. {self._keeper.refusal}"
+        return f"Check that workers start and can reach {address}, or raise cluster.timeout."
 
 
 @contextlib.contextmanager
@@ -124,7 +122,7 @@ def connected(cluster: Cluster, say: Callable[[str], None]) -> Iterator[Connecti
     with contextlib.ExitStack() as stack:
         keeper = security = None
         if cluster.kind == "processes":
-            stack.enter_context(dask.config.set(_LESS_MONITORING))
+            stack.enter_context(dask.config.set(LESS_MONITORING))
             security = None if dask_config_decides() else security_of(new_key())  # loopback is open to every user
             with uninterrupted(), children_deaf_to_ctrl_c():  # half a cluster cannot be closed quietly
                 scheduler = LocalCluster(

@@ -115,8 +115,7 @@ class Reader:
     def unfinished_parts(self) -> str:
         """Say which parts of a job array on the latest request have yet to finish, if any."""
         array = latest_array(self.folder, self.requested)
-        numbers = array.unfinished() if array else []
-        if array is None or not numbers:
+        if array is None or not (numbers := array.unfinished()):
             return ""
         verb = "has" if len(numbers) == 1 else "have"
         return f"{len(numbers):,} of {array.parts:,} parts {verb} not finished: part={ranges(numbers)}."
