@@ -17,6 +17,8 @@ n_test: 250
 n_val: 1000
 val_prevalence: 0.5
 replications: 1000
+precision: null     # such as 0.03: stop once the MSE has that relative error; replications is then the cap
+control_variates: false   # true takes most of the Monte Carlo noise out of the summary
 seed: 0
 sampling: fixed     # or binomial
 val_sampling: fixed # the same for the validation set

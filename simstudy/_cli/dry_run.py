@@ -48,7 +48,12 @@ def description_of(request: Request) -> str:
     ]
     rows += [["sampling", design.scenario.sampling], ["output", str(request.folder)]]
     rows += [*_time_rows(request), ["disk", f"about {disk}"]]
-    return "\n".join([f"{request.settings['name']}: {size_line(design)}", *request.notes, aligned(rows, left=2)])
+    capped = "precision" in request.settings
+    if capped:
+        rows.append(["precision", "may end the run earlier; the time and the disk space are those of the cap"])
+    return "\n".join(
+        [f"{request.settings['name']}: {size_line(design, capped)}", *request.notes, aligned(rows, left=2)]
+    )
 
 
 def _disk_bytes(request: Request) -> float:

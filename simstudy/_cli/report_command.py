@@ -6,10 +6,12 @@ from typing import Any
 from simstudy._cli.shell import parser, warn
 from simstudy._config.figure_options import FigureOptions
 from simstudy._config.keys import typed
+from simstudy._utils.errors import true_or_false
 
 _KEYS = """keys:
   study=FOLDER   the result folder
   figures.*      as in a study, such as figures.width=single or figures.slice.n_test=250
+  control_variates=true or false   summarise the folder that way from now on
 """
 
 
@@ -17,6 +19,7 @@ _KEYS = """keys:
 class ReportKeys:
     study: str
     figures: Any = None
+    control_variates: bool | None = None
 
 
 def main() -> int:
@@ -36,7 +39,7 @@ def main() -> int:
     from simstudy._results.wording import closing_table, correction_lines, undefined_lines, unfinished
     from simstudy._store.claims import borrowed
     from simstudy._store.staging import staged
-    from simstudy._workflows.pipeline import check_style, draw
+    from simstudy._workflows.pipeline import check_style, draw, set_control_variates
 
     with borrowed(Study(config.study).folder):
         study = Study(config.study)
@@ -44,6 +47,9 @@ def main() -> int:
         block = nested(overrides, {"figures": reader.request["figures"] or True})["figures"]
         options = read_figures(block, reader.requested) or FigureOptions()
         check_style(options)
+        if config.control_variates is not None:
+            set_control_variates(study.folder, true_or_false("control_variates", config.control_variates))
+            study = Study(config.study)
         with staged(study.folder) as staging, Crew(Cluster(), reader.requested, staging, progress=True) as crew:
             problems = store_summary(study, crew, progress=True)
         problems += draw(study, options, progress=True, cores=cores_for_python(Cluster(), reader.requested))

@@ -22,7 +22,8 @@ def run_job(request: Request, progress: bool) -> int:
         try_plugins(request.design)
         print(description_of(request))
         return 0
-    print(f"{request.settings['name']}: {size_line(request.design)}", *request.notes, sep="\n", flush=True)
+    size = size_line(request.design, capped="precision" in request.settings)
+    print(f"{request.settings['name']}: {size}", *request.notes, sep="\n", flush=True)
     if progress and jit.first_run():
         print("The first run compiles the numerical code, so its progress is slow to start.", flush=True)
     study, computed, problems = carry_out(request, progress)

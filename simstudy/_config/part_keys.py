@@ -20,6 +20,11 @@ _UNSTEADY = re.compile(
 
 
 def read_part(config: StudyKeys) -> Part | None:
+    if config.precision is not None and (config.parts is not None or config.part is not None):
+        raise InputError(
+            "precision cannot go with parts, as the parts cannot tell each other when to stop. Remove precision "
+            "from the parts, and add it to the command that finishes the study."
+        )
     if config.parts is None:
         if config.part is not None:
             raise InputError(f"part={config.part} needs parts. Add the number of parts, as in parts=8.")

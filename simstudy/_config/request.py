@@ -16,7 +16,7 @@ from simstudy._config.figure_keys import read_figures
 from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
 from simstudy._config.kept_data import kept_data, score_source
-from simstudy._config.keys import typed
+from simstudy._config.keys import decoded, typed
 from simstudy._config.part_keys import check_steady_folder, read_part
 from simstudy._config.quantifier_keys import as_written, read_baseline
 from simstudy._config.study_keys import StudyKeys
@@ -28,15 +28,18 @@ from simstudy._engine.cluster import Cluster
 from simstudy._engine.default_folder import default_folder, default_name
 from simstudy._store.job_arrays import Part
 from simstudy._store.stored_request import Settings
-from simstudy._utils.errors import InputError, true_or_false
+from simstudy._utils.errors import InputError, share, true_or_false
 from simstudy._utils.text import file_name, run_name
 
 _OFTEN_MISPLACED = {"n_train": "scenario.n_train", "auc": "family=binormal with family.auc"}
 _OUTPUTS = Path("outputs")
 # A study's config.yaml leaves these out, so that a release without the keys can run it too.
-_UNSET: dict[str, tuple[Any, ...]] = {"scenario": (None, {}), "val_sampling": ("fixed",)} | dict.fromkeys(
-    DISTORTION_ROLES, (None,)
-)
+_UNSET: dict[str, tuple[Any, ...]] = {
+    "scenario": (None, {}),
+    "val_sampling": ("fixed",),
+    "control_variates": (False,),
+    **dict.fromkeys([*DISTORTION_ROLES, "precision"], (None,)),
+}
 
 
 @dataclass
@@ -104,6 +107,10 @@ def read_request(
         "default_name": None if named_folder else default_name(name, design, suffix),
         **score_source((config.family or config.scenario or {}) if design.scenario.data() else {}),
     }
+    if true_or_false("control_variates", config.control_variates):
+        settings["control_variates"] = True
+    if config.precision is not None:
+        settings["precision"] = {"target": share("precision", decoded(config.precision)), "cap": design.replications}
     values = {key: value for key, value in values.items() if key not in _UNSET or value not in _UNSET[key]}
     for key in ("parts", "part"):  # the folder's config is that of the whole study
         values.pop(key, None)

@@ -34,5 +34,7 @@ class StudyKeys:
     intervals: float | bool | None = None
     baseline: str | None = None
     output: str | None = None
+    control_variates: bool = False
+    precision: float | None = None
     parts: int | None = None
     part: int | None = None

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from tqdm import tqdm
+
 from simstudy._design.design import Design
 from simstudy._engine.crew import Crew
 from simstudy._engine.plan import Plan, Pricing, task_seconds
@@ -20,10 +22,18 @@ from simstudy._store.store import Store
 from simstudy._store.stored_request import Settings, stored_request
 from simstudy._store.summary_files import remove_summary
 from simstudy._store.writer import Writer
-from simstudy._utils.progress import progress_bar
 
 # What the summary and the figures depend on.
-_SUMMARISED = ("factors", "replications", "quantifiers", "variants", "clip", "baseline")
+_SUMMARISED = (
+    "factors",
+    "replications",
+    "quantifiers",
+    "variants",
+    "clip",
+    "baseline",
+    "control_variates",
+    "precision",
+)
 
 
 def check_folder(folder: Path, requested: Design) -> None:
@@ -37,23 +47,33 @@ def check_folder(folder: Path, requested: Design) -> None:
 
 def prepare(folder: Path, requested: Design, settings: Settings, check: Callable[[Design], None]) -> Design:
     """Create or grow the store in a claimed folder, record the request, and return the design of the whole."""
-    request = stored_request(requested, settings)
     if not (folder / CUBE).exists():
         forget_arrays(folder)  # `rm FOLDER/*` leaves their hidden files
         with replacing_cube(folder) as aside:
-            layout.create(aside, requested, request)
+            layout.create(aside, requested, stored_request(requested, settings))
         return requested
     store = Store(folder)
     store.check_scheme()
     design = store.grown(requested)
     check(design)
     check_stored_numbers(store, requested, design)
-    if any(store.request.get(key) != request.get(key) for key in _SUMMARISED):
-        remove_exhibits(folder)
-        remove_summary(folder)
-    layout.extend(folder / CUBE, design, request)
-    rechunk_if_outgrown(folder)
+    record(folder, requested, settings)
     return design
+
+
+def record(folder: Path, requested: Design, settings: Settings) -> None:
+    """Grow a store to hold a request that has passed the checks, and make that its latest."""
+    store, request = Store(folder), stored_request(requested, settings)
+    if any(store.request.get(key) != request.get(key) for key in _SUMMARISED):
+        remove_results(folder)
+    layout.extend(folder / CUBE, store.grown(requested), request)
+    rechunk_if_outgrown(folder)
+
+
+def remove_results(folder: Path) -> None:
+    """Take away what was made of other estimates, so that it cannot pass for that of the study as it will be."""
+    remove_exhibits(folder)
+    remove_summary(folder)
 
 
 def plan_of(folder: Path, design: Design, spans: list[range] | None = None) -> Plan:
@@ -65,7 +85,7 @@ def plan_of(folder: Path, design: Design, spans: list[range] | None = None) -> P
 def compute(
     plan: Plan,
     crew: Crew,
-    progress: bool,
+    bar: tqdm,
     lock_of: Callable[[str], AbstractContextManager[object]] = nullcontext,
     sharers: int = 1,
 ) -> None:
@@ -75,22 +95,21 @@ def compute(
     folder = crew.staging.parent
     store = Store(folder)
     writer, noted = Writer(store, crew.staging), set(read_failures(folder))
-    with progress_bar("Simulating", plan.work, progress) as bar:
 
-        def keep(done: list[Piece], unstored: list[Outcome]) -> None:
-            by_chunk: dict[str, list[Outcome]] = defaultdict(list)
-            for outcome in unstored:
-                if outcome.failures.keys() - noted:
-                    with lock_of("failures"):
-                        write_failures(folder, outcome.failures | read_failures(folder))
-                    noted.update(outcome.failures)
-                by_chunk[_chunk_name(outcome.piece, store.chunks)].append(outcome)
-            for name, outcomes in by_chunk.items():
-                with lock_of(name):
-                    writer.write(*outcomes)
-            bar.update(sum(map(plan.work_of, done)))
+    def keep(done: list[Piece], unstored: list[Outcome]) -> None:
+        by_chunk: dict[str, list[Outcome]] = defaultdict(list)
+        for outcome in unstored:
+            if outcome.failures.keys() - noted:
+                with lock_of("failures"):
+                    write_failures(folder, outcome.failures | read_failures(folder))
+                noted.update(outcome.failures)
+            by_chunk[_chunk_name(outcome.piece, store.chunks)].append(outcome)
+        for name, outcomes in by_chunk.items():
+            with lock_of(name):
+                writer.write(*outcomes)
+        bar.update(sum(map(plan.work_of, done)))
 
-        crew.simulate(plan, keep, task_seconds(sharers))
+    crew.simulate(plan, keep, task_seconds(sharers))
 
 
 def _chunk_name(piece: Piece, chunks: tuple[int, ...]) -> str:

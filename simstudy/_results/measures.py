@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy._results.sums import COUNT, FOURTHS, HIGHER, SQUARES, TOTAL, WITH_BASELINE
+from simstudy._results.sums import COUNT, FOURTHS, HIGHER, SQUARES, TOTAL, WITH_BASELINE, WITH_SQUARE
 from simstudy._results.terms import ABSOLUTE, BASELINE, COVERED, DIFFERENCE, ERROR, OWN, RELATIVE, SQUARE, WIDTH
 from simstudy._utils.types import Array
 
@@ -36,6 +36,7 @@ TITLES = MEASURES | {
 DECISIVE = 1.96  # standard errors beyond which a difference counts
 ROUNDING = 1e-12  # of an estimate
 _CANCELLED = 1e-14  # a difference of two sums that is below this share of them is rounding
+_LEAST_VARIANCE = 1e-9  # as a share of the MSE, from which an adjusted one is found by subtraction
 
 _WithError = tuple[Array, Array]
 
@@ -46,8 +47,8 @@ def beyond(values: Array, noise: Array | float) -> Array:
 
 
 @np.errstate(all="ignore")
-def cell_measures(sums: Array, intervals: bool) -> dict[str, Array]:
-    """Return each measure and its ``_mcse``, in the order of `MEASURES`."""
+def cell_measures(sums: Array, intervals: bool, adjusted: Array | None = None) -> dict[str, Array]:
+    """Return each measure and its ``_mcse``, in the order of `MEASURES`. Some sums may be of `adjusted` terms."""
     counts, squares = sums[..., COUNT, :], sums[..., SQUARES, :]
     means = sums[..., TOTAL, :] / counts
 
@@ -63,6 +64,9 @@ def cell_measures(sums: Array, intervals: bool) -> dict[str, Array]:
         "rae": mean_of(RELATIVE),
         "mse_diff": mean_of(DIFFERENCE, noise_of_squares),
     }
+    if adjusted is not None:
+        variance, error = np.where(adjusted, _adjusted_variance(sums), found["variance"])
+        found["variance"] = variance, error
     mse, mse_error = found["mse"]
     found["rmse"] = np.sqrt(mse), np.where(mse == 0, mse_error, mse_error / (2 * np.sqrt(mse)))
 
@@ -92,6 +96,30 @@ def _variance(sums: Array) -> _WithError:
     variance = np.where(count > 1, squares / (count - 1), np.nan)
     spread = beyond(fourths - squares**2 / count, _CANCELLED * fourths)
     return beyond(variance, ROUNDING**2), beyond(_standard_error(np.maximum(spread, 0), count), ROUNDING**2)
+
+
+def _adjusted_variance(sums: Array) -> _WithError:
+    """Take the MSE less the squared bias, which is too great on average by the variance of the bias."""
+    count, of_errors, of_squares = sums[..., COUNT, ERROR], sums[..., SQUARES, ERROR], sums[..., SQUARES, SQUARE]
+    bias, mse = sums[..., TOTAL, ERROR] / count, sums[..., TOTAL, SQUARE] / count
+    spread = of_squares - 4 * bias * sums[..., HIGHER, WITH_SQUARE] + 4 * bias**2 * of_errors
+    return mse - bias**2 + _standard_error(of_errors, count) ** 2, _standard_error(np.maximum(spread, 0), count)
+
+
+@np.errstate(all="ignore")
+def is_adjustable(plain: Array, adjusted: Array, replications: int) -> Array:
+    """Say where the adjusted sums hold. Over only some replications, the controls' mean is not 0."""
+    variance, error = _adjusted_variance(adjusted)
+    mse = adjusted[..., TOTAL, SQUARE] / replications
+    is_whole = plain[..., COUNT, ERROR] == replications
+    return is_whole & (_variance(plain)[0] > 0) & (variance > _LEAST_VARIANCE * mse) & (mse > 0) & np.isfinite(error)
+
+
+@np.errstate(all="ignore")
+def gain(plain: Array, chosen: Array) -> Array:
+    """Return how many plain replications one is worth for the MSE."""
+    before, after = plain[..., SQUARES, SQUARE], chosen[..., SQUARES, SQUARE]
+    return np.where(before == after, 1.0, before / after)
 
 
 def _ratio_residuals(sums: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy._results import terms
 from simstudy._results.measures import ROUNDING, beyond
 from simstudy._results.sums import COUNT, SQUARES, TOTAL
-from simstudy._results.terms import BASELINE, ERROR, OWN, SQUARE, TERMS, Scoring, write_terms
+from simstudy._results.terms import BASELINE, ERROR, OWN, SQUARE, TERMS, Scoring, is_adjusted, write_terms
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 
@@ -71,13 +71,15 @@ def add_influence(values: Array, status: Array, scoring: Scoring, centres: Centr
                     influence[q, k, r] += moved if present[k, r] else 0.0
             bias, weight = centres.means[cell, q, ERROR], centres.weights[cell, q, ERROR]
             mean_deviation, sign = centres.mean_deviation[cell, q], np.sign(bias)
+            mse, adjusted = centres.means[cell, q, SQUARE], is_adjusted(scoring, cell, q)
             for r in range(length):
                 centred = found[ERROR, r] - bias
-                moved_deviation = (centred * centred - mean_deviation) * weight
+                # The two are equal for plain terms, of which the second keeps more digits.
+                from_square = found[SQUARE, r] - mse - 2 * bias * centred
+                moved_deviation = (from_square if adjusted else centred * centred - mean_deviation) * weight
                 moved_size = sign * centred * weight
                 influence[q, _DEVIATION, r] += moved_deviation if present[ERROR, r] else 0.0
                 influence[q, _SIZE_OF_BIAS, r] += moved_size if present[ERROR, r] else 0.0
-            mse = centres.means[cell, q, SQUARE]
             if mse > _NO_ERROR:
                 slope = weight / (2 * np.sqrt(mse))
                 for r in range(length):

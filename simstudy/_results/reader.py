@@ -51,7 +51,8 @@ class Reader:
     ) -> xr.Dataset:
         """Compute the simulated measures of the latest request, or of its cells with some factors fixed."""
         part = self._part(where or {})
-        summary = summarise(self._store, part, self.request["baseline"], self.request["clip"] and not unclipped, spread)
+        clip, control_variates = self.request["clip"] and not unclipped, self.request.get("control_variates", False)
+        summary = summarise(self._store, part, self.request["baseline"], clip, spread, control_variates)
         attrs = {key: self._store.attrs[key] for key in _KEPT_ATTRIBUTES}
         attrs |= {"name": self.request["name"], "replications": part.replications}
         attrs["families"] = json.dumps(part.scenario.family_names())

@@ -16,7 +16,8 @@ import xarray as xr
 
 from simstudy._design.design import Design
 from simstudy._engine.cores import Spread
-from simstudy._results.overall import QUANTITIES, Centres, overall_measures, products_of
+from simstudy._results.control_variates import note_on, obstacle
+from simstudy._results.overall import QUANTITIES, overall_measures, products_of
 from simstudy._results.tallies import Measured, Summing, merged
 from simstudy._store.store import Block, Store
 from simstudy._utils.sequences import cut
@@ -28,15 +29,23 @@ ESTIMATES_PER_TASK = 1 << 24  # about half a second
 _MOST_TASKS = 4096  # past that they grow, as the starting process pays for each
 
 
-def summarise(store: Store, part: Design, baseline: str, clip: bool, spread: Spread = map) -> xr.Dataset:
+def summarise(
+    store: Store, part: Design, baseline: str, clip: bool, spread: Spread = map, control_variates: bool = False
+) -> xr.Dataset:
     """Summarise some of a store's cells, quantifiers and replications, as far as they are computed."""
     labels, blocks = list(part.quantifiers), store.blocks(part)
-    summing = Summing(store, store.columns(part), labels.index(baseline), bool(clip))
+    in_the_way = obstacle(part, store.attrs["draw_scheme"])
+    adjusting = control_variates and not in_the_way
+    summing = Summing(store, store.columns(part), labels.index(baseline), bool(clip), part.replications, adjusting)
     found = _Found(part)
     most_cells = max(len(block.cells) for block in blocks)
-    bytes_per_replication = len(labels) * (8 * QUANTITIES + most_cells * (8 * len(store.names) + 1)) + 8 * most_cells
+    bytes_per_estimate = 8 * (len(store.names) + (2 if adjusting else 0)) + 1
+    bytes_per_replication = len(labels) * (8 * QUANTITIES + most_cells * bytes_per_estimate) + 8 * most_cells
     walk = _read_once if part.replications * bytes_per_replication <= HELD_BYTES else _read_twice
     products = walk(summing, part, blocks, found, spread)
+    if control_variates and in_the_way:
+        nowhere = np.zeros_like(found.measures["n_ok"], bool)
+        found.measures |= {"control_variates": nowhere, "control_variates_gain": np.ones(nowhere.shape)}
     overall, covariances = overall_measures(found.measures, products)
     truths = found.mean_truths.reshape(part.grid.shape) if store.truths else part.truths().copy()
     truth = xr.DataArray(truths, part.grid.coordinates(), tuple(part.grid))
@@ -54,6 +63,8 @@ def summarise(store: Store, part: Design, baseline: str, clip: bool, spread: Spr
         "undefined_reasons": json.dumps(reasons),
         "overall_covariances": json.dumps(covariances),
     }
+    if control_variates:
+        attrs["control_variates_note"] = note_on(found.measures, labels, in_the_way)
     return xr.Dataset(variables | {"truth": truth}, {"quantifier": np.array(labels, dtype=object)}, attrs)
 
 
@@ -79,8 +90,7 @@ def _read_once(summing: Summing, part: Design, blocks: list[Block], found: _Foun
     """Fill `found` from tasks of whole blocks, and return the products of the influences."""
     tasks = cut(blocks, math.ceil(len(blocks) / _task_count(part)))
     totals: list[Array] = []
-    job = partial(summing.whole_blocks, replications=part.replications)
-    for task, (measured, influences) in zip(tasks, spread(job, tasks), strict=True):
+    for task, (measured, influences) in zip(tasks, spread(summing.whole_blocks, tasks), strict=True):
         for block, own in zip(task, measured, strict=True):
             found.keep(block, own)
         totals = list(map(np.add, totals, influences)) if totals else influences
@@ -92,12 +102,13 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
     stretches = list(summing.store.stretches(part.replications))
     wanted_length = math.ceil(len(stretches) * len(blocks) / _task_count(part))
     runs = cut(stretches, 1 << (wanted_length - 1).bit_length())  # whole branches of the sums' tree
-    tallies = spread(summing.tally, list(itertools.product(blocks, runs)))
+    fits = list((spread if summing.control_variates else map)(summing.fitted, blocks))
+    tallies = spread(summing.tally, list(itertools.product(fits, runs)))
     centred = []
-    for block in blocks:
-        tally = merged(itertools.islice(tallies, len(runs)))
-        found.keep(block, summing.measured(tally))
-        centred.append((block, Centres.of(tally.sums), tally.gaps))
+    for fitted in fits:
+        measured, settled = summing.measured(merged(itertools.islice(tallies, len(runs))))
+        found.keep(fitted.block, measured)
+        centred.append((fitted, settled))
     total = np.zeros((QUANTITIES, len(part.quantifiers), len(part.quantifiers)))
     runs = cut(stretches, math.ceil(len(stretches) / _task_count(part)))
     for products in itertools.chain.from_iterable(spread(partial(summing.products, blocks=centred), runs)):

@@ -7,15 +7,15 @@ numbers, so a cell's sums are the same to the bit however the cube is chunked.
 
 import numpy as np
 
-from simstudy._results.terms import BASELINE, ERROR, TERMS, Scoring, write_terms
+from simstudy._results.terms import BASELINE, ERROR, SQUARE, TERMS, Scoring, write_terms
 from simstudy._utils.jit import helper, inline, kernel, summing
 from simstudy._utils.types import Array
 
 # The sums of one cell and quantifier have a row for each of these, and a column per term.
 COUNT, TOTAL, SQUARES = range(3)
 WITH_BASELINE = 3  # products with the deviations of BASELINE; they mean something for the paired terms only
-HIGHER = 4  # this row holds the error's third and fourth powers instead
-CUBES, FOURTHS = range(2)
+HIGHER = 4  # this row holds the error's third and fourth powers instead, and its products with SQUARE
+CUBES, FOURTHS, WITH_SQUARE = range(3)
 _ROWS = 5
 LEAF = 32  # replications that are summed directly; a chunk holds this times a power of two
 
@@ -43,13 +43,15 @@ def _sum_leaf(terms: Array, present: Array, leaf: int, sums: Array) -> None:
             products += deviation * baseline
         sums[SQUARES, k], sums[WITH_BASELINE, k], sums[HIGHER, k] = squares, products, 0.0
     mean = sums[TOTAL, ERROR] / sums[COUNT, ERROR]
-    cubes, fourths = 0.0, 0.0
+    mean_square = sums[TOTAL, SQUARE] / sums[COUNT, SQUARE]
+    cubes, fourths, products = 0.0, 0.0, 0.0
     for i in range(LEAF):
         r = first + np.uint64(i)
         deviation = terms[ERROR, r] - mean if present[ERROR, r] else 0.0
         cubes += deviation * deviation * deviation
         fourths += deviation * deviation * deviation * deviation
-    sums[HIGHER, CUBES], sums[HIGHER, FOURTHS] = cubes, fourths
+        products += deviation * (terms[SQUARE, r] - mean_square) if present[ERROR, r] else 0.0
+    sums[HIGHER, CUBES], sums[HIGHER, FOURTHS], sums[HIGHER, WITH_SQUARE] = cubes, fourths, products
 
 
 @inline
@@ -78,6 +80,7 @@ def _merge(first: Array, second: Array) -> None:
         + square * step * count * a * b * (a - b)
         + 3 * step * (a * second[SQUARES, ERROR] - b * first[SQUARES, ERROR])
     )
+    first[HIGHER, WITH_SQUARE] += second[HIGHER, WITH_SQUARE] + count * a * b * step * _step(first, second, SQUARE)
     baseline_step = _step(first, second, BASELINE)
     for k in range(TERMS):
         step = _step(first, second, k)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._results.measures import cell_measures
+from simstudy._results.control_variates import LEAST_REPLICATIONS, Coefficients, coefficients_of, noise_of
+from simstudy._results.measures import cell_measures, gain, is_adjustable
 from simstudy._results.overall import QUANTITIES, Centres, add_influence, products_of
-from simstudy._results.sums import COUNT, RunningSums, no_sums, sums_of
-from simstudy._results.terms import WIDTH, Scoring
+from simstudy._results.sums import COUNT, HIGHER, RunningSums, no_sums, sums_of
+from simstudy._results.terms import NOWHERE, PAIRED, WIDTH, Scoring
+from simstudy._scenarios.controls import Controls, controls_of
 from simstudy._store.store import Block, Store
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
@@ -25,6 +27,7 @@ class Tally(NamedTuple):
     """Of some replications of one block, by cell."""
 
     sums: Array
+    adjusted_sums: Array  # of no cell, without control variates
     statuses: Array  # how often each came up, by quantifier
     truths: Array  # if they vary: their count, and their total in the two units
     gaps: Gaps
@@ -36,6 +39,21 @@ class Measured(NamedTuple):
     measures: dict[str, Array]  # cells by quantifiers
     statuses: Array  # by quantifier
     mean_truths: Array
+
+
+class Fitted(NamedTuple):
+    """A block, with the coefficients of its control variates if the summary uses them."""
+
+    block: Block
+    coefficients: Coefficients | None
+
+
+class Settled(NamedTuple):
+    """What the influences of a block's replications need to know of them all."""
+
+    centres: Centres
+    adjusted: Array  # as in `Scoring`
+    gaps: Gaps
 
 
 class _Read(NamedTuple):
@@ -50,67 +68,106 @@ class Summing:
     columns: list[int]
     baseline: int
     clip: bool
+    replications: int
+    control_variates: bool
 
-    def whole_blocks(self, blocks: Sequence[Block], replications: int) -> tuple[list[Measured], list[Array]]:
+    def whole_blocks(self, blocks: Sequence[Block]) -> tuple[list[Measured], list[Array]]:
         """Measure some blocks, and return their joint influence in each stretch too. A block's estimates are held."""
-        stretches = list(self.store.stretches(replications))
+        stretches = list(self.store.stretches(self.replications))
         measured, influences = [], [self._no_influence(stretch) for stretch in stretches]
-        for block in blocks:
-            held = [self._read(block, stretch) for stretch in stretches]
-            tally = merged(map(self._tally, stretches, held))
-            measured.append(self.measured(tally))
-            centres = Centres.of(tally.sums)
-            for read, influence in zip(held, influences, strict=True):
-                add_influence(*read, centres, influence)
+        for fitted in map(self.fitted, blocks):
+            held = [self._read(fitted, stretch) for stretch in stretches]
+            own, settled = self.measured(merged(map(self._tally, stretches, held)))
+            measured.append(own)
+            for (values, status, scoring), influence in zip(held, influences, strict=True):
+                add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
         return measured, influences
 
-    def tally(self, task: tuple[Block, Sequence[range]]) -> Tally:
-        block, stretches = task
+    def fitted(self, block: Block) -> Fitted:
+        if not self.control_variates:
+            return Fitted(block, None)
+        errors = []
+        for stretch in self.store.stretches(LEAST_REPLICATIONS):
+            values, _, scoring = self._read(Fitted(block, None), stretch)
+            errors.append((values[0].clip(0, 1) if self.clip else values[0]) - scoring.truths[:, None])
+        controls = self._controls(block, range(LEAST_REPLICATIONS))
+        return Fitted(block, coefficients_of(np.concatenate(errors, axis=-1), controls))
+
+    def tally(self, task: tuple[Fitted, Sequence[range]]) -> Tally:
+        fitted, stretches = task
         return merged(
-            self._tally(stretch, self._read(block, stretch))
-            if self.store.may_hold(block, self.columns, stretch)
-            else self._empty_tally(block, stretch)
+            self._tally(stretch, self._read(fitted, stretch))
+            if self.store.may_hold(fitted.block, self.columns, stretch)
+            else self._empty_tally(fitted.block, stretch)
             for stretch in stretches
         )
 
-    def products(self, stretches: Sequence[range], blocks: Sequence[tuple[Block, Centres, Gaps]]) -> list[Array]:
+    def products(self, stretches: Sequence[range], blocks: Sequence[tuple[Fitted, Settled]]) -> list[Array]:
         """Read some stretches of all blocks again, without what a running study has stored since the first time."""
         found = []
         for stretch in stretches:
             influence = self._no_influence(stretch)
-            for block, centres, gaps in blocks:
-                lacking = gaps.get(stretch.start)
+            for fitted, settled in blocks:
+                lacking = settled.gaps.get(stretch.start)
                 if lacking == _EVERYTHING:
                     continue
-                values, status, scoring = self._read(block, stretch)
+                values, status, scoring = self._read(fitted, stretch)
                 if lacking:
                     status[np.frombuffer(zlib.decompress(lacking), bool).reshape(status.shape)] = Status.NOT_COMPUTED
-                add_influence(values, status, scoring, centres, influence)
+                add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
             found.append(products_of(influence))
         return found
 
-    def measured(self, tally: Tally) -> Measured:
+    def measured(self, tally: Tally) -> tuple[Measured, Settled]:
         intervals, statuses = bool(self.store.design.intervals), tally.statuses
-        found = cell_measures(tally.sums, intervals)
+        if self.control_variates:
+            adjusted = is_adjustable(tally.sums, tally.adjusted_sums, self.replications)
+            sums = self._chosen_sums(tally, adjusted)
+            found = cell_measures(sums, intervals, adjusted)
+            found |= {"control_variates": adjusted, "control_variates_gain": gain(tally.sums, sums)}
+        else:
+            adjusted, sums = NOWHERE, tally.sums
+            found = cell_measures(sums, intervals)
         found["n_ok"] = statuses[..., Status.OK]
         found["n_undefined"] = statuses[..., Status.OK + 1 :].sum(axis=-1)
         found["n_missing"] = statuses[..., Status.NOT_COMPUTED]
         if intervals:
-            found["n_no_interval"] = found["n_ok"] - tally.sums[..., COUNT, WIDTH].astype(np.int64)
+            found["n_no_interval"] = found["n_ok"] - sums[..., COUNT, WIDTH].astype(np.int64)
         count, coarse, fine = tally.truths
         mean_truths = (coarse + fine * _UNIT) * _UNIT / np.where(count > 0, count, np.nan)
-        return Measured(found, statuses.sum(axis=0), mean_truths)
+        return Measured(found, statuses.sum(axis=0), mean_truths), Settled(Centres.of(sums), adjusted, tally.gaps)
 
-    def _read(self, block: Block, stretch: range) -> _Read:
+    def _chosen_sums(self, tally: Tally, adjusted: Array) -> Array:
+        """Return the sums of the terms that `write_terms` gives if it adjusts just these."""
+        sums = np.where(adjusted[..., None, None], tally.adjusted_sums, tally.sums)
+        plain_baseline = ~adjusted[:, self.baseline]
+        for term in PAIRED:
+            sums[plain_baseline, :, :HIGHER, term] = tally.sums[plain_baseline, :, :HIGHER, term]
+        return sums
+
+    def _read(self, fitted: Fitted, stretch: range) -> _Read:
+        block, coefficients = fitted
         values, status = self.store.read(block, self.columns, stretch)
         n_test = self.store.design.grid.values_at("n_test", block.cells).astype(float)
-        return _Read(values, status, Scoring(self.store.read_truths(block, stretch), n_test, self.baseline, self.clip))
+        scoring = Scoring(self.store.read_truths(block, stretch), n_test, self.baseline, self.clip)
+        if coefficients is not None:
+            scoring = scoring._replace(noise=noise_of(coefficients, self._controls(block, stretch), stretch.start))
+        return _Read(values, status, scoring)
+
+    def _controls(self, block: Block, stretch: range) -> Controls:
+        design = self.store.design
+        cells = [design.grid.cell(index) for index in block.cells.tolist()]
+        return controls_of(design.scenario, design.seed, cells, stretch)
 
     def _tally(self, stretch: range, read: _Read) -> Tally:
-        statuses = np.zeros((*read.status.shape[:2], len(Status)), np.int64)
-        _count_statuses(read.status, statuses)
-        gaps = {} if read.status.all() else {stretch.start: zlib.compress((read.status == 0).tobytes())}
-        return Tally(sums_of(*read), statuses, self._truth_sums(read.scoring.truths), gaps)
+        values, status, scoring = read
+        statuses = np.zeros((*status.shape[:2], len(Status)), np.int64)
+        _count_statuses(status, statuses)
+        gaps = {} if status.all() else {stretch.start: zlib.compress((status == 0).tobytes())}
+        adjusted_sums = no_sums(0, 0)
+        if self.control_variates:  # only the last replication shows which cells can keep them
+            adjusted_sums = sums_of(values, status, scoring._replace(adjusted=np.ones(status.shape[:2], bool)))
+        return Tally(sums_of(*read), adjusted_sums, statuses, self._truth_sums(scoring.truths), gaps)
 
     def _empty_tally(self, block: Block, stretch: range) -> Tally:
         """Spare the work on what is not there, which early in a job array is nearly everything."""
@@ -118,7 +175,8 @@ class Summing:
         statuses = np.zeros((*shape, len(Status)), np.int64)
         statuses[..., Status.NOT_COMPUTED] = len(stretch)
         truths = self._truth_sums(self.store.read_truths(block, stretch))
-        return Tally(no_sums(*shape), statuses, truths, {stretch.start: _EVERYTHING})
+        adjusted_sums = no_sums(*shape) if self.control_variates else no_sums(0, 0)
+        return Tally(no_sums(*shape), adjusted_sums, statuses, truths, {stretch.start: _EVERYTHING})
 
     def _truth_sums(self, truths: Array) -> Array:
         if not self.store.truths:
@@ -132,13 +190,14 @@ class Summing:
 
 def merged(tallies: Iterable[Tally]) -> Tally:
     """Join a block's tallies, in their order. All but the last must be of one length, a power of two stretches."""
-    running, gaps = RunningSums(), {}
+    plain, adjusted, gaps = RunningSums(), RunningSums(), {}
     statuses = truths = np.zeros((), np.int64)
     for tally in tallies:
-        running.add(tally.sums)
+        plain.add(tally.sums)
+        adjusted.add(tally.adjusted_sums)
         statuses, truths = statuses + tally.statuses, truths + tally.truths
         gaps.update(tally.gaps)
-    return Tally(running.total(), statuses, truths, gaps)
+    return Tally(plain.total(), adjusted.total(), statuses, truths, gaps)
 
 
 @kernel

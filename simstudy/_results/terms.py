@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from simstudy._utils.jit import helper, inline
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
@@ -9,6 +11,8 @@ from simstudy.quantifiers._common.status import Status
 TERMS = 9
 # DIFFERENCE, OWN and BASELINE are of squared errors, and exist where the baseline is defined too.
 ERROR, SQUARE, ABSOLUTE, RELATIVE, DIFFERENCE, OWN, BASELINE, COVERED, WIDTH = range(TERMS)
+PAIRED = [DIFFERENCE, OWN, BASELINE]
+NOWHERE = np.empty((0, 0), bool)
 
 _OK = Status.OK.value
 _ROUNDING = 1e-12  # by which an interval may miss the truth
@@ -21,11 +25,34 @@ class Scoring(NamedTuple):
     n_test: Array  # per cell
     baseline: int  # its place among the quantifiers
     clip: bool
+    # With control variates: what they predict of the errors and their squares, and where to subtract that.
+    noise: Array = np.empty((2, 0, 0, 0))
+    adjusted: Array = NOWHERE  # by cells and quantifiers
+
+
+@inline
+def is_adjusted(scoring: Scoring, cell: int, q: int) -> bool:
+    return len(scoring.adjusted) > 0 and scoring.adjusted[cell, q]
 
 
 @inline
 def _clipped(value: float, clip: bool) -> float:
     return min(max(value, 0.0), 1.0) if clip else value
+
+
+@helper
+def _subtract_noise(scoring: Scoring, cell: int, q: int, terms: Array) -> None:
+    """A pair is adjusted on both sides or on neither, or it would lose what the pairing removes."""
+    of_errors, of_squares = scoring.noise[0, cell, q], scoring.noise[1, cell, q]
+    for r in range(len(of_errors)):
+        terms[ERROR, r] -= of_errors[r]
+        terms[SQUARE, r] -= of_squares[r]
+    if is_adjusted(scoring, cell, scoring.baseline):
+        of_baseline = scoring.noise[1, cell, scoring.baseline]
+        for r in range(len(of_errors)):
+            terms[DIFFERENCE, r] -= of_squares[r] - of_baseline[r]
+            terms[OWN, r] -= of_squares[r]
+            terms[BASELINE, r] -= of_baseline[r]
 
 
 @helper
@@ -63,6 +90,9 @@ def write_terms(
     for k in (DIFFERENCE, OWN, BASELINE):
         for r in range(len(estimates)):
             present[k, r] = (own_status[r] == _OK) & (baseline_status[r] == _OK)
+
+    if is_adjusted(scoring, cell, q):
+        _subtract_noise(scoring, cell, q, terms)
 
     if len(values) > 1:
         lows, highs = values[1, cell, q], values[2, cell, q]

@@ -10,17 +10,19 @@ import xarray as xr
 from simstudy._design.components import describe
 from simstudy._engine.crew import Crew
 from simstudy._results.measures import THEORY
+from simstudy._results.precision import precision_attributes
 from simstudy._results.reader import Reader
 from simstudy._store.summary_files import read_summary
 from simstudy._utils.errors import ClusterError
 from simstudy._utils.version import source_digest
 
 _IDENTIFYING = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
+_IDENTIFYING_IF_SET = ("variants", "control_variates", "precision")
 
 
 def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, crew: Crew | None = None) -> xr.Dataset:
     """Return the stored summary if it is complete and this very code made it, as measures and theory get corrected."""
-    keys = (*_IDENTIFYING, "variants") if "variants" in reader.request else _IDENTIFYING
+    keys = [*_IDENTIFYING, *(key for key in _IDENTIFYING_IF_SET if key in reader.request)]
     identity = json.dumps({key: reader.request.get(key) for key in keys})
     stored = None if anew else read_summary(reader.folder, identity)
     if stored is not None and stored.attrs["complete"] and stored.attrs.get("source") == source_digest():
@@ -30,6 +32,8 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, cr
     )
     if not summary.attrs["complete"] and (parts := reader.unfinished_parts()):
         summary.attrs["unfinished_parts"] = parts
+    if "precision" in reader.request:
+        summary.attrs |= precision_attributes(summary, reader.request["precision"])
     design, problem = reader.requested, ""
     try:
         if design.scenario.name == "scores":  # the others have nothing to tell, so their code need not be there

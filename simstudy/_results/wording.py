@@ -29,9 +29,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def size_line(design: Design) -> str:
+def size_line(design: Design, capped: bool = False) -> str:
+    replications = ("at most " if capped else "") + counted(design.replications, "replication")
     return (
-        f"{counted(design.grid.size, 'cell')} x {counted(design.replications, 'replication')} = "
+        f"{counted(design.grid.size, 'cell')} x {replications} = "
         f"{design.grid.size * design.replications:,} in all, {counted(len(design.quantifiers), 'quantifier')}"
     )
 
@@ -160,7 +161,9 @@ def standings_notes(summary: xr.Dataset) -> list[str]:
     ]
     if summary.n_undefined.any():
         lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")
-    return lines
+    return lines + [
+        summary.attrs[name] for name in ("control_variates_note", "precision_note") if name in summary.attrs
+    ]
 
 
 def closing_table(summary: xr.Dataset) -> str:

@@ -161,6 +161,12 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
         consolidate(path)
 
 
+def write_request(path: Path, request: StoredRequest) -> None:
+    """Replace the latest request by one for the same estimates."""
+    zarr.open_group(path, mode="r+", use_consolidated=False).attrs["request"] = json.dumps(request)
+    consolidate(path)
+
+
 def _resize(array: Any, shape: tuple[int, ...]) -> None:
     if array.shape != shape:
         array.resize(shape)

@@ -10,6 +10,11 @@ class ScoreSource(TypedDict):
     score_keys: NotRequired[dict[str, str]]  # the keys that chose the scores in it
 
 
+class Precision(TypedDict):
+    target: float  # for the MSE's standard error, as a share of it
+    cap: int  # on the replications
+
+
 class Settings(ScoreSource):
     """All that decides no estimate."""
 
@@ -22,6 +27,8 @@ class Settings(ScoreSource):
     command: str | None
     plugin_folders: list[str]  # where a user's scenario can be imported from
     default_name: NotRequired[str | None]  # the folder's name, if no output was given
+    control_variates: NotRequired[bool]
+    precision: NotRequired[Precision]
 
 
 class StoredRequest(Settings):

@@ -93,7 +93,10 @@ def run_study(
     finished = carry_out(request, progress)
     study = finished.study
     idle_options = idle_option_lines(study.summary) if request.part is None else []
-    for problem in [*failure_lines(reader_of(study)), *idle_options, *finished.problems]:
+    missed = []
+    if "precision" in request.settings and not study.summary.attrs["precision_met"]:
+        missed.append(study.summary.attrs["precision_note"])
+    for problem in [*failure_lines(reader_of(study)), *idle_options, *missed, *finished.problems]:
         warnings.warn(problem, stacklevel=2)
     return study
 

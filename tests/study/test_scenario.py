@@ -20,6 +20,7 @@ from simstudy._engine.run import compute, plan_of, prepare
 from simstudy._scenarios.records import SCENARIOS
 from simstudy._scenarios.streams import uniforms
 from simstudy._store.staging import staged
+from simstudy._utils.progress import progress_bar
 from simstudy.quantifiers import CC
 from simstudy.quantifiers._batch import Batch, Validation
 
@@ -72,7 +73,8 @@ def run_flipped(folder, levels):
         folder, Design(grid, scenario, {"CC": quantifier_component({"_target_": CC})}, 5, 0), settings, lambda _: None
     )
     with staged(folder) as staging:
-        compute(plan_of(folder, design), Crew(Cluster("threads", 1), design, staging, False), False)
+        crew = Crew(Cluster("threads", 1), design, staging, False)
+        compute(plan_of(folder, design), crew, progress_bar("", 0, shown=False))
     return simstudy.open_study(folder)
 
 

@@ -4,11 +4,14 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import xarray as xr
+
 from simstudy._design.design import Design
 from simstudy._design.factors import Tie
 from simstudy._design.variants import option_text
+from simstudy._results.precision import SHARE_OF_CELLS
 from simstudy._results.study import reader_of
-from simstudy._results.wording import counted
+from simstudy._results.wording import counted, percent
 from simstudy.figures._citations import DEFINITIONS, METHODS, method_of
 from simstudy.figures._numbers import listing, number, values_text
 from simstudy.figures._option_words import option_phrase
@@ -142,6 +145,8 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
         "Monte Carlo standard error.",
         f"Comparisons with {baseline} are paired." if len(design.quantifiers) > 1 else "",
         f"Coverage and width are those of {number(100 * design.intervals)}% intervals." if design.intervals else "",
+        _control_variates(summary),
+        _precision(summary),
         summary.attrs.get("theory_note", ""),
     ]
     passages = [Passage(text) for text in sentences if text]
@@ -149,6 +154,29 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
         passages.append(Passage("Ranks are compared in pairs across the cells", ("demsar2006",), ","))
         passages.append(Passage("with Holm's correction", ("holm1979",), "."))
     return passages
+
+
+def _control_variates(summary: xr.Dataset) -> str:
+    if "control_variates" not in summary or not summary.control_variates.any():
+        return ""
+    share = float(summary.control_variates.mean())
+    extent = "" if share == 1 else f" in {percent(share)} of the pairs of a cell and a quantifier"
+    return (
+        f"Bias, variance, MSE, RMSE and the comparisons are adjusted{extent} by control variates: Legendre polynomials "
+        "of the uniform numbers behind the scores, with coefficients from other replications than those they adjust."
+    )
+
+
+def _precision(summary: xr.Dataset) -> str:
+    if "precision" not in summary.attrs:
+        return ""
+    aim = (
+        f"the MSE's standard error was at most {number(100 * summary.attrs['precision'])}% of it in "
+        f"{SHARE_OF_CELLS:.0%} of the cells, for every quantifier"
+    )
+    if summary.attrs["precision_met"]:
+        return f"Replications were added until {aim}."
+    return f"The replications ended before {aim}, which had been the aim."
 
 
 def method_settings(contents: Contents) -> list[MethodSettings]:

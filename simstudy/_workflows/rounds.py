@@ -1,0 +1,85 @@
+"""Adding replications, round by round, until a summary is as precise as was asked.
+
+Each round's end follows from the estimates before it alone. So every run of a design goes through the same rounds,
+wherever it runs and whatever its folder already holds.
+"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from simstudy._config.request import Request
+from simstudy._design.design import Design
+from simstudy._engine.crew import Crew
+from simstudy._engine.plan import Plan, Pricing
+from simstudy._engine.run import compute, record, remove_results
+from simstudy._results.control_variates import LEAST_REPLICATIONS
+from simstudy._results.precision import precision_of, projected
+from simstudy._results.summary import summarise
+from simstudy._store.folder import cube_of
+from simstudy._store.missing import Missing
+from simstudy._store.store import Store
+from simstudy._utils.progress import progress_bar
+
+_FIRST_ROUND = 128  # with fewer, a standard error is itself too rough to stop on
+_STEP = 32
+# From one round to the next. Early projections are rough, and each round costs a summary.
+_LEAST_GROWTH, _MOST_GROWTH = 1.05, 4
+_OF_NORMAL_ERRORS = math.sqrt(2)  # the relative standard deviation of their squares
+
+
+def opening_replications(folder: Path, cap: int) -> int:
+    """Return what to ask of the folder at first. A finished one keeps its number, and with that its summary."""
+    stored = Store(folder).request["replications"] if cube_of(folder).exists() else 0
+    return min(max(stored, _FIRST_ROUND), cap)
+
+
+def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
+    """Leave the folder's request at the number of replications that was reached. Count the estimates computed."""
+    folder, settings, pricing = request.folder, request.settings, Pricing.of(crew.design)
+    target, cap = settings["precision"]["target"], settings["precision"]["cap"]
+    control_variates = settings.get("control_variates", False)
+    replications, end, computed = min(_FIRST_ROUND, cap), projected(1, _OF_NORMAL_ERRORS, target), 0
+    work_per_replication = _work_per_replication(request.design)
+    with progress_bar("Simulating", 0, progress, steady=False) as bar:
+        while True:
+            part = replace(request.design, replications=replications)
+            if replications > Store(folder).request["replications"]:
+                record(folder, part, settings)
+            plan = Plan(Missing(Store(folder), part), pricing)
+            if plan.estimates:
+                remove_results(folder)
+                end = round(max(min(end, cap), replications))
+                bar.total = bar.n + plan.work + (end - replications) * work_per_replication
+                bar.set_description_str(f"Simulating to about {end:,} replications", refresh=bar.n > 0)
+                compute(plan, crew, bar)
+                computed += plan.estimates
+            if replications == cap:
+                break
+            summary = summarise(
+                Store(folder), part, settings["baseline"], settings["clip"], crew.summing, control_variates
+            )
+            reached, _ = precision_of(summary)
+            if reached <= target:
+                break
+            end = projected(replications, reached, target)
+            replications = min(_next_round(replications, end, control_variates), cap)
+        bar.total = bar.n
+        bar.set_description_str(f"Simulated {replications:,} replications", refresh=False)
+        bar.leave = computed > 0
+    record(folder, part, settings)
+    return computed
+
+
+def _work_per_replication(design: Design) -> int:
+    cells = np.indices(design.grid.shape).reshape(len(design.grid), -1).T
+    return int(design.scenario.cost(design.grid, cells).work.sum()) * len(design.quantifiers)
+
+
+def _next_round(replications: int, end: float, control_variates: bool) -> int:
+    wanted = min(max(end, _LEAST_GROWTH * replications), _MOST_GROWTH * replications)
+    if control_variates and replications < LEAST_REPLICATIONS:  # from there on, far fewer may do
+        wanted = min(wanted, LEAST_REPLICATIONS)
+    return _STEP * math.ceil(wanted / _STEP)
