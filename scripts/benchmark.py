@@ -28,6 +28,8 @@ PARTS = {
     "sleepers": parts.sleepers,
     "forecast": parts.forecasts,
     "quantify": parts.quantify,
+    "controls": parts.control_variates,
+    "precision": parts.precision,
     "start": parts.start,
     "profile": parts.profile,
 }

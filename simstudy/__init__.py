@@ -11,10 +11,20 @@ _LAZY = {
     "Study": "simstudy._results.study",
     "combine_studies": "simstudy._results.combine",
     "open_study": "simstudy._results.study",
+    "plan_validation": "simstudy._workflows.python_api",
     "predict_study": "simstudy._workflows.python_api",
     "run_study": "simstudy._workflows.python_api",
 }
-__all__ = ["InputError", "Study", "__version__", "combine_studies", "open_study", "predict_study", "run_study"]
+__all__ = [
+    "InputError",
+    "Study",
+    "__version__",
+    "combine_studies",
+    "open_study",
+    "plan_validation",
+    "predict_study",
+    "run_study",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,8 @@ from bench import clusters
 from bench.measure import BARE, cost, forecast_seconds, run_seconds, scikit_learn_seconds, study_cost, yardstick
 from bench.stages import stage_seconds
 
+import simstudy
+
 GRID = "+experiment=beta_grid"
 PEERS = ("quapy==0.2.3", "mlquantify==0.5.1")
 
@@ -221,6 +223,32 @@ def quantify() -> Iterator[Row]:
     yield Row("`quantify` on a million scores: time over that on a tenth", costs[2].wall / costs[1].wall, 12)
     yield Row("its wall time", costs[2].wall, unit=" s")
     yield Row("its peak memory", costs[2].megabytes, 1000, " MB")
+
+
+def control_variates() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        keys = {"output": folder, "figures": False, "theory": False, "progress": False}
+        plain, adjusted = (simstudy.run_study("beta_grid", control_variates=on, **keys).summary for on in (False, True))
+    for measure, targets in {"mse": {"MS": 5, "CS": 12, "SCS": 12}, "bias": {"MS": 12, "CS": 12, "SCS": 12}}.items():
+        gains = (plain[f"{measure}_mcse"] / adjusted[f"{measure}_mcse"]).sel(prevalence=slice(0.1, 0.9)) ** 2
+        for label in gains.quantifier.values:
+            worth = float(np.exp(np.log(gains.sel(quantifier=label)).mean()))
+            yield Row(f"A replication's worth for the {measure} of {label}", worth, targets.get(label), at_least=True)
+    ratios = [cost(GRID, "control_variates=true", *BARE).cpu / cost(GRID, *BARE).cpu for _ in range(3)]
+    yield Row("`beta_grid` with control variates: CPU time over that without", np.median(ratios), 1.25)
+
+
+def precision() -> Iterator[Row]:
+    costs = []
+    for wanted in ("false", "true"):
+        with tempfile.TemporaryDirectory() as folder:
+            keys = (GRID, "precision=0.03", "replications=100000", f"control_variates={wanted}", *BARE)
+            cost(*keys, "replications=512", "n_test=10", "n_val=20")  # compiles
+            costs.append(cost(*keys, f"output={folder}"))
+            reached = simstudy.open_study(folder).summary.attrs["replications"]
+        yield Row(f"`beta_grid precision=0.03 control_variates={wanted}`: wall time", costs[-1].wall, unit=" s")
+        yield Row("its replications", reached, unit="")
+    yield Row("CPU time to that precision with control variates, over that without", costs[1].cpu / costs[0].cpu)
 
 
 def start() -> Iterator[Row]:

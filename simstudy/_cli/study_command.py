@@ -23,7 +23,9 @@ def _help(config_dir: Path | None) -> str:
     keys = read_config(config_files(None)["config"]).rpartition("\n\n")[2]
     lines += [f"  {line}" for line in keys.splitlines()]
     lines += ["", "Hydra's keys:", "  hydra.run.dir, hydra.sweep.dir, hydra.searchpath, hydra/launcher and the rest"]
-    return "\n".join([*lines, "", "other commands: python -m simstudy.report, simstudy.quantify, simstudy.lequa"])
+    return "\n".join(
+        [*lines, "", "other commands: python -m simstudy.report, simstudy.plan, simstudy.quantify, simstudy.lequa"]
+    )
 
 
 def _arguments() -> argparse.Namespace:

@@ -1,7 +1,6 @@
 """Score files, with or without labels."""
 
 import glob
-import re
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -10,12 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy._io.header import NUMBER
+from simstudy._io.groups import in_natural_order, padded_numbers
+from simstudy._io.header import NUMBER, plain
 from simstudy._io.text_table import COMPRESSED, TextTable, from_frame, read_table
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.inputs import as_scores
 
+MAX_GROUPS = 10_000
+_MIDNIGHT = " 00:00:00"  # which a spreadsheet's dates carry
 _PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"), ("neg", "pos")]
 _MISSING = {"na", "nan", "n/a", "#n/a", "null"}
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
@@ -33,6 +35,24 @@ class ScoreFormat:
     def unlabelled(self, path: Path) -> Array:
         table = read_table(path, [str(self.score_column)], str(self.encoding), "Name the column with score_column.")
         return as_scores(table.numbers(str(self.score_column)), f"scores in {path}")
+
+    def grouped(self, path: Path, column: str) -> dict[str, Array]:
+        """Return each group's sorted scores, in natural order. A group has the name that is first written for it."""
+        if not plain(column) or plain(column) == plain(str(self.score_column)):
+            raise InputError(f"by={column} is not allowed. Name the column that holds each row's group.")
+        hint = f"Name the columns with score_column and by; by={column} must be one of them."
+        table = read_table(path, [str(self.score_column), column], str(self.encoding), hint)
+        scores = as_scores(table.numbers(str(self.score_column)), f"scores in {path}")
+        texts = table.column(column).str.removesuffix(_MIDNIGHT)
+        spellings = texts.unique()
+        if len(spellings) > MAX_GROUPS:
+            raise InputError(
+                f"by={column} makes {len(spellings):,} groups; the limit is {MAX_GROUPS:,}. Choose a coarser column."
+            )
+        first_written: dict[str, str] = {}
+        names = texts.map({text: first_written.setdefault(plain_label(text), text) for text in spellings})
+        groups = {str(name): np.sort(own) for name, own in pd.Series(scores).groupby(names.to_numpy())}
+        return {name: groups[name] for name in in_natural_order(list(groups), f"{path}: column {column!r}")}
 
     def labelled(self, source: Path | pd.DataFrame) -> dict[str, Array]:
         """Return the sorted scores of ``pos`` and ``neg``."""
@@ -102,8 +122,4 @@ def score_files(given: str) -> list[Path]:
     files = [file for file in files if not file.is_dir()]
     if not files:
         raise InputError(f"test={given} names no score file. Give a file, a folder or a pattern such as 'sets/*.csv'.")
-    return sorted(files, key=_with_padded_numbers)
-
-
-def _with_padded_numbers(file: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
+    return sorted(files, key=lambda file: padded_numbers(str(file)))

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+
 from simstudy._utils.errors import InputError
+from simstudy._utils.text import write_csv
 
 CUBE = "estimates.zarr"
 _INCOMING, _OUTGOING = f".partial-{CUBE}", f".previous-{CUBE}"
@@ -72,6 +75,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
     with replacing(path) as aside:
         aside.write_bytes(content)
+
+
+def save_table(frame: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as aside:
+        write_csv(frame, aside)
 
 
 def write_text(path: Path, text: str) -> None:

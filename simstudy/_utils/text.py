@@ -45,7 +45,9 @@ def ranges(numbers: list[int]) -> str:
 
 def inert(cell: object) -> object:
     """Keep a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    if not isinstance(cell, str) or re.fullmatch(r"-\d+(\.\d+)?", cell):
+        return cell
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def write_csv(frame: pd.DataFrame, path: Path, append: bool = False) -> None:

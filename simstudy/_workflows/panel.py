@@ -1,6 +1,7 @@
 """Applying a set of quantifiers to one validation set and many test sets."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
 from simstudy.quantifiers._common.status import REASONS, Status
 
 _OWN_LEVEL = "The interval is the function's own, and may have another level. Give it an option set to ${intervals}."
+_PROBED = 1000  # scores of each class, at most
 
 
 class Row(NamedTuple):
@@ -26,6 +28,7 @@ class Row(NamedTuple):
     remark: str  # why the estimate or its interval is missing
     cautions: list[str]  # the warnings on smoothing and ties
     outside: str | None  # the warning on an interval that lies outside [0, 1]
+    bias: float = 0.0  # if a simulation on the validation scores has shown one that matters
 
     def notes(self) -> list[str]:
         notes = []
@@ -33,6 +36,8 @@ class Row(NamedTuple):
             notes.append(f"Undefined: {self.remark}.")
         elif self.remark:
             notes.append(f"There is {self.remark}.")
+        if self.bias:
+            notes.append(f"Biased on these scores, by about {self.bias:+.2g}, so its interval may miss the truth.")
         notes += self.cautions
         if self.outside:
             notes.append(self.outside)
@@ -54,20 +59,46 @@ class Panel:
             for key, value in runner.study_only_options().items():
                 raise InputError(f"quantifiers.{label}: {key}={value} works only in a study. Remove it.")
 
-    def rows(self, test: Array, spec: IntervalSpec, seed: int, clip: bool) -> Iterator[Row]:
-        batch = Batch(self.validation, test[None], self.base)
-        for label, runner in self.runners.items():
-            value, status, remark, ends = self._estimate(label, batch)
-            bounds, cautions = np.full(2, np.nan), []
-            if status == Status.OK:
-                cautions = runner.smoothing_cautions(batch, value, clip)
-                if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
-                    bounds, remark = self._interval(label, batch, value, spec, seed, ends)
-                    cautions += runner.interval_cautions(batch)
-                if ends is not None and spec.level not in self.components[label].options.values():
-                    cautions.append(_OWN_LEVEL)
-            estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
-            yield Row(label, estimate, low, high, status.name.lower(), remark, cautions, about_interval(*bounds))
+    def batch(self, test: Array) -> Batch:
+        return Batch(self.validation, test[None], self.base)
+
+    def row(self, label: str, batch: Batch, spec: IntervalSpec, seed: int, clip: bool) -> Row:
+        runner = self.runners[label]
+        value, status, remark, ends = self._estimate(label, batch)
+        bounds, cautions = np.full(2, np.nan), []
+        if status == Status.OK:
+            cautions = runner.smoothing_cautions(batch, value, clip)
+            if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
+                bounds, remark = self._interval(label, batch, value, spec, seed, ends)
+                cautions += runner.interval_cautions(batch)
+            if ends is not None and spec.level not in self.components[label].options.values():
+                cautions.append(_OWN_LEVEL)
+        estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
+        return Row(label, estimate, low, high, status.name.lower(), remark, cautions, about_interval(*bounds))
+
+    def change_interval(self, label: str, tests: Sequence[Array], spec: IntervalSpec, seed: int) -> tuple[Array, str]:
+        """Return the unclipped ends for two test sets that both have an estimate, and why if there are none."""
+        batches, reason = [self.batch(test) for test in tests], NO_INTERVAL
+        values = [self._estimate(label, batch)[0] for batch in batches]
+        try:
+            bounds = self.runners[label].change_interval(batches, values, spec, seed)
+        except Exception as error:
+            if self.components[label].built_in:
+                raise
+            bounds, reason = np.full(2, np.nan), describe(error)
+        return bounds, f"no interval: {reason}" if np.isnan(bounds).any() else ""
+
+    def uncorrected(self) -> list[str]:
+        """Name the quantifiers that ignore the labels, as PCC does: they answer alike when the classes are swapped."""
+        pos, neg = (
+            own[:, :: math.ceil(own.size / _PROBED)].copy() for own in (self.validation.pos, self.validation.neg)
+        )
+        unit, share = self.validation.unit, self.validation.share
+        right, swapped = (
+            Batch(Validation(*classes, unit, training_share=share), neg, self.base)
+            for classes in ((pos, neg), (neg, pos))
+        )
+        return [label for label in self.runners if self._estimate(label, right)[0] == self._estimate(label, swapped)[0]]
 
     def _estimate(self, label: str, batch: Batch) -> tuple[float, Status, str, Any]:
         """Return the estimate, its status, the reason if it is undefined, and the ends that a function returned."""

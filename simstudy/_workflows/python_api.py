@@ -10,7 +10,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from simstudy._config.destinations import figure_file
 from simstudy._config.interpolation import held, released
+from simstudy._config.plan_keys import read_plan
 from simstudy._config.request import Request
 from simstudy._config.runs import request_of
 from simstudy._engine.cores import in_processes
@@ -20,10 +22,22 @@ from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import with_variants
 from simstudy._results.wording import failure_lines, idle_option_lines
 from simstudy._utils.errors import InputError
+from simstudy._workflows import planning
 from simstudy._workflows.pipeline import carry_out
 
 
 def _request(experiment: str | None, config_dir: str | PathLike[str] | None, settings: dict[str, Any]) -> Request:
+    request = request_of(_folder(config_dir), _overrides(experiment, settings))
+    for note in request.notes:
+        warnings.warn(note, stacklevel=3)
+    return request
+
+
+def _folder(config_dir: str | PathLike[str] | None) -> Path | None:
+    return None if config_dir is None else Path(config_dir).expanduser()
+
+
+def _overrides(experiment: str | None, settings: dict[str, Any]) -> dict[str, Any]:
     overrides: dict[str, Any] = {"experiment": experiment} if experiment else {}
     for key, value in settings.items():
         if key == "family" and isinstance(value, pd.DataFrame):
@@ -40,10 +54,7 @@ def _request(experiment: str | None, config_dir: str | PathLike[str] | None, set
             overrides[key] = held(value, literal=key.startswith("quantifiers"))  # a plug-in's options are its own
     if isinstance(released(overrides.get("family.file")), pd.DataFrame):
         overrides.setdefault("family", "empirical")
-    request = request_of(None if config_dir is None else Path(config_dir).expanduser(), overrides)
-    for note in request.notes:
-        warnings.warn(note, stacklevel=3)
-    return request
+    return overrides
 
 
 def _family_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -118,3 +129,62 @@ def predict_study(
     design = request.design
     cube = predicted_cube(design, spread=partial(in_processes, cores=cores_for_python(request.cluster, design)))
     return with_variants(cube, design).assign_coords(design.scenario.descriptors(design.grid))
+
+
+def plan_validation(
+    half_width: float,
+    validation: str | PathLike[str] | pd.DataFrame | None = None,
+    *,
+    figure: str | PathLike[str] | None = None,
+    config_dir: str | PathLike[str] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Find how many labelled items each quantifier needs, as ``python -m simstudy.plan`` does.
+
+    Parameters
+    ----------
+    half_width : float
+        How far from the truth an estimate may lie.
+    validation : path or pandas.DataFrame, optional
+        Labelled scores like yours, with the columns score and label. Otherwise give `family`.
+    figure : path, optional
+        A PDF, PNG or SVG file for the error against the validation size.
+    config_dir : path, optional
+        A folder of your own YAML files and plug-ins.
+    progress : bool
+        Whether to show a progress bar.
+    **settings
+        The command's other keys, such as `prevalence`, `n_test`, `family` and `quantifiers`, as `run_study` takes them.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row per ``quantifier``. ``n_val`` is the least size at which 95% of the estimates lie within the half-width,
+        and ``within`` the share that did. If no size suffices both are missing, ``note`` says why, and
+        ``best_half_width`` what can be reached.
+
+    References
+    ----------
+    The manual, ``docs/advice.md``, under "How many labels".
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> plan = simstudy.plan_validation(
+    ...     0.1, family="binormal", prevalence=0.1, n_test=200, quantifiers=["CC", "MS"], progress=False
+    ... )
+    >>> plan.n_val.notna().tolist()
+    [False, True]
+    """
+    if "output" in settings:
+        raise InputError("output is for the command line. Save the returned table with to_csv.")
+    scores = {} if validation is None else {"validation": held(validation)}
+    request = read_plan(_folder(config_dir), {"half_width": half_width, **scores} | _overrides(None, settings))
+    path = figure_file(figure)
+    for caution in planning.cautions_of(request):
+        warnings.warn(caution, stacklevel=2)
+    searches = planning.searches_of(request, progress)
+    if path:
+        planning.save_figure(searches, request, path)
+    return planning.table_of(searches)

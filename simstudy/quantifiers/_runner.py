@@ -11,10 +11,11 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._common import cautions, intervals
+from simstudy.quantifiers._common import cautions, changes, intervals
 from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
 from simstudy.quantifiers._common.status import Estimates
 from simstudy.quantifiers._function import FromFunction
+from simstudy.quantifiers._numerics.linear import LinearEstimate
 
 _FITTED_STATE = ("_validation", "_base", "_column", "_sign", "_method", "classifier_")
 
@@ -67,6 +68,10 @@ class Runner:
         """Estimate one row, with the ends of an interval if a plug-in function returns them, and otherwise None."""
         return self.quantifier._estimate_with_ends(row)
 
+    def linear_estimate(self, batch: Batch) -> LinearEstimate:
+        """Return the estimate on step curves and its variances, if the interval is analytic."""
+        return self.quantifier._linear_estimate(batch)
+
     def intervals(self, batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
         """Return a built-in's lower ends and upper ends, around each row's estimate."""
         return intervals.intervals(self.quantifier, batch, values, spec, seeds)
@@ -76,6 +81,10 @@ class Runner:
         if ends is not None:
             return intervals.checked_ends(ends, "After its estimate it returned")
         return intervals.plugin_interval(self.quantifier, row, value, spec, seed)
+
+    def change_interval(self, rows: Sequence[Batch], values: Sequence[float], spec: IntervalSpec, seed: int) -> Array:
+        """Return the ends for the change between two test sets with one validation set, given their estimates."""
+        return changes.change_interval(self.quantifier, rows, values, spec, seed)
 
     def smoothing_cautions(self, row: Batch, value: float, clip: bool) -> list[str]:
         return cautions.about_smoothing(self.quantifier, row, np.array([value]), clip)

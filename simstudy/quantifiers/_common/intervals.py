@@ -92,35 +92,42 @@ def _keywords_for(interval: Callable[..., Any], spec: IntervalSpec, seed: Sequen
 def _bootstrap(
     quantifier: "Quantifier", batch: Batch, value: float, spec: IntervalSpec, rng: np.random.Generator
 ) -> Array:
-    estimates = _resampled_estimates(quantifier, batch, min(max(value, 0), 1), spec, rng)
-    estimates = estimates[np.isfinite(estimates)]
-    if 2 * len(estimates) < spec.resamples:
-        return np.full(2, np.nan)
+    (estimates,) = resampled_estimates(quantifier, [batch], np.clip([value], 0, 1), spec, rng)
+    pos, neg = unseen_spreads(quantifier, batch.validation)
+    unseen = LinearEstimate(np.array([value]), pos, neg, batch.test.shape[1]).bounds(spec.z, binomial=False)
+    return value + np.array([-1, 1]) * np.hypot(bootstrap_arm(estimates, spec), unseen[:, 0] - value)
+
+
+def bootstrap_arm(resamples: Array, spec: IntervalSpec) -> float:
+    """Return how far an interval reaches on each side; NaN if most resamples are undefined."""
+    resamples = resamples[np.isfinite(resamples)]
+    if 2 * len(resamples) < spec.resamples:
+        return np.nan
     # The resamples centre on the method's answer at the estimate, which for a biased method is elsewhere.
     # And their skew is a poor guide to that of the errors, so both sides get the same arm.
-    arm = np.quantile(np.abs(estimates - np.median(estimates)), spec.level)
-    return value + np.array([-1, 1]) * np.hypot(arm, _unseen_arms(quantifier, batch, value, spec))
+    return float(np.quantile(np.abs(resamples - np.median(resamples)), spec.level))
 
 
-def _unseen_arms(quantifier: "Quantifier", batch: Batch, value: float, spec: IntervalSpec) -> Array:
-    """Return the reach, down and up, of the errors that the validation set lacks and so no resample can hold."""
-    validation = batch.validation
+def unseen_spreads(quantifier: "Quantifier", validation: Validation) -> list[ClassSpread]:
+    """Allow, in each class, for the errors that the validation set lacks and so no resample can hold."""
     table = rate_table(validation, EMPIRICAL)
     gap = max((table.tpr - table.fpr).max() / table.scale, 0.5)  # with a smaller gap, it holds errors enough
     counts = class_sizes(validation, None)
     sizes = class_sizes(validation, getattr(quantifier, "rates", None))  # infinite if the rates are known
-    pos, neg = (
+    return [
         ClassSpread(variance=np.zeros(1), unseen=np.array([_UNSEEN_SCORES / gap**2 / count]), size=size)
         for count, size in zip(counts, sizes, strict=True)
-    )
-    bounds = LinearEstimate(np.array([value]), pos, neg, batch.test.shape[1]).bounds(spec.z, binomial=False)
-    return np.abs(bounds[:, 0] - value)
+    ]
 
 
-def _resampled_estimates(
-    quantifier: "Quantifier", batch: Batch, alpha: float, spec: IntervalSpec, rng: np.random.Generator
+def resampled_estimates(
+    quantifier: "Quantifier", batches: Sequence[Batch], alphas: Array, spec: IntervalSpec, rng: np.random.Generator
 ) -> Array:
-    """Repeat the experiment at prevalence alpha, with the validation classes as the population."""
+    """Repeat the experiment with the validation classes as the population, and return a row for each test set.
+
+    The batches are single rows with one validation set. Each is drawn at its own alpha, and they share each resample.
+    """
+    batch = batches[0]
     original = batch.validation
     n_pos, n_neg = original.pos.size, original.neg.size
     population = np.r_[original.pos[0], original.neg[0]]
@@ -135,7 +142,7 @@ def _resampled_estimates(
         positions = (rng.random((rows, size)) * np.where(positive, n_pos, n_neg)).astype(np.int32)
         return np.sort(population.take(np.where(positive, positions, n_pos + positions)))
 
-    batch_size = max(1, SCORES_PER_BATCH // (len(population) + batch.test.size))
+    batch_size = max(1, SCORES_PER_BATCH // (len(population) + max(own.test.size for own in batches)))
     parts = []
     for done in range(0, spec.resamples, batch_size):
         rows = min(batch_size, spec.resamples - done)
@@ -144,6 +151,6 @@ def _resampled_estimates(
         base = None
         if quantifier._needs_base and batch.base is not None:
             base = unlabelled(batch.base.size, original.share, rows)
-        test = unlabelled(batch.test.size, alpha, rows)
-        parts.append(quantifier._estimate(Batch(validation, test, base, batch.truth)).value)
-    return np.concatenate(parts)
+        tests = [unlabelled(own.test.size, alpha, rows) for own, alpha in zip(batches, alphas.tolist(), strict=True)]
+        parts.append([quantifier._estimate(Batch(validation, test, base, batch.truth)).value for test in tests])
+    return np.concatenate(parts, axis=1)

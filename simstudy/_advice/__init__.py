@@ -1,0 +1,1 @@
+"""Short simulations that answer a question: how many labels, and which quantifier."""

@@ -1,0 +1,161 @@
+"""The work of ``python -m simstudy.quantify``, once its keys are read: the files in, and the results out."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy._advice.recommendation import Trying
+from simstudy._cli import quantify_output
+from simstudy._cli.quantify_keys import CHANGE_COLUMNS, COLUMNS, Destinations, QuantifyKeys
+from simstudy._cli.shell import warn
+from simstudy._design.components import Component
+from simstudy._engine.cluster import Cluster
+from simstudy._io.score_files import ScoreFormat, score_files
+from simstudy._store.folder import save_table
+from simstudy._utils.errors import InputError, one_of, share, true_or_false, whole_number
+from simstudy._workflows.panel import Panel
+from simstudy._workflows.quantifying import Change, Quantifying, Verdict
+from simstudy.quantifiers._common.cautions import about_validation
+from simstudy.quantifiers._common.intervals import IntervalSpec
+
+
+def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, Trying]:
+    sampling = one_of("sampling", config.sampling, ("fixed", "binomial"))
+    resamples = 0 if config.resamples == 0 else whole_number("resamples", config.resamples, 20, 1_000_000)
+    trials = 0 if config.trials == 0 else whole_number("trials", config.trials, 100, 100_000)
+    seed, clip = whole_number("seed", config.seed, 0), true_or_false("clip", config.clip)
+    spec = IntervalSpec(share("level", config.level), sampling == "binomial", resamples)
+    return spec, Trying(trials, seed, sampling, clip, Cluster().local_workers())
+
+
+def _read(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
+    """Return a file's scores, and the warnings that reading it gave."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        scores = reader(*arguments)
+    return scores, [str(warning.message) for warning in caught]
+
+
+class QuantifyRun:
+    def __init__(self, config: QuantifyKeys, components: Mapping[str, Component], destinations: Destinations) -> None:
+        self._config, self._to = config, destinations
+        self._files = ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)
+        self._inputs = [Path(name).expanduser() for name in (config.validation, config.base) if name]
+        classes, self._for_all = _read(self._files.labelled, self._inputs[0])
+        base, self._about_base = _read(self._files.unlabelled, self._inputs[1]) if config.base else (None, [])
+        self._pos, self._neg = classes.values()
+        self._panel = Panel(components, self._pos, self._neg, base)
+        if config.quantifiers != "all" and len(self._panel.runners) < len(components):
+            warn("Mixed is left out, as it needs base=FILE.")
+        if caution := about_validation(self._pos, self._neg):
+            self._for_all.append(f"{self._inputs[0]}: {caution}")
+        self._quantifying = Quantifying(self._panel, *options_of(config))
+        self._basis = quantify_output.basis_of(self._quantifying.adviser.simulates, config.trials)
+        self._records: list[tuple[Any, ...]] = []
+
+    def carry_out(self) -> int:
+        """Return the exit status."""
+        paths = self._test_files()
+        if self._config.by is not None and len(paths) > 1:
+            raise InputError(f"by is for one test file, and test={self._config.test} names {len(paths):,}. Give one.")
+        for path in paths[1:]:  # a bad file stops the run before the work, without holding all in memory
+            _read(self._files.unlabelled, path)
+        for caution in self._for_all + self._about_base:
+            warn(caution)
+        if self._config.by is None:
+            self._by_file(paths)
+        else:
+            self._by_group(paths[0], self._config.by)
+        return int(any(record[COLUMNS.index("status")] == "failed" for record in self._records))
+
+    def _test_files(self) -> list[Path]:
+        paths = score_files(self._config.test)
+        if paths == [Path(self._config.test).expanduser()]:
+            return paths
+        others = {path.resolve() for path in [*self._inputs, self._to.estimates] if path}  # a folder may hold them too
+        return [path for path in paths if path.resolve() not in others] or paths
+
+    def _by_file(self, paths: Sequence[Path]) -> None:
+        for path in paths:
+            test, for_file = _read(self._files.unlabelled, path)
+            verdict = self._quantifying.of_one(np.sort(test))
+            if verdict.misfit:
+                for_file.append(f"{path} {verdict.misfit}")
+            lines = quantify_output.lines_of_one(
+                verdict, self._config.level, self._basis, self._quantifying.uncorrected
+            )
+            print(f"{path}: {len(test):,} scores", *lines, "", sep="\n", flush=True)
+            for caution in [
+                *for_file,
+                *(f"{path}, {own}" for own in quantify_output.cautions_of(verdict.rows.values())),
+            ]:
+                warn(caution)
+            self._keep(path, "", verdict, for_file)
+        self._save_estimates()
+        if (figure := self._to.figure) is None:
+            return
+        from simstudy.figures import sweep_anatomy
+
+        for number, path in enumerate(paths, 1):
+            target = figure if len(paths) == 1 else figure.with_stem(f"{figure.stem}-{number}")
+            _save(sweep_anatomy(self._pos, self._neg, _read(self._files.unlabelled, path)[0], note=path.name), target)
+
+    def _by_group(self, path: Path, column: str) -> None:
+        groups, for_file = _read(self._files.grouped, path, column)
+        found, changes = self._quantifying.of_groups(list(groups.values()), progress=True)
+        verdicts = dict(zip(groups, found, strict=True))
+        lines = quantify_output.lines_of_groups(column, verdicts, changes, self._config.level, self._basis)
+        print(f"{path}: {sum(map(len, groups.values())):,} scores", *lines, "", sep="\n", flush=True)
+        for caution in for_file:
+            warn(caution)
+        for name, verdict in verdicts.items():
+            misfit = [f"Group {name} {verdict.misfit}"] if verdict.misfit else []
+            for caution in [
+                *misfit,
+                *(f"Group {name}, {own}" for own in quantify_output.cautions_of([verdict.recommended])),
+            ]:
+                warn(caution)
+            self._keep(path, name, verdict, for_file + misfit)
+        self._save_estimates()
+        if self._to.changes:
+            records = [
+                quantify_output.change_record(str(path), dict(pair), change, self._for_all + for_file)
+                for pair, change in zip(pairwise(verdicts.items()), changes, strict=True)
+            ]
+            save_table(pd.DataFrame(records, columns=CHANGE_COLUMNS), self._to.changes)
+            print(f"Changes: {self._to.changes}")
+        if self._to.figure:
+            _save(self._trend(path, column, verdicts, changes), self._to.figure)
+
+    def _trend(self, path: Path, column: str, verdicts: Mapping[str, Verdict], changes: Sequence[Change]) -> Any:
+        from simstudy.figures._trend import Trend, trend_figure
+
+        rows = [verdict.recommended for verdict in verdicts.values()]
+        estimates = np.array([(row.estimate, row.low, row.high) for row in rows])
+        moves = np.array([(change.value, change.low, change.high) for change in changes])
+        usual = quantify_output.usual_choice(verdicts.values())
+        others = dict.fromkeys(row.quantifier for row in rows if row.quantifier != usual)
+        note = f"{path.name}, by {usual}" + (f" and, where that is undefined, {', '.join(others)}" if others else "")
+        return trend_figure(Trend(column, list(verdicts), estimates, moves, self._config.level), note=note)
+
+    def _keep(self, path: Path, group: str, verdict: Verdict, for_set: list[str]) -> None:
+        notes = {
+            label: [*self._for_all, *for_set, *(self._about_base if runner.needs_base else [])]
+            for label, runner in self._panel.runners.items()
+        }
+        self._records += quantify_output.estimate_records(str(path), group, verdict, notes)
+
+    def _save_estimates(self) -> None:
+        if self._to.estimates:
+            save_table(pd.DataFrame(self._records, columns=COLUMNS), self._to.estimates)
+            print(f"Estimates: {self._to.estimates}")
+
+
+def _save(figure: Any, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)
+    print(f"Figure: {path}")

@@ -1,0 +1,81 @@
+"""A plan from its checked keys to a table and a figure."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from simstudy._advice.label_search import Search, search_sizes
+from simstudy._config.plan_keys import PlanRequest
+from simstudy._results.wording import listed
+from simstudy._scenarios.scores import ScoreScenario
+from simstudy.quantifiers._common.cautions import about_validation
+
+COLUMNS = ["quantifier", "n_val", "within", "best_half_width", "note"]
+_FEW_SCORES = 100  # in a class; a variance from so many is off by 15% or more
+_NOTABLE_BIAS = 0.25  # as a share of the half-width that can be reached
+
+
+def setting_of(request: PlanRequest) -> str:
+    """Name what the plan is for: the samples, and whatever else takes several values."""
+    grid = request.study.design.grid
+    names = dict.fromkeys(["prevalence", "n_test", "val_prevalence", *grid.varying()])
+    setting = "; ".join(f"{name} {listed(grid[name])}" for name in names)
+    return f"the worst case of {setting}" if grid.size > 1 else setting
+
+
+def cautions_of(request: PlanRequest) -> list[str]:
+    scenario, cautions = request.study.design.scenario, list(request.study.notes)
+    if isinstance(scenario, ScoreScenario) and scenario.scores is not None:
+        pos, neg = scenario.scores["pos"], scenario.scores["neg"]
+        if caution := about_validation(pos, neg):
+            cautions.append(caution)
+        if min(len(pos), len(neg)) < _FEW_SCORES:
+            cautions.append(
+                f"The plan rests on only {len(pos):,} positives and {len(neg):,} negatives, so its sizes are rough. "
+                "Plan again when you have labelled more."
+            )
+    return cautions
+
+
+def searches_of(request: PlanRequest, progress: bool) -> dict[str, Search]:
+    return search_sizes(request.study.design, request.goal, request.study.cluster.local_workers(), progress)
+
+
+def table_of(searches: dict[str, Search]) -> pd.DataFrame:
+    rows = []
+    for label, search in searches.items():
+        size, best = search.least_size, search.best_half_width
+        within = math.nan if size is None else search.tried[size].within
+        note = _note(search)
+        if search.failure:
+            note = f"{note} It failed with {search.failure['message'].removesuffix('.')}.".strip()
+        rows.append((label, size, within, best if math.isfinite(best) else math.nan, note))
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"n_val": "Int64"})
+
+
+def _note(search: Search) -> str:
+    goal, flawless = search.goal, search.flawless
+    if search.least_size is not None:
+        if flawless.meets(goal):
+            return ""
+        return f"More labels may miss the target, as a flawless validation set gives ±{flawless.half_width:.3g}."
+    if flawless.meets(goal):
+        reached = search.tried[goal.max_n_val].half_width
+        state = f"gives ±{reached:.3g}" if math.isfinite(reached) else "leaves too many estimates undefined"
+        return f"It needs more labels than max_n_val={goal.max_n_val}, which {state}."
+    if math.isinf(flawless.half_width):
+        return "Out of reach: too many estimates are undefined, however many labels there are."
+    causes = []
+    if flawless.noise > goal.half_width or abs(flawless.bias) <= _NOTABLE_BIAS * flawless.half_width:
+        causes.append(f"the test set's own noise (±{flawless.noise:.3g})")
+    if abs(flawless.bias) > _NOTABLE_BIAS * flawless.half_width:
+        causes.append(f"the method's bias ({flawless.bias:+.2g})")
+    return f"Out of reach, because of {' and '.join(causes)}. At best it reaches ±{search.best_half_width:.3g}."
+
+
+def save_figure(searches: dict[str, Search], request: PlanRequest, path: Path) -> None:
+    from simstudy.figures._label_plan import error_by_size
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    error_by_size(searches, note=f"For {setting_of(request)}").savefig(path)

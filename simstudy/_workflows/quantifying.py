@@ -1,0 +1,87 @@
+"""Estimates for a user's test sets: which of them to trust, and how they change from group to group."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy._advice.recommendation import Adviser, Assessment, Trying
+from simstudy._utils.progress import progress_bar
+from simstudy._utils.types import Array
+from simstudy._workflows.panel import Panel, Row
+from simstudy.quantifiers._common.cautions import about_shift
+from simstudy.quantifiers._common.intervals import IntervalSpec
+
+
+class Verdict(NamedTuple):
+    """Of one test set."""
+
+    size: int
+    rows: dict[str, Row]
+    recommended: Row
+    misfit: str | None  # the warning that prior shift does not hold
+
+
+class Change(NamedTuple):
+    """From one group to the next. The numbers are NaN if no quantifier has an estimate in both."""
+
+    quantifier: str
+    value: float
+    low: float
+    high: float
+    remark: str  # why the change or its interval is missing
+
+
+class Quantifying:
+    def __init__(self, panel: Panel, spec: IntervalSpec, trying: Trying) -> None:
+        self.panel, self._spec, self._seed, self._clip = panel, spec, trying.seed, trying.clip
+        components = {label: panel.components[label] for label in panel.runners}
+        base_size = 0 if panel.base is None else panel.base.size
+        self.uncorrected = panel.uncorrected()
+        self.adviser = Adviser(components, panel.validation, self.uncorrected, base_size, trying)
+        # What is recommended gets an interval even if the others' bootstraps are skipped.
+        self._own_spec = spec if spec.resamples else IntervalSpec(spec.level, spec.binomial)
+
+    def of_one(self, test: Array) -> Verdict:
+        """Take sorted scores."""
+        assessment = self.adviser.assess(test)
+        return self._verdict(test, assessment, self.adviser.ranking([assessment]))
+
+    def of_groups(self, tests: Sequence[Array], progress: bool) -> tuple[list[Verdict], list[Change]]:
+        """Recommend one quantifier for all, as a change of method would pass for a change of the share."""
+        with progress_bar("Estimating", 2 * len(tests), progress, steady=False) as bar:
+            assessments, verdicts = [], []
+            for test in tests:
+                assessments.append(self.adviser.assess(test))
+                bar.update()
+            ranking = self.adviser.ranking(assessments)
+            for test, assessment in zip(tests, assessments, strict=True):
+                verdicts.append(self._verdict(test, assessment, ranking))
+                bar.update()
+            return verdicts, list(self._changes(tests, verdicts, ranking))
+
+    def _verdict(self, test: Array, assessment: Assessment, ranking: Sequence[str]) -> Verdict:
+        panel, biases = self.panel, dict(zip(self.adviser.labels, assessment.bias, strict=True))
+        batch = panel.batch(test)
+        rows = {label: panel.row(label, batch, self._spec, self._seed, self._clip) for label in panel.runners}
+        best = next((label for label in ranking if rows[label].status == "ok"), ranking[0])
+        if not self._spec.resamples and np.isnan(rows[best].low):
+            rows[best] = panel.row(best, batch, self._own_spec, self._seed, self._clip)
+        rows = {label: row._replace(bias=biases[label]) if row.status == "ok" else row for label, row in rows.items()}
+        misfit = about_shift(panel.validation.pos[0], panel.validation.neg[0], test)
+        return Verdict(len(test), rows, rows[best], misfit)
+
+    def _changes(self, tests: Sequence[Array], verdicts: Sequence[Verdict], ranking: Sequence[str]) -> Iterator[Change]:
+        for pair, (first, second) in zip(pairwise(tests), pairwise(verdicts), strict=True):
+            defined = (label for label in ranking if first.rows[label].status == second.rows[label].status == "ok")
+            label = next(defined, None)
+            if label is None:
+                yield Change(ranking[0], np.nan, np.nan, np.nan, "no quantifier has an estimate in both groups")
+                continue
+            value = second.rows[label].estimate - first.rows[label].estimate
+            (low, high), remark = self.panel.change_interval(label, pair, self._own_spec, self._seed)
+            # Clipping or smoothing may have moved the change out of its interval.
+            ends = np.array([np.minimum(low, value), np.maximum(high, value)])
+            low, high = ends.clip(-1, 1) if self._clip else ends
+            yield Change(label, value, low, high, remark)

@@ -1,0 +1,47 @@
+"""A plan's figure: the error against the validation size."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.figure import Figure
+
+from simstudy._advice.label_search import Search
+from simstudy.figures._sheet import Sheet
+from simstudy.figures._style import line_styles, styled
+
+_TARGET = {"color": "black", "linewidth": 0.7}
+_RING = {"marker": "o", "markersize": 8, "markerfacecolor": "none", "linestyle": "none"}
+_SPREAD = 0.1  # of the flawless points, which would otherwise hide each other
+
+
+@styled
+def error_by_size(searches: Mapping[str, Search], note: str = "") -> Figure:
+    """Draw each size that was tried and, in a narrow panel beside them, the error with a flawless validation set."""
+    goal = next(iter(searches.values())).goal
+    sheet = Sheet("double", None, note=note)
+    by_size, flawless = sheet.panels(2, 2, 3.0, sharey=True, width_ratios=[8, 1])
+    entries, errors = {}, [goal.half_width]
+    places = np.linspace(-_SPREAD, _SPREAD, len(searches) + 2)[1:-1]
+    for (label, search), look, place in zip(searches.items(), line_styles(searches).values(), places, strict=True):
+        sizes, least = sorted(search.tried), search.least_size
+        half_widths = [search.tried[size].half_width for size in sizes]
+        by_size.plot(sizes, half_widths, **look)
+        flawless.plot(place, search.flawless.half_width, **look)
+        if least is not None:
+            by_size.plot(least, search.tried[least].half_width, color=look["color"], **_RING)
+        entries[f"{label}: {'none' if least is None else f'{least:,}'}"] = look
+        errors += [*half_widths, search.flawless.half_width]
+    for panel in sheet.axes:
+        panel.axhline(goal.half_width, zorder=1, **_TARGET)
+    shown = [error for error in errors if 0 < error < np.inf]
+    by_size.set(xscale="log", yscale="log", ylim=(min(shown) / 1.2, max(shown) * 1.2))
+    by_size.set_xlabel("Labelled items in the validation set")
+    by_size.set_ylabel(f"Half-width that holds {100 * goal.level:g}% of the errors")
+    by_size.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+    for axis in (by_size.xaxis, by_size.yaxis):
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
+        axis.set_minor_formatter(ticker.NullFormatter())
+    flawless.set(xlim=(-_SPREAD, _SPREAD), xticks=[0], xticklabels=["Flawless"])
+    sheet.legend(entries | {f"Target, {goal.half_width:g}": _TARGET, "Least size": _RING | {"color": "black"}})
+    return sheet.finish()
