@@ -22,6 +22,7 @@ nav:
   - figures.md
   - gallery.md
   - real-data.md
+  - advice.md
   - lab.md
   - extending.md
   - limits.md

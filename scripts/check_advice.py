@@ -81,7 +81,7 @@ def controls(families, repeats):
             misses.append(((short[measure].mean("seed") - long[measure]) / error).values.ravel())
             spreads.append((spread / np.sqrt((short[f"{measure}_mcse"] ** 2).mean("seed"))).values.ravel())
         misses, spreads = pd.Series(np.concatenate(misses)).dropna(), pd.Series(np.concatenate(spreads)).dropna()
-        gains = np.exp(np.log(short.control_variates_gain).mean(["seed", *short.truth.dims]))
+        gains = np.exp(np.log(short.control_variates_gain).mean(short.truth.dims))
         yield {
             "case": name,
             "values": len(spreads),

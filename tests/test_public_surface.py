@@ -25,6 +25,7 @@ NAMES = {
     "simstudy": {
         "run_study": "experiment=None, *, config_dir=None, progress=True, **settings",
         "predict_study": "experiment=None, *, config_dir=None, **settings",
+        "plan_validation": "half_width, validation=None, *, figure=None, config_dir=None, progress=True, **settings",
         "open_study": "folder",
         "combine_studies": "runs, cube='summary'",
         "Study": "folder",
@@ -218,8 +219,9 @@ def test_config_keys_and_their_defaults(tmp_path):
         assert next(iter(choices.values())).items() <= config[group].items()
 
 
-def test_the_keys_of_a_job_array():
-    assert {"parts": None, "part": None}.items() <= yaml.safe_load((ROOT / "conf" / "config.yaml").read_text()).items()
+def test_the_keys_that_a_folders_config_leaves_out():
+    unset = {"parts": None, "part": None, "precision": None, "control_variates": False}
+    assert unset.items() <= yaml.safe_load((ROOT / "conf" / "config.yaml").read_text()).items()
 
 
 def test_the_classifier_scenarios_keys_and_their_defaults():
@@ -262,7 +264,7 @@ def test_figure_keys_and_their_defaults(tmp_path):
 def test_quantify_keys_and_their_defaults(tmp_path):
     files = [f"validation={SCORES}", f"test={SCORES.with_name('test.csv')}", "quantifiers=[MS,TAC]"]
     defaults = "level=0.95 sampling=fixed resamples=500 seed=0 clip=true base=null figure=null score_column=score"
-    defaults += " label_column=label pos_label=null encoding=utf-8-sig"
+    defaults += " label_column=label pos_label=null encoding=utf-8-sig by=null trials=600"
     for name, keys in {"left.csv": [], "given.csv": defaults.split()}.items():
         assert command(*files, *keys, f"output={name}", module="simstudy.quantify", cwd=tmp_path).returncode == 0
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "left.csv"), pd.read_csv(tmp_path / "given.csv"))
@@ -272,8 +274,9 @@ def test_quantify_keys_and_their_defaults(tmp_path):
     ("module", "promised"),
     [
         ("simstudy", f"--config-dir --config-name --multirun --cfg --version {EXPERIMENTS}"),
-        ("simstudy.report", "study=FOLDER figures.*"),
-        ("simstudy.quantify", "--config-dir quantifiers=all"),
+        ("simstudy.report", "study=FOLDER figures.* control_variates="),
+        ("simstudy.quantify", "--config-dir quantifiers=all by=COLUMN"),
+        ("simstudy.plan", "--config-dir half_width= validation=FILE level=0.95 max_n_val=100000 output= figure="),
         ("simstudy.lequa", "data=FOLDER output=outputs/lequa seed=0 figures=true"),
     ],
 )

@@ -15,7 +15,7 @@ import simstudy
 from simstudy._config.runs import runs_of
 from simstudy._engine import crew, distributed
 from simstudy._engine.computing import Computed
-from simstudy._engine.plan import task_seconds
+from simstudy._engine.work_plan import task_seconds
 
 _QUIET = {"figures": False, "theory": False, "progress": False}
 _SAMPLES_PER_SECOND, _SAMPLED_SECONDS = 250, 40

@@ -25,7 +25,8 @@ from simstudy.quantifiers._runner import Runner
 
 _LEAST_PER_CLASS = 2
 _RUNG = 4  # the factor between the sizes that all quantifiers are tried at
-_CLOSE_ENOUGH = 1.05  # the factor by which an answer may exceed the least size
+# The factors by which an answer may exceed the interpolated size, and the next smaller one that was tried.
+_CLOSE_ENOUGH, _PROVEN = 1.05, 1.25
 _LEAST_STEP = 0.2  # of the way between two sizes, on a logarithmic scale
 _THEORY_SIZE = 4000  # of the flawless validation set that gives the variances
 _ROUNDING = 1e-12
@@ -93,7 +94,9 @@ class Search:
             return min(_rounded_up(min(max(guess, low * _RUNG**_LEAST_STEP), low * _RUNG)), self.goal.max_n_val)
         guess = self._crossing(low, high, self.tried[high])
         size = _rounded_up(max(guess * math.sqrt(_CLOSE_ENOUGH), low * (high / low) ** _LEAST_STEP))
-        return size if size < high and guess * _CLOSE_ENOUGH < high else None
+        if size >= high or guess * _CLOSE_ENOUGH >= high:
+            size = _rounded_up(high / _PROVEN)  # where errors take few values, the curve has steps
+        return size if low < size < high else None
 
     def _crossing(self, low: int, high: float, at_high: Errors) -> float:
         """Estimate the least size, between one that fails and one that suffices."""

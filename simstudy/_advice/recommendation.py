@@ -35,7 +35,7 @@ _CLEAR_GAIN, _UNSEEN_ERRORS = 1.15, 10
 _MATERIAL = 0.5  # a bias of so many standard deviations takes a 95% interval to 92%
 _SIGNIFICANT = 2.5  # standard errors
 _ERROR_OF_MEDIAN = math.pi / 2  # its variance, over that of a mean
-_OFTEN_BIASED = 0.25  # of several test sets
+_OFTEN_BIASED = 0.25  # of several test sets, each weighed by its size
 _ROUNDING = 1e-9
 
 
@@ -52,6 +52,7 @@ class Trying(NamedTuple):
 class Assessment(NamedTuple):
     """Of each quantifier, for one test set."""
 
+    size: int
     loss: Array  # about its MSE
     bias: Array  # where that is beyond doubt and matters; otherwise 0
 
@@ -90,7 +91,7 @@ class Adviser:
     def assess(self, test: Array) -> Assessment:
         """Take sorted test scores. Sets of like size and share get the same simulation."""
         if not self.simulates:
-            return Assessment(np.ones(len(self.labels)), np.zeros(len(self.labels)))
+            return Assessment(len(test), np.ones(len(self.labels)), np.zeros(len(self.labels)))
         likely, low, high = self._likely_shares(test)
         size = min(2 ** round(math.log2(len(test))), _LARGEST_TEST)
         ends = [self._spread(size, share) for share in (low, high)]
@@ -98,17 +99,18 @@ class Adviser:
         (n_pos, n_neg), (a, b) = self._sizes, variance_weights(likely, len(test), *self._sizes)
         weight = (likely - low) / (high - low)
         at_likely = _Spread(*((1 - weight) * below + weight * above for below, above in zip(*ends, strict=True)))
-        return Assessment(
-            loss + _UNSEEN_ERRORS * (a / n_pos + b / n_neg), self._clear_bias(at_likely, size / len(test))
-        )
+        loss += _UNSEEN_ERRORS * (a / n_pos + b / n_neg)
+        return Assessment(len(test), loss, self._clear_bias(at_likely, size / len(test)))
 
     def ranking(self, assessments: Sequence[Assessment]) -> list[str]:
         """Order the labels for some test sets together, the best first. Those whose interval may miss come last."""
         losses = np.array([assessment.loss for assessment in assessments])
         losses /= np.where(self._favoured, _CLEAR_GAIN, 1)
-        relative = (losses / losses.min(axis=1, keepdims=True)).mean(axis=0)
-        biased = np.mean([assessment.bias != 0 for assessment in assessments], axis=0) > _OFTEN_BIASED
-        return [self.labels[q] for q in np.lexsort((relative, self._uncorrected, biased))]
+        sizes = [assessment.size for assessment in assessments]
+        relative = np.average(losses / losses.min(axis=1, keepdims=True), axis=0, weights=sizes)
+        biased = np.average([assessment.bias != 0 for assessment in assessments], axis=0, weights=sizes)
+        may_miss = self._uncorrected | (biased > _OFTEN_BIASED)
+        return [self.labels[q] for q in np.lexsort((relative, may_miss))]
 
     def _likely_shares(self, test: Array) -> tuple[float, float, float]:
         """Return the estimate of OWS, and the simulated shares that lie just outside its reach."""

@@ -10,7 +10,7 @@ from simstudy._design.design import Design
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.computing import Computing, Keep
 from simstudy._engine.cores import in_processes, on_threads
-from simstudy._engine.plan import Plan
+from simstudy._engine.work_plan import Plan
 from simstudy._utils.progress import say
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from distributed import KilledWorker
 
 from simstudy._engine.computing import Computing, Keep
 from simstudy._engine.connection import Connection, reachable
-from simstudy._engine.plan import Plan, task_seconds
 from simstudy._engine.remote_task import by_value, remote_entry
+from simstudy._engine.work_plan import Plan, task_seconds
 from simstudy._store.pieces import Outcome, Piece
 from simstudy._utils.errors import ClusterError
 

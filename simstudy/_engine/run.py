@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from simstudy._design.design import Design
 from simstudy._engine.crew import Crew
-from simstudy._engine.plan import Plan, Pricing, task_seconds
 from simstudy._engine.stored_numbers import check_stored_numbers
+from simstudy._engine.work_plan import Plan, Pricing, task_seconds
 from simstudy._store import layout
 from simstudy._store.failures import read_failures, write_failures
 from simstudy._store.folder import CUBE, cube_of, refuse_foreign, remove_exhibits, replacing_cube

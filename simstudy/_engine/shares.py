@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from simstudy._design.design import Design
-from simstudy._engine.plan import Pricing
 from simstudy._engine.run import prepare
 from simstudy._engine.stored_numbers import check_stored_numbers
+from simstudy._engine.work_plan import Pricing
 from simstudy._store.claims import entering
 from simstudy._store.folder import CUBE
 from simstudy._store.job_arrays import JobArray

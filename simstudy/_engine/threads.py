@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dask.threaded
 
 from simstudy._engine.computing import Computing, Keep
-from simstudy._engine.plan import Plan
+from simstudy._engine.work_plan import Plan
 
 _TASKS_PER_WORKER = 200  # in one graph; graphs follow each other until the plan is done
 _STOP_SECONDS = 2.0

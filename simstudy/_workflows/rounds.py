@@ -13,8 +13,8 @@ import numpy as np
 from simstudy._config.request import Request
 from simstudy._design.design import Design
 from simstudy._engine.crew import Crew
-from simstudy._engine.plan import Plan, Pricing
 from simstudy._engine.run import compute, record, remove_results
+from simstudy._engine.work_plan import Plan, Pricing
 from simstudy._results.control_variates import LEAST_REPLICATIONS
 from simstudy._results.precision import precision_of, projected
 from simstudy._results.summary import summarise

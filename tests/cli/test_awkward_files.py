@@ -27,7 +27,10 @@ def quantify(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_clean_pair_is_silent_in_any_wrapping(quantify, capsys):
     clean = quantify("val.csv", "test.csv")
-    assert (clean.note == "").all()
+    noted = clean.note[clean.note != ""]
+    assert {"CC", "PCC", "Calibration"} <= set(noted.index) <= {"CC", "PCC", "Calibration", "HDy"}
+    assert noted.str.startswith("Biased on these scores").all()
+    assert clean.index[clean.recommended].tolist() == ["OWS"]
     assert clean.low["OWS"] < 0.2 < clean.high["OWS"]
     for validation in ("val.csv.gz", "val_savetxt.csv"):
         pd.testing.assert_frame_equal(quantify(validation, "test.csv"), clean)

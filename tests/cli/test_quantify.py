@@ -24,7 +24,9 @@ def test_a_folder_of_test_sets(tmp_path):
     assert "a.csv" not in done.stderr
     assert "no test scores lie" in done.stdout
     rows = pd.read_csv(tmp_path / "out" / "estimates.csv")
-    assert list(rows) == ["test", "quantifier", "estimate", "low", "high", "status", "note"]
+    assert list(rows) == ["test", "quantifier", "estimate", "low", "high", "status", "group", "recommended", "note"]
+    assert rows.group.isna().all()
+    assert rows.groupby("test").recommended.sum().tolist() == [1, 1]
     rows = rows.set_index(["test", "quantifier"])
     for name in ("MS", "SCS", "Mixed"):
         library = fitted(name, pos, neg, clip=True)

@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 import simstudy
 from simstudy import InputError
 from simstudy._config.runs import runs_of
-from simstudy._engine.plan import Pricing
 from simstudy._engine.shares import balanced_borders
 from simstudy._engine.simulator import Simulator
+from simstudy._engine.work_plan import Pricing
 from simstudy._store.claims import borrowed
 from simstudy._store.folder import note_exhibits
 from simstudy._store.missing import Missing
