@@ -85,7 +85,7 @@ def controls(families, repeats):
         yield {
             "case": name,
             "values": len(spreads),
-            "adjusted": float(short.control_variates.mean()),
+            "adjusted": float(short.control_variates_used.mean()),
             "rms z": np.sqrt((misses**2).mean()),
             "most z": misses.abs().max(),
             "least spread": spreads.min(),

@@ -264,7 +264,7 @@ def test_figure_keys_and_their_defaults(tmp_path):
 def test_quantify_keys_and_their_defaults(tmp_path):
     files = [f"validation={SCORES}", f"test={SCORES.with_name('test.csv')}", "quantifiers=[MS,TAC]"]
     defaults = "level=0.95 sampling=fixed resamples=500 seed=0 clip=true base=null figure=null score_column=score"
-    defaults += " label_column=label pos_label=null encoding=utf-8-sig by=null trials=600"
+    defaults += " label_column=label pos_label=null encoding=utf-8-sig by=null order=natural trials=600"
     for name, keys in {"left.csv": [], "given.csv": defaults.split()}.items():
         assert command(*files, *keys, f"output={name}", module="simstudy.quantify", cwd=tmp_path).returncode == 0
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "left.csv"), pd.read_csv(tmp_path / "given.csv"))

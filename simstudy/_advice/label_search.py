@@ -4,6 +4,7 @@ The search starts at the size that theory gives for the best sweep. It then inte
 theory has it: the squared error is linear in 1/n_val, and at 0 it is that of a flawless validation set.
 """
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,7 @@ _RUNG = 4  # the factor between the sizes that all quantifiers are tried at
 # The factors by which an answer may exceed the interpolated size, and the next smaller one that was tried.
 _CLOSE_ENOUGH, _PROVEN = 1.05, 1.25
 _LEAST_STEP = 0.2  # of the way between two sizes, on a logarithmic scale
+_NOTABLE = 0.25  # a bias, as a share of a half-width
 _THEORY_SIZE = 4000  # of the flawless validation set that gives the variances
 _ROUNDING = 1e-12
 
@@ -55,6 +57,10 @@ class Errors(NamedTuple):
         bias = float(np.median(defined)) if defined.size else 0.0
         within = (np.abs(errors) <= goal.half_width + _ROUNDING).mean(axis=1).min()
         return cls(float(_half_widths(worst, goal.level)), within, bias, float(_half_widths(worst - bias, goal.level)))
+
+    @property
+    def is_biased(self) -> bool:
+        return abs(self.bias) > _NOTABLE * self.half_width
 
     def meets(self, goal: Goal) -> bool:
         return self.half_width <= goal.half_width + _ROUNDING
@@ -88,7 +94,9 @@ class Search:
         if low is None:
             return None
         if high is None:
-            if not self.flawless.meets(self.goal) or low >= self.goal.max_n_val:
+            if not self.flawless.meets(self.goal):
+                return self._towards_least_error(low)
+            if low >= self.goal.max_n_val:
                 return None
             guess = self._crossing(low, math.inf, self.flawless) * _CLOSE_ENOUGH
             return min(_rounded_up(min(max(guess, low * _RUNG**_LEAST_STEP), low * _RUNG)), self.goal.max_n_val)
@@ -97,6 +105,23 @@ class Search:
         if size >= high or guess * _CLOSE_ENOUGH >= high:
             size = _rounded_up(high / _PROVEN)  # where errors take few values, the curve has steps
         return size if low < size < high else None
+
+    def _towards_least_error(self, largest: int) -> int | None:
+        """Where the bias depends on the size, as smoothing makes it, some size may beat a flawless validation set."""
+        flawless, sizes = self.flawless, sorted(self.tried)
+        if not flawless.is_biased:
+            return None
+        has_settled = abs(self.tried[largest].bias - flawless.bias) <= _NOTABLE * flawless.noise
+        if largest < self.goal.max_n_val and not has_settled:
+            return min(_rounded_up(largest * _RUNG), self.goal.max_n_val)
+        best = min(sizes, key=lambda size: self.tried[size].half_width)
+        if self.tried[best].half_width * _CLOSE_ENOUGH >= flawless.half_width:
+            return None
+        for low, high in itertools.pairwise(sizes):
+            middle = _rounded_up(math.sqrt(low * high))
+            if best in (low, high) and high > _PROVEN * low and low < middle < high:
+                return middle
+        return None
 
     def _crossing(self, low: int, high: float, at_high: Errors) -> float:
         """Estimate the least size, between one that fails and one that suffices."""

@@ -45,7 +45,8 @@ def main() -> int:
     request = read_plan(arguments.config_dir, settings_of(arguments.settings))
     output = table_file(request.keys.output, "a plan", [planning.COLUMNS])
     figure, goal = figure_file(request.keys.figure), request.goal
-    for caution in planning.cautions_of(request):
+    cautions = planning.cautions_of(request)
+    for caution in request.study.notes + cautions:
         warn(caution)
     print(
         f"Labelled items that put {100 * goal.level:g}% of the estimates within ±{goal.half_width:g} of the truth,",
@@ -54,10 +55,9 @@ def main() -> int:
         flush=True,
     )
     searches = planning.searches_of(request, progress=True)
-    table = planning.table_of(searches)
-    print("", _lines(table), "", sep="\n")
+    print("", _lines(planning.table_of(searches)), "", sep="\n")
     if output:
-        save_table(table, output)
+        save_table(planning.table_of(searches, cautions), output)
         print(f"Plan: {output}")
     if figure:
         planning.save_figure(searches, request, figure)

@@ -10,6 +10,7 @@ HELP = """keys:
   validation=FILE     labelled scores: CSV, TSV, Excel or Parquet
   test=PATH           unlabelled scores: a file, a folder, or a pattern such as 'sets/*.csv'
   by=COLUMN           an estimate for each group of one test file, and the change from each to the next
+  order=natural       of the groups; file keeps the order in which they first appear
   base=FILE           a further unlabelled sample at the validation prevalence, which adds Mixed
   quantifiers=all     a set, or a list of names such as [MS,OWS]
   output=FILE.csv     also write every estimate; with by, the changes go to FILE-changes.csv
@@ -30,6 +31,7 @@ class QuantifyKeys:
     validation: str
     test: str
     by: str | None = None
+    order: str = "natural"
     base: str | None = None
     quantifiers: Any = "all"
     output: str | None = None

@@ -1,14 +1,17 @@
 """What ``python -m simstudy.quantify`` prints, and the rows of its files."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from simstudy._advice.recommendation import LEAST_PER_CLASS
+from simstudy._results.wording import counted
 from simstudy._utils.text import aligned
 from simstudy._workflows.panel import Row
 from simstudy._workflows.quantifying import Change, Verdict
+
+_NO_ESTIMATE = "No quantifier has an estimate."
 
 
 def basis_of(simulates: bool, trials: int) -> str:
@@ -27,13 +30,15 @@ def _estimate(row: Row) -> str:
 
 
 def _remarks(row: Row) -> list[str]:
-    remarks = [f"biased by {row.bias:+.2g}" if row.bias else "", row.remark]
-    return list(filter(None, [*remarks, "see the warning" if row.cautions or row.outside else ""]))
+    about_bias = "biased" if row.bias else ""
+    if row.uncorrected:
+        about_bias = f"biased by {row.bias:+.2g}" if row.bias else "ignores the labels, so may be biased"
+    return list(filter(None, [about_bias, row.remark, "see the warning" if row.cautions or row.outside else ""]))
 
 
-def lines_of_one(verdict: Verdict, level: float, basis: str, uncorrected: Collection[str]) -> list[str]:
+def lines_of_one(verdict: Verdict, level: float, basis: str) -> list[str]:
     best, title = verdict.recommended, f"{100 * level:g}% interval"
-    lead = "No quantifier has an estimate."
+    lead = _NO_ESTIMATE
     if best.status == "ok":
         interval = f"{title} {_interval(best.low, best.high)}" if best.low <= best.high else "no interval"
         remarks = [*_remarks(best), *(["see the warning"] if verdict.misfit else [])]
@@ -42,39 +47,54 @@ def lines_of_one(verdict: Verdict, level: float, basis: str, uncorrected: Collec
     cells = [["quantifier", "estimate", title, ""]]
     for row in verdict.rows.values():
         remarks = ["recommended"] if row is best and row.status == "ok" else []
-        if row.quantifier in uncorrected and row.status == "ok" and not row.bias:
-            remarks.append("ignores the labels, so may be biased")
         cells.append([row.quantifier, _estimate(row), _interval(row.low, row.high), "; ".join(remarks + _remarks(row))])
     return [lead, "", aligned(cells, left=4)]
-
-
-def usual_choice(verdicts: Iterable[Verdict]) -> str:
-    chosen = [verdict.recommended.quantifier for verdict in verdicts]
-    return max(dict.fromkeys(chosen), key=chosen.count)
 
 
 def lines_of_groups(
     column: str, verdicts: Mapping[str, Verdict], changes: Sequence[Change], level: float, basis: str
 ) -> list[str]:
-    usual, title = usual_choice(verdicts.values()), f"{100 * level:g}% interval"
+    first, title = next(iter(verdicts.values())), f"{100 * level:g}% interval"
+    usual = first.first_choice.quantifier
     cells = [[column, "scores", "estimate", title, "change", title, ""]]
+    before = first.recommended
     for (name, verdict), change in zip(verdicts.items(), [None, *changes], strict=True):
         row, moved = verdict.recommended, ["", ""]
         remarks = ([] if row.quantifier == usual else [f"by {row.quantifier}"]) + _remarks(row)
-        if verdict.misfit:
-            remarks.append("see the warning")
         if change is not None and not np.isnan(change.value):
             moved = [f"{change.value:+.4f}", _interval(change.low, change.high, "+")]
-            if change.quantifier != row.quantifier:
-                remarks.append(f"the change is by {change.quantifier}")
+            if {before.quantifier, row.quantifier} != {change.quantifier}:
+                remarks.append(f"the change is by {change.quantifier} in both groups")
+        if verdict.misfit or row is not verdict.first_choice:
+            remarks.append("see the warning")
         found = [_estimate(row), _interval(row.low, row.high), *moved]
         cells.append([name, f"{verdict.size:,}", *found, "; ".join(dict.fromkeys(remarks))])
-    lines = [f"Recommended: {usual}. {basis}", "", aligned(cells, left=7)]
-    labels = next(iter(verdicts.values())).rows
-    counts = {label: sum(bool(verdict.rows[label].bias) for verdict in verdicts.values()) for label in labels}
-    if biased := [f"{label} ({count})" for label, count in counts.items() if count]:
-        lines += ["", f"Biased on these scores, in so many groups: {', '.join(biased)}."]
+        before = row
+    has_estimates = any(verdict.recommended.status == "ok" for verdict in verdicts.values())
+    lines = [f"Recommended: {usual}. {basis}" if has_estimates else _NO_ESTIMATE, "", aligned(cells, left=7), ""]
+    counts = {label: sum(bool(verdict.rows[label].bias) for verdict in verdicts.values()) for label in first.rows}
+    if biased := [f"{label} in {count:,}" for label, count in counts.items() if count]:
+        lines.append(f"Biased, of {counted(len(verdicts), 'group')}: {', '.join(biased)}.")
     return lines
+
+
+def cautions_of_groups(verdicts: Mapping[str, Verdict]) -> list[str]:
+    """Word what concerns the recommended estimates, and each plug-in's first exception."""
+    lines = []
+    failed: dict[str, str] = {}
+    for name, verdict in verdicts.items():
+        row, wanted = verdict.recommended, verdict.first_choice
+        if verdict.misfit:
+            lines.append(f"Group {name} {verdict.misfit}")
+        if row is not wanted:
+            lines.append(
+                f"Group {name}: {row.quantifier} stands in, as {wanted.quantifier} is undefined: {wanted.remark}."
+            )
+        lines += [f"Group {name}, {line}" for line in cautions_of([row])]
+        for label, own in verdict.rows.items():
+            if own.status == "failed":
+                failed.setdefault(label, f"Group {name}: {label} failed with {own.remark}")
+    return [*lines, *failed.values()]
 
 
 def cautions_of(rows: Iterable[Row]) -> list[str]:

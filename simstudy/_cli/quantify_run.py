@@ -25,6 +25,8 @@ from simstudy.quantifiers._common.intervals import IntervalSpec
 
 
 def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, Trying]:
+    if one_of("order", config.order, ("natural", "file")) == "file" and config.by is None:
+        raise InputError("order=file is for groups. Add by=COLUMN, or remove it.")
     sampling = one_of("sampling", config.sampling, ("fixed", "binomial"))
     resamples = 0 if config.resamples == 0 else whole_number("resamples", config.resamples, 20, 1_000_000)
     trials = 0 if config.trials == 0 else whole_number("trials", config.trials, 100, 100_000)
@@ -85,9 +87,7 @@ class QuantifyRun:
             verdict = self._quantifying.of_one(np.sort(test))
             if verdict.misfit:
                 for_file.append(f"{path} {verdict.misfit}")
-            lines = quantify_output.lines_of_one(
-                verdict, self._config.level, self._basis, self._quantifying.uncorrected
-            )
+            lines = quantify_output.lines_of_one(verdict, self._config.level, self._basis)
             print(f"{path}: {len(test):,} scores", *lines, "", sep="\n", flush=True)
             for caution in [
                 *for_file,
@@ -105,21 +105,17 @@ class QuantifyRun:
             _save(sweep_anatomy(self._pos, self._neg, _read(self._files.unlabelled, path)[0], note=path.name), target)
 
     def _by_group(self, path: Path, column: str) -> None:
-        groups, for_file = _read(self._files.grouped, path, column)
+        groups, for_file = _read(self._files.grouped, path, column, self._config.order == "natural")
         found, changes = self._quantifying.of_groups(list(groups.values()), progress=True)
         verdicts = dict(zip(groups, found, strict=True))
         lines = quantify_output.lines_of_groups(column, verdicts, changes, self._config.level, self._basis)
+        if self._config.sampling == "fixed":
+            lines.append("The intervals are for each group's own share. For the rate behind it, add sampling=binomial.")
         print(f"{path}: {sum(map(len, groups.values())):,} scores", *lines, "", sep="\n", flush=True)
-        for caution in for_file:
+        for caution in for_file + quantify_output.cautions_of_groups(verdicts):
             warn(caution)
         for name, verdict in verdicts.items():
-            misfit = [f"Group {name} {verdict.misfit}"] if verdict.misfit else []
-            for caution in [
-                *misfit,
-                *(f"Group {name}, {own}" for own in quantify_output.cautions_of([verdict.recommended])),
-            ]:
-                warn(caution)
-            self._keep(path, name, verdict, for_file + misfit)
+            self._keep(path, name, verdict, for_file + ([f"Group {name} {verdict.misfit}"] if verdict.misfit else []))
         self._save_estimates()
         if self._to.changes:
             records = [
@@ -137,10 +133,11 @@ class QuantifyRun:
         rows = [verdict.recommended for verdict in verdicts.values()]
         estimates = np.array([(row.estimate, row.low, row.high) for row in rows])
         moves = np.array([(change.value, change.low, change.high) for change in changes])
-        usual = quantify_output.usual_choice(verdicts.values())
-        others = dict.fromkeys(row.quantifier for row in rows if row.quantifier != usual)
-        note = f"{path.name}, by {usual}" + (f" and, where that is undefined, {', '.join(others)}" if others else "")
-        return trend_figure(Trend(column, list(verdicts), estimates, moves, self._config.level), note=note)
+        usual = next(iter(verdicts.values())).first_choice.quantifier
+        stand_ins = np.array([row.quantifier != usual for row in rows])
+        misfits = np.array([verdict.misfit is not None for verdict in verdicts.values()])
+        trend = Trend(column, list(verdicts), estimates, moves, stand_ins, misfits, self._config.level)
+        return trend_figure(trend, note=f"{path.name}, by {usual}")
 
     def _keep(self, path: Path, group: str, verdict: Verdict, for_set: list[str]) -> None:
         notes = {

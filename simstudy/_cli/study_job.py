@@ -33,6 +33,9 @@ def run_job(request: Request, progress: bool) -> int:
         return 0
     summary = study.summary
     print("", closing_table(summary), "", *undefined_lines(summary), *failure_lines(reader_of(study)), sep="\n")
+    stored = reader_of(study).stored.replications
+    if "precision" in request.settings and stored > summary.attrs["replications"]:
+        print(f"The folder has up to {stored:,} replications. For all, give replications={stored} without precision.")
     for problem in [*idle_option_lines(summary), *problems]:
         warn(problem)
     print(f"Results: {request.folder}")

@@ -84,5 +84,9 @@ def _check(study: Request, goal: Goal) -> None:
         raise InputError(f"The lists make {design.grid.size:,} cells; a plan's limit is {MAX_CELLS}. Shorten them.")
     least = round(_LEAST_MISSES / (1 - goal.level))
     most = MAX_ESTIMATES // (design.grid.size * len(design.quantifiers))
-    whole_number("replications", design.replications, least, most)
+    if design.replications < least:
+        raise InputError(
+            f"replications={design.replications} is too few for level={goal.level:g}. Give {least:,} or more."
+        )
+    whole_number("replications", design.replications, most=most)
     whole_number("max_n_val", goal.max_n_val, smallest_size(design.grid["val_prevalence"]))

@@ -10,9 +10,13 @@ import pandas as pd
 from simstudy._io.header import NUMBER
 from simstudy._utils.errors import InputError
 
-# Dates that do not start with their year. Any separator reads as a space, and a month's name as its first letters.
-_DATES = ("%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %b %y", "%Y %b", "%b %Y", "%b %y", "%b")
-_SHORT_DATES = ("%d %m %y", "%m %d %y")  # tried for slashes only, as 1.2.10 is a version
+# Dates that text would not sort, with spaces for all separators and three letters for a month's name.
+_DATES = ["%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%Y %b", "%b %Y", "%b %y"]
+_DATES += ["%d %b", "%b %d", "%b"]
+_SHORT_DATES = ["%d %m %y", "%m %d %y", "%m %y", "%d %m", "%m %d"]
+_LOOKS_SHORT = re.compile(r"\d\d?/\d\d?(/\d\d)?\b|\d\d\.\d\d\.\d\d\b")  # but 1.2.10 is a version
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_LEAP_YEAR = "2000"  # for dates without a year
 _MONTH = re.compile(rf"\b({'|'.join(calendar.month_name[1:])}|sept)\b", re.IGNORECASE)
 _WEEKDAYS = {name.casefold(): day for names in (calendar.day_name, calendar.day_abbr) for day, name in enumerate(names)}
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
@@ -23,16 +27,28 @@ def padded_numbers(text: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
 
 
-def in_natural_order(names: Sequence[str], source: str) -> list[str]:
-    """Sort dates by time, numbers by size, and other text by its letters and the numbers in it."""
-    keys = dict(zip(names, _keys(names, source), strict=True))
-    return sorted(names, key=lambda name: (keys[name], name))
+def in_natural_order(names: Sequence[str], source: str, in_blocks: bool = False) -> list[str]:
+    """Sort dates by time, numbers by size, and other text by its letters and the numbers in it.
+
+    If a file holds its groups `in_blocks`, their order there decides between two readings of its dates.
+    """
+    readings = {tuple(_sorted_by(ranks, names)) for ranks in _readings_as_dates(names)}
+    if in_blocks and tuple(names) in readings:
+        return list(names)
+    if len(readings) > 1:
+        raise InputError(
+            f"{source} holds dates such as {names[0]!r}, whose order depends on which number is the day. "
+            "Write them as year-month-day, or sort the rows and add order=file."
+        )
+    return list(readings.pop()) if readings else _sorted_by(_keys(names), names)
 
 
-def _keys(names: Sequence[str], source: str) -> Sequence[Any]:
+def _sorted_by(keys: Sequence[Any], names: Sequence[str]) -> list[str]:
+    return [name for _, name in sorted(zip(keys, names, strict=True))]
+
+
+def _keys(names: Sequence[str]) -> Sequence[Any]:
     lowered = [name.casefold() for name in names]
-    if dates := _dates(names, source):
-        return dates
     if all(name in _WEEKDAYS for name in lowered):
         return [_WEEKDAYS[name] for name in lowered]
     years = [_YEAR.findall(name) for name in lowered]
@@ -43,15 +59,20 @@ def _keys(names: Sequence[str], source: str) -> Sequence[Any]:
     return [padded_numbers(name) for name in lowered]
 
 
-def _dates(names: Sequence[str], source: str) -> list[int]:
-    """Return each name's rank in time, if all are dates of one form."""
-    plain = [re.sub(r"[\s,./-]+", " ", _MONTH.sub(lambda month: month[0][:3], name)).strip() for name in names]
-    forms = (*_DATES, *_SHORT_DATES) if "/" in names[0] else _DATES
-    readings = [pd.to_datetime(pd.Series(plain), format=form, errors="coerce") for form in forms]
-    ranks = {tuple(dates.rank(method="min")) for dates in readings if dates.notna().all()}
-    if len(ranks) > 1:
-        raise InputError(
-            f"{source} holds dates such as {names[0]!r}, whose order depends on whether the day or the month comes "
-            "first. Write them as year-month-day."
-        )
-    return list(ranks.pop()) if ranks else []
+def _readings_as_dates(names: Sequence[str]) -> list[list[Any]]:
+    """Return the names as times, for each form that they all have."""
+    plain = pd.Series([_plain_date(name) for name in names])
+    readings = []
+    for date in _DATES + _SHORT_DATES if _LOOKS_SHORT.match(names[0]) else _DATES:
+        texts, form = (plain, date) if "%y" in date.lower() else (f"{_LEAP_YEAR} " + plain, f"%Y {date}")
+        for time in _TIMES:
+            times = pd.to_datetime(texts, format=form + time, errors="coerce")
+            if times.notna().all():
+                readings.append(times.tolist())
+    return readings
+
+
+def _plain_date(name: str) -> str:
+    name = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", name)
+    words = re.findall(r"[\d:]+|[^\W\d]+", name)
+    return " ".join(_MONTH.sub(lambda month: month[0][:3], word) for word in words if word.casefold() not in _WEEKDAYS)

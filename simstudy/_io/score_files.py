@@ -1,6 +1,7 @@
 """Score files, with or without labels."""
 
 import glob
+import warnings
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -36,8 +37,8 @@ class ScoreFormat:
         table = read_table(path, [str(self.score_column)], str(self.encoding), "Name the column with score_column.")
         return as_scores(table.numbers(str(self.score_column)), f"scores in {path}")
 
-    def grouped(self, path: Path, column: str) -> dict[str, Array]:
-        """Return each group's sorted scores, in natural order. A group has the name that is first written for it."""
+    def grouped(self, path: Path, column: str, natural: bool = True) -> dict[str, Array]:
+        """Return each group's sorted scores, in natural order or the file's. Its name is the first written for it."""
         if not plain(column) or plain(column) == plain(str(self.score_column)):
             raise InputError(f"by={column} is not allowed. Name the column that holds each row's group.")
         hint = f"Name the columns with score_column and by; by={column} must be one of them."
@@ -49,10 +50,18 @@ class ScoreFormat:
             raise InputError(
                 f"by={column} makes {len(spellings):,} groups; the limit is {MAX_GROUPS:,}. Choose a coarser column."
             )
+        missing = texts.str.casefold().isin(_MISSING)
+        if missing.any():
+            line = missing.idxmax()
+            raise table.error(line, f"{texts[line]!r} in column {column!r} reads as missing. Give the group a name.")
         first_written: dict[str, str] = {}
         names = texts.map({text: first_written.setdefault(plain_label(text), text) for text in spellings})
         groups = {str(name): np.sort(own) for name, own in pd.Series(scores).groupby(names.to_numpy())}
-        return {name: groups[name] for name in in_natural_order(list(groups), f"{path}: column {column!r}")}
+        order = list(first_written.values())
+        if natural:
+            in_blocks = (names != names.shift(fill_value="")).sum() == len(order)
+            order = _checked_order(order, f"{path}: column {column!r}", in_blocks)
+        return {name: groups[name] for name in order}
 
     def labelled(self, source: Path | pd.DataFrame) -> dict[str, Array]:
         """Return the sorted scores of ``pos`` and ``neg``."""
@@ -65,6 +74,20 @@ class ScoreFormat:
         scores = as_scores(table.numbers(names[0]), f"scores in {table.path}")
         positive = positive_rows(table, names[1], self.pos_label)
         return {"pos": np.sort(scores[positive]), "neg": np.sort(scores[~positive])}
+
+
+def _checked_order(written: list[str], source: str, in_blocks: bool) -> list[str]:
+    """Sort the groups. No rule knows every calendar, so say if the file itself suggests another order."""
+    order = in_natural_order(written, source, in_blocks)
+    is_latest_first = len(order) > 2 and written == order[::-1]
+    if in_blocks and written != order and not is_latest_first:
+        place = next(place for place, pair in enumerate(zip(order, written, strict=True)) if pair[0] != pair[1])
+        warnings.warn(
+            f"{source} has {written[place]!r} before {order[place]!r}, but they are sorted the other way round. "
+            "Add order=file to keep the file's order.",
+            stacklevel=3,
+        )
+    return order
 
 
 def plain_label(text: object) -> str:

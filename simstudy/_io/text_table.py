@@ -133,6 +133,8 @@ def from_frame(path: Path, frame: pd.DataFrame, wanted: Sequence[str], hint: str
     """Take a table whose columns have their names already."""
     if not frame.size:
         raise InputError(f"{path} is empty. Give one with data.")
+    if any(name is not None and plain(str(name)) in map(plain, wanted) for name in frame.index.names):
+        frame = frame.reset_index(drop=holds(list(map(str, frame.columns)), wanted), allow_duplicates=True)
     names = list(map(str, frame.columns))
     if len(names) == len(wanted) == 1:
         names = [renamed(path, names[0], wanted[0])]

@@ -15,6 +15,7 @@ from simstudy._store.folder import cube_of
 from simstudy._utils.errors import InputError, one_of
 
 _COUNTS = {"status": 0, "n_ok": 0, "n_undefined": 0, "n_missing": 0, "n_no_interval": 0}
+_UNADJUSTED = {"control_variates_used": False, "control_variates_gain": 1.0}
 _SweptCube = tuple[dict[str, Any], xr.Dataset]
 
 
@@ -104,7 +105,14 @@ def _joined(runs: list[_SweptCube], keys: list[str]) -> xr.Dataset:
     else:
         parts = [part.expand_dims({dim: [value]}) for part, value in zip(parts, groups, strict=True)]
     joined = xr.concat(
-        parts, dim, "all", "minimal", "override", join="outer", fill_value=_COUNTS, combine_attrs="drop_conflicts"
+        parts,
+        dim,
+        "all",
+        "minimal",
+        "override",
+        join="outer",
+        fill_value=_COUNTS | _UNADJUSTED,
+        combine_attrs="drop_conflicts",
     )
     if not joined.indexes[dim].is_unique:
         raise InputError(f"Several runs hold the same value of {dim}. List runs that do not overlap.")

@@ -45,7 +45,7 @@ def note_on(measures: Mapping[str, Array], labels: Sequence[str], in_the_way: st
     """Say what was adjusted, and what that gained. The measures are by cells and quantifiers."""
     if in_the_way:
         return f"Control variates are not used, as {in_the_way}."
-    adjusted = measures["control_variates"]
+    adjusted = measures["control_variates_used"]
     if not adjusted.any():
         return f"Control variates are not used, as each cell's estimates are {_UNFIT}."
     typical_gain = np.exp(np.log(measures["control_variates_gain"][adjusted]).mean())

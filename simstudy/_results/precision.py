@@ -14,7 +14,7 @@ SHARE_OF_CELLS = 0.95
 def precision_of(summary: xr.Dataset) -> tuple[float, str]:
     """Return the MSE's relative standard error that 95% of the cells keep to, for the quantifier where it is greatest.
 
-    Cells without any estimate do not count. A single estimate has an infinite error.
+    Cells without any estimate do not count. A single estimate has an infinite error. Without any, it is NaN.
     """
     reached = {}
     for label in summary.quantifier.values:
@@ -22,9 +22,10 @@ def precision_of(summary: xr.Dataset) -> tuple[float, str]:
         with np.errstate(all="ignore"):
             relative = np.where(own.mse_mcse.values == 0, 0.0, own.mse_mcse.values / own.mse.values)
         relative = np.where(np.isnan(relative), np.inf, relative)[own.n_ok.values > 0]
-        reached[str(label)] = (
-            float(np.quantile(relative, SHARE_OF_CELLS, method="inverted_cdf")) if relative.size else 0
-        )
+        if relative.size:
+            reached[str(label)] = float(np.quantile(relative, SHARE_OF_CELLS, method="inverted_cdf"))
+    if not reached:
+        return math.nan, ""
     worst = max(reached, key=reached.__getitem__)
     return reached[worst], worst
 
@@ -39,11 +40,15 @@ def precision_attributes(summary: xr.Dataset, precision: Precision) -> dict[str,
     target, cap, replications = precision["target"], precision["cap"], int(summary.attrs["replications"])
     reached, worst = precision_of(summary)
     is_met = bool(summary.attrs["complete"]) and reached <= target
-    state = f"the MSE's standard error is at most {100 * reached:.3g}% of it in {SHARE_OF_CELLS:.0%} of the cells"
+    state = (
+        f"the MSE's standard error is at most {round(100 * reached, 6):.3g}% of it in {SHARE_OF_CELLS:.0%} of the cells"
+    )
     if is_met:
         note = f"precision={target:g} is met with {replications:,} replications: for every quantifier, {state}."
+    elif math.isnan(reached):
+        note = f"precision={target:g} is not met, as no estimate is defined."
     elif replications < cap or not summary.attrs["complete"]:
-        note = f"precision={target:g} is not met yet, as the run has not ended. Run the same command again to go on."
+        note = f"precision={target:g} is not met yet. Run the study with these settings to add replications."
     else:
         needed = projected(replications, reached, target)
         note = f"precision={target:g} is not met, as the cap of {cap:,} replications was reached: for {worst}, "

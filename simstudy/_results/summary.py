@@ -45,7 +45,7 @@ def summarise(
     products = walk(summing, part, blocks, found, spread)
     if control_variates and in_the_way:
         nowhere = np.zeros_like(found.measures["n_ok"], bool)
-        found.measures |= {"control_variates": nowhere, "control_variates_gain": np.ones(nowhere.shape)}
+        found.measures |= {"control_variates_used": nowhere, "control_variates_gain": np.ones(nowhere.shape)}
     overall, covariances = overall_measures(found.measures, products)
     truths = found.mean_truths.reshape(part.grid.shape) if store.truths else part.truths().copy()
     truth = xr.DataArray(truths, part.grid.coordinates(), tuple(part.grid))

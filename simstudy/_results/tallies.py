@@ -124,7 +124,7 @@ class Summing:
             adjusted = is_adjustable(tally.sums, tally.adjusted_sums, self.replications)
             sums = self._chosen_sums(tally, adjusted)
             found = cell_measures(sums, intervals, adjusted)
-            found |= {"control_variates": adjusted, "control_variates_gain": gain(tally.sums, sums)}
+            found |= {"control_variates_used": adjusted, "control_variates_gain": gain(tally.sums, sums)}
         else:
             adjusted, sums = NOWHERE, tally.sums
             found = cell_measures(sums, intervals)

@@ -29,6 +29,7 @@ class Row(NamedTuple):
     cautions: list[str]  # the warnings on smoothing and ties
     outside: str | None  # the warning on an interval that lies outside [0, 1]
     bias: float = 0.0  # if a simulation on the validation scores has shown one that matters
+    uncorrected: bool = False  # it ignores the labels. Only then does its bias not depend on how many there are.
 
     def notes(self) -> list[str]:
         notes = []
@@ -37,7 +38,8 @@ class Row(NamedTuple):
         elif self.remark:
             notes.append(f"There is {self.remark}.")
         if self.bias:
-            notes.append(f"Biased on these scores, by about {self.bias:+.2g}, so its interval may miss the truth.")
+            extent = f", by about {self.bias:+.2g}" if self.uncorrected else " in a simulation"
+            notes.append(f"Biased on these scores{extent}, so its interval may miss the truth.")
         notes += self.cautions
         if self.outside:
             notes.append(self.outside)

@@ -1,6 +1,7 @@
 """A plan from its checked keys to a table and a figure."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +14,6 @@ from simstudy.quantifiers._common.cautions import about_validation
 
 COLUMNS = ["quantifier", "n_val", "within", "best_half_width", "note"]
 _FEW_SCORES = 100  # in a class; a variance from so many is off by 15% or more
-_NOTABLE_BIAS = 0.25  # as a share of the half-width that can be reached
 
 
 def setting_of(request: PlanRequest) -> str:
@@ -25,16 +25,22 @@ def setting_of(request: PlanRequest) -> str:
 
 
 def cautions_of(request: PlanRequest) -> list[str]:
-    scenario, cautions = request.study.design.scenario, list(request.study.notes)
-    if isinstance(scenario, ScoreScenario) and scenario.scores is not None:
-        pos, neg = scenario.scores["pos"], scenario.scores["neg"]
-        if caution := about_validation(pos, neg):
-            cautions.append(caution)
-        if min(len(pos), len(neg)) < _FEW_SCORES:
-            cautions.append(
-                f"The plan rests on only {len(pos):,} positives and {len(neg):,} negatives, so its sizes are rough. "
-                "Plan again when you have labelled more."
-            )
+    """Name what makes a file a poor stand-in for the population."""
+    scenario = request.study.design.scenario
+    if not isinstance(scenario, ScoreScenario) or scenario.scores is None:
+        return []
+    pos, neg = scenario.scores["pos"], scenario.scores["neg"]
+    cautions = list(filter(None, [about_validation(pos, neg)]))
+    if neg[-1] < pos[0]:
+        cautions.append(
+            "The classes do not overlap in these scores, so the plan takes the classifier for perfect. If it ever "
+            "errs, the sizes are far too small: label more, until you have seen some errors."
+        )
+    elif min(len(pos), len(neg)) < _FEW_SCORES:
+        cautions.append(
+            f"The plan rests on only {len(pos):,} positives and {len(neg):,} negatives, so its sizes are rough. "
+            "Plan again when you have labelled more."
+        )
     return cautions
 
 
@@ -42,7 +48,7 @@ def searches_of(request: PlanRequest, progress: bool) -> dict[str, Search]:
     return search_sizes(request.study.design, request.goal, request.study.cluster.local_workers(), progress)
 
 
-def table_of(searches: dict[str, Search]) -> pd.DataFrame:
+def table_of(searches: dict[str, Search], cautions: Sequence[str] = ()) -> pd.DataFrame:
     rows = []
     for label, search in searches.items():
         size, best = search.least_size, search.best_half_width
@@ -50,7 +56,9 @@ def table_of(searches: dict[str, Search]) -> pd.DataFrame:
         note = _note(search)
         if search.failure:
             note = f"{note} It failed with {search.failure['message'].removesuffix('.')}.".strip()
-        rows.append((label, size, within, best if math.isfinite(best) else math.nan, note))
+        rows.append(
+            (label, size, within, best if math.isfinite(best) else math.nan, " ".join([note, *cautions]).strip())
+        )
     return pd.DataFrame(rows, columns=COLUMNS).astype({"n_val": "Int64"})
 
 
@@ -61,17 +69,18 @@ def _note(search: Search) -> str:
             return ""
         return f"More labels may miss the target, as a flawless validation set gives ±{flawless.half_width:.3g}."
     if flawless.meets(goal):
-        reached = search.tried[goal.max_n_val].half_width
-        state = f"gives ±{reached:.3g}" if math.isfinite(reached) else "leaves too many estimates undefined"
-        return f"It needs more labels than max_n_val={goal.max_n_val}, which {state}."
+        within = search.tried[goal.max_n_val].within
+        return f"It needs more labels than max_n_val={goal.max_n_val}, at which {within:.2%} are within."
     if math.isinf(flawless.half_width):
         return "Out of reach: too many estimates are undefined, however many labels there are."
-    causes = []
-    if flawless.noise > goal.half_width or abs(flawless.bias) <= _NOTABLE_BIAS * flawless.half_width:
+    causes, fix = [], ""
+    if flawless.noise > goal.half_width or not flawless.is_biased:
         causes.append(f"the test set's own noise (±{flawless.noise:.3g})")
-    if abs(flawless.bias) > _NOTABLE_BIAS * flawless.half_width:
+    if flawless.is_biased:
         causes.append(f"the method's bias ({flawless.bias:+.2g})")
-    return f"Out of reach, because of {' and '.join(causes)}. At best it reaches ±{search.best_half_width:.3g}."
+    else:
+        fix = ", unless n_test is raised"
+    return f"Out of reach, because of {' and '.join(causes)}. At best it reaches ±{search.best_half_width:.3g}{fix}."
 
 
 def save_figure(searches: dict[str, Search], request: PlanRequest, path: Path) -> None:

@@ -182,9 +182,10 @@ def plan_validation(
     scores = {} if validation is None else {"validation": held(validation)}
     request = read_plan(_folder(config_dir), {"half_width": half_width, **scores} | _overrides(None, settings))
     path = figure_file(figure)
-    for caution in planning.cautions_of(request):
+    cautions = planning.cautions_of(request)
+    for caution in request.study.notes + cautions:
         warnings.warn(caution, stacklevel=2)
     searches = planning.searches_of(request, progress)
     if path:
         planning.save_figure(searches, request, path)
-    return planning.table_of(searches)
+    return planning.table_of(searches, cautions)

@@ -20,6 +20,7 @@ class Verdict(NamedTuple):
     size: int
     rows: dict[str, Row]
     recommended: Row
+    first_choice: Row  # the same, unless that is undefined
     misfit: str | None  # the warning that prior shift does not hold
 
 
@@ -68,9 +69,11 @@ class Quantifying:
         best = next((label for label in ranking if rows[label].status == "ok"), ranking[0])
         if not self._spec.resamples and np.isnan(rows[best].low):
             rows[best] = panel.row(best, batch, self._own_spec, self._seed, self._clip)
-        rows = {label: row._replace(bias=biases[label]) if row.status == "ok" else row for label, row in rows.items()}
+        for label, row in rows.items():
+            if row.status == "ok":
+                rows[label] = row._replace(bias=biases[label], uncorrected=label in self.uncorrected)
         misfit = about_shift(panel.validation.pos[0], panel.validation.neg[0], test)
-        return Verdict(len(test), rows, rows[best], misfit)
+        return Verdict(len(test), rows, rows[best], rows[ranking[0]], misfit)
 
     def _changes(self, tests: Sequence[Array], verdicts: Sequence[Verdict], ranking: Sequence[str]) -> Iterator[Change]:
         for pair, (first, second) in zip(pairwise(tests), pairwise(verdicts), strict=True):

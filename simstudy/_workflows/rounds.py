@@ -62,7 +62,7 @@ def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
                 Store(folder), part, settings["baseline"], settings["clip"], crew.summing, control_variates
             )
             reached, _ = precision_of(summary)
-            if reached <= target:
+            if reached <= target or math.isnan(reached):
                 break
             end = projected(replications, reached, target)
             replications = min(_next_round(replications, end, control_variates), cap)

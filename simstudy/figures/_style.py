@@ -59,6 +59,13 @@ DIVERGING = mpl.colors.LinearSegmentedColormap.from_list(
     "diverging", ["#0A1F54", "#2F74B8", "#B0B0B0", "#F7BA54", "#FFF4A8"], N=255
 )
 SEQUENTIAL = mpl.colormaps["viridis"]
+RING: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 8,
+    "markerfacecolor": "none",
+    "linestyle": "none",
+    "color": "black",
+}
 _MARKERS = "os^DvPX<>*hd"
 _DASHES = ("-", "--", "-.", ":")
 _USUAL_PLACES = {"MS": 0, "CS": 1, "SCS": 2, "TAC": 3, "OWS": 4, "CC": 7}

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy._utils.types import Array
 from simstudy.figures._sheet import Sheet
-from simstudy.figures._style import BLUE, GREY, VERMILION, styled, text_width
+from simstudy.figures._style import BLUE, GREY, RING, VERMILION, styled, text_width
+from simstudy.figures._view import CROSS
 
 _MOST_TICKS = 24
 _LONGEST_NAME = 24  # characters
@@ -21,6 +22,8 @@ class Trend(NamedTuple):
     groups: Sequence[str]
     estimates: Array  # a row per group: the value, and its interval's ends
     changes: Array  # the same, from each group to the next
+    stand_ins: Array  # whether a group has another quantifier's estimate
+    misfits: Array  # whether its scores fit no mixture of the classes
     level: float
 
 
@@ -33,12 +36,19 @@ def trend_figure(trend: Trend, note: str = "") -> Figure:
     places = np.arange(count)
     panels[0].errorbar(places, *_bars(trend.estimates), color=BLUE, marker="o", linewidth=0.6, **fine)
     panels[0].set_ylabel("Share of positives")
-    entries = {f"Estimate, with its {100 * trend.level:g}% interval": {"color": BLUE, "marker": "o"}}
+    entries: dict[str, Any] = {f"Estimate, with its {100 * trend.level:g}% interval": {"color": BLUE, "marker": "o"}}
+    marks = {"By another quantifier": (trend.stand_ins, RING), "Fits no mixture: do not trust": (trend.misfits, CROSS)}
+    for name, (chosen, mark) in marks.items():
+        if chosen.any():
+            panels[0].plot(places[chosen], trend.estimates[chosen, 0], **mark)
+            entries[name] = mark
     if count > 1:
+        doubtful = trend.misfits[1:] | trend.misfits[:-1]
+        panels[1].plot(places[1:][doubtful], trend.changes[doubtful, 0], **CROSS)
         is_clear = (trend.changes[:, 1] > 0) | (trend.changes[:, 2] < 0)
         kinds = {
             "Change whose interval leaves out 0": (is_clear, {"color": VERMILION, "marker": "s"}),
-            "Other change": (~is_clear, {"color": GREY, "marker": "s", "markerfacecolor": "white"}),
+            "Change whose interval holds 0": (~is_clear, {"color": GREY, "marker": "s", "markerfacecolor": "white"}),
         }
         for name, (chosen, look) in kinds.items():
             if chosen.any():

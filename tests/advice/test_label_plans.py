@@ -56,6 +56,25 @@ def test_what_is_out_of_reach_is_explained():
     assert "more labels than max_n_val=300" in planned(0.06, quantifiers={"TAC": TAC(threshold=1)}, **keys).note["TAC"]
 
 
+def test_a_size_between_two_biases_is_found():
+    def errors(size):
+        bias = 0.1 * math.log(size / 700)
+        return Errors(0.02 + abs(bias), 0, bias, 0.02)
+
+    search = Search(Goal(0.035, 0.95, 100_000, True), errors(100_000), {4: errors(4), 30: errors(30)})
+    while (size := search.next_size()) is not None:
+        search.tried[size] = errors(size)
+    assert search.least_size == pytest.approx(700 * math.exp(-0.15), rel=0.1)
+
+
+def test_a_file_without_errors_or_estimates_is_called_out(tmp_path):
+    frame = pd.DataFrame({"score": [0.1, 0.2, 0.8, 0.9], "label": [0, 0, 1, 1]})
+    keys = {"validation": frame, "replications": 200, "n_test": 10, "max_n_val": 50, "figure": tmp_path / "plan.svg"}
+    for quantifier in (TAC(), never):
+        with pytest.warns(UserWarning, match="do not overlap"):
+            assert "far too small" in planned(0.1, quantifiers={"own": quantifier}, **keys).note["own"]
+
+
 def test_wrong_labels_bias_a_flawless_validation_set_too():
     row = planned(0.05, family=NORMAL, quantifiers=["EDy"], prevalence=0.2, n_test=1000, label_noise=0.1).loc["EDy"]
     assert float(row.note.partition("bias (")[2].partition(")")[0]) == pytest.approx(0.1 / 0.8 - 0.2, abs=0.003)

@@ -21,7 +21,16 @@ ORDERS = [
     "2024.9|2024.10",
     "jan|Feb|March|Sept|DEC",
     "Dec 2023|Jan 2024|February 2024",
-    "Nov-23|Feb-24",
+    "Nov-98|Feb-99",
+    "30/01/2024 00:00|01/02/2024 00:00|01/02/2024 9:30",
+    "1/31/2024 11:00 AM|1/31/2024 1:00 PM",
+    "30-Jan|1-Feb|29-Feb",
+    "Jan 31st|Feb 1st",
+    "2024-Jan-30|2024-Feb-01",
+    "Jan2024|Feb2024",
+    "30jan2024|01feb2024",
+    "Wednesday, January 31, 2024|Thursday, February 1, 2024",
+    "31.01.24|01.02.24",
     "Q4 2023|Q1 2024|Q2 2024",
     "12/2023|1/2024",
     "31.12.2023|01.02.2024",
@@ -46,6 +55,22 @@ def test_dates_that_read_both_ways_are_refused():
         in_natural_order(["01/02/2024", "02/01/2024"], "")
 
 
+def test_the_files_own_order_settles_or_questions_the_natural_one(tmp_path):
+    def order(*names, **keys):
+        path = write(tmp_path / "all.csv", "score,g\n" + "".join(f"0.5,{name}\n" for name in names))
+        return list(ScoreFormat().grouped(path, "g", **keys))
+
+    assert order("Nov-23", "Nov-23", "Feb-24") == ["Nov-23", "Feb-24"]
+    with pytest.warns(UserWarning, match="has 'low' before 'high'.*order=file"):
+        assert order("low", "mid", "high") == ["high", "low", "mid"]
+    assert order("low", "mid", "low", "high", natural=False) == ["low", "mid", "high"]
+
+
+def test_a_parquet_index(tmp_path):
+    pd.DataFrame({"score": [0.1, 0.2]}, pd.Index([1, 2], name="week")).to_parquet(tmp_path / "all.parquet")
+    assert list(ScoreFormat().grouped(tmp_path / "all.parquet", "week")) == ["1", "2"]
+
+
 def test_spellings_of_a_group_are_one(tmp_path):
     path = write(tmp_path / "all.csv", "Report\n\nScore;Shop \n0,3;b\n0,2;A\n\n0,1; B\n")
     groups = ScoreFormat().grouped(path, "shop")
@@ -53,7 +78,7 @@ def test_spellings_of_a_group_are_one(tmp_path):
 
 
 def test_a_spreadsheets_dates(tmp_path):
-    frame = pd.DataFrame({"day": pd.to_datetime(["2024-10-01", "2024-02-01"]), "score": [0.1, 0.2]})
+    frame = pd.DataFrame({"day": pd.to_datetime(["2024-10-01", "2024-02-01", "2024-10-01"]), "score": 0.5})
     frame.to_excel(tmp_path / "all.xlsx")
     assert list(ScoreFormat().grouped(tmp_path / "all.xlsx", "day")) == ["2024-02-01", "2024-10-01"]
 
@@ -91,19 +116,29 @@ def test_estimates_changes_and_the_trend(quantify, tmp_path, capsys):
     assert "=m$9$" in (tmp_path / "m.svg").read_text()
 
 
+def test_a_stand_in_is_explained(quantify, tmp_path, capsys):
+    write(tmp_path / "all.csv", "score,g\n0.2,a\n0.6,a\n0.3,b\n1.2,b\n")
+    assert quantify("test=all.csv", "by=g", "quantifiers=[OWS,TAC]", "trials=0") == 0
+    printed = capsys.readouterr()
+    assert "Group b: TAC stands in, as OWS is undefined" in printed.err
+    assert "the change is by TAC in both groups" in printed.out
+
+
 @pytest.mark.parametrize(
     ("text", "keys", "message"),
     [
         ("score,day\n0.1,a\n", ["by=month"], "by=month"),
         ("0.1\n0.2\n", ["by=month"], "score and month among them"),
         ("score,month\n0.1,a\n0.2, \n", ["by=month"], "line 3: column 'month' is empty"),
+        ("score,month\n0.1,a\n0.2,#N/A\n", ["by=month"], "line 3: '#N/A' in column 'month' reads as missing"),
+        ("score,month\n0.1,a\n", ["order=file"], "order=file is for groups"),
         ("score,month\n0.1,a\n", ["by=Score"], "by=Score is not allowed"),
         ("score,month\n0.1,a\n", ["by="], "by= is not allowed"),
         ("score,month\n0.1,a\n", ["by=month", "test=*l*.csv"], "by is for one test file"),
         ("score,month\n0.1,a\n", ["by=month", "output=kept.csv"], "kept-changes.csv holds something other"),
         ("score,id\n" + "".join(f"0.1,{n}\n" for n in range(10_001)), ["by=id"], "10,001 groups"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_refusals(quantify, tmp_path, text, keys, message):
     for name in ("all.csv", "also.csv", "kept-changes.csv"):

@@ -117,9 +117,9 @@ def test_undefined_and_constant_estimates_stay_plain(tmp_path):
     keys = {"replications": 600, "prevalence": [0.2, 1], "quantifiers": labels, "baseline": "gaps"}
     plain = run(tmp_path, **keys).summary
     found = run(tmp_path, **keys, control_variates=True).summary
-    assert found.control_variates.squeeze().values.tolist() == [[False, True, False], [True, True, False]]
+    assert found.control_variates_used.squeeze().values.tolist() == [[False, True, False], [True, True, False]]
     for name in ("bias", "variance", "mse", "mse_mcse"):
-        assert ((found[name] == plain[name]) == ~found.control_variates).all()
+        assert ((found[name] == plain[name]) == ~found.control_variates_used).all()
     xr.testing.assert_equal(found.mse_ratio.sel(prevalence=0.2), plain.mse_ratio.sel(prevalence=0.2))
     assert "plain values stay for gaps in 1, never in 2" in found.attrs["control_variates_note"]
 
@@ -135,7 +135,7 @@ def test_the_summary_says_where_they_cannot_apply(tmp_path, keys, reason):
     keys = {"replications": 512, "prevalence": 0.5, "quantifiers": {"CC": CC()}} | keys
     plain, found = (run(tmp_path, **keys, control_variates=wanted).summary for wanted in (False, True))
     xr.testing.assert_equal(found[list(plain)], plain)
-    assert not found.control_variates.any()
+    assert not found.control_variates_used.any()
     assert reason in found.attrs["control_variates_note"]
 
 
@@ -154,7 +154,7 @@ def test_an_unfinished_study_stays_plain(tmp_path):
     interrupted(tmp_path, replications=600, control_variates=True)
     with pytest.warns(UserWarning, match="unfinished"):
         found = simstudy.open_study(tmp_path).summary
-    assert not found.control_variates.any()
+    assert not found.control_variates_used.any()
 
 
 def test_tables_of_a_slice_are_adjusted_too(tmp_path):
@@ -174,3 +174,11 @@ def test_the_report_command_sharpens_a_stored_folder(tmp_path):
     assert "adjusted by control variates" in (tmp_path / "report.html").read_text()
     assert yaml.safe_load((tmp_path / "config.yaml").read_text())["control_variates"]
     assert (simstudy.open_study(tmp_path).summary.mse_mcse < plain.mse_mcse).all()
+
+
+@pytest.mark.slow
+def test_a_sweep_over_the_key_combines(tmp_path):
+    keys = ["replications=512", "quantifiers=[MS]", "figures=false", "theory=false", "output=out"]
+    assert command("-m", "control_variates=false,true", *keys, cwd=tmp_path).returncode == 0
+    used = simstudy.combine_studies(tmp_path / "out").control_variates_used
+    assert used.all([dim for dim in used.dims if dim != "control_variates"]).values.tolist() == [False, True]

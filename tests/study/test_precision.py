@@ -69,6 +69,12 @@ def test_errors_of_zero_are_precise(tmp_path):
     assert study.summary.attrs["replications"] == 128
 
 
+def test_no_estimate_is_no_precision(tmp_path):
+    with pytest.warns(UserWarning, match="not met, as no estimate is defined"):
+        study = run(tmp_path, precision=0.1, replications=9999, quantifiers={"TAC": TAC(threshold=2)})
+    assert study.summary.attrs["replications"] == 128
+
+
 def test_one_cell_in_twenty_may_miss_and_empty_ones_do_not_count():
     errors = np.r_[np.full(19, 0.01), 0.5, np.nan, np.nan]
     counts = np.r_[np.full(20, 100), 0, 0]

@@ -157,9 +157,9 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
 
 
 def _control_variates(summary: xr.Dataset) -> str:
-    if "control_variates" not in summary or not summary.control_variates.any():
+    if "control_variates_used" not in summary or not summary.control_variates_used.any():
         return ""
-    share = float(summary.control_variates.mean())
+    share = float(summary.control_variates_used.mean())
     extent = "" if share == 1 else f" in {percent(share)} of the pairs of a cell and a quantifier"
     return (
         f"Bias, variance, MSE, RMSE and the comparisons are adjusted{extent} by control variates: Legendre polynomials "
