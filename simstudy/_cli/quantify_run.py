@@ -78,7 +78,7 @@ class QuantifyRun:
         paths = score_files(self._config.test)
         if paths == [Path(self._config.test).expanduser()]:
             return paths
-        others = {path.resolve() for path in [*self._inputs, self._to.estimates] if path}  # a folder may hold them too
+        others = {path.resolve() for path in [*self._inputs, *self._to] if path}  # a folder may hold them too
         return [path for path in paths if path.resolve() not in others] or paths
 
     def _by_file(self, paths: Sequence[Path]) -> None:
@@ -89,10 +89,8 @@ class QuantifyRun:
                 for_file.append(f"{path} {verdict.misfit}")
             lines = quantify_output.lines_of_one(verdict, self._config.level, self._basis)
             print(f"{path}: {len(test):,} scores", *lines, "", sep="\n", flush=True)
-            for caution in [
-                *for_file,
-                *(f"{path}, {own}" for own in quantify_output.cautions_of(verdict.rows.values())),
-            ]:
+            for_rows = [f"{path}, {line}" for line in quantify_output.cautions_of(verdict.rows.values())]
+            for caution in for_file + for_rows:
                 warn(caution)
             self._keep(path, "", verdict, for_file)
         self._save_estimates()

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,20 @@ _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 def padded_numbers(text: str) -> str:
     """Return a key by which "week 2" sorts before "week 10"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
+
+
+def checked_order(written: list[str], source: str, in_blocks: bool) -> list[str]:
+    """Sort the groups. No rule knows every calendar, so say if the file itself suggests another order."""
+    order = in_natural_order(written, source, in_blocks)
+    is_latest_first = len(order) > 2 and written == order[::-1]
+    if in_blocks and written != order and not is_latest_first:
+        place = next(place for place, pair in enumerate(zip(order, written, strict=True)) if pair[0] != pair[1])
+        warnings.warn(
+            f"{source} has {written[place]!r} before {order[place]!r}, but they are sorted the other way round. "
+            "Add order=file to keep the file's order.",
+            stacklevel=3,
+        )
+    return order
 
 
 def in_natural_order(names: Sequence[str], source: str, in_blocks: bool = False) -> list[str]:

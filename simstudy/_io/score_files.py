@@ -1,7 +1,6 @@
 """Score files, with or without labels."""
 
 import glob
-import warnings
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy._io.groups import in_natural_order, padded_numbers
+from simstudy._io.groups import checked_order, padded_numbers
 from simstudy._io.header import NUMBER, plain
 from simstudy._io.text_table import COMPRESSED, TextTable, from_frame, read_table
 from simstudy._utils.errors import InputError
@@ -21,6 +20,7 @@ MAX_GROUPS = 10_000
 _MIDNIGHT = " 00:00:00"  # which a spreadsheet's dates carry
 _PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"), ("neg", "pos")]
 _MISSING = {"na", "nan", "n/a", "#n/a", "null"}
+_TOTALS = {"total", "grand total", "sum"}
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq")
 
 
@@ -44,23 +44,12 @@ class ScoreFormat:
         hint = f"Name the columns with score_column and by; by={column} must be one of them."
         table = read_table(path, [str(self.score_column), column], str(self.encoding), hint)
         scores = as_scores(table.numbers(str(self.score_column)), f"scores in {path}")
-        texts = table.column(column).str.removesuffix(_MIDNIGHT)
-        spellings = texts.unique()
-        if len(spellings) > MAX_GROUPS:
-            raise InputError(
-                f"by={column} makes {len(spellings):,} groups; the limit is {MAX_GROUPS:,}. Choose a coarser column."
-            )
-        missing = texts.str.casefold().isin(_MISSING)
-        if missing.any():
-            line = missing.idxmax()
-            raise table.error(line, f"{texts[line]!r} in column {column!r} reads as missing. Give the group a name.")
-        first_written: dict[str, str] = {}
-        names = texts.map({text: first_written.setdefault(plain_label(text), text) for text in spellings})
+        names = _group_names(table, column)
         groups = {str(name): np.sort(own) for name, own in pd.Series(scores).groupby(names.to_numpy())}
-        order = list(first_written.values())
+        order = list(names.unique())
         if natural:
             in_blocks = (names != names.shift(fill_value="")).sum() == len(order)
-            order = _checked_order(order, f"{path}: column {column!r}", in_blocks)
+            order = checked_order(order, f"{path}: column {column!r}", in_blocks)
         return {name: groups[name] for name in order}
 
     def labelled(self, source: Path | pd.DataFrame) -> dict[str, Array]:
@@ -76,18 +65,21 @@ class ScoreFormat:
         return {"pos": np.sort(scores[positive]), "neg": np.sort(scores[~positive])}
 
 
-def _checked_order(written: list[str], source: str, in_blocks: bool) -> list[str]:
-    """Sort the groups. No rule knows every calendar, so say if the file itself suggests another order."""
-    order = in_natural_order(written, source, in_blocks)
-    is_latest_first = len(order) > 2 and written == order[::-1]
-    if in_blocks and written != order and not is_latest_first:
-        place = next(place for place, pair in enumerate(zip(order, written, strict=True)) if pair[0] != pair[1])
-        warnings.warn(
-            f"{source} has {written[place]!r} before {order[place]!r}, but they are sorted the other way round. "
-            "Add order=file to keep the file's order.",
-            stacklevel=3,
+def _group_names(table: TextTable, column: str) -> pd.Series:
+    texts = table.column(column).str.removesuffix(_MIDNIGHT)
+    spellings, lowered = texts.unique(), texts.str.casefold()
+    if len(spellings) > MAX_GROUPS:
+        raise InputError(
+            f"by={column} makes {len(spellings):,} groups; the limit is {MAX_GROUPS:,}. Choose a coarser column."
         )
-    return order
+    missing = lowered.isin(_MISSING)
+    if missing.any():
+        line = missing.idxmax()
+        raise table.error(line, f"{texts[line]!r} in column {column!r} reads as missing. Give the group a name.")
+    if lowered.iloc[-1] in _TOTALS and (lowered == lowered.iloc[-1]).sum() == 1:
+        raise table.error(texts.index[-1], f"{texts.iloc[-1]!r} reads as a sum, not a score. Delete the {table.unit}.")
+    first_written: dict[str, str] = {}
+    return texts.map({text: first_written.setdefault(plain_label(text), text) for text in spellings})
 
 
 def plain_label(text: object) -> str:

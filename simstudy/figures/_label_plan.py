@@ -51,5 +51,7 @@ def error_by_size(searches: Mapping[str, Search], note: str = "") -> Figure:
     entries[f"Target, {goal.half_width:g}"] = _TARGET
     if any(search.least_size for search in searches.values()):
         entries["Least size"] = RING
+    if lowest in errors:
+        by_size.set_title(f"Smaller half-widths are drawn at {lowest:g}", loc="right")
     sheet.legend(entries)
     return sheet.finish()

@@ -131,6 +131,7 @@ def test_a_stand_in_is_explained(quantify, tmp_path, capsys):
         ("0.1\n0.2\n", ["by=month"], "score and month among them"),
         ("score,month\n0.1,a\n0.2, \n", ["by=month"], "line 3: column 'month' is empty"),
         ("score,month\n0.1,a\n0.2,#N/A\n", ["by=month"], "line 3: '#N/A' in column 'month' reads as missing"),
+        ("score,month\n0.1,a\n0.1,Total\n", ["by=month"], "line 3: 'Total' reads as a sum"),
         ("score,month\n0.1,a\n", ["order=file"], "order=file is for groups"),
         ("score,month\n0.1,a\n", ["by=Score"], "by=Score is not allowed"),
         ("score,month\n0.1,a\n", ["by="], "by= is not allowed"),
@@ -138,7 +139,7 @@ def test_a_stand_in_is_explained(quantify, tmp_path, capsys):
         ("score,month\n0.1,a\n", ["by=month", "output=kept.csv"], "kept-changes.csv holds something other"),
         ("score,id\n" + "".join(f"0.1,{n}\n" for n in range(10_001)), ["by=id"], "10,001 groups"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_refusals(quantify, tmp_path, text, keys, message):
     for name in ("all.csv", "also.csv", "kept-changes.csv"):
