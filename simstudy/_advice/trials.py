@@ -27,11 +27,9 @@ class Trials(NamedTuple):
 
 def run_trials(design: Design, cores: int) -> Trials:
     """Compute every estimate of a design whose truths are the same in all replications."""
-    simulator, grid = Simulator(design), design.grid
-    cells = np.array(list(np.ndindex(grid.shape)))
+    simulator, cells = Simulator(design), design.grid.indices()
     wanted = np.ones((len(cells), len(design.quantifiers)), bool)
-    scores = int(design.scenario.cost(grid, cells).work.sum())
-    rows = min(math.ceil(_SCORES_PER_TASK / scores), _MOST_ROWS_PER_TASK)
+    rows = min(math.ceil(_SCORES_PER_TASK / design.work()), _MOST_ROWS_PER_TASK)
     pieces = [Piece(cells, wanted, stretch) for stretch in cut(range(design.replications), rows)]
     try:
         outcomes = list(on_threads(simulator.run, pieces, cores))

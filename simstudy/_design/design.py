@@ -37,6 +37,10 @@ class Design:
     def truths(self) -> Array:
         return self.scenario.truths(self.grid)
 
+    def work(self) -> int:
+        """Return what one replication of every cell costs one quantifier, in scores read."""
+        return int(self.scenario.cost(self.grid, self.grid.indices()).work.sum())
+
     def record(self) -> dict[str, Any]:
         return {
             "seed": self.seed,

@@ -100,6 +100,10 @@ class Grid(Mapping[str, tuple[Any, ...]]):
         """Return the values at one index per dimension, with those of the tied factors."""
         return self.with_ties({name: self[name][i] for name, i in zip(self, index, strict=True)})
 
+    def indices(self) -> Array:
+        """Return a row of indices for each cell."""
+        return np.indices(self.shape).reshape(len(self), -1).T
+
     def with_ties(self, cell: Cell) -> Cell:
         """Add the tied factors that follow from these values."""
         tied = {name: tie.value(cell[tie.source]) for name, tie in self.ties.items() if tie.source in cell}

@@ -57,16 +57,16 @@ def prepare(folder: Path, requested: Design, settings: Settings, check: Callable
     design = store.grown(requested)
     check(design)
     check_stored_numbers(store, requested, design)
-    record(folder, requested, settings)
+    record(store, design, requested, settings)
     return design
 
 
-def record(folder: Path, requested: Design, settings: Settings) -> None:
-    """Grow a store to hold a request that has passed the checks, and make that its latest."""
-    store, request = Store(folder), stored_request(requested, settings)
+def record(store: Store, whole: Design, requested: Design, settings: Settings) -> None:
+    """Grow a store to the `whole` design, and make a checked request its latest. Open it anew after that."""
+    folder, request = store.folder, stored_request(requested, settings)
     if any(store.request.get(key) != request.get(key) for key in _SUMMARISED):
         remove_results(folder)
-    layout.extend(folder / CUBE, store.grown(requested), request)
+    layout.extend(folder / CUBE, whole, request)
     rechunk_if_outgrown(folder)
 
 

@@ -44,7 +44,7 @@ def simulation_seconds(design: Design) -> float:
     grid, trials = design.grid, _Trials(design)
     trials.warm_up()
     setup, seconds, work = sampled(trials.of_shared_work, grid.shape)
-    all_work = design.scenario.cost(grid, np.indices(grid.shape).reshape(len(grid), -1).T).work.sum()
+    all_work = design.work()
     per_replication = seconds * all_work / work
     if not trials.built_in.all():
         per_replication += sampled(trials.of_plugins, grid.shape) * grid.size

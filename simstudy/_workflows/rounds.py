@@ -8,10 +8,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from simstudy._config.request import Request
-from simstudy._design.design import Design
 from simstudy._engine.crew import Crew
 from simstudy._engine.run import compute, record, remove_results
 from simstudy._engine.work_plan import Plan, Pricing
@@ -42,13 +39,15 @@ def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
     target, cap = settings["precision"]["target"], settings["precision"]["cap"]
     control_variates = settings.get("control_variates", False)
     replications, end, computed = min(_FIRST_ROUND, cap), projected(1, _OF_NORMAL_ERRORS, target), 0
-    work_per_replication = _work_per_replication(request.design)
+    design, store = request.design, Store(folder)
+    work_per_replication = design.work() * len(design.quantifiers)
     with progress_bar("Simulating", 0, progress, steady=False) as bar:
         while True:
-            part = replace(request.design, replications=replications)
-            if replications > Store(folder).request["replications"]:
-                record(folder, part, settings)
-            plan = Plan(Missing(Store(folder), part), pricing)
+            part = replace(design, replications=replications)
+            if replications > store.request["replications"]:
+                record(store, store.grown(part), part, settings)
+                store = Store(folder)
+            plan = Plan(Missing(store, part), pricing)
             if plan.estimates:
                 remove_results(folder)
                 end = round(max(min(end, cap), replications))
@@ -58,9 +57,8 @@ def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
                 computed += plan.estimates
             if replications == cap:
                 break
-            summary = summarise(
-                Store(folder), part, settings["baseline"], settings["clip"], crew.summing, control_variates
-            )
+            store.refresh()
+            summary = summarise(store, part, settings["baseline"], settings["clip"], crew.summing, control_variates)
             reached, _ = precision_of(summary)
             if reached <= target or math.isnan(reached):
                 break
@@ -69,13 +67,8 @@ def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
         bar.total = bar.n
         bar.set_description_str(f"Simulated {replications:,} replications", refresh=False)
         bar.leave = computed > 0
-    record(folder, part, settings)
+    record(store, store.grown(part), part, settings)
     return computed
-
-
-def _work_per_replication(design: Design) -> int:
-    cells = np.indices(design.grid.shape).reshape(len(design.grid), -1).T
-    return int(design.scenario.cost(design.grid, cells).work.sum()) * len(design.quantifiers)
 
 
 def _next_round(replications: int, end: float, control_variates: bool) -> int:
