@@ -44,14 +44,15 @@ class _HeldOutSampler:
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn]:
         split = self.scenario.split
         whole = split.whole
-        pos, neg = np.empty((len(replications), 2 * split.n_pos)), np.empty((len(replications), 2 * split.n_neg))
-        for row, replication in enumerate(replications):
-            rng = generator(self.seed, "scenario", replication // SETS_PER_SPLIT)
+        numbers, rows = np.unique(np.array(replications) // SETS_PER_SPLIT, return_inverse=True)
+        pos, neg = np.empty((len(numbers), 2 * split.n_pos)), np.empty((len(numbers), 2 * split.n_neg))
+        for row, number in enumerate(numbers.tolist()):
+            rng = generator(self.seed, "scenario", number)
             pos[row] = rng.choice(whole.pos[0], pos.shape[1], replace=False)
             neg[row] = rng.choice(whole.neg[0], neg.shape[1], replace=False)
         (val_pos, held_pos), (val_neg, held_neg) = np.hsplit(pos, 2), np.hsplit(neg, 2)
-        validation = Validation(np.sort(val_pos), np.sort(val_neg), whole.unit, training_share=whole.share)
-        held_out = held_pos, held_neg
+        validation = Validation(np.sort(val_pos)[rows], np.sort(val_neg)[rows], whole.unit, training_share=whole.share)
+        held_out = held_pos[rows], held_neg[rows]
         for place, cell in enumerate(cells):
             test = self._unlabelled("test", held_out, cell["n_test"], cell["prevalence"], replications)
             base = None

@@ -26,7 +26,7 @@ def main() -> int:
     from simstudy._config.quantifier_keys import read_quantifiers
     from simstudy._design.user_files import look_in
 
-    spec, _ = options_of(config)
+    spec, trying = options_of(config)
     loader = StudyLoader(arguments.config_dir)
     look_in(plugin_folders(loader.config_dirs))
     block = config.quantifiers
@@ -35,4 +35,4 @@ def main() -> int:
     components = read_quantifiers(resolved(overrides | chosen | {"intervals": spec.level})["quantifiers"])
     if config.base and not any(component.name == "Mixed" for component in components.values()):
         components |= read_quantifiers(["Mixed"])
-    return QuantifyRun(config, components, destinations).carry_out()
+    return QuantifyRun(config, components, destinations, spec, trying).carry_out()

@@ -78,14 +78,17 @@ def lines_of_groups(
     return lines
 
 
+def about_misfit(group: str, verdict: Verdict) -> list[str]:
+    return [f"Group {group} {verdict.misfit}"] if verdict.misfit else []
+
+
 def cautions_of_groups(verdicts: Mapping[str, Verdict]) -> list[str]:
     """Word what concerns the recommended estimates, and each plug-in's first exception."""
     lines = []
     failed: dict[str, str] = {}
     for name, verdict in verdicts.items():
         row, wanted = verdict.recommended, verdict.first_choice
-        if verdict.misfit:
-            lines.append(f"Group {name} {verdict.misfit}")
+        lines += about_misfit(name, verdict)
         if row is not wanted:
             lines.append(
                 f"Group {name}: {row.quantifier} stands in, as {wanted.quantifier} is undefined: {wanted.remark}."
@@ -125,7 +128,6 @@ def change_record(test: str, pair: Mapping[str, Verdict], change: Change, notes:
     """A change rests on both its groups, so it takes over their warnings."""
     own = [f"There is {change.remark}."] if change.remark else []
     for name, verdict in pair.items():
-        if verdict.misfit:
-            own.append(f"Group {name} {verdict.misfit}")
+        own += about_misfit(name, verdict)
         own += [f"Group {name}: {note}" for note in verdict.rows[change.quantifier].notes()]
     return (test, change.quantifier, *pair, change.value, change.low, change.high, " ".join([*notes, *own]))

@@ -43,7 +43,14 @@ def _read(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
 
 
 class QuantifyRun:
-    def __init__(self, config: QuantifyKeys, components: Mapping[str, Component], destinations: Destinations) -> None:
+    def __init__(
+        self,
+        config: QuantifyKeys,
+        components: Mapping[str, Component],
+        destinations: Destinations,
+        spec: IntervalSpec,
+        trying: Trying,
+    ) -> None:
         self._config, self._to = config, destinations
         self._files = ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)
         self._inputs = [Path(name).expanduser() for name in (config.validation, config.base) if name]
@@ -55,7 +62,7 @@ class QuantifyRun:
             warn("Mixed is left out, as it needs base=FILE.")
         if caution := about_validation(self._pos, self._neg):
             self._for_all.append(f"{self._inputs[0]}: {caution}")
-        self._quantifying = Quantifying(self._panel, *options_of(config))
+        self._quantifying = Quantifying(self._panel, spec, trying)
         self._basis = quantify_output.basis_of(self._quantifying.adviser.simulates, config.trials)
         self._records: list[tuple[Any, ...]] = []
 
@@ -113,7 +120,7 @@ class QuantifyRun:
         for caution in for_file + quantify_output.cautions_of_groups(verdicts):
             warn(caution)
         for name, verdict in verdicts.items():
-            self._keep(path, name, verdict, for_file + ([f"Group {name} {verdict.misfit}"] if verdict.misfit else []))
+            self._keep(path, name, verdict, for_file + quantify_output.about_misfit(name, verdict))
         self._save_estimates()
         if self._to.changes:
             records = [
