@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._utils.errors import InputError, one_of, share, true_or_false, whole_number
+from simstudy._utils.errors import InputError, true_or_false, whole_number
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
 from simstudy.quantifiers._common import cautions, intervals, training
@@ -21,8 +21,8 @@ from simstudy.quantifiers._common.inputs import (
     split_classes,
     within_unit,
 )
-from simstudy.quantifiers._common.params import Params
-from simstudy.quantifiers._common.status import OK, REASONS, Estimates, Status
+from simstudy.quantifiers._common.params import Params, not_fitted
+from simstudy.quantifiers._common.status import OK, REASONS, Estimates, Status, undefined_sets
 from simstudy.quantifiers._numerics.linear import LinearEstimate, linear_estimate
 
 _Class = TypeVar("_Class")
@@ -193,18 +193,20 @@ class Quantifier(Params):
             This object. The trained classifier is its ``classifier_``.
         """
         labels = as_labels(y, self.pos_label)
-        trained = training.train(self.classifier, X, y, labels, self.cv, groups)
+        trained = training.train(self.classifier, X, y, labels.positive.astype(int), self.cv, groups)
         if base is not None:
             base = training.scores_of(trained.classifier, trained.method, base, labels.column)
         margins = trained.method == "decision_function"
-        self._learn(trained.scores, trained.labels, base, margins, trained.training_share)
+        scores = training.binary_scores(trained.outputs, labels.column)
+        training_share = None if trained.trained_on is None else labels.positive[trained.trained_on].mean()
+        self._learn(scores, Labels(labels.positive[trained.scored], labels.column), base, margins, training_share)
         self.classifier_, self._method = trained.classifier, trained.method
         return self
 
     def predict(self, X: Any) -> float:
         """Estimate the share of positives among the items with features `X`."""
         if not hasattr(self, "classifier_") or not self.__sklearn_is_fitted__():
-            raise self._not_fitted("fit(X, y)")
+            raise not_fitted(self, "fit(X, y)")
         method = vars(self).get("_method") or training.methods_of(self.classifier_)[0]  # 0.1.0 pickled none
         return self.aggregate(getattr(self.classifier_, method)(X))
 
@@ -247,9 +249,8 @@ class Quantifier(Params):
             moved += cautions.about_smoothing(self, batch, estimates.value, self.clip)
         values = np.concatenate([part.value for part in parts])
         statuses = np.concatenate([part.status for part in parts])
-        failures, counts = np.unique(statuses[statuses != Status.OK], return_counts=True)
-        for status, count in zip(failures, counts, strict=True):
-            self._warn(f"{self!r} is undefined for {count} of {len(values)} sets: {REASONS[status]}.")
+        for problem in undefined_sets(statuses):
+            self._warn(f"{self!r} {problem}")
         if moved:
             self._warn(f"{self!r}, in {len(moved)} of {len(values)} sets. In the first: {moved[0]}")
         return values.clip(0, 1) if self.clip else values
@@ -278,11 +279,7 @@ class Quantifier(Params):
         low, high : float
             NaN, with a warning, if the interval is undefined.
         """
-        spec = intervals.IntervalSpec(
-            level=share("level", level),
-            binomial=one_of("sampling", sampling, ("fixed", "binomial")) == "binomial",
-            resamples=whole_number("resamples", resamples, 20, 1_000_000),
-        )
+        spec = intervals.checked_spec(level, sampling, resamples)
         batch = self._one_set(scores)
         value = self._checked_estimate(batch)
         seeds = [[whole_number("seed", seed, 0)]]
@@ -408,14 +405,9 @@ class Quantifier(Params):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_validation")
 
-    def _not_fitted(self, call: str = "fit_scores(scores, labels) or fit(X, y)") -> Exception:
-        from sklearn.exceptions import NotFittedError
-
-        return NotFittedError(f"{self!r} is not fitted. Call {call} first.")
-
     def _one_set(self, scores: ArrayLike) -> Batch:
         if not self.__sklearn_is_fitted__():
-            raise self._not_fitted()
+            raise not_fitted(self)
         return self._batch(as_scores(scores, "test scores", self._column)[None])
 
     def _batch(self, rows: Array) -> Batch:
@@ -427,7 +419,7 @@ class Quantifier(Params):
     def _matrices(self, test_sets: Iterable[ArrayLike]) -> Iterator[Array]:
         """Hand out the test sets as matrices that stay in the cache."""
         if not self.__sklearn_is_fitted__():
-            raise self._not_fitted()
+            raise not_fitted(self)
         validation_size = self._validation.pos.size + self._validation.neg.size
         if getattr(test_sets, "ndim", None) == 2:
             return _sliced(as_numbers(test_sets, "test sets"), validation_size)

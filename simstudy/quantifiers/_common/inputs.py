@@ -12,7 +12,7 @@ from simstudy.quantifiers._numerics.ranks import write_ranks
 
 MAX_SCORES = 50_000_000  # up to here, products of two class sizes are exact in a float
 LARGEST_SCORE = 1e150  # squares of larger scores overflow
-_SUM_TOLERANCE = 0.011  # two probabilities that were rounded to two decimals may miss 1 by 0.01
+SUM_TOLERANCE = 0.011  # two probabilities that were rounded to two decimals may miss 1 by 0.01
 
 
 class Labels(NamedTuple):
@@ -22,7 +22,7 @@ class Labels(NamedTuple):
 
 def as_numbers(given: Any, what: str) -> Array:
     """Return finite floats of any shape."""
-    scores = given if type(given) is np.ndarray and given.dtype == float else _as_floats(given, what)
+    scores = given if type(given) is np.ndarray and given.dtype == float else as_floats(given, what)
     if not scores.size:
         raise InputError(f"The {what} are empty. Give at least one score.")
     if (
@@ -36,7 +36,7 @@ def as_numbers(given: Any, what: str) -> Array:
     return scores
 
 
-def _as_floats(given: Any, what: str) -> Array:
+def as_floats(given: Any, what: str) -> Array:
     try:
         dense = given.toarray() if hasattr(given, "toarray") else given
         if np.iscomplexobj(dense) or np.ma.is_masked(dense):
@@ -49,7 +49,7 @@ def _as_floats(given: Any, what: str) -> Array:
 def as_scores(given: ArrayLike, what: str, column: int = 1) -> Array:
     """Return one score per item, from a vector, one column, or the two columns of ``predict_proba``."""
     scores = as_numbers(given, what)
-    if scores.ndim == 2 and scores.shape[1] == 2 and np.abs(scores.sum(axis=1) - 1).max() < _SUM_TOLERANCE:
+    if scores.ndim == 2 and scores.shape[1] == 2 and np.abs(scores.sum(axis=1) - 1).max() < SUM_TOLERANCE:
         scores = scores[:, column]
     elif scores.ndim == 2 and scores.shape[1] == 1:
         scores = scores[:, 0]
@@ -83,7 +83,7 @@ def as_one_estimate(returned: Any, source: str, other_form: str = "") -> float:
     return as_estimates(returned).item()
 
 
-def as_labels(given: ArrayLike, pos_label: Any) -> Labels:
+def one_per_item(given: ArrayLike) -> Array:
     labels = np.asarray(given)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -92,6 +92,11 @@ def as_labels(given: ArrayLike, pos_label: Any) -> Labels:
             f"The labels are empty or have the wrong shape, {labels.shape}. "
             "Give one label per item, and check that the arguments are not swapped."
         )
+    return labels
+
+
+def as_labels(given: ArrayLike, pos_label: Any) -> Labels:
+    labels = one_per_item(given)
     classes, members = _two_classes(labels)
     if pos_label is None and classes not in ([0, 1], [-1, 1]):
         raise InputError(
@@ -130,7 +135,10 @@ def _not_two_classes(labels: Array) -> InputError:
         return InputError(f"The labels hold one class only, {classes[0]!r}. Give items of both classes.")
     if len(classes) > 2:
         swapped = " These look like scores: are the arguments swapped?" if labels.dtype.kind == "f" else ""
-        return InputError(f"The labels hold {len(classes)} classes, such as {classes[:3]}. Give exactly two.{swapped}")
+        return InputError(
+            f"The labels hold {len(classes)} classes, such as {classes[:3]}. "
+            f"Give exactly two, or use simstudy.multiclass.{swapped}"
+        )
     return InputError("Some labels are missing, or they mix numbers and text. Give every item one of two labels.")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from simstudy._utils.errors import InputError
+from simstudy._utils.errors import InputError, one_of, share, whole_number
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
 from simstudy.quantifiers._common.inputs import as_estimates
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from simstudy.quantifiers._base import Quantifier
 
 NO_INTERVAL = "a class has a single score, or most resamples are undefined"
-_UNSEEN_SCORES = 3  # per class. By the rule of three, a sample without errors may well have missed that many.
+UNSEEN_SCORES = 3  # per class. By the rule of three, a sample without errors may well have missed that many.
 Seeds = Sequence[Sequence[int]]
 
 
@@ -31,6 +31,14 @@ class IntervalSpec(NamedTuple):
     @property
     def z(self) -> float:
         return special.ndtri((1 + self.level) / 2)
+
+
+def checked_spec(level: float, sampling: str, resamples: int) -> IntervalSpec:
+    return IntervalSpec(
+        level=share("level", level),
+        binomial=one_of("sampling", sampling, ("fixed", "binomial")) == "binomial",
+        resamples=whole_number("resamples", resamples, 20, 1_000_000),
+    )
 
 
 def intervals(quantifier: "Quantifier", batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
@@ -115,7 +123,7 @@ def unseen_spreads(quantifier: "Quantifier", validation: Validation) -> list[Cla
     counts = class_sizes(validation, None)
     sizes = class_sizes(validation, getattr(quantifier, "rates", None))  # infinite if the rates are known
     return [
-        ClassSpread(variance=np.zeros(1), unseen=np.array([_UNSEEN_SCORES / gap**2 / count]), size=size)
+        ClassSpread(variance=np.zeros(1), unseen=np.array([UNSEEN_SCORES / gap**2 / count]), size=size)
         for count, size in zip(counts, sizes, strict=True)
     ]
 

@@ -6,6 +6,12 @@ from typing import Any, Self
 from simstudy._utils.errors import unknown
 
 
+def not_fitted(quantifier: object, call: str = "fit_scores(scores, labels) or fit(X, y)") -> Exception:
+    from sklearn.exceptions import NotFittedError
+
+    return NotFittedError(f"{quantifier!r} is not fitted. Call {call} first.")
+
+
 class Params:
     def _check_options(self) -> None:
         """Raise an `InputError` for an option that is not allowed."""

@@ -23,6 +23,8 @@ class Status(IntEnum):
     NO_VALUE = 9
     FAILED = 10
     EMPTY_CLASS = 11
+    NOT_UNIQUE = 12
+    ALL_ZERO = 13
 
 
 OK = int(Status.OK)  # as a plain number, which kernels can use and NumPy compares faster
@@ -36,8 +38,19 @@ REASONS = {
     Status.NEEDS_PROBABILITIES: "it needs scores in [0, 1]",
     Status.NO_VALUE: "it returned no finite value",
     Status.FAILED: "it raised an exception",
-    Status.EMPTY_CLASS: "the validation set holds one class only",
+    Status.EMPTY_CLASS: "the validation set lacks a class",
+    Status.NOT_UNIQUE: "several vectors of shares fit equally well, as it cannot tell some classes apart",
+    Status.ALL_ZERO: "no class gets a share above 0",
 }
+
+
+def undefined_sets(statuses: Array) -> list[str]:
+    """Say for how many test sets each reason holds, in words that follow the quantifier's name."""
+    failures, counts = np.unique(statuses[statuses != OK], return_counts=True)
+    return [
+        f"is undefined for {count} of {len(statuses)} sets: {REASONS[status]}."
+        for status, count in zip(failures, counts, strict=True)
+    ]
 
 
 class Estimates(NamedTuple):

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.types import Array
-from simstudy.quantifiers._common.inputs import Labels
 
 _METHODS = ("predict_proba", "decision_function")
 Split = tuple[Array, Array]
@@ -17,9 +16,9 @@ Split = tuple[Array, Array]
 class Trained(NamedTuple):
     classifier: Any
     method: str  # the one that gave the scores, and so must score the test sets
-    scores: Array
-    labels: Labels
-    training_share: float | None
+    outputs: Array  # of that method
+    scored: Array | slice  # the items that those belong to
+    trained_on: Array | slice | None  # None if the classifier came fitted
 
 
 def check_cv(cv: Any) -> None:
@@ -51,14 +50,23 @@ def methods_of(fitted: Any) -> list[str]:
     return methods
 
 
+def outputs_of(classifier: Any, method: str, features: Any) -> Array:
+    return np.asarray(getattr(classifier, method)(features), dtype=float)
+
+
+def binary_scores(outputs: Array, column: int) -> Array:
+    """Take the positive class's column. A lone margin favours the label that sorts last."""
+    if outputs.ndim == 2:
+        return outputs[:, column]
+    return outputs if column else -outputs
+
+
 def scores_of(classifier: Any, method: str, features: Any, column: int) -> Array:
-    output = np.asarray(getattr(classifier, method)(features), dtype=float)
-    if output.ndim == 2:
-        return output[:, column]
-    return output if column else -output
+    return binary_scores(outputs_of(classifier, method, features), column)
 
 
-def train(classifier: Any, features: Any, y: ArrayLike, labels: Labels, cv: Any, groups: ArrayLike | None) -> Trained:
+def train(classifier: Any, features: Any, y: ArrayLike, codes: Array, cv: Any, groups: ArrayLike | None) -> Trained:
+    """`codes` numbers each item's class, from 0."""
     from sklearn.utils import indexable
 
     y = np.ravel(y)
@@ -70,58 +78,55 @@ def train(classifier: Any, features: Any, y: ArrayLike, labels: Labels, cv: Any,
     if type(classifier).__name__ == "FrozenEstimator" or isinstance(cv, str):
         if groups is not None:
             raise InputError("groups has no effect on a classifier that is already fitted. Remove it.")
-        return _already_fitted(classifier, features, y, labels)
+        return _already_fitted(classifier, features, y)
     if not hasattr(classifier, "fit"):
         raise _no_scores(classifier)
     (features,) = indexable(features)
-    splits = _splits(cv, features, y, labels.positive, groups)
+    splits = _splits(cv, features, y, codes, groups)
     if is_number(cv) and cv < 1:
         (split,) = splits
-        return _with_held_out_share(classifier, features, y, labels, split)
-    return _with_folds(classifier, features, y, labels, splits)
+        return _with_held_out_share(classifier, features, y, split)
+    return _with_folds(classifier, features, y, splits)
 
 
-def _with_held_out_share(classifier: Any, features: Any, y: Array, labels: Labels, split: Split) -> Trained:
+def _with_held_out_share(classifier: Any, features: Any, y: Array, split: Split) -> Trained:
     """Fit once. The classifier that scored the held-out items scores the test sets too."""
     kept, held_out = split
     fitted, unseen = _fit_part(classifier, features, y, kept, held_out)
     method = methods_of(fitted)[0]
-    scores = scores_of(fitted, method, unseen, labels.column)
-    scored_labels = Labels(labels.positive[held_out], labels.column)
-    return Trained(fitted, method, scores, scored_labels, labels.positive[kept].mean())
+    return Trained(fitted, method, outputs_of(fitted, method, unseen), held_out, kept)
 
 
-def _with_folds(classifier: Any, features: Any, y: Array, labels: Labels, splits: list[Split]) -> Trained:
+def _with_folds(classifier: Any, features: Any, y: Array, splits: list[Split]) -> Trained:
     """Fit on all items for the test sets, and score the folds by the first method that every fit has."""
     from sklearn.base import clone
 
     fitted = clone(classifier).fit(features, y)
     for method in methods_of(fitted):
-        found = _out_of_fold(classifier, method, features, y, splits, labels.column)
+        found = _out_of_fold(classifier, method, features, y, splits)
         if found is not None:
-            rows, scores = found
-            scored_labels = Labels(labels.positive[rows], labels.column)
-            return Trained(fitted, method, scores, scored_labels, labels.positive.mean())
+            rows, outputs = found
+            return Trained(fitted, method, outputs, rows, slice(None))
     raise InputError(
         f"classifier={classifier!r} gives probabilities in some folds and margins in others. "
         "Make it give one kind, or hold out a share, as with cv=0.3."
     )
 
 
-def _already_fitted(classifier: Any, features: Any, y: Array, labels: Labels) -> Trained:
+def _already_fitted(classifier: Any, features: Any, y: Array) -> Trained:
     method = methods_of(classifier)[0]
-    scores = scores_of(classifier, method, features, labels.column)
+    outputs = outputs_of(classifier, method, features)
     if not np.array_equal(getattr(classifier, "classes_", np.unique(y)), np.unique(y)):
         raise InputError(f"The classifier was fitted on the labels {classifier.classes_}. Give y the same labels.")
-    return Trained(classifier, method, scores, labels, None)
+    return Trained(classifier, method, outputs, slice(None), None)
 
 
-def _splits(cv: Any, features: Any, y: Array, positive: Array, groups: ArrayLike | None) -> list[Split]:
+def _splits(cv: Any, features: Any, y: Array, codes: Array, groups: ArrayLike | None) -> list[Split]:
     """Return the rows to train on and the rows to score, for each fit that scores an item for the first time."""
-    rarest = min(positive.sum(), (~positive).sum())
+    rarest = np.bincount(codes).min()
     if is_number(cv) and rarest < max(cv, 2):
         raise InputError(
-            f"cv={cv} needs more than the {rarest} items of the rarer class. Lower cv, or give more items."
+            f"cv={cv} needs more than the {rarest} items of the rarest class. Lower cv, or give more items."
         )
     try:
         proposed = list(_proposed_splits(cv, features, y, groups))
@@ -133,28 +138,32 @@ def _splits(cv: Any, features: Any, y: Array, positive: Array, groups: ArrayLike
     splits = []
     for split in proposed:
         kept, held_out = (everything[np.asarray(rows)] for rows in split)
-        _check_split(cv, kept, held_out, positive, groups)
+        _check_split(cv, kept, held_out, codes, groups)
         # An item's second score would count as a further item, and make the intervals too narrow.
         held_out = held_out[~scored[held_out]]
         scored[held_out] = True
         if len(held_out):
             splits.append((kept, held_out))
-    if _one_class(positive[scored]):
-        raise InputError(f"cv={cv!r:.80} holds out one class only. Hold out more, or give a number of folds.")
+    if few := _too_few_classes(codes, scored):
+        raise InputError(f"cv={cv!r:.80} holds out {few}. Hold out more, or give a number of folds.")
     return splits
 
 
-def _one_class(positive: Array) -> bool:
-    return bool(positive.all() or not positive.any())
+def _too_few_classes(codes: Array, chosen: Array) -> str:
+    """Say how many classes the chosen items hold, unless they hold all."""
+    found, classes = np.count_nonzero(np.bincount(codes[chosen])), codes.max() + 1
+    if found == classes:
+        return ""
+    return "one class only" if classes == 2 else f"only {found} of the {classes} classes"
 
 
-def _check_split(cv: Any, kept: Array, held_out: Array, positive: Array, groups: ArrayLike | None) -> None:
+def _check_split(cv: Any, kept: Array, held_out: Array, codes: Array, groups: ArrayLike | None) -> None:
     if np.isin(held_out, kept).any():
         raise InputError("A split of cv scores items that it trains on. Keep the two parts of each split apart.")
     if groups is not None and not set(np.asarray(groups)[held_out]).isdisjoint(np.asarray(groups)[kept]):
         raise InputError(f"cv={cv!r:.60} puts a group on both sides of a split. Give a number, or a GroupKFold.")
-    if _one_class(positive[kept]):
-        raise InputError(f"cv={cv!r:.80} has a split that trains on one class only. Give stratified splits.")
+    if few := _too_few_classes(codes, kept):
+        raise InputError(f"cv={cv!r:.80} has a split that trains on {few}. Give stratified splits.")
 
 
 def _proposed_splits(cv: Any, features: Any, y: Array, groups: ArrayLike | None) -> Iterable[Split]:
@@ -185,7 +194,7 @@ def _fit_part(classifier: Any, features: Any, y: Array, kept: Array, held_out: A
 
 
 def _out_of_fold(
-    classifier: Any, method: str, features: Any, y: Array, splits: list[Split], column: int
+    classifier: Any, method: str, features: Any, y: Array, splits: list[Split]
 ) -> tuple[Array, Array] | None:
     """Return the scored rows and their scores, or None if a fold's classifier lacks the method.
 
@@ -196,5 +205,5 @@ def _out_of_fold(
         fitted, unseen = _fit_part(classifier, features, y, kept, held_out)
         if not hasattr(fitted, method):
             return None
-        scores.append(scores_of(fitted, method, unseen, column))
+        scores.append(outputs_of(fitted, method, unseen))
     return np.concatenate([held_out for _, held_out in splits]), np.concatenate(scores)

@@ -15,7 +15,9 @@ from simstudy.quantifiers._batch import Validation
 _Z_95 = 1.96
 
 
-def variance_weights(alpha: Array | float, n_test: float, n_pos: float, n_neg: float) -> tuple[Array, Array]:
+def variance_weights(
+    alpha: Array | float, n_test: float, n_pos: Array | float, n_neg: Array | float
+) -> tuple[Array, Array]:
     """Return A and B, the weights of Var⁺g and Var⁻g in a sweep's variance. Known rates have infinite sizes."""
     alpha = np.asarray(alpha)
     return alpha / n_test + alpha**2 / n_pos, (1 - alpha) / n_test + (1 - alpha) ** 2 / n_neg
@@ -30,7 +32,7 @@ class ClassSpread(NamedTuple):
 
     variance: Array
     unseen: Array  # what the scores that a sample of this size may have missed would add to it
-    size: float  # infinite if the rates are known
+    size: float | Array  # infinite if the rates are known
 
     def allowed(self, z: float = _Z_95) -> Array:
         """A higher level must allow for more unseen scores, as in Agresti and Coull's interval."""

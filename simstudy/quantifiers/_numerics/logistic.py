@@ -10,7 +10,7 @@ from simstudy._utils.types import Array
 
 RIDGE = 1e-3  # on standardised features, against the whole log likelihood; it keeps separable classes finite
 _NO_RIDGE = 1e-10  # only keeps a constant feature from making the Hessian singular
-_EDGE = 1e-12  # scores nearer to 0 or 1 count as this far from it
+EDGE = 1e-12  # scores nearer to 0 or 1 count as this far from it
 _TINY = 1e-290  # a spread or a variance below it counts as none
 _MAX_TRIALS = 200
 _LAST_STEP = 1e-5  # Newton's method leaves an error of about its square
@@ -39,7 +39,7 @@ def _odds(scores: Array) -> Array:
     odds = np.empty(scores.shape)
     for row in range(len(scores)):
         for i in range(scores.shape[1]):
-            odds[row, i] = max(scores[row, i], _EDGE) / max(1 - scores[row, i], _EDGE)
+            odds[row, i] = max(scores[row, i], EDGE) / max(1 - scores[row, i], EDGE)
     return odds
 
 
@@ -50,7 +50,7 @@ def _logit(scores: Array) -> Array:
 
 def _features(scores: Array, unit: bool, centre: Array, scale: Array) -> tuple[Array, Array]:
     if unit:
-        return np.log(np.maximum(scores, _EDGE)), np.log(np.maximum(1 - scores, _EDGE))
+        return np.log(np.maximum(scores, EDGE)), np.log(np.maximum(1 - scores, EDGE))
     standard = (scores - centre) * scale
     return standard, standard * standard
 

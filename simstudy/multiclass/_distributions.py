@@ -1,0 +1,187 @@
+"""Quantifiers that fit a mixture of the classes to the whole distribution of the test posteriors."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy._utils.errors import InputError, is_number, one_of
+from simstudy._utils.types import Array
+from simstudy.multiclass._checks import as_shares
+from simstudy.multiclass._interface import Calibrated
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
+from simstudy.multiclass._solvers.mixture import most_likely_shares
+from simstudy.multiclass._solvers.pairs import log_densities, mean_distances
+from simstudy.multiclass._solvers.simplex import best_shares
+from simstudy.quantifiers._base import options
+from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._common.status import Estimates, Status
+
+MAX_PAIR_TERMS = 2 * 10**12  # pairs of items times classes, in one estimate: several minutes
+_BANDWIDTHS = (1e-6, 1e3)
+_NOISE = 1e-13  # that rounding leaves in a mean distance
+
+
+def _check_pairs(name: str, validation: Labelled, others: int) -> None:
+    _, classes, size = validation.posteriors.shape
+    if size * others * classes > MAX_PAIR_TERMS:
+        raise InputError(
+            f"{name} would compare {size:,} by {others:,} items in {classes} classes; the limit of that product is "
+            f"{MAX_PAIR_TERMS:.0e}. Give it a random part of the items, or use OWS."
+        )
+
+
+@options
+class SLD(Calibrated):
+    """The shares that maximise the likelihood, given posteriors (Saerens, Latinne and Decaestecker).
+
+    It is the limit of their EM algorithm, found by Newton's method.
+
+    Parameters
+    ----------
+    prior : array_like, optional
+        The shares under which uncalibrated scores are posteriors, in the order of ``classes_``. By default those of the
+        validation set or, after `fit`, of the training set.
+    calibrate
+        As for `CC`.
+
+    References
+    ----------
+    Saerens, M., Latinne, P. and Decaestecker, C. (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities: a simple procedure. Neural Computation, 14(1), 21-41.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import SLD
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]
+    >>> SLD().fit_scores([a, b, c], ["a", "b", "c"]).aggregate(9 * [a] + 9 * [b] + 2 * [c]).round(3).tolist()
+    [0.5, 0.5, 0.0]
+    """
+
+    prior: Any = None
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if self.prior is None:
+            return
+        if not as_shares("prior", self.prior).all():
+            raise InputError(f"prior={self.prior!s:.60} holds a 0. Give every class a share above 0.")
+        if self.calibrate != "none":
+            raise InputError("prior has no effect on calibrated posteriors. Remove it, or set calibrate='none'.")
+
+    def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Fit as any `Quantifier` does, and warn if the classifier's training shares are unknown."""
+        super().fit(X, y, groups=groups)
+        if self._validation.training_shares is None and self.prior is None and self.calibrate == "none":
+            self._warn(
+                "SLD assumes that the classifier was trained at the validation shares. If it was not, the estimates "
+                "are wrong: give its training shares as prior, or set calibrate='bcts'."
+            )
+        return self
+
+    @property
+    def _needs_probabilities(self) -> bool:
+        return self.calibrate == "none"
+
+    @property
+    def _needs_all_classes(self) -> bool:
+        return self.prior is None
+
+    def _check_sample(self, validation: Labelled) -> None:
+        super()._check_sample(validation)
+        self._prior_of(validation)
+
+    def _prior_of(self, validation: Labelled) -> Array:
+        if self.prior is not None:
+            return as_shares("prior", self.prior, len(validation.counts))
+        return validation.shares if validation.training_shares is None else validation.training_shares
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        return Estimates(*most_likely_shares(batch.test, 1 / self._prior_of(batch.validation)))
+
+
+@options
+class KDEy(Calibrated):
+    """KDEy-ML: the shares that maximise the likelihood, given a kernel density of each class's posteriors.
+
+    Parameters
+    ----------
+    bandwidth : float
+        The standard deviation of a Gaussian kernel on each coordinate.
+    calibrate
+        As for `CC`.
+
+    References
+    ----------
+    Moreo, A., González, P. and del Coz, J. J. Kernel density estimation for multiclass quantification.
+    arXiv:2401.00490.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import KDEy
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> KDEy().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
+    [0.5, 0.25, 0.25]
+    """
+
+    bandwidth: float = 0.1
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        least, most = _BANDWIDTHS
+        if not (is_number(self.bandwidth) and least <= self.bandwidth <= most):
+            raise InputError(
+                f"bandwidth={self.bandwidth!r} is not allowed. Give a number from {least:g} to {most:g}, such as 0.1."
+            )
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        validation = batch.validation
+        _check_pairs("KDEy", validation, batch.test.shape[2])
+        logs = log_densities(validation.posteriors, validation.ends, batch.test, float(self.bandwidth))
+        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return Estimates(*most_likely_shares(likelihoods, np.ones(len(validation.counts))))
+
+
+@options
+class EDy(Calibrated):
+    """The mixture of the classes that has the least energy distance from the test posteriors.
+
+    Parameters
+    ----------
+    distance : {"euclidean", "manhattan"}
+        Between two items' posteriors.
+    calibrate
+        As for `CC`.
+
+    References
+    ----------
+    Kawakubo, H., du Plessis, M. C. and Sugiyama, M. (2016). Computationally efficient class-prior estimation under
+    class balance change using energy distance. IEICE Transactions on Information and Systems, 99(1), 176-186.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import EDy
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> EDy().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
+    [0.5, 0.25, 0.25]
+    """
+
+    distance: str = "euclidean"
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        one_of("distance", self.distance, ("euclidean", "manhattan"))
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        validation, manhattan = batch.validation, self.distance == "manhattan"
+        _check_pairs("EDy", validation, max(batch.test.shape[2], validation.posteriors.shape[2]))
+        to_test = mean_distances(validation.posteriors, validation.ends, batch.test, manhattan).mean(axis=2)
+        shares = best_shares(-_between_classes(validation, manhattan), -to_test, _NOISE)
+        return share_estimates(shares, Status.NOT_UNIQUE)
+
+
+@shared
+def _between_classes(validation: Labelled, manhattan: bool) -> Array:
+    posteriors = validation.posteriors
+    means = validation.class_means(mean_distances(posteriors, validation.ends, posteriors, manhattan))
+    return np.ascontiguousarray(means + means.swapaxes(1, 2)) / 2  # the two differ by rounding

@@ -1,0 +1,332 @@
+"""Quantifiers that take the test mean q of some features of the posteriors, and may adjust it.
+
+Column k of M is the features' mean in validation class k, so under prior shift q is near Mp.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simstudy._utils.errors import one_of
+from simstudy._utils.types import Array
+from simstudy.multiclass._class_intervals import Influences
+from simstudy.multiclass._interface import Calibrated
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, by_class, share_estimates
+from simstudy.multiclass._solvers.matrices import inverses, products_of_rows
+from simstudy.multiclass._solvers.simplex import best_shares
+from simstudy.quantifiers._base import options
+from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._common.status import Estimates, Status
+
+FeatureMap = Callable[[Array, Labelled], Array]  # posteriors to features of the same shape, which lie in [0, 1]
+
+_LEAST_SHARE = 0.04  # of 1/K. OWS holds the shares at this or more when it finds its weights.
+_UPDATES = 2
+_NOISE = 1e-26  # the squared distance that rounding can put between equal class means
+
+
+def _as_they_are(posteriors: Array, validation: Labelled) -> Array:
+    return posteriors
+
+
+def _largest(posteriors: Array, validation: Labelled) -> Array:
+    """A tie goes to the first class."""
+    return (posteriors.argmax(axis=1)[:, None] == np.arange(posteriors.shape[1])[:, None]).astype(float)
+
+
+def _above_shares(posteriors: Array, validation: Labelled) -> Array:
+    return (posteriors >= validation.shares[:, None]).astype(float)
+
+
+@shared
+def _class_matrices(validation: Labelled, features: FeatureMap) -> Array:
+    return validation.class_means(features(validation.posteriors, validation))
+
+
+@shared
+def _test_means(batch: PosteriorBatch, features: FeatureMap) -> Array:
+    return features(batch.test, batch.validation).mean(axis=2)
+
+
+def _centred(matrices: Array) -> tuple[Array, Array]:
+    """Return the columns' mean and their deviations from it. Products of those keep the digits of weak posteriors."""
+    centres = matrices.mean(axis=2, keepdims=True)
+    return centres, matrices - centres
+
+
+def _nearest_on_simplex(matrices: Array, means: Array) -> Estimates:
+    centres, deviations = _centred(matrices)
+    transposed = by_class(deviations)
+    linears = products_of_rows(transposed, means[:, :, None] - centres).reshape(means.shape)
+    return share_estimates(best_shares(products_of_rows(transposed, deviations), linears, _NOISE), Status.NOT_UNIQUE)
+
+
+@np.errstate(invalid="ignore")
+def _by_inverse(matrices: Array, means: Array) -> Estimates:
+    shares = products_of_rows(inverses(matrices), means[:, :, None].copy()).reshape(means.shape).clip(0, None)
+    totals = shares.sum(axis=1)
+    estimates = share_estimates(shares / totals[:, None], Status.NOT_UNIQUE)
+    estimates.status[totals == 0] = Status.ALL_ZERO
+    return estimates
+
+
+@np.errstate(all="ignore")
+def _least_squares_shares(matrices: Array, samples: list[Array]) -> list[Array]:
+    """Return for each item the p with a sum of 1, but any signs, that brings Mp nearest to its features."""
+    centres, deviations = _centred(matrices)
+    scales = np.abs(deviations).max(axis=(1, 2), keepdims=True)
+    transposed = by_class(deviations / scales**2)
+    # The 1 fills the one direction that the deviations leave out: that of a change in the sum.
+    maps = products_of_rows(inverses(products_of_rows(transposed, deviations) + 1), transposed)
+    return [products_of_rows(maps, features - centres) + 1 / matrices.shape[1] for features in samples]
+
+
+class Linear(Calibrated):
+    """Its features are a fixed function of each item's posteriors."""
+
+    _features: FeatureMap
+
+    def _influences_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
+        """Return what each item of a large calibrated set adds to the estimate, in a study with these sizes."""
+        return type(self)._features(validation.posteriors, validation)
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        return share_estimates(_test_means(batch, type(self)._features), Status.NO_VALUE)
+
+    @property
+    def _needs_all_classes(self) -> bool:
+        return self.calibrate != "none"
+
+
+@options
+class CC(Linear):
+    """Classify and count: the share of the items whose largest posterior is each class's. Biased under shift.
+
+    A tie goes to the first class.
+
+    Parameters
+    ----------
+    calibrate : {"none", "bcts"}
+        Take the posteriors s as they are, or replace them by softmax(a log s + b), with the a and b that give the
+        validation set the least log loss (bias-corrected temperature scaling).
+
+    References
+    ----------
+    Forman, G. (2008). Quantifying counts and costs via classification. Data Mining and Knowledge Discovery, 17(2),
+    164-206.
+
+    Alexandari, A., Kundaje, A. and Shrikumar, A. (2020). Maximum likelihood with bias-corrected calibration is
+    hard-to-beat at label shift adaptation. ICML, PMLR 119, 222-232.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import CC
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> CC().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).tolist()
+    [0.5, 0.25, 0.25]
+    """
+
+    _features = _largest
+
+
+@options
+class PCC(Linear):
+    """Probabilistic classify and count: the mean posterior. Biased under shift. It takes the options of `CC`.
+
+    References
+    ----------
+    Bella, A., Ferri, C., Hernández-Orallo, J. and Ramírez-Quintana, M. J. (2010). Quantification via probability
+    estimators. IEEE International Conference on Data Mining, 737-742.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import PCC
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> PCC().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
+    [0.525, 0.25, 0.225]
+    """
+
+    _features = _as_they_are
+
+    @property
+    def _needs_probabilities(self) -> bool:
+        return self.calibrate == "none"
+
+
+@options
+class Adjusted(Linear):
+    """Finds the shares p for which Mp is q, or as near to it as shares can be."""
+
+    solver: str = "simplex"
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        one_of("solver", self.solver, ("simplex", "inverse"))
+
+    @property
+    def _needs_all_classes(self) -> bool:
+        return True
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        features = type(self)._features
+        return self._solved(_class_matrices(batch.validation, features), _test_means(batch, features))
+
+    def _solved(self, matrices: Array, means: Array) -> Estimates:
+        return (_nearest_on_simplex if self.solver == "simplex" else _by_inverse)(matrices, means)
+
+    def _influences(self, batch: PosteriorBatch) -> Influences:
+        batch = self._calibrated(batch)
+        samples = batch.validation.posteriors, batch.test
+        return self._influences_of(batch.validation, *(type(self)._features(own, batch.validation) for own in samples))
+
+    def _influences_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
+        features = self._features_at(validation, shares, n_test, counts)
+        of_mixture = (validation.class_means(features) * shares).sum(axis=2, keepdims=True)
+        return self._influences_of(validation, features, of_mixture).validation
+
+    def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
+        return type(self)._features(validation.posteriors, validation)
+
+    @np.errstate(all="ignore")
+    def _influences_of(self, validation: Labelled, features: Array, test_features: Array) -> Influences:
+        matrices = validation.class_means(features)
+        if self.solver == "simplex":
+            return Influences(*_least_squares_shares(matrices, [features, test_features]))
+        inverse = inverses(matrices)
+        samples = [products_of_rows(inverse, own) for own in (features, test_features)]
+        # Rescaling matters for FM alone, whose features have no fixed sum.
+        shares = samples[1].mean(axis=2, keepdims=True)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return Influences(*(own - shares * (own.sum(axis=1, keepdims=True) - 1) for own in samples))
+
+
+@options
+class ACC(Adjusted):
+    """The adjusted count: the shares that best explain `CC`'s counts, given each validation class's counts.
+
+    Parameters
+    ----------
+    solver : {"simplex", "inverse"}
+        Least squares over all vectors of shares; or the solution of the linear equations, with negative shares set to 0
+        and the rest rescaled.
+    calibrate
+        As for `CC`.
+
+    References
+    ----------
+    Forman, G. (2008). Quantifying counts and costs via classification. Data Mining and Knowledge Discovery, 17(2),
+    164-206.
+
+    Examples
+    --------
+    Half of class b is taken for class a:
+
+    >>> from simstudy.multiclass import ACC
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> ACC().fit_scores([a, a, b, c], ["a", "b", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
+    [0.25, 0.5, 0.25]
+    """
+
+    _features = _largest
+
+
+@options
+class PACC(Adjusted):
+    """The shares that best explain the mean posterior, given each class's. It takes the options of `ACC`.
+
+    References
+    ----------
+    Bella, A., Ferri, C., Hernández-Orallo, J. and Ramírez-Quintana, M. J. (2010). Quantification via probability
+    estimators. IEEE International Conference on Data Mining, 737-742.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import PACC
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> PACC().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
+    [0.5, 0.25, 0.25]
+    """
+
+    _features = _as_they_are
+
+
+@options
+class FM(Adjusted):
+    """Friedman's method: `ACC` on how often each posterior reaches its class's validation share, with its options.
+
+    References
+    ----------
+    Friedman, J. H. (2015). Detecting and dealing with concept drift. Technical report.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import FM
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.4, 0.5, 0.1], [0.2, 0.2, 0.6]
+    >>> FM().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
+    [0.5, 0.25, 0.25]
+    """
+
+    _features = _above_shares
+
+
+@options
+class OWS(Adjusted):
+    """The optimally weighted sweep: `PACC` on calibrated posteriors, under the prior that gives the least variance.
+
+    It stays consistent when the calibration model is wrong. It takes the options of `ACC`, but calibrates by default.
+
+    References
+    ----------
+    The manual, ``docs/multiclass.md``, defines it. It is a ratio estimator:
+
+    Vaz, A. F., Izbicki, R. and Stern, R. B. (2019). Quantification under prior probability shift: the ratio estimator
+    and its extensions. Journal of Machine Learning Research, 20(79), 1-33.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from simstudy.multiclass import OWS
+    >>> rng = np.random.default_rng(0)
+    >>> a, b, c = (rng.dirichlet(1 + 2 * own, 200) for own in np.eye(3))
+    >>> sweep = OWS().fit_scores(np.vstack([a, b, c]), np.repeat(["a", "b", "c"], 200))
+    >>> sweep.aggregate(np.vstack([a, a, b, c])).round(3).tolist()
+    [0.5, 0.25, 0.25]
+    >>> low, high = sweep.interval(np.vstack([a, a, b, c]))
+    >>> bool(low[0] < 0.5 < high[0])
+    True
+    """
+
+    calibrate: str = "bcts"
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        return self._settled(batch)[0]
+
+    def _influences(self, batch: PosteriorBatch) -> Influences:
+        batch = self._calibrated(batch)
+        return self._influences_of(batch.validation, *self._settled(batch)[1])
+
+    def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
+        return _reweighted(validation.posteriors, _best_weights(shares[None], n_test, counts) / validation.shares)
+
+    def _settled(self, batch: PosteriorBatch) -> tuple[Estimates, list[Array]]:
+        """Return the estimates, and the last features of the validation set and the test sets."""
+        validation, (rows, classes, n_test) = batch.validation, batch.test.shape
+        shares = np.full((rows, classes), 1 / classes)
+        for _ in range(1 + _UPDATES):
+            weights = _best_weights(shares, n_test, validation.counts) / validation.shares
+            features = [_reweighted(posteriors, weights) for posteriors in (validation.posteriors, batch.test)]
+            estimates = self._solved(validation.class_means(features[0]), features[1].mean(axis=2))
+            shares = np.where(np.isnan(estimates.value), shares, estimates.value)
+        return estimates, features
+
+
+def _best_weights(shares: Array, n_test: int, counts: Array) -> Array:
+    """Return the weight that each class's variance has in that of the estimate."""
+    held = np.maximum(shares, _LEAST_SHARE / len(counts))
+    return held / n_test + held**2 / counts
+
+
+def _reweighted(posteriors: Array, weights: Array) -> Array:
+    weighted = posteriors * weights[:, :, None]
+    weighted /= weighted.sum(axis=1, keepdims=True)
+    return weighted

@@ -1,0 +1,95 @@
+"""A binary quantifier on each class in turn."""
+
+from typing import Any
+
+import numpy as np
+
+from simstudy import quantifiers as binary
+from simstudy._utils.errors import InputError
+from simstudy.multiclass._interface import Calibrated
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
+from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._common.status import OK, Estimates, Status
+from simstudy.quantifiers._runner import Runner
+
+_DEFAULT_CV = 5
+
+
+class OneVsRest(Calibrated):
+    """A binary quantifier on each column of the posteriors. Its estimates are clipped, and rescaled to sum to 1.
+
+    With more than two classes it is biased even in large samples, as the rest is itself a mixture that shifts. It is
+    undefined if the binary quantifier is so for any class.
+
+    Parameters
+    ----------
+    quantifier : simstudy.quantifiers.Quantifier
+        Such as ``MS()``.
+    classifier, cv
+        As for any `Quantifier`. Without a classifier, `fit` takes the binary quantifier's. It trains one for all classes.
+    calibrate
+        As for `CC`.
+
+    References
+    ----------
+    Forman, G. (2008). Quantifying counts and costs via classification. Data Mining and Knowledge Discovery, 17(2),
+    164-206.
+
+    Examples
+    --------
+    >>> from simstudy.multiclass import OneVsRest
+    >>> from simstudy.quantifiers import TAC
+    >>> a, b, c = [0.8, 0.1, 0.1], [0.3, 0.6, 0.1], [0.2, 0.2, 0.6]
+    >>> OneVsRest(TAC()).fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).tolist()
+    [0.5, 0.25, 0.25]
+    """
+
+    def __init__(
+        self, quantifier: Any, classifier: Any = None, *, cv: Any = _DEFAULT_CV, calibrate: str = "none"
+    ) -> None:
+        self.quantifier = quantifier
+        super().__init__(classifier, cv=cv, calibrate=calibrate)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        if not isinstance(self.quantifier, binary.Quantifier):
+            raise InputError(
+                f"quantifier={self.quantifier!r:.60} is not allowed. Give one from simstudy.quantifiers, such as MS()."
+            )
+        runner = Runner(self.quantifier)
+        if runner.needs_base:
+            raise InputError(f"{self.quantifier!r} needs a base sample, which OneVsRest lacks. Choose another.")
+        for name, value in runner.study_only_options().items():
+            raise InputError(f"{name}={value!r} needs the truth about two classes. Choose another value for OneVsRest.")
+
+    @property
+    def _needs_probabilities(self) -> bool:
+        return self.calibrate == "none" and Runner(self.quantifier).needs_unit()
+
+    def _training_options(self) -> tuple[Any, Any]:
+        if self.classifier is not None:
+            return self.classifier, self.cv
+        return self.quantifier.classifier, self.quantifier.cv if self.cv == _DEFAULT_CV else self.cv
+
+    @np.errstate(invalid="ignore")
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        runner = Runner(self.quantifier)
+        parts = [runner.estimate(_binary_batch(batch, label)) for label in range(batch.test.shape[1])]
+        shares = np.column_stack([part.value for part in parts]).clip(0, 1)
+        estimates = share_estimates(shares / shares.sum(axis=1, keepdims=True), Status.ALL_ZERO)
+        for part in parts:
+            np.copyto(estimates.status, part.status, where=part.status != OK)
+        return estimates
+
+
+@shared
+def _binary_validation(validation: Labelled, label: int) -> Validation:
+    scores, is_own = validation.posteriors[:, label], validation.labels == label
+    pos, neg = (np.sort(scores.compress(chosen, axis=1).clip(0, 1)) for chosen in (is_own, ~is_own))
+    training_share = None if validation.training_shares is None else validation.training_shares[label]
+    return Validation(pos, neg, True, training_share=training_share)
+
+
+@shared
+def _binary_batch(batch: PosteriorBatch, label: int) -> Batch:
+    return Batch(_binary_validation(batch.validation, label), np.sort(batch.test[:, label].clip(0, 1)))

@@ -1,0 +1,134 @@
+"""The posteriors that quantifiers work on. They lie by row, class and item, so that loops run along the items."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy._utils.types import Array
+from simstudy.multiclass._solvers.bcts import fit_scaling
+from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._common.status import OK, Estimates
+from simstudy.quantifiers._numerics.logistic import EDGE
+
+
+@dataclass(eq=False)
+class Labelled:
+    """Validation posteriors, with the items of one class after another: a row per replication, or one for all."""
+
+    posteriors: Array
+    counts: Array  # per class, alike in all rows
+    unit: bool = True  # False if they were made of margins, and so are no probabilities
+    training_shares: Array | None = None
+    stands_for: Array | None = None  # the classes' shares, if the counts are not in proportion to them
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def shares(self) -> Array:
+        return self.counts / self.counts.sum() if self.stands_for is None else self.stands_for
+
+    @property
+    def labels(self) -> Array:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @property
+    def ends(self) -> Array:
+        return self.counts.cumsum()
+
+    @property
+    def lacks_a_class(self) -> bool:
+        return not self.counts.all()
+
+    def class_means(self, values: Array) -> Array:
+        """Average along the last axis, from the items to the classes."""
+        return np.add.reduceat(values, self.ends - self.counts, axis=-1) / self.counts
+
+    def class_variances(self, values: Array) -> Array:
+        deviations = values - np.repeat(self.class_means(values), self.counts, axis=-1)
+        return self.class_means(deviations**2) * self.counts / np.maximum(self.counts - 1, 1)
+
+    def holding(self, posteriors: Array) -> "Labelled":
+        """Return a set of the same labels with other posteriors."""
+        return replace(self, posteriors=posteriors, memo={})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "memo": {}}
+
+
+@dataclass(eq=False)
+class PosteriorBatch:
+    """Test sets of one size, a row each, with their validation posteriors."""
+
+    validation: Labelled
+    test: Array
+    truth: Array | None = None  # a vector per row
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    def row(self, index: int) -> "PosteriorBatch":
+        validation = self.validation
+        if len(validation.posteriors) > 1:
+            validation = validation.holding(validation.posteriors[index][None])
+        return PosteriorBatch(validation, self.test[index][None])
+
+    def unstacked(self, cells: int) -> Iterator["PosteriorBatch"]:
+        """A batch of posteriors always belongs to one cell."""
+        assert cells == 1
+        yield self
+
+
+def by_class(posteriors: Array) -> Array:
+    """Turn posteriors with a line per item into ones with a line per class."""
+    return np.ascontiguousarray(np.swapaxes(posteriors, -1, -2))
+
+
+def labelled_from(posteriors: Array, labels: Array, **more: Any) -> Labelled:
+    """Take one set's posteriors, by class and item, and each item's class number."""
+    ordered = posteriors.take(np.argsort(labels, kind="stable"), axis=1)
+    return Labelled(ordered[None], np.bincount(labels, minlength=len(posteriors)), **more)
+
+
+def share_estimates(shares: Array, reason: int) -> Estimates:
+    """Attach a reason to the rows that are not finite throughout, and make them NaN."""
+    defined = np.isfinite(shares).all(axis=1)
+    return Estimates(np.where(defined[:, None], shares, np.nan), np.where(defined, OK, reason).astype(np.uint8))
+
+
+def softmax(logits: Array, axis: int) -> Array:
+    weights = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    weights /= weights.sum(axis=axis, keepdims=True)
+    return weights
+
+
+class _Scaling(NamedTuple):
+    slopes: Array
+    biases: Array
+    failed: Array
+
+    def applied(self, posteriors: Array) -> Array:
+        return softmax(self.slopes * np.log(np.maximum(posteriors, EDGE)) + self.biases, axis=1)
+
+
+@shared
+def _scaling(validation: Labelled) -> _Scaling:
+    """A row whose fit fails gets flat posteriors, which the kernels can take."""
+    weights = np.repeat(validation.shares * validation.counts.sum() / validation.counts, validation.counts)
+    fitted = fit_scaling(np.log(np.maximum(validation.posteriors, EDGE)), validation.labels, weights)
+    coefficients = np.nan_to_num(fitted)[:, :, None]
+    return _Scaling(coefficients[:, -1:], coefficients[:, :-1], np.isnan(fitted).any(axis=1))
+
+
+def scaling_failed(validation: Labelled) -> Array:
+    return _scaling(validation).failed
+
+
+@shared
+def scaled_validation(validation: Labelled) -> Labelled:
+    """Return the set after BCTS. Its posteriors are probabilities under its own shares."""
+    posteriors = _scaling(validation).applied(validation.posteriors)
+    return Labelled(posteriors, validation.counts, stands_for=validation.stands_for)
+
+
+@shared
+def scaled_batch(batch: PosteriorBatch) -> PosteriorBatch:
+    return PosteriorBatch(scaled_validation(batch.validation), _scaling(batch.validation).applied(batch.test))
