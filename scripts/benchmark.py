@@ -21,6 +21,7 @@ PARTS = {
     "factors": parts.distortions,
     "classifier": parts.classifier,
     "peers": parts.peers,
+    "classes": parts.many_classes,
     "extras": parts.theory_and_figures,
     "scale": parts.scale,
     "gil": parts.gil,

@@ -1,13 +1,14 @@
 """The parts of the benchmark. Each yields rows of its table."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import venv
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -119,25 +120,47 @@ def classifier() -> Iterator[Row]:
         yield Row(f"`retraining` with a {name}, over scikit-learn alone", ours / theirs, 1.2)
 
 
-def peers() -> Iterator[Row]:
-    def timed(python: object, library: str) -> dict[str, float]:
-        command = [str(python), str(Path(__file__).with_name("ms2.py")), library]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+def _in_each_library(script: str) -> list[dict[str, Any]]:
+    """Run a script for simstudy and then each peer, in three rounds, with one thread. Return what it prints."""
+
+    def timed(python: object, library: str) -> Any:
+        command = [str(python), str(Path(__file__).with_name(script)), library]
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return json.loads(subprocess.run(command, capture_output=True, check=True, env=one_thread).stdout)
 
     with tempfile.TemporaryDirectory() as folder:
         venv.create(folder, with_pip=True)
         python = Path(folder, "bin", "python")
         subprocess.run([python, "-m", "pip", "install", *PEERS], capture_output=True, check=True)
         libraries = {"simstudy": sys.executable, "quapy": python, "mlquantify": python}
-        rounds = [{library: timed(where, library) for library, where in libraries.items()} for _ in range(3)]
+        return [{library: timed(where, library) for library, where in libraries.items()} for _ in range(3)]
+
+
+def peers() -> Iterator[Row]:
+    rounds = _in_each_library("ms2.py")
     if np.ptp([result["estimate"] for result in rounds[0].values()]) > 0.01:
         sys.exit(f"The libraries do not compute the same thing: {rounds[0]}")
     for key, work, least in (
         ("single", "MS2 on one sample", 3),
         ("batch", "MS2 per test set, in a batch of 5,000", 20),
     ):
-        ours, *theirs = (min(results[library][key] for results in rounds) for library in libraries)
+        ours, *theirs = (min(results[library][key] for results in rounds) for library in rounds[0])
         yield Row(f"{work}: speed over the faster peer's", min(theirs) / ours, least, at_least=True)
+
+
+def many_classes() -> Iterator[Row]:
+    rounds = _in_each_library("many_classes.py")
+    for case in rounds[0]["simstudy"]:
+        if np.ptp([results[case]["estimate"] for results in rounds[0].values()], axis=0).max() > 0.02:
+            sys.exit(f"The libraries do not compute the same thing for {case}.")
+        method, classes = case.split()
+        least = {"PACC": 30, "KDEy": 5, "SLD": 1 if classes == "28" else 2}[method]
+        ours, *theirs = (min(results[library][case]["seconds"] for results in rounds) for library in rounds[0])
+        work = f"{method} per test set in a batch, {classes} classes: speed over the faster peer's"
+        yield Row(work, min(theirs) / ours, least, at_least=True)
+    study = ("+experiment=multiclass", "quantifiers=[PACC,SLD,OWS]", *BARE)
+    once, tenfold = study_cost(*study, "replications=4000"), cost(*study, "replications=40000")
+    yield Row("Three classes, ten times the replications: peak memory", tenfold.megabytes / once.megabytes, 1.3)
 
 
 def theory_and_figures() -> Iterator[Row]:
