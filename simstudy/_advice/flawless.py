@@ -43,8 +43,8 @@ class _FlawlessSampler:
         validation = self._validation(population, first["n_val"], first["val_prevalence"], first.get("label_noise", 0))
         without_validation = [{**cell, "n_val": 0, "label_noise": 0} for cell in cells]
         for drawn in self._sampler.batches(without_validation, replications, with_base):
-            batch: Batch = replace(drawn.batch, validation=validation)
-            yield drawn._replace(batch=batch)
+            assert isinstance(drawn.batch, Batch)
+            yield drawn._replace(batch=replace(drawn.batch, validation=validation))
 
 
 def _validation_of(population: Population, size: int, share: float, label_noise: float) -> Validation:

@@ -22,6 +22,7 @@ from simstudy._store.pieces import Failure
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
 from simstudy.quantifiers import OWS
+from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._runner import Runner
 
 _LEAST_PER_CLASS = 2
@@ -194,7 +195,7 @@ def _size_in_theory(flawless: Design, goal: Goal) -> float:
     sampler, grid, sizes = flawless.scenario.sampler(flawless.seed), flawless.grid, []
     for cell in grid.cells_over(list(grid)):
         drawn = next(sampler.batches([cell], range(1), with_base=False))
-        assert isinstance(drawn, Drawn)
+        assert isinstance(drawn, Drawn) and isinstance(drawn.batch, Batch)
         linear = Runner(OWS()).linear_estimate(drawn.batch)
         of_pos, of_neg = linear.pos.variance.item(), linear.neg.variance.item()
         alpha, share = cell["prevalence"], cell["val_prevalence"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from simstudy._config.destinations import figure_file, table_file
 
 HELP = """keys:
-  validation=FILE     labelled scores: CSV, TSV, Excel or Parquet
+  validation=FILE     labelled scores: CSV, TSV, Excel or Parquet. For many classes, a column named after each
   test=PATH           unlabelled scores: a file, a folder, or a pattern such as 'sets/*.csv'
   by=COLUMN           an estimate for each group of one test file, and the change from each to the next
   order=natural       of the groups; file keeps the order in which they first appear
@@ -22,6 +22,7 @@ HELP = """keys:
 """
 _FIRST_COLUMNS = ["test", "quantifier", "estimate", "low", "high", "status"]
 COLUMNS = [*_FIRST_COLUMNS, "group", "recommended", "note"]
+CLASS_COLUMNS = [*COLUMNS, "category"]  # from posteriors, with a row per class
 CHANGE_COLUMNS = ["test", "quantifier", "from_group", "to_group", "change", "low", "high", "note"]
 _EARLIER_COLUMNS = [_FIRST_COLUMNS, [*_FIRST_COLUMNS, "note"]]
 
@@ -55,7 +56,7 @@ class Destinations(NamedTuple):
 
     @classmethod
     def of(cls, config: QuantifyKeys) -> "Destinations":
-        estimates, changes = table_file(config.output, "estimates", [COLUMNS, *_EARLIER_COLUMNS]), None
+        estimates, changes = table_file(config.output, "estimates", [COLUMNS, CLASS_COLUMNS, *_EARLIER_COLUMNS]), None
         if estimates and config.by is not None:
             changes = table_file(estimates.with_stem(f"{estimates.stem}-changes"), "changes", [CHANGE_COLUMNS])
         return cls(estimates, changes, figure_file(config.figure))

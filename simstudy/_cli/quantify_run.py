@@ -18,6 +18,7 @@ from simstudy._engine.cluster import Cluster
 from simstudy._io.score_files import ScoreFormat, score_files
 from simstudy._store.folder import save_table
 from simstudy._utils.errors import InputError, one_of, share, true_or_false, whole_number
+from simstudy._utils.types import Array
 from simstudy._workflows.panel import Panel
 from simstudy._workflows.quantifying import Change, Quantifying, Verdict
 from simstudy.quantifiers._common.cautions import about_validation
@@ -35,27 +36,46 @@ def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, Trying]:
     return spec, Trying(trials, seed, sampling, clip, Cluster().local_workers())
 
 
-def _read(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
+def with_warnings(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
     """Return a file's scores, and the warnings that reading it gave."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         scores = reader(*arguments)
     return scores, [str(warning.message) for warning in caught]
 
 
+def _format_of(config: QuantifyKeys) -> ScoreFormat:
+    return ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)
+
+
+def labelled_scores(config: QuantifyKeys) -> tuple[dict[str, Array], list[str]]:
+    return with_warnings(_format_of(config).labelled, Path(config.validation).expanduser())
+
+
+def files_to_estimate(config: QuantifyKeys, destinations: Destinations) -> list[Path]:
+    paths = score_files(config.test)
+    if paths != [Path(config.test).expanduser()]:  # a folder may hold the other files too
+        others = {Path(path).expanduser().resolve() for path in [config.validation, config.base, *destinations] if path}
+        paths = [path for path in paths if path.resolve() not in others] or paths
+    if config.by is not None and len(paths) > 1:
+        raise InputError(f"by is for one test file, and test={config.test} names {len(paths):,}. Give one.")
+    return paths
+
+
 class QuantifyRun:
     def __init__(
         self,
         config: QuantifyKeys,
+        labelled: tuple[dict[str, Array], list[str]],
         components: Mapping[str, Component],
         destinations: Destinations,
         spec: IntervalSpec,
         trying: Trying,
     ) -> None:
         self._config, self._to = config, destinations
-        self._files = ScoreFormat(config.score_column, config.label_column, config.pos_label, config.encoding)
+        self._files = _format_of(config)
         self._inputs = [Path(name).expanduser() for name in (config.validation, config.base) if name]
-        classes, self._for_all = _read(self._files.labelled, self._inputs[0])
-        base, self._about_base = _read(self._files.unlabelled, self._inputs[1]) if config.base else (None, [])
+        classes, self._for_all = labelled
+        base, self._about_base = with_warnings(self._files.unlabelled, self._inputs[1]) if config.base else (None, [])
         self._pos, self._neg = classes.values()
         self._panel = Panel(components, self._pos, self._neg, base)
         if config.quantifiers != "all" and len(self._panel.runners) < len(components):
@@ -68,11 +88,9 @@ class QuantifyRun:
 
     def carry_out(self) -> int:
         """Return the exit status."""
-        paths = self._test_files()
-        if self._config.by is not None and len(paths) > 1:
-            raise InputError(f"by is for one test file, and test={self._config.test} names {len(paths):,}. Give one.")
+        paths = files_to_estimate(self._config, self._to)
         for path in paths[1:]:  # a bad file stops the run before the work, without holding all in memory
-            _read(self._files.unlabelled, path)
+            with_warnings(self._files.unlabelled, path)
         for caution in self._for_all + self._about_base:
             warn(caution)
         if self._config.by is None:
@@ -81,16 +99,9 @@ class QuantifyRun:
             self._by_group(paths[0], self._config.by)
         return int(any(record[COLUMNS.index("status")] == "failed" for record in self._records))
 
-    def _test_files(self) -> list[Path]:
-        paths = score_files(self._config.test)
-        if paths == [Path(self._config.test).expanduser()]:
-            return paths
-        others = {path.resolve() for path in [*self._inputs, *self._to] if path}  # a folder may hold them too
-        return [path for path in paths if path.resolve() not in others] or paths
-
     def _by_file(self, paths: Sequence[Path]) -> None:
         for path in paths:
-            test, for_file = _read(self._files.unlabelled, path)
+            test, for_file = with_warnings(self._files.unlabelled, path)
             verdict = self._quantifying.of_one(np.sort(test))
             if verdict.misfit:
                 for_file.append(f"{path} {verdict.misfit}")
@@ -107,10 +118,13 @@ class QuantifyRun:
 
         for number, path in enumerate(paths, 1):
             target = figure if len(paths) == 1 else figure.with_stem(f"{figure.stem}-{number}")
-            _save(sweep_anatomy(self._pos, self._neg, _read(self._files.unlabelled, path)[0], note=path.name), target)
+            _save(
+                sweep_anatomy(self._pos, self._neg, with_warnings(self._files.unlabelled, path)[0], note=path.name),
+                target,
+            )
 
     def _by_group(self, path: Path, column: str) -> None:
-        groups, for_file = _read(self._files.grouped, path, column, self._config.order == "natural")
+        groups, for_file = with_warnings(self._files.grouped, path, column, self._config.order == "natural")
         found, changes = self._quantifying.of_groups(list(groups.values()), progress=True)
         verdicts = dict(zip(groups, found, strict=True))
         lines = quantify_output.lines_of_groups(column, verdicts, changes, self._config.level, self._basis)

@@ -53,5 +53,5 @@ def _print_part(part: Part, reader: Reader) -> None:
 
 
 def _has_broken_plugin(summary: xr.Dataset) -> bool:
-    planned = summary.truth.size * summary.attrs["replications"]
+    planned = summary.n_ok.size // summary.sizes["quantifier"] * summary.attrs["replications"]
     return any(reasons.get("failed") == planned for reasons in json.loads(summary.attrs["undefined_reasons"]).values())

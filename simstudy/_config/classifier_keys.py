@@ -4,6 +4,7 @@ import inspect
 import itertools
 import re
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,17 @@ from simstudy._config.factor_keys import Factors, sample_size
 from simstudy._config.kept_data import KeptData
 from simstudy._config.keys import typed
 from simstudy._config.supply import NOUNS, most_needed, needs_in_words
-from simstudy._design.components import describe, locate
+from simstudy._design.components import Component, describe, locate
 from simstudy._design.design import Design
 from simstudy._design.estimators import built, estimator_component, written
-from simstudy._io.feature_files import FeatureFormat
-from simstudy._scenarios.classifier import ClassifierScenario, Items
+from simstudy._design.scenario import Scenario
+from simstudy._io.feature_files import FeatureFormat, MulticlassFeatureFormat, numbered_classes
+from simstudy._scenarios.classifier import ClassifierScenario
+from simstudy._scenarios.dealt_posteriors import MulticlassClassifierScenario
+from simstudy._scenarios.items import Items
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
+from simstudy._utils.types import Array
 from simstudy.quantifiers._common.training import methods_of
 
 
@@ -32,16 +37,37 @@ class ClassifierKeys(FeatureFormat):
     n_train: int | list[int] | dict[str, Any]
 
 
+class _MulticlassKeys(MulticlassFeatureFormat, ClassifierKeys):
+    pass
+
+
 def read_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> ClassifierScenario:
     keys = typed(ClassifierKeys, block, "scenario.")
+    classifier, components = _learner(keys, block, factors)
+    copy = _kept_copy(keys, block, kept, ClassifierScenario)
+    items = copy.items if copy else Items(*_features_and_labels(keys))
+    return ClassifierScenario(components, sampling, items.digest(), items, classifier)
+
+
+def read_multiclass_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> Scenario:
+    keys = typed(_MulticlassKeys, block, "scenario.")
+    classifier, components = _learner(keys, block, factors)
+    if copy := _kept_copy(keys, block, kept, MulticlassClassifierScenario):
+        classes, items = copy.classes, copy.items
+    else:
+        features, labels = _features_and_labels(keys)
+        classes, codes = numbered_classes(labels)
+        items = Items(features, codes)
+    return MulticlassClassifierScenario(components, sampling, items.digest(), items, classifier, classes=classes)
+
+
+def _learner(keys: ClassifierKeys, block: dict[str, Any], factors: Factors) -> tuple[Any, dict[str, Component]]:
     factors.add("n_train", "scenario.n_train", keys.n_train, sample_size)
     given = {"_target_": keys.classifier} if isinstance(keys.classifier, str | type) else keys.classifier
     classifier = _unfitted(given)
     # Written back, so that the folder's config.yaml spells out an object from Python.
     block["classifier"] = written(given)
-    items = _items(keys, block, kept)
-    components = {"scenario.classifier": estimator_component(block["classifier"])}
-    return ClassifierScenario(components, sampling, items.digest(), items, classifier)
+    return classifier, {"scenario.classifier": estimator_component(block["classifier"])}
 
 
 def _unfitted(given: Any) -> Any:
@@ -71,23 +97,27 @@ def _unfitted(given: Any) -> Any:
     return classifier
 
 
-def _items(keys: ClassifierKeys, block: dict[str, Any], kept: KeptData) -> Items:
+def _kept_copy(keys: ClassifierKeys, block: dict[str, Any], kept: KeptData, kind: type) -> Any:
+    """Return a stored scenario of this kind that has the items of a file that is gone, if there is one."""
+    if not isinstance(keys.file, str | int | PathLike) or Path(str(keys.file)).expanduser().exists():
+        return None
+    copy = kept("scenario", block)
+    return copy if type(copy) is kind else None
+
+
+def _features_and_labels(keys: ClassifierKeys) -> tuple[Array, Array]:
     if isinstance(keys.file, pd.DataFrame):
-        return Items(*keys.from_frame(keys.file))
+        return keys.from_frame(keys.file)
     if isinstance(keys.file, dict):
         return _generated(keys)
     if isinstance(keys.file, list):
         raise InputError("scenario.file is a list. Give one file or, from Python, a DataFrame with a column label.")
     if callable(keys.file) or str(keys.file).startswith("sklearn.datasets."):
         raise InputError("scenario.file is a function. Give it as a _target_: 'scenario.file={_target_:...}'.")
-    path = Path(str(keys.file)).expanduser()
-    copy = None if path.exists() else kept("scenario", block)
-    if isinstance(copy, ClassifierScenario) and copy.items is not None:
-        return copy.items
-    return Items(*keys.from_file(path))
+    return keys.from_file(Path(str(keys.file)).expanduser())
 
 
-def _generated(keys: ClassifierKeys) -> Items:
+def _generated(keys: ClassifierKeys) -> tuple[Array, Array]:
     try:
         made = built(_seeded(keys.file))
         features, labels = (made["data"], made["target"]) if isinstance(made, dict) else made
@@ -96,7 +126,7 @@ def _generated(keys: ClassifierKeys) -> Items:
             f"scenario.file gives no features and labels: {describe(error).rstrip('.')}. "
             "Give a file, or a _target_ such as sklearn.datasets.load_breast_cancer."
         ) from None
-    return Items(*keys.from_arrays(Path("scenario.file"), features, labels))
+    return keys.from_arrays(Path("scenario.file"), features, labels)
 
 
 def _seeded(entry: dict[str, Any]) -> dict[str, Any]:
@@ -115,7 +145,7 @@ def check_classifier(design: Design, scenario: ClassifierScenario) -> None:
                 "Raise n_train."
             )
     assert scenario.items is not None
-    supplies = {"pos": int(scenario.items.positive.sum()), "neg": int((~scenario.items.positive).sum())}
+    supplies = {"pos": int(scenario.items.labels.sum()), "neg": int((~scenario.items.labels).sum())}
     for side, supply in supplies.items():
         if (needed := most_needed(design, side)) > supply:
             raise InputError(

@@ -1,16 +1,20 @@
 """The keys that decide a study's numbers, and the limits on them."""
 
 import itertools
+import math
 from typing import Any
 
 from simstudy._config.distortion_keys import read_distortions
 from simstudy._config.factor_keys import Check, Factors, sample_size
 from simstudy._config.kept_data import KeptData
 from simstudy._config.keys import decoded
+from simstudy._config.multiclass_keys import check_multiclass, has_many_classes, read_multiclass_scenario
 from simstudy._config.quantifier_keys import read_quantifiers
 from simstudy._config.scenario_keys import read_scenario, suited_to_scenario
+from simstudy._config.share_keys import share_levels
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.design import Design
+from simstudy._design.share_levels import UNIFORM
 from simstudy._utils.errors import InputError, share, whole_number
 from simstudy._utils.rounding import positives, tidy
 
@@ -18,6 +22,7 @@ MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers
 MAX_ESTIMATES = 50_000_000_000
 MAX_REPLICATIONS = 100_000_000
+_SHARES = ("prevalence", "val_prevalence")
 
 
 def _prevalence(key: str, value: Any) -> float:
@@ -34,21 +39,28 @@ _FACTOR_CHECKS: dict[str, Check] = {
 
 def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
     """Return the design, and notes, such as on the labels that were left out because its data do not suit them."""
-    factors = Factors()
+    factors, many_classes = Factors(), has_many_classes(config)
     for name, check in _FACTOR_CHECKS.items():
-        factors.add(name, name, getattr(config, name), check, can_tie=False)
-    scenario = read_scenario(config, kept, factors)
+        if many_classes and name in _SHARES:
+            factors.add_shares(name, (UNIFORM,))  # this keeps its place until the classes are known
+        else:
+            factors.add(name, name, getattr(config, name), check, can_tie=False)
+    scenario = (read_multiclass_scenario if many_classes else read_scenario)(config, kept, factors)
+    for name in _SHARES if many_classes else ():
+        factors.add_shares(name, share_levels(name, getattr(config, name), len(scenario.classes)))
     read_distortions(config, factors)
     grid = factors.grid(scenario.role_of)
     design = Design(
         grid,
         scenario,
-        read_quantifiers(config.quantifiers, [*grid, *grid.ties]),
+        read_quantifiers(config.quantifiers, [*grid, *grid.ties], many_classes),
         whole_number("replications", decoded(config.replications), 1, MAX_REPLICATIONS),
         whole_number("seed", decoded(config.seed), 0, 2**63 - 1),
         _interval_level(decoded(config.intervals)),
     )
     check_size(design)
+    if many_classes:
+        return design, check_multiclass(design)
     _check_validation(design)
     return suited_to_scenario(design)
 
@@ -61,11 +73,12 @@ def _interval_level(given: Any) -> float | None:
 
 def check_size(design: Design) -> None:
     grid = design.grid
-    rows = grid.size * len(design.quantifiers)
+    rows = grid.size * len(design.quantifiers) * math.prod(design.estimate_shape)
+    row = "cells times quantifiers" + " times classes" * len(design.estimate_shape)
     for count, what, limit in (
         (grid.size, "cells", MAX_CELLS),
-        (rows, "cells times quantifiers", MAX_SUMMARY_ROWS),
-        (rows * design.replications, "estimates (cells times quantifiers times replications)", MAX_ESTIMATES),
+        (rows, row, MAX_SUMMARY_ROWS),
+        (rows * design.replications, f"estimates ({row} times replications)", MAX_ESTIMATES),
     ):
         if count > limit:
             lengths = " x ".join(f"{len(grid[name])} {name}" for name in grid.varying())

@@ -47,7 +47,7 @@ def any_number(key: str, value: Any) -> float:
 class Factors:
     """Collects a study's factors. Ties are followed once all are known."""
 
-    _levels: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    _levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     _ties: dict[str, tuple[Tie, Check]] = field(default_factory=dict)
     _keys: dict[str, str] = field(default_factory=dict)
 
@@ -59,6 +59,9 @@ class Factors:
             self._ties[name] = _tie(key, given), check
         else:
             self._levels[name] = levels(key, given, check)
+
+    def add_shares(self, name: str, vectors: tuple[str, ...]) -> None:
+        self._levels[name] = vectors
 
     def grid(self, role_of: Callable[[str], Role]) -> Grid:
         grid = Grid.of(self._levels, {name: self._followed(name) for name in self._ties}, role_of)
@@ -75,6 +78,10 @@ class Factors:
         tie, key = self._ties[name][0], self._keys[name]
         for _ in self._ties:
             if tie.source in self._levels:
+                if isinstance(self._levels[tie.source][0], str):
+                    raise InputError(
+                        f"{key} is tied to {tie.source}, which is a vector here. Give it a value or a list."
+                    )
                 return tie
             if tie.source not in self._ties:
                 raise unknown(f"{key}.tie", _as_written(tie.source), map(_as_written, self._levels))

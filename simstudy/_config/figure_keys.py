@@ -6,8 +6,10 @@ from typing import Any
 from simstudy._config.figure_options import FORMATS, KINDS, VIEWS, WIDTHS, FigureOptions, check_labels
 from simstudy._config.keys import typed
 from simstudy._design.design import Design
+from simstudy._design.factors import CATEGORY
+from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, option_levels
-from simstudy._results.measures import MEASURES, THEORY
+from simstudy._results.measures import BY_CLASS, MEASURES, OF_VECTORS, THEORY
 from simstudy._utils.errors import InputError, is_number, one_of, true_or_false, unknown
 from simstudy._utils.rounding import tidy
 
@@ -17,8 +19,10 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
         return FigureOptions() if true_or_false("figures", block) else None
     options = typed(FigureOptions, block, "figures.")
     measures = [name for name in MEASURES if design.intervals or name not in ("coverage", "width")]
+    classes = design.scenario.classes
+    measures = [name for name in measures if classes or name not in OF_VECTORS]
     option_values = option_levels(design.variants)
-    dimensions = [*design.grid, *option_values]
+    dimensions = [*design.grid, *option_values, *([CATEGORY] if classes else [])]
     of_classes = ["auc"] if design.scenario.name == "scores" else []
     possible_axes = list(dict.fromkeys([*dimensions, *of_classes]))
     base_labels = [variant.base_label for variant in design.variants.values()]
@@ -41,7 +45,14 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     by_columns = {"1": "single", "2": "double"}
     options.width = one_of("figures.width", by_columns.get(str(options.width), options.width), WIDTHS)
     one_of("figures.view", options.view, VIEWS)
-    true_or_false("figures.paper", options.paper)
+    if true_or_false("figures.paper", options.paper) and classes:
+        raise InputError("figures.paper draws the sweeps of two classes. Remove it.")
+    if (
+        classes
+        and CATEGORY in (*axes, *(options.facets or []))
+        and not set(options.measures or ["mse"]) <= set(BY_CLASS)
+    ):
+        raise InputError(f"Only some measures vary with {CATEGORY}. Choose among those, as in figures.measures=[bias].")
     true_or_false("figures.average", options.average)
     names = [*possible_axes, *design.grid.ties, *design.quantifiers, *base_labels]
     options.labels = check_labels("figures.labels", options.labels, names)
@@ -50,6 +61,10 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     for name, value in options.slice.items():
         if one_of("dimension in figures.slice", name, dimensions) in option_values:
             check_level(f"figures.slice.{name}", value, option_values[name])
+        elif classes and name == CATEGORY:
+            one_of(f"value of figures.slice.{name}", value, classes)
+        elif design.grid.is_text(name):
+            options.slice[name] = one_of(f"value of figures.slice.{name}", share_level(value), design.grid[name])
         elif not is_number(value) or tidy(float(value)) not in design.grid[name]:
             raise unknown(f"value of figures.slice.{name}", value, design.grid[name])
     if options.quantifiers:
@@ -60,5 +75,5 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
 def _check_varied(axes: list[str], shown: Sequence[str], design: Design) -> None:
     variants = [own for label, own in design.variants.items() if label in shown or own.base_label in shown]
     for name in axes:
-        if name not in (*design.grid, "auc") and not any(name in variant.values for variant in variants):
+        if name not in (*design.grid, "auc", CATEGORY) and not any(name in variant.values for variant in variants):
             raise InputError(f"{name} varies for none of figures.quantifiers. Add a quantifier for which it does.")

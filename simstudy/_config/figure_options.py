@@ -9,7 +9,7 @@ from simstudy._utils.errors import InputError, is_number, one_of
 
 KINDS = (
     "overview", "surfaces", "curves", "wins", "ranks", "mse_split", "nested_loop", "errors", "zip", "theory",
-    "efficiency", "weights",
+    "efficiency", "weights", "triangle", "shift",
 )  # fmt: skip
 FORMATS = ("pdf", "png", "svg")
 WIDTHS = {"single": 3.4, "double": 7.0}  # inches: one and two journal columns

@@ -1,15 +1,19 @@
 """The set of quantifiers, with the options that are factors, and its baseline."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from simstudy import multiclass
+from simstudy import quantifiers as binary
 from simstudy._config.factor_keys import is_reserved
 from simstudy._design.components import (
     Component,
     built_in_target,
+    is_multiclass_entry,
     locate,
     plain_options,
     quantifier_component,
@@ -24,14 +28,15 @@ _LONGEST_LABEL = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
-def read_quantifiers(block: Any, factors: Collection[str] = ()) -> dict[str, Component]:
+def read_quantifiers(block: Any, factors: Collection[str] = (), many_classes: bool = False) -> dict[str, Component]:
     """Return a component per label. An option cannot vary under the name of one of the study's `factors`."""
     components: dict[str, Component] = {}
-    for label, entry in _entries(block).items():
+    for label, entry in _entries(block, many_classes).items():
         try:
             if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
                 raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
-            own = _components(label, quantifier_entry(entry), factors, room=MAX_QUANTIFIERS - len(components))
+            own = _components(label, quantifier_entry(entry), factors, MAX_QUANTIFIERS - len(components), many_classes)
+            _check_kind(entry, next(iter(own.values())), many_classes)
             for taken in own.keys() & components.keys():
                 raise InputError(f"the set would hold the label {taken!r} twice. Rename or remove one.")
         except InputError as error:
@@ -40,7 +45,34 @@ def read_quantifiers(block: Any, factors: Collection[str] = ()) -> dict[str, Com
     return components
 
 
-def _entries(block: Any) -> dict[str, Any]:
+def holds_multiclass(block: Any) -> bool:
+    """Say whether a set has a quantifier that is made for many classes. What is wrong with it is left for later."""
+    entries = block.values() if isinstance(block, dict) else block if isinstance(block, list) else []
+    for entry in entries:
+        with contextlib.suppress(InputError):
+            if is_multiclass_entry(quantifier_entry(entry)):
+                return True
+    return False
+
+
+def _check_kind(entry: Any, component: Component, many_classes: bool) -> None:
+    if many_classes and component.is_binary():
+        name = component.name if component.built_in else component.target
+        raise InputError(
+            "it is for two classes, and here each class gets a share. Choose quantifiers=multiclass, or wrap it: "
+            f"{{_target_: simstudy.multiclass.OneVsRest, quantifier: {name}}}."
+        )
+    if not many_classes and is_multiclass_entry(quantifier_entry(entry)):
+        raise InputError("it needs a column of posteriors per class, and here is one score. Choose a binary set.")
+
+
+def _built_in_entry(name: str, many_classes: bool) -> dict[str, str]:
+    """A binary name among many classes stays binary, so that its refusal can point to OneVsRest."""
+    is_binary = not many_classes or (name in binary.__all__ and name not in multiclass.__all__)
+    return {"_target_": f"simstudy.{'quantifiers' if is_binary else 'multiclass'}.{name}"}
+
+
+def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
     if isinstance(block, list):  # built-ins by name
         labels = [
             entry if isinstance(entry, str) else getattr(entry, "__name__", repr(entry).removesuffix("()"))
@@ -48,7 +80,7 @@ def _entries(block: Any) -> dict[str, Any]:
         ]
         if len(set(labels)) < len(labels):
             raise InputError(f"quantifiers={labels} repeats a name. Give each once.")
-        named = [{"_target_": f"simstudy.quantifiers.{entry}"} if isinstance(entry, str) else entry for entry in block]
+        named = [_built_in_entry(entry, many_classes) if isinstance(entry, str) else entry for entry in block]
         block = dict(zip(labels, named, strict=True))
     entries = {label: entry for label, entry in block.items() if entry is not None} if isinstance(block, dict) else {}
     if not 0 < len(entries) <= MAX_QUANTIFIERS:
@@ -59,7 +91,9 @@ def _entries(block: Any) -> dict[str, Any]:
     return entries
 
 
-def _components(label: str, entry: Mapping[str, Any], factors: Collection[str], room: int) -> dict[str, Component]:
+def _components(
+    label: str, entry: Mapping[str, Any], factors: Collection[str], room: int, many_classes: bool
+) -> dict[str, Component]:
     varied = _varied_options(entry)
     for name in varied:
         if is_reserved(name) or name in ("base_label", "auc", *factors):
@@ -72,25 +106,26 @@ def _components(label: str, entry: Mapping[str, Any], factors: Collection[str], 
             f"with its {count:,} more, the set passes the limit of {MAX_QUANTIFIERS} labels. Shorten a list."
         )
     if not varied:
-        return {label: quantifier_component(entry)}
+        return {label: quantifier_component(entry, many_classes)}
     components = {}
     for values in itertools.product(*(_checked_values(name, given) for name, given in varied.items())):
         variant = Variant(label, dict(zip(varied, values, strict=True)))
         try:
-            components[variant.label] = replace(quantifier_component({**entry, **variant.values}), variant=variant)
+            component = quantifier_component({**entry, **variant.values}, many_classes)
+            components[variant.label] = replace(component, variant=variant)
         except InputError as error:
             raise InputError(f"in {variant.label!r}, {error}") from None
     return components
 
 
 def _varied_options(entry: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """No built-in takes a list, so there a plain one varies the option too. A plug-in gets it whole."""
-    is_built_in = built_in_target(locate(entry["_target_"])) is not None
+    """A plain list varies a built-in's option too, unless it is one vector of shares. A plug-in gets it whole."""
+    target = built_in_target(locate(entry["_target_"]))
     varied = {}
     for name, given in entry.items():
         if isinstance(given, Mapping) and list(given) == ["each"]:
             given = given["each"]
-        elif not (is_built_in and isinstance(given, list)):
+        elif not (target and isinstance(given, list)) or (target, name) == ("simstudy.multiclass.SLD", "prior"):
             continue
         if isinstance(given, Mapping) and "stop" in given:  # what Hydra makes of range(...)
             raise InputError(f"{name} has each=range(...), which is for --multirun. Write the values out, as in [1,2].")

@@ -20,26 +20,31 @@ from simstudy._scenarios.own_function import FunctionScenario
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._utils.errors import InputError, one_of
 
+OF_MANY_CLASSES = ("gaussian", "posteriors")
 _SAMPLINGS = ("fixed", "binomial")
 
 
-def read_scenario(config: StudyKeys, kept: KeptData, factors: Factors) -> Scenario:
-    """Check the block, and add its numeric keys to the factors."""
-    sampling = one_of("sampling", config.sampling, _SAMPLINGS)
-    val_sampling = one_of("val_sampling", config.val_sampling, _SAMPLINGS)
+def samplings_of(config: StudyKeys) -> tuple[str, str]:
+    return one_of("sampling", config.sampling, _SAMPLINGS), one_of("val_sampling", config.val_sampling, _SAMPLINGS)
+
+
+def kind_of(config: StudyKeys) -> str:
     block = {} if config.scenario is None else config.scenario
     if not isinstance(block, dict):
         raise InputError(f"scenario={block!r:.60} is not allowed. Give a name such as scenario=classifier.")
-    kind = (
-        "function"
-        if "_target_" in block
-        else one_of("scenario.kind", block.get("kind", "scores"), ("scores", "classifier"))
-    )
+    kinds = ("scores", "classifier", *OF_MANY_CLASSES)
+    kind = "function" if "_target_" in block else one_of("scenario.kind", block.get("kind", "scores"), kinds)
     if kind != "scores" and config.family is not None:
         raise InputError("family belongs to scenario=scores, and this study has another. Remove family and its keys.")
+    return kind
+
+
+def read_scenario(config: StudyKeys, kept: KeptData, factors: Factors) -> Scenario:
+    """Check the block of a binary study, and add its numeric keys to the factors."""
+    kind, block, (sampling, val_sampling) = kind_of(config), config.scenario or {}, samplings_of(config)
     scenario: Scenario
     if kind == "function":
-        scenario = _read_function(block, sampling, factors)
+        scenario = read_function(block, sampling, factors)
     elif kind == "classifier":
         scenario = read_classifier(block, sampling, kept, factors)
     else:
@@ -51,12 +56,16 @@ def read_scenario(config: StudyKeys, kept: KeptData, factors: Factors) -> Scenar
     return replace(scenario, val_sampling=val_sampling)
 
 
-def _read_function(block: dict[str, Any], sampling: str, factors: Factors) -> FunctionScenario:
+def read_function(
+    block: dict[str, Any], sampling: str, factors: Factors, constants: dict[str, Any] | None = None
+) -> FunctionScenario:
+    """The function gets the `constants` too, although they may be numbers."""
     own = {name: value for name, value in block.items() if name not in ("_target_", "support")}
     support = one_of("scenario.support", block["support"], ("unit", "real")) if block.get("support") else None
     for name in own:
         check_name(f"scenario.{name}", name, also_reserved=("auc",))
     numeric = [name for name, value in own.items() if _is_factor(value)]
+    own |= constants or {}
     try:
         function = locate(block["_target_"])
         _check_signature(function)
@@ -103,11 +112,11 @@ def suited_to_scenario(design: Design) -> tuple[Design, list[str]]:
     if isinstance(scenario, ClassifierScenario):
         check_classifier(design, scenario)
         return design, notes_on_margins(design, scenario)
-    _check_function(design)
+    check_function(design)
     return _without_base(design)
 
 
-def _check_function(design: Design) -> None:
+def check_function(design: Design) -> None:
     reason = "to your own scenario, which draws the classes itself. Remove it, and do that in the function."
     refuse_distortions(design.grid, (*DRIFTS, "label_noise"), reason)
     if design.scenario.val_sampling != "fixed":

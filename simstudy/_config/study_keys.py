@@ -10,10 +10,10 @@ Factor = float | list[float] | dict[str, Any] | None  # values, a tie, or not se
 class StudyKeys:
     """Every key. The defaults are in ``conf/config.yaml``."""
 
-    prevalence: float | list[float]
+    prevalence: Any  # shares of positives or, with many classes, vectors of shares
     n_test: int | list[int]
     n_val: int | list[int]
-    val_prevalence: float | list[float]
+    val_prevalence: Any
     replications: int
     seed: int
     sampling: str

@@ -12,25 +12,31 @@ from typing import Any
 
 import numpy as np
 
-from simstudy import families, quantifiers
+from simstudy import families, multiclass, quantifiers
 from simstudy._design.fingerprint import fingerprint, made_otherwise, note_run
 from simstudy._design.user_files import is_users_file
 from simstudy._design.variants import Variant
 from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
+from simstudy.multiclass._vector_runner import FromVectorFunction, VectorRunner
 from simstudy.quantifiers import Quantifier, Sweep
+from simstudy.quantifiers._common.params import Params
 from simstudy.quantifiers._function import FromFunction
 from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
-_PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.families": families}
+_PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.multiclass": multiclass, "simstudy.families": families}
+_ONE_VS_REST = "simstudy.multiclass.OneVsRest"
 _QUANTILES = "quantiles-"
 
 
 @dataclass(frozen=True)
 class Component:
-    """`options` leaves out a built-in's defaults, so that a release may add options without changing old designs."""
+    """`options` leaves out a built-in's defaults, so that a release may add options without changing old designs.
+
+    The revision and the factory of a `OneVsRest` are those of its binary quantifier, which may be a user's.
+    """
 
     target: str
     options: dict[str, Any]
@@ -40,7 +46,14 @@ class Component:
 
     @property
     def built_in(self) -> bool:
-        return self.target.rpartition(".")[0] in _PACKAGES
+        return self._binary_part.built_in if self._binary_part else self.target.rpartition(".")[0] in _PACKAGES
+
+    @property
+    def _binary_part(self) -> "Component | None":
+        if self.target != _ONE_VS_REST:
+            return None
+        options = dict(self.options["quantifier"])
+        return Component(options.pop("_target_"), options, self.revision, self.factory)
 
     @property
     def name(self) -> str:
@@ -79,10 +92,30 @@ class Component:
     def runner(self) -> Runner:
         return Runner(self.quantifier())
 
+    def vector_runner(self) -> VectorRunner:
+        """Do the same in a study of many classes."""
+        if self._binary_part:
+            options: dict[str, Any] = self.options | {"quantifier": self._binary_part.quantifier()}
+            return VectorRunner(multiclass.OneVsRest(**options))
+        factory: Any = self.loaded()
+        is_class = isinstance(factory, type)
+        return VectorRunner(factory(**self.options) if is_class else FromVectorFunction(factory, self.options))
+
+    def is_binary(self) -> bool:
+        """Say whether it is made for two classes alone. A function shows that only by its first argument's name."""
+        if self._binary_part:
+            return False
+        factory = self.loaded()
+        if isinstance(factory, type):
+            return issubclass(factory, Quantifier)
+        return next(iter(inspect.signature(factory).parameters), "") == "val_pos"
+
     def all_options(self) -> dict[str, Any]:
         """Return the options with the defaults that are ours: a built-in's, and those that a `Sweep` inherits."""
         params = self.options
-        if self.built_in:
+        if self._binary_part:
+            params = default_options(multiclass.OneVsRest) | self.options
+        elif self.built_in:
             params = self.quantifier().get_params(deep=False)
         elif _is_sweep(self.factory):
             params = plain_options(_inherited_options(self.quantifier())) | self.options
@@ -129,7 +162,7 @@ def _revision(factory: Any) -> str:
 def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options as a folder stores them."""
     try:
-        return json.loads(json.dumps(dict(options), allow_nan=False, default=lambda value: value.item()))
+        return json.loads(json.dumps(dict(options), allow_nan=False, default=lambda value: value.tolist()))
     except (TypeError, ValueError, AttributeError):
         raise InputError("options must be finite numbers, text, booleans or lists of those.") from None
 
@@ -167,10 +200,10 @@ def _inherited_options(sweep: Quantifier) -> dict[str, Any]:
     return {name: getattr(sweep, name) for name in default_options(Sweep) if name not in (*named, *_LIBRARY_ONLY)}
 
 
-def _as_entry(given: Quantifier) -> dict[str, Any]:
+def _as_entry(given: Params) -> dict[str, Any]:
     """A study builds its own copies from the options, so those must be the object's whole state."""
 
-    def state(quantifier: Quantifier) -> dict[str, str]:
+    def state(quantifier: Params) -> dict[str, str]:
         return {key: fingerprint(value) for key, value in unfitted_state(quantifier).items()}
 
     try:
@@ -194,11 +227,14 @@ def _as_entry(given: Quantifier) -> dict[str, Any]:
 
 
 def _is_quantifier_class(kind: type) -> bool:
-    if not issubclass(kind, Quantifier) or kind is Quantifier:
+    if not issubclass(kind, Quantifier | multiclass.Quantifier) or kind in (Quantifier, multiclass.Quantifier):
         return False
     if issubclass(kind, Sweep):
         return kind.combine is not Sweep.combine
-    return bool(built_in_target(kind)) or kind.estimate_batch is not Quantifier.estimate_batch
+    return bool(built_in_target(kind)) or kind.estimate_batch not in (
+        Quantifier.estimate_batch,
+        multiclass.Quantifier.estimate_batch,
+    )
 
 
 def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
@@ -207,7 +243,7 @@ def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
 
 def quantifier_entry(entry: Any) -> Mapping[str, Any]:
     """Return one entry of a set as a mapping with ``_target_``. Python may give a quantifier, class or function."""
-    if isinstance(entry, Quantifier):
+    if isinstance(entry, Quantifier | multiclass.Quantifier):
         entry = _as_entry(entry)
     elif callable(entry):
         entry = {"_target_": entry}
@@ -216,7 +252,30 @@ def quantifier_entry(entry: Any) -> Mapping[str, Any]:
     return entry
 
 
-def quantifier_component(entry: Mapping[str, Any]) -> Component:
+def is_multiclass_entry(entry: Mapping[str, Any]) -> bool:
+    factory = locate(entry["_target_"])
+    return isinstance(factory, type) and issubclass(factory, multiclass.Quantifier)
+
+
+def _one_vs_rest_component(options: dict[str, Any]) -> Component:
+    given = options["quantifier"]
+    if isinstance(given, str):
+        given = {"_target_": given if "." in given else f"simstudy.quantifiers.{given}"}
+    try:
+        if is_multiclass_entry(entry := quantifier_entry(given)):
+            raise InputError("it is for many classes already. Give one from simstudy.quantifiers, such as MS.")
+        inner = quantifier_component(entry)
+    except InputError as error:
+        raise InputError(f"in its quantifier, {error}") from None
+    defaults = default_options(multiclass.OneVsRest)
+    options = {key: value for key, value in options.items() if key != "quantifier" and value != defaults[key]}
+    written = {"quantifier": {"_target_": inner.target, **inner.options}, **plain_options(options)}
+    component = Component(_ONE_VS_REST, written, inner.revision, inner.factory)
+    component.vector_runner()  # building it checks the options
+    return component
+
+
+def quantifier_component(entry: Mapping[str, Any], many_classes: bool = False) -> Component:
     factory = locate(entry["_target_"])
     options = {key: value for key, value in entry.items() if key != "_target_"}
     for key in options.keys() & set(_LIBRARY_ONLY):
@@ -225,11 +284,15 @@ def quantifier_component(entry: Mapping[str, Any]) -> Component:
     if inspect.isclass(factory) and not _is_quantifier_class(factory):
         if _is_sweep(factory):
             raise InputError(f"{factory.__name__} lacks combine(self, curve). Define it in a subclass of Sweep.")
-        raise InputError(f"{factory.__name__} must subclass simstudy.quantifiers.Quantifier and define estimate_batch.")
-    check_names(factory, "option", options, () if inspect.isclass(factory) else ("val_pos", "val_neg", "test"))
+        package = "multiclass" if many_classes else "quantifiers"
+        raise InputError(f"{factory.__name__} must subclass simstudy.{package}.Quantifier and define estimate_batch.")
+    samples = ("val_scores", "val_labels", "test_scores") if many_classes else ("val_pos", "val_neg", "test")
+    check_names(factory, "option", options, () if inspect.isclass(factory) else samples)
+    if factory is multiclass.OneVsRest:
+        return _one_vs_rest_component(options)
     if built_in_target(factory):
         defaults = default_options(type(factory(**options)))  # building it checks the options
-        options = {key: value for key, value in options.items() if value != defaults[key]}
+        options = {key: value for key, value in plain_options(options).items() if value != defaults[key]}
     component = _component(entry["_target_"], factory, options)
     try:
         built = component.quantifier()

@@ -10,6 +10,8 @@ from simstudy._design.factors import Grid
 from simstudy._design.scenario import Scenario
 from simstudy._design.variants import Variant
 from simstudy._utils.types import Array
+from simstudy.multiclass._vector_runner import VectorRunner
+from simstudy.quantifiers._runner import Runner
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,15 @@ class Design:
         """Whether a user's code makes the data."""
         return not all(component.built_in for component in self.scenario.components.values())
 
+    @property
+    def estimate_shape(self) -> tuple[int, ...]:
+        """That of one estimate or truth: a number, or a share per class. Arrays of them have these axes last."""
+        return (len(self.scenario.classes),) if self.scenario.classes else ()
+
+    def runner(self, label: str) -> Runner | VectorRunner:
+        component = self.quantifiers[label]
+        return component.vector_runner() if self.scenario.classes else component.runner()
+
     def truths(self) -> Array:
         return self.scenario.truths(self.grid)
 
@@ -48,6 +59,7 @@ class Design:
             **({} if self.scenario.val_sampling == "fixed" else {"val_sampling": self.scenario.val_sampling}),
             "intervals": self.intervals,
             **self.scenario.record(),
+            **({"classes": list(self.scenario.classes)} if self.scenario.classes else {}),
             "ties": {name: list(tie) for name, tie in self.grid.ties.items()},
             "factors": {name: list(values) for name, values in self.grid.items()},
             "quantifiers": {label: component.record() for label, component in self.quantifiers.items()},

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy._design.share_levels import listed_levels, share_level
 from simstudy._utils.errors import is_number, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
+
+CATEGORY = "category"  # the dimension of the classes, in a study of many. It is no factor of the grid.
 
 Cell = Mapping[str, Any]  # a value for each factor, by name
 
@@ -93,6 +96,10 @@ class Grid(Mapping[str, tuple[Any, ...]]):
             return tuple(self.ties[name].value(value) for value in self[self.ties[name].source])
         return self.get(name, ())
 
+    def is_text(self, name: str) -> bool:
+        """Say whether a dimension's values are vectors of shares, which `share_levels` writes as text."""
+        return any(isinstance(value, str) for value in self[name][:1])
+
     def varying(self) -> list[str]:
         return [name for name in self if len(self[name]) > 1]
 
@@ -137,7 +144,9 @@ class Grid(Mapping[str, tuple[Any, ...]]):
 
     def coordinates(self) -> dict[str, tuple[str, Array]]:
         """Return the dimension and the values of each factor, tied ones included."""
-        found = {name: (name, np.array(values)) for name, values in self.items()}
+        found = {
+            name: (name, np.array(values, object if self.is_text(name) else None)) for name, values in self.items()
+        }
         for name, tie in self.ties.items():
             found[name] = tie.source, np.array(self.values_of(name))
         return found
@@ -162,7 +171,10 @@ class Grid(Mapping[str, tuple[Any, ...]]):
                 level_of = {level: level for level in grid[name]}
             else:
                 raise unknown("dimension", name, self)
-            values = [tidy(value) if is_number(value) else value for value in np.ravel(wanted).tolist()]
+            if self.is_text(dimension):
+                values = [share_level(value) for value in listed_levels(wanted)]
+            else:
+                values = [tidy(value) if is_number(value) else value for value in np.ravel(wanted).tolist()]
             for value in values:
                 if value not in level_of:
                     raise unknown(f"value of {name}", value, sorted(level_of))

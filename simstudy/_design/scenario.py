@@ -10,6 +10,7 @@ from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES, Cell, Grid,
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair
+from simstudy.multiclass._posterior_batch import PosteriorBatch
 from simstudy.quantifiers._batch import Batch
 
 Descriptor = tuple[list[str], Array, dict[str, str]]  # a coordinate's dimensions, values and attributes
@@ -21,7 +22,7 @@ class Drawn(NamedTuple):
 
     places: list[int]  # of the cells
     rows: Rows
-    batch: Batch
+    batch: Batch | PosteriorBatch
 
 
 class Undrawn(NamedTuple):
@@ -60,6 +61,7 @@ class Scenario(ABC):
     components: dict[str, Component]  # the code that makes the data, by config key; a folder refuses any change to it
     sampling: str  # of the test set's classes: fixed or binomial
     val_sampling: str = field(default="fixed", kw_only=True)
+    classes: tuple[Any, ...] = field(default=(), kw_only=True)  # their names, if estimates and truths are vectors
 
     name: ClassVar[str]  # in records and messages
     truth_varies: ClassVar[bool] = False  # between a cell's replications. If so, the store keeps each one's.

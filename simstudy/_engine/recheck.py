@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,8 +47,9 @@ def recheck(
         """Return each label's status, values and truth, from a batch with so many replications on either side."""
         batch = range(max(trial.replication - margin, 0), trial.replication + margin + 1)
         outcome = simulators[trial.with_interval].run_cell(trial.cell, chosen, batch)
-        results = np.concatenate([outcome.status[None], outcome.values])[:, 0, :, batch.index(trial.replication)]
-        truth = outcome.truths[0, batch.index(trial.replication)] if store.truths else np.nan
+        row, tried = batch.index(trial.replication), _tried_class(design, trial.replication)
+        results = np.vstack([outcome.status[0, :, row], outcome.values[:, 0, :, row][..., *tried]])
+        truth = outcome.truths[0, row, *tried] if store.truths else np.nan
         return {label: np.append(results[:, columns[label]], truth) for label in chosen}
 
     differing: dict[str, list[tuple[Trial, Array, Array]]] = defaultdict(list)
@@ -71,6 +72,11 @@ def recheck(
     return found
 
 
+def _tried_class(design: Design, replications: Any) -> tuple[Any, ...]:
+    """Of many classes, each replication tries one. Return its index on the last axis, if there is such an axis."""
+    return tuple(replications % classes for classes in design.estimate_shape)
+
+
 @np.errstate(over="ignore")
 def _same(first: Array, second: Array, rounding: float = _ROUNDING) -> bool:
     estimates = np.array([first[1], second[1]])
@@ -89,6 +95,7 @@ def _difference(design: Design, trial: Trial, stored: Array, now: Array) -> str:
 
     cell = design.grid.cell(trial.cell)
     place = "".join(f", {name}={cell[name]}" for name in design.grid.varying())
+    place += "".join(f", class {design.scenario.classes[k]}" for k in _tried_class(design, trial.replication))
     hint = ""
     if stored[1] == 0 and now[0] == Status.NO_VALUE:
         hint = ". If it returns np.ma.masked, that is why: simstudy 0.1.0 wrongly stored it as 0"
@@ -128,7 +135,8 @@ def _candidates(
     chunks = [chunk for chunk in written if chunk[-2] == chunk_number]
     places, results = [], []
     for index in rng.permutation(len(chunks)):
-        values, status = (array[..., column_in_chunk, :] for array in read(chunks[index]))
+        values, status = read(chunks[index])
+        values, status = values.take(column_in_chunk, axis=status.ndim - 1), status[..., column_in_chunk, :]
         present = np.flatnonzero(status)
         per_chunk = _CANDIDATES // min(len(chunks), _CHUNKS)
         present = rng.choice(present, min(len(present), per_chunk), replace=False)
@@ -136,10 +144,11 @@ def _candidates(
             where = np.unravel_index(present, status.shape)
             corner = np.delete(np.multiply(chunks[index], store.chunks), -2)
             places.append(np.transpose(where) + corner)
+            tried = (*where, *_tried_class(store.design, places[-1][:, -1]))
             truths = np.full(len(present), np.nan)
             if store.truths:
-                truths = store.truths.read_chunk(without_quantifier(chunks[index]))[where]
-            results.append(np.vstack([status[where], *(own[where] for own in values), truths]).T)
+                truths = store.truths.read_chunk(without_quantifier(chunks[index]))[tried]
+            results.append(np.vstack([status[where], *(own[tried] for own in values), truths]).T)
         if len(places) == _CHUNKS:
             break
     if not places:

@@ -13,15 +13,18 @@ from simstudy._design.scenario import Drawn, Rows, Undrawn
 from simstudy._scenarios.streams import bootstrap_seeds
 from simstudy._store.pieces import SCENARIO, Failure, Outcome, Piece
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch
+from simstudy.quantifiers._batch import SCORES_PER_BATCH
 from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._common.status import Status
-from simstudy.quantifiers._runner import Runner
 
 _MOST_SCORES = 4 * SCORES_PER_BATCH  # past the cache, but longer batches spend less of their time in Python
 _MOST_ROWS, _MOST_STACKED_ROWS = 512, 256  # per cell: alone, and among many that share work
 _MANY_CELLS = 5
 _LARGEST_REUSED = 31 << 20  # bytes
+
+# A `Runner` with a `Batch` of scores or, for many classes, a `VectorRunner` with a `PosteriorBatch`.
+_Runner = Any
+_Batch = Any
 
 
 class _Slot(NamedTuple):
@@ -58,6 +61,7 @@ class Simulator:
         self.design = design
         self.stopped = threading.Event()
         self._sampler = design.scenario.sampler(design.seed)
+        self._estimate_shape = design.estimate_shape
         self._labels = list(design.quantifiers)
         self._components = list(design.quantifiers.values())
         binomial = design.scenario.sampling == "binomial"
@@ -68,11 +72,12 @@ class Simulator:
     def run(self, piece: Piece) -> Outcome:
         """Compute a piece. After a stop, what was not reached keeps the status 0."""
         shape = (*piece.wanted.shape, len(piece.replications))
-        values, truths = np.full((3 if self._intervals else 1, *shape), np.nan), np.full(shape[::2], np.nan)
+        values = np.full((3 if self._intervals else 1, *shape, *self._estimate_shape), np.nan)
+        truths = np.full((*shape[::2], *self._estimate_shape), np.nan)
         outcome = Outcome(piece, values, np.zeros(shape, np.uint8), {}, truths)
         # Each task builds its own, so that a plug-in that keeps state is not shared between threads.
         used = np.flatnonzero(piece.wanted.any(axis=0)).tolist()
-        runners = {column: self._components[column].runner() for column in used}
+        runners = {column: self.design.runner(self._labels[column]) for column in used}
         with_base = any(runner.needs_base for runner in runners.values())
         for group, stretch, drawn in self._draws(piece, with_base):
             if isinstance(drawn, Undrawn):
@@ -87,11 +92,11 @@ class Simulator:
         return outcome
 
     def _estimate(
-        self, outcome: Outcome, runners: Mapping[int, Runner], places: list[int], rows: _Rows, stack: Batch
+        self, outcome: Outcome, runners: Mapping[int, _Runner], places: list[int], rows: _Rows, stack: _Batch
     ) -> None:
         """Apply the quantifiers that some cells lack to some rows of their piece: to all at once, or cell by cell."""
         assert stack.truth is not None
-        outcome.truths[rows.of_cells(places)] = stack.truth.reshape(len(places), -1)
+        outcome.truths[rows.of_cells(places)] = stack.truth.reshape(len(places), -1, *self._estimate_shape)
         wanted = outcome.piece.wanted[places]
         for column in np.flatnonzero(wanted.all(axis=0)).tolist():
             if self._components[column].built_in and runners[column].takes_stacks and not self._intervals:
@@ -104,15 +109,16 @@ class Simulator:
                 self._fill(outcome, runners[column], column, [place], rows, batch)
 
     def _fill(
-        self, outcome: Outcome, runner: Runner, column: int, places: list[int], rows: _Rows, batch: Batch
+        self, outcome: Outcome, runner: _Runner, column: int, places: list[int], rows: _Rows, batch: _Batch
     ) -> None:
         """Put one quantifier's results for a batch into the outcome."""
         if self.stopped.is_set():
             return
-        values, status = np.full((len(outcome.values), len(batch.test)), np.nan), np.zeros(len(batch.test), np.uint8)
+        values = np.full((len(outcome.values), len(batch.test), *self._estimate_shape), np.nan)
+        status = np.zeros(len(batch.test), np.uint8)
         slot, index = _Slot(values, status, rows.replications, []), rows.of_cells(places)
         self._apply(runner, self._components[column].built_in, batch, slot)
-        outcome.values[:, :, column][:, *index] = values.reshape(len(values), len(places), -1)
+        outcome.values[:, :, column][:, *index] = values.reshape(len(values), len(places), -1, *self._estimate_shape)
         outcome.status[:, column][index] = status.reshape(len(places), -1)
         if slot.problems:
             self._note_failure(outcome, self._labels[column], places[0], *slot.problems[0])
@@ -133,11 +139,11 @@ class Simulator:
                 for drawn in self._sampler.batches(cells, piece.replications[stretch], with_base):
                     yield places, stretch, drawn
 
-    def _apply(self, runner: Runner, built_in: bool, batch: Batch, slot: _Slot) -> None:
+    def _apply(self, runner: _Runner, built_in: bool, batch: _Batch, slot: _Slot) -> None:
         validation = batch.validation
         if not validation.unit and runner.needs_unit():
             slot.status[:] = Status.NEEDS_PROBABILITIES
-        elif validation.lacks_a_class and runner.needs_both_classes(validation):
+        elif validation.lacks_a_class and runner.needs_all_classes(validation):
             slot.status[:] = Status.EMPTY_CLASS
         elif built_in:
             estimates = runner.estimate(batch)
@@ -152,7 +158,7 @@ class Simulator:
                 slot.status[slot.status > Status.OK] = Status.EMPTY_CLASS
                 slot.problems.clear()
 
-    def _apply_plugin(self, runner: Runner, batch: Batch, slot: _Slot) -> None:
+    def _apply_plugin(self, runner: _Runner, batch: _Batch, slot: _Slot) -> None:
         """Let an exception cost only its own replication, and one in an interval only that interval."""
         values, status = slot.values, slot.status
         together = None

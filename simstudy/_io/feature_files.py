@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy._io.header import plain
-from simstudy._io.score_files import positive_rows
+from simstudy._io.groups import padded_numbers
+from simstudy._io.header import NUMBER, plain
+from simstudy._io.posterior_files import class_names
+from simstudy._io.score_files import class_labels, plain_label, positive_rows
 from simstudy._io.text_table import TextTable, from_frame, read_frame, read_table
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
@@ -18,7 +20,7 @@ from simstudy._utils.types import Array
 MAX_VALUES = 100_000_000
 _HINT = "Name the column of labels with scenario.label_column."
 _INDEX = re.compile(r"(unnamed: ?0)?", re.IGNORECASE)  # the name of R's or pandas' row numbers
-_Labelled = tuple[Array, Array]  # a row of features per item, and which items are positive
+_Labelled = tuple[Array, Array]  # a row of features per item, and its label
 
 
 @dataclass
@@ -36,14 +38,14 @@ class FeatureFormat:
             return self.from_frame(frame, path)
         label = str(self.label_column)
         table = read_table(path, [label], str(self.encoding), _HINT)
-        positive = positive_rows(table, label, self.pos_label)
-        names = _feature_names(path, table.names, label, len(positive))
-        return _checked(path, names, np.column_stack([_feature(table, name) for name in names])), positive
+        labels = self._labels(table)
+        names = _feature_names(path, table.names, label, len(labels))
+        return _checked(path, names, np.column_stack([_feature(table, name) for name in names])), labels
 
     def from_frame(self, frame: pd.DataFrame, path: Path = Path("the DataFrame")) -> _Labelled:
         label = str(self.label_column)
         frame = frame.rename(columns=str)
-        positive = positive_rows(from_frame(path, frame, [label], _HINT), label, self.pos_label)
+        labels = self._labels(from_frame(path, frame, [label], _HINT))
         names = _feature_names(path, list(frame.columns), label, len(frame))
         columns = [
             frame[name].to_numpy(float, na_value=np.nan)
@@ -51,7 +53,7 @@ class FeatureFormat:
             else _feature(from_frame(path, frame, [name], ""), name)
             for name in names
         ]
-        return _checked(path, names, np.column_stack(columns)), positive
+        return _checked(path, names, np.column_stack(columns)), labels
 
     def from_arrays(self, path: Path, features: Any, labels: Any) -> _Labelled:
         if np.ndim(features) != 2 or np.shape(labels) != np.shape(features)[:1] or hasattr(features, "toarray"):
@@ -60,6 +62,10 @@ class FeatureFormat:
                 "Give a dense matrix, and one label for each of its rows."
             )
         return self.from_frame(pd.DataFrame(features).assign(**{str(self.label_column): np.asarray(labels)}), path)
+
+    def _labels(self, table: TextTable) -> Array:
+        """Say which items are positive."""
+        return positive_rows(table, str(self.label_column), self.pos_label, ", or add quantifiers=multiclass")
 
     def _from_archive(self, path: Path) -> _Labelled:
         try:
@@ -70,6 +76,26 @@ class FeatureFormat:
                 f"{path} cannot be read ({error!s:.80}). Save the arrays features and {self.label_column}."
             ) from None
         return self.from_arrays(path, features, labels)
+
+
+class MulticlassFeatureFormat(FeatureFormat):
+    def _labels(self, table: TextTable) -> Array:
+        """Return each item's label, as it was first spelt."""
+        if self.pos_label is not None:
+            raise InputError("scenario.pos_label has no effect with many classes. Remove it.")
+        labels = class_labels(table, str(self.label_column))
+        return table.column(str(self.label_column)).groupby(labels).transform("first").to_numpy(object)
+
+
+def numbered_classes(labels: Array) -> tuple[tuple[Any, ...], Array]:
+    """Return the classes, by size if they are numbers and otherwise by name, and each item's place among them."""
+    words = {text: plain_label(text) for text in pd.unique(labels)}
+    if all(NUMBER.fullmatch(word) for word in words.values()):
+        order = sorted(words, key=lambda text: float(words[text].replace(",", ".")))
+        classes = class_names([words[text] for text in order])
+    else:
+        classes = tuple(order := sorted(words, key=padded_numbers))
+    return classes, pd.Categorical(labels, order).codes.astype(np.int64)
 
 
 def _feature_names(path: Path, columns: list[str], label: str, rows: int) -> list[str]:

@@ -14,6 +14,7 @@ from simstudy._io.header import NUMBER, plain
 from simstudy._io.text_table import COMPRESSED, TextTable, from_frame, read_table
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
+from simstudy.multiclass._checks import check_class_count
 from simstudy.quantifiers._common.inputs import as_scores
 
 MAX_GROUPS = 10_000
@@ -44,18 +45,12 @@ class ScoreFormat:
         hint = f"Name the columns with score_column and by; by={column} must be one of them."
         table = read_table(path, [str(self.score_column), column], str(self.encoding), hint)
         scores = as_scores(table.numbers(str(self.score_column)), f"scores in {path}")
-        names = _group_names(table, column)
-        groups = {str(name): np.sort(own) for name, own in pd.Series(scores).groupby(names.to_numpy())}
-        order = list(names.unique())
-        if natural:
-            in_blocks = (names != names.shift(fill_value="")).sum() == len(order)
-            order = checked_order(order, f"{path}: column {column!r}", in_blocks)
-        return {name: groups[name] for name in order}
+        return {name: np.sort(scores[rows]) for name, rows in grouping(table, column, natural).items()}
 
     def labelled(self, source: Path | pd.DataFrame) -> dict[str, Array]:
         """Return the sorted scores of ``pos`` and ``neg``."""
         names = [str(self.score_column), str(self.label_column)]
-        hint = "Name the columns with score_column and label_column."
+        hint = "Name the columns with score_column and label_column. Posteriors need a column named after each class."
         if isinstance(source, pd.DataFrame):
             table = from_frame(Path("the DataFrame"), source, names, hint)
         else:
@@ -63,6 +58,16 @@ class ScoreFormat:
         scores = as_scores(table.numbers(names[0]), f"scores in {table.path}")
         positive = positive_rows(table, names[1], self.pos_label)
         return {"pos": np.sort(scores[positive]), "neg": np.sort(scores[~positive])}
+
+
+def grouping(table: TextTable, column: str, natural: bool) -> dict[str, Array]:
+    """Return the places of each group's rows, with the groups in natural order or the file's."""
+    names = _group_names(table, column)
+    places, order = names.groupby(names.to_numpy()).indices, list(names.unique())
+    if natural:
+        in_blocks = (names != names.shift(fill_value="")).sum() == len(order)
+        order = checked_order(order, f"{table.path}: column {column!r}", in_blocks)
+    return {name: places[name] for name in order}
 
 
 def _group_names(table: TextTable, column: str) -> pd.Series:
@@ -91,23 +96,37 @@ def plain_label(text: object) -> str:
     return word
 
 
-def positive_rows(table: TextTable, name: str, pos_label: Any = None) -> Array:
+def _plain_labels(table: TextTable, name: str) -> pd.Series:
     texts = table.column(name)
     labels = texts.map({text: plain_label(text) for text in texts.unique()})
-    counts = labels.value_counts()
     missing = labels.isin(_MISSING)
     if missing.any():
         raise table.error(missing.idxmax(), f"the label is missing. Fill it in, or delete the {table.unit}.")
+    if labels.nunique() == 1:
+        raise InputError(f"{table.path}: column {name!r} holds one class only, {texts.iloc[0]!r}. Add another's items.")
+    return labels
+
+
+def class_labels(table: TextTable, name: str) -> pd.Series:
+    """Return each row's label among many, in the plain form in which its spellings are one."""
+    labels = _plain_labels(table, name)
+    check_class_count(labels.nunique(), f"{table.path}: column {name!r}")
+    return labels
+
+
+def positive_rows(table: TextTable, name: str, pos_label: Any = None, for_more: str = "") -> Array:
+    """`for_more` says how to use more than two classes, if there is a way."""
+    texts, labels = table.column(name), _plain_labels(table, name)
+    counts = labels.value_counts()
     if len(counts) > 2:
         commonest = tuple(counts.index[:3])
         pair = next((pair for pair in _PAIRS if set(pair) <= set(commonest)), commonest[:2])
         line = (~labels.isin(pair)).idxmax()
         raise table.error(
             line,
-            f"{texts[line]!r:.40} in column {name!r} is a third label, beside {pair[0]!r} and {pair[1]!r}. Keep two.",
+            f"{texts[line]!r:.40} in column {name!r} is a third label, beside {pair[0]!r} and {pair[1]!r}. "
+            f"Keep two{for_more}.",
         )
-    if len(counts) == 1:
-        raise InputError(f"{table.path}: column {name!r} holds one class only, {texts.iloc[0]!r}. Give items of both.")
     found = sorted(counts.index)
     usual = next((pair[1] for pair in _PAIRS if set(pair) == set(found)), None)
     positive = usual if pos_label is None else plain_label(pos_label)

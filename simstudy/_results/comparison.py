@@ -9,6 +9,7 @@ import json
 import numpy as np
 import xarray as xr
 
+from simstudy._results.class_views import over_classes
 from simstudy._results.measures import DECISIVE
 from simstudy._utils.types import Array
 
@@ -21,12 +22,15 @@ def undefined_share(summary: xr.Dataset, over: list[str] | None = None) -> xr.Da
 
 def _cell_losses(summary: xr.Dataset, measure: str) -> tuple[xr.Variable, xr.Variable | float]:
     """Return the loss, and the most that it can be for clipped estimates. Bare variables spare aligning them."""
+    summary = over_classes(summary)
     own, truth = summary.variables, summary.variables["truth"]
     farthest = xr.ufuncs.maximum(truth, 1 - truth)
     if measure == "coverage":
         return abs(own["coverage"] - summary.attrs["interval_level"]), 1.0
     if measure == "width":
         return own["width"], 1.0
+    if "abs_bias" in own and "classes" in summary.attrs:
+        return _vector_losses(summary, measure)
     if measure == "rae":
         smoothing = 0.5 / own["n_test"].to_base_variable()
         return own["rae"], farthest * (1 / (truth + smoothing) + 1 / (1 - truth + smoothing)) / 2
@@ -36,6 +40,15 @@ def _cell_losses(summary: xr.Dataset, measure: str) -> tuple[xr.Variable, xr.Var
         return own[measure], farthest
     squared = {"variance": "variance", "mse": "mse", "mse_diff": "mse"}
     return own[squared[measure]], farthest**2
+
+
+def _vector_losses(summary: xr.Dataset, measure: str) -> tuple[xr.Variable, xr.Variable | float]:
+    """Two vectors of shares differ by at most 2 in all, and a smoothed share is at least about 1/(2n)."""
+    own, classes = summary.variables, summary.attrs["classes"]
+    name = {"bias": "abs_bias", "mse_diff": "mse"}.get(measure, measure)
+    twice_n = 2 * own["n_test"].to_base_variable()
+    limits = {"rmse": (2 / classes) ** 0.5, "nmd": 1.0, "kld": np.log(twice_n + 1), "rae": twice_n / classes + 1}
+    return own[name], limits.get(name, 2 / classes)
 
 
 def charged_losses(summary: xr.Dataset, measure: str) -> xr.DataArray:

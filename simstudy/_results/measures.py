@@ -3,7 +3,19 @@
 import numpy as np
 
 from simstudy._results.sums import COUNT, FOURTHS, HIGHER, SQUARES, TOTAL, WITH_BASELINE, WITH_SQUARE
-from simstudy._results.terms import ABSOLUTE, BASELINE, COVERED, DIFFERENCE, ERROR, OWN, RELATIVE, SQUARE, WIDTH
+from simstudy._results.terms import (
+    ABSOLUTE,
+    BASELINE,
+    COVERED,
+    DIFFERENCE,
+    ERROR,
+    KLD,
+    NMD,
+    OWN,
+    RELATIVE,
+    SQUARE,
+    WIDTH,
+)
 from simstudy._utils.types import Array
 
 MEASURES = {
@@ -13,11 +25,15 @@ MEASURES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "rae": "RAE",
+    "kld": "KLD",
+    "nmd": "NMD",
     "mse_diff": "MSE difference",
     "mse_ratio": "MSE ratio",
     "coverage": "Coverage",
     "width": "Interval width",
 }
+OF_VECTORS = ("kld", "nmd")  # only studies of many classes have these
+BY_CLASS = ("bias", "variance", "coverage", "width", "bias_theory", "variance_theory")  # there, with a value per class
 THEORY = ("bias_theory", "variance_theory", "mse_theory", "variance_bound")
 # All that a figure can show, and then what only tables have.
 TITLES = MEASURES | {
@@ -47,7 +63,9 @@ def beyond(values: Array, noise: Array | float) -> Array:
 
 
 @np.errstate(all="ignore")
-def cell_measures(sums: Array, intervals: bool, adjusted: Array | None = None) -> dict[str, Array]:
+def cell_measures(
+    sums: Array, intervals: bool, adjusted: Array | None = None, of_vectors: bool = False
+) -> dict[str, Array]:
     """Return each measure and its ``_mcse``, in the order of `MEASURES`. Some sums may be of `adjusted` terms."""
     counts, squares = sums[..., COUNT, :], sums[..., SQUARES, :]
     means = sums[..., TOTAL, :] / counts
@@ -64,6 +82,8 @@ def cell_measures(sums: Array, intervals: bool, adjusted: Array | None = None) -
         "rae": mean_of(RELATIVE),
         "mse_diff": mean_of(DIFFERENCE, noise_of_squares),
     }
+    if of_vectors:
+        found |= {"kld": mean_of(KLD), "nmd": mean_of(NMD)}
     if adjusted is not None:
         variance, error = np.where(adjusted, _adjusted_variance(sums), found["variance"])
         found["variance"] = variance, error

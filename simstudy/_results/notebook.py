@@ -1,5 +1,6 @@
 """A study as a notebook wants it: a tidy frame, and a display in HTML."""
 
+import math
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simstudy._design.factors import CATEGORY
 from simstudy._design.variants import labels_named
 from simstudy._results import wording
 from simstudy._results.reader import Reader
 from simstudy._results.varied_options import variant_coordinates
-from simstudy._utils.errors import InputError
+from simstudy._utils.errors import InputError, one_of
 from simstudy.quantifiers._common.status import Status
 
 MAX_ROWS = 100_000_000
@@ -21,17 +23,21 @@ NO_MATH = "tex2jax_ignore mathjax_ignore"  # the classes that keep Jupyter from 
 
 def estimates_frame(reader: Reader, quantifiers: Sequence[str] | None, where: Mapping[str, Any]) -> pd.DataFrame:
     design = reader.requested
-    grid, labels = design.grid.restricted(where), list(design.quantifiers)
+    factors, of_classes = dict(where), {}
+    if classes := design.scenario.classes:
+        wanted = np.ravel(np.array(factors.pop(CATEGORY, classes), object))
+        of_classes[CATEGORY] = list(dict.fromkeys(one_of(CATEGORY, name, classes) for name in wanted))
+    grid, labels = design.grid.restricted(factors), list(design.quantifiers)
     if quantifiers is not None:
         labels = labels_named(quantifiers, labels, design.variants)
-    if (rows := grid.size * len(labels) * design.replications) > MAX_ROWS:
+    if (rows := grid.size * len(labels) * design.replications * math.prod(map(len, of_classes.values()))) > MAX_ROWS:
         raise InputError(
             f"That makes {rows:,} rows; the limit is {MAX_ROWS:,}. Fix a factor, as in "
-            f"to_frame(prevalence={grid['prevalence'][0]}), or use study.estimates, which is read lazily."
+            f"to_frame(prevalence={grid['prevalence'][0]!r}), or use study.estimates, which is read lazily."
         )
     # The folder may hold more than the latest request, which is what the summary describes.
     cells = {name: list(values) for name, values in grid.items()}
-    cube = reader.estimates().sel(cells | {"quantifier": labels})
+    cube = reader.estimates().sel(cells | {"quantifier": labels} | of_classes)
     cube = cube.isel(replication=slice(design.replications)).load()
 
     def column(values: xr.DataArray) -> np.ndarray:
@@ -43,6 +49,8 @@ def estimates_frame(reader: Reader, quantifiers: Sequence[str] | None, where: Ma
     for name, (_, values) in variant_coordinates(labels, design.variants).items():
         columns[name] = pd.Categorical(values).take(places) if values.dtype == object else values[places]
     columns["replication"] = column(cube.replication)
+    if classes:
+        columns[CATEGORY] = pd.Categorical(column(cube[CATEGORY]), classes)
     for name in ("estimate", "low", "high"):
         if name in cube:
             columns[name] = column(cube[name].clip(0, 1) if reader.request["clip"] else cube[name])

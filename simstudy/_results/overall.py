@@ -18,9 +18,10 @@ from simstudy._utils.types import Array
 # Beside the terms, quantities that are derived from them.
 _DEVIATION = TERMS  # the error's squared distance from the cell's mean
 _SIZE_OF_BIAS = TERMS + 1  # the error, with the sign that makes its mean in the cell positive
-_ROOT = TERMS + 2  # the cell's RMSE, to first order
-_LOG_RATIO = TERMS + 3  # the logarithm of its MSE ratio, likewise
-QUANTITIES = TERMS + 4
+ROOT = TERMS + 2  # the cell's RMSE, to first order
+LOG_RATIO = TERMS + 3  # the logarithm of its MSE ratio, likewise
+OF_KLD, OF_NMD = TERMS + 4, TERMS + 5  # with many classes
+QUANTITIES = TERMS + 6
 _NO_ERROR = ROUNDING**2  # an MSE up to this is 0
 OVERALL = {
     "bias": terms.ERROR,
@@ -28,12 +29,14 @@ OVERALL = {
     "mse": terms.SQUARE,
     "mae": terms.ABSOLUTE,
     "rae": terms.RELATIVE,
+    "kld": OF_KLD,
+    "nmd": OF_NMD,
     "mse_diff": terms.DIFFERENCE,
     "coverage": terms.COVERED,
     "width": terms.WIDTH,
     "abs_bias": _SIZE_OF_BIAS,
-    "rmse": _ROOT,
-    "mse_ratio": _LOG_RATIO,
+    "rmse": ROOT,
+    "mse_ratio": LOG_RATIO,
 }
 Covariances = dict[str, list[list[float | None]]]  # per measure, among the quantifiers, as JSON can hold it
 
@@ -84,13 +87,13 @@ def add_influence(values: Array, status: Array, scoring: Scoring, centres: Centr
                 slope = weight / (2 * np.sqrt(mse))
                 for r in range(length):
                     moved = (found[SQUARE, r] - mse) * slope
-                    influence[q, _ROOT, r] += moved if present[SQUARE, r] else 0.0
+                    influence[q, ROOT, r] += moved if present[SQUARE, r] else 0.0
             own, baseline = centres.means[cell, q, OWN], centres.means[cell, q, BASELINE]
             if own > _NO_ERROR and baseline > _NO_ERROR:
                 weight = centres.weights[cell, q, OWN]
                 for r in range(length):
                     moved = (found[OWN, r] / own - found[BASELINE, r] / baseline) * weight
-                    influence[q, _LOG_RATIO, r] += moved if present[OWN, r] else 0.0
+                    influence[q, LOG_RATIO, r] += moved if present[OWN, r] else 0.0
 
 
 @np.errstate(all="ignore")
@@ -101,12 +104,16 @@ def products_of(influence: Array) -> Array:
 
 @np.errstate(all="ignore")
 def overall_measures(measures: dict[str, Array], products: Array) -> tuple[dict[str, Array], Covariances]:
-    """Average each measure over the cells that have it. `measures` holds arrays of cells by quantifiers.
+    """Average each measure over the cells that have it. `measures` holds arrays by cell, quantifier and any class.
 
     The MSE ratio gets the geometric mean, over the cells where neither MSE is 0. Its covariance is of the logarithm.
     """
     log_ratios = np.log(np.where(measures["mse"] > 0, measures["mse_ratio"], np.nan))
     measures = measures | {"abs_bias": np.abs(measures["bias"]), "mse_ratio": log_ratios}
+    if measures["bias"].ndim == 3:  # the classes' biases sum to 0
+        measures = {
+            name: own.mean(axis=2) if own.ndim == 3 else own for name, own in measures.items() if name != "bias"
+        }
     replications = measures["n_ok"].max(axis=0)
     overall, covariances = {}, {}
     for name, quantity in OVERALL.items():

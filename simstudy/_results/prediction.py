@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from simstudy._design.design import Design
 from simstudy._design.factors import DISTORTION_ROLES, Cell, Role
 from simstudy._engine.cores import Spread
+from simstudy._results.class_prediction import predicted_classes
 from simstudy._results.measures import THEORY
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
@@ -80,6 +81,8 @@ def _blas() -> ThreadpoolController:
 
 
 def predicted_cube(design: Design, progress: bool = False, spread: Spread = map) -> xr.Dataset:
+    if design.scenario.classes:
+        return predicted_classes(design, progress, spread)
     grid, predicting = design.grid, Predicting(design)
     values = np.empty((predicting.populations, predicting.samples, len(design.quantifiers), 3))
     found_reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
-from simstudy._design.factors import Cell
+from simstudy._design.factors import CATEGORY, Cell
 from simstudy._design.user_files import look_in
 from simstudy._engine.cores import Spread
 from simstudy._engine.recheck import recheck
@@ -49,10 +49,13 @@ class Reader:
     def summary(
         self, where: Mapping[str, Any] | None = None, unclipped: bool = False, spread: Spread = map
     ) -> xr.Dataset:
-        """Compute the simulated measures of the latest request, or of its cells with some factors fixed."""
-        part = self._part(where or {})
+        """Compute the simulated measures of the latest request, or of its cells with some factors fixed.
+
+        Of many classes, `where` may fix one too. The measures are then that class's alone.
+        """
+        part, only_class = self._part(where or {})
         clip, control_variates = self.request["clip"] and not unclipped, self.request.get("control_variates", False)
-        summary = summarise(self._store, part, self.request["baseline"], clip, spread, control_variates)
+        summary = summarise(self._store, part, self.request["baseline"], clip, spread, control_variates, only_class)
         attrs = {key: self._store.attrs[key] for key in _KEPT_ATTRIBUTES}
         attrs |= {"name": self.request["name"], "replications": part.replications}
         attrs["families"] = json.dumps(part.scenario.family_names())
@@ -65,17 +68,26 @@ class Reader:
         return with_variants(summary, part).assign_attrs(attrs)
 
     def cell_values(self, cell: Cell, most: int) -> tuple[Array, Array]:
-        """Return a cell's values by name, quantifier and replication, clipped as in the summary, and the truths."""
-        store, part = self._store, self._part(cell)
+        """Return a cell's values by name, quantifier and replication, clipped as in the summary, and the truths.
+
+        Many classes lie along a last axis, unless the cell names one.
+        """
+        store, (part, only_class) = self._store, self._part(cell)
         (block,) = store.blocks(part)
         stretches = list(store.stretches(min(part.replications, most)))
-        values = np.concatenate([store.read(block, store.columns(part), stretch)[0] for stretch in stretches], axis=-1)
+        values = np.concatenate([store.read(block, store.columns(part), stretch)[0] for stretch in stretches], axis=3)
         if self.request["clip"]:
             values = values.clip(0, 1)
-        return values[:, 0], np.concatenate([store.read_truths(block, stretch)[0] for stretch in stretches])
+        truths = np.concatenate([store.read_truths(block, stretch)[0] for stretch in stretches])
+        if only_class is not None:
+            values, truths = values[..., only_class], truths[..., only_class]
+        return values[:, 0], truths
 
-    def _part(self, where: Mapping[str, Any]) -> Design:
-        return replace(self.requested, grid=self.requested.grid.restricted(where))
+    def _part(self, where: Mapping[str, Any]) -> tuple[Design, int | None]:
+        factors, classes, only_class = dict(where), self.requested.scenario.classes, None
+        if classes and CATEGORY in factors:
+            only_class = classes.index(factors.pop(CATEGORY))
+        return replace(self.requested, grid=self.requested.grid.restricted(factors)), only_class
 
     def estimates(self) -> xr.Dataset:
         """Return every stored estimate, read lazily. What is damaged reads as not computed."""
@@ -84,23 +96,26 @@ class Reader:
         store, design = self._store, self.stored
 
         def lazy(read: Callable[[Chunk], Array], lengths: Chunk, shape: tuple[int, ...], dtype: str) -> Any:
-            chunks, meta = da.core.normalize_chunks(lengths, shape), np.empty((0,) * len(shape), dtype)
-            name = f"read-{uuid.uuid4().hex}"
-            return da.map_blocks(lambda block_id: read(block_id), chunks=chunks, dtype=dtype, meta=meta, name=name)
+            classes = design.estimate_shape if dtype == "float64" else ()  # the status is that of the whole vector
+            chunks = da.core.normalize_chunks(lengths + classes, shape + classes)
+            meta, name = np.empty((0,) * len(chunks), dtype), f"read-{uuid.uuid4().hex}"
+            return da.map_blocks(
+                lambda block_id: read(block_id[: len(shape)]), chunks=chunks, dtype=dtype, meta=meta, name=name
+            )
 
         def values(index: int, chunk: Chunk) -> Array:
             return store.read_chunk(chunk)[0][index]
 
-        dims = layout.dimensions(design)
+        dims, of_classes = layout.dimensions(design), layout.class_dimensions(design)
         variables: dict[str, Any] = {
-            name: (dims, lazy(partial(values, index), store.chunks, store.shape, "float64"))
+            name: (dims + of_classes, lazy(partial(values, index), store.chunks, store.shape, "float64"))
             for index, name in enumerate(store.names)
         }
         status = lazy(lambda chunk: store.read_chunk(chunk)[1], store.chunks, store.shape, "uint8")
         variables["status"] = dims, status, layout.status_attributes(design)
         if truths := store.truths:
             per_replication = lazy(store.read_truth_chunk, truths.chunks, truths.shape, "float64")
-            variables["truth"] = layout.without_quantifier(dims), per_replication
+            variables["truth"] = layout.without_quantifier(dims) + of_classes, per_replication
         else:
             variables["truth"] = tuple(design.grid), design.truths().copy()
         coords = layout.coordinates(design) | {"replication": np.arange(design.replications)}

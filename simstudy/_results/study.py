@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from simstudy._results.wording import correction_lines, unfinished
 from simstudy._store.summary_files import write_summary
 from simstudy._utils.errors import InputError, whole_number
 from simstudy._utils.types import Array
+from simstudy.multiclass._posterior_batch import PosteriorBatch
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,16 @@ class Draws:
     test: Array
     base: Array | None
     truth: float
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorDraws:
+    """One replication of many classes. The posteriors have a row per item, and a label is the number of its column."""
+
+    val_scores: Array
+    val_labels: Array
+    test: Array
+    truth: Array
 
 
 class Study:
@@ -96,7 +108,7 @@ class Study:
         """Every unclipped estimate in the folder, with its status, read lazily."""
         return self._reader.estimates()
 
-    def to_frame(self, *, quantifiers: Sequence[str] | None = None, **where: float | Sequence[float]) -> pd.DataFrame:
+    def to_frame(self, *, quantifiers: Sequence[str] | None = None, **where: Any) -> pd.DataFrame:
         """Return the estimates of the latest request, one per row.
 
         Parameters
@@ -111,11 +123,12 @@ class Study:
         pandas.DataFrame
             The factors, ``quantifier``, ``replication``, ``estimate``, ``truth``, ``error`` and ``status``, which is a
             word such as "ok". Intervals add ``low`` and ``high``, and options that vary a column each. Estimates are
-            clipped if the summary's are, and NaN where they are undefined.
+            clipped if the summary's are, and NaN where they are undefined. Many classes have a row each, named by
+            ``category``.
         """
         return estimates_frame(self._reader, quantifiers, where)
 
-    def replay(self, replication: int, **cell: float) -> Draws:
+    def replay(self, replication: int, **cell: Any) -> Any:
         """Draw again the scores of one replication. Where the scenario failed, it raises that exception.
 
         Parameters
@@ -128,7 +141,8 @@ class Study:
         Returns
         -------
         Draws
-            With the sorted arrays ``val_pos``, ``val_neg`` and ``test``, and ``base`` and ``truth``.
+            With the sorted arrays ``val_pos``, ``val_neg`` and ``test``, and ``base`` and ``truth``. With many classes
+            it has ``val_scores``, ``val_labels``, ``test`` and ``truth``; a label is the number of its column.
         """
         design = self._reader.drawable()
         number = whole_number("replication", replication, 0, design.replications - 1)
@@ -147,18 +161,21 @@ class Study:
         return draws
 
 
-def _draws(design: Design, cell: Cell, replication: int) -> Draws:
+def _draws(design: Design, cell: Cell, replication: int) -> Draws | PosteriorDraws:
     with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
     drawn = next(design.scenario.sampler(design.seed).batches([cell], range(replication, replication + 1), with_base))
     if isinstance(drawn, Undrawn):
         raise drawn.error
     batch = drawn.batch
     assert batch.truth is not None
+    if isinstance(batch, PosteriorBatch):
+        validation = batch.validation
+        return PosteriorDraws(validation.posteriors[0].T, validation.labels, batch.test[0].T, batch.truth[0])
     base = None if batch.base is None else batch.base[0]
     return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth.item())
 
 
-def _are_equal(first: Draws, second: Draws) -> bool:
+def _are_equal(first: Draws | PosteriorDraws, second: Draws | PosteriorDraws) -> bool:
     return all(map(np.array_equal, astuple(first), astuple(second)))
 
 

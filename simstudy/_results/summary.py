@@ -15,10 +15,13 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
+from simstudy._design.factors import CATEGORY
 from simstudy._engine.cores import Spread
 from simstudy._results.control_variates import note_on, obstacle
 from simstudy._results.overall import QUANTITIES, overall_measures, products_of
 from simstudy._results.tallies import Measured, Summing, merged
+from simstudy._results.vector_tallies import VectorSumming
+from simstudy._store.layout import coordinates
 from simstudy._store.store import Block, Store
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
@@ -30,27 +33,47 @@ _MOST_TASKS = 4096  # past that they grow, as the starting process pays for each
 
 
 def summarise(
-    store: Store, part: Design, baseline: str, clip: bool, spread: Spread = map, control_variates: bool = False
+    store: Store,
+    part: Design,
+    baseline: str,
+    clip: bool,
+    spread: Spread = map,
+    control_variates: bool = False,
+    only_class: int | None = None,
 ) -> xr.Dataset:
-    """Summarise some of a store's cells, quantifiers and replications, as far as they are computed."""
+    """Summarise some of a store's cells, quantifiers and replications, as far as they are computed.
+
+    With `only_class`, that one of many is summarised as a binary study's positives are.
+    """
     labels, blocks = list(part.quantifiers), store.blocks(part)
     in_the_way = obstacle(part, store.attrs["draw_scheme"])
     adjusting = control_variates and not in_the_way
-    summing = Summing(store, store.columns(part), labels.index(baseline), bool(clip), part.replications, adjusting)
-    found = _Found(part)
+    classes = len(part.scenario.classes) if only_class is None else 0
+    summing = (VectorSumming if classes else Summing)(
+        store, store.columns(part), labels.index(baseline), bool(clip), part.replications, adjusting, only_class
+    )
+    found = _Found(part, (classes,) if classes else ())
     most_cells = max(len(block.cells) for block in blocks)
-    bytes_per_estimate = 8 * (len(store.names) + (2 if adjusting else 0)) + 1
-    bytes_per_replication = len(labels) * (8 * QUANTITIES + most_cells * bytes_per_estimate) + 8 * most_cells
+    bytes_per_estimate = 8 * (len(store.names) * (classes or 1) + (2 if adjusting else 0)) + 1
+    bytes_per_replication = len(labels) * (8 * QUANTITIES + most_cells * bytes_per_estimate) + 8 * most_cells * (
+        classes or 1
+    )
     walk = _read_once if part.replications * bytes_per_replication <= HELD_BYTES else _read_twice
     products = walk(summing, part, blocks, found, spread)
     if control_variates and in_the_way:
         nowhere = np.zeros_like(found.measures["n_ok"], bool)
         found.measures |= {"control_variates_used": nowhere, "control_variates_gain": np.ones(nowhere.shape)}
     overall, covariances = overall_measures(found.measures, products)
-    truths = found.mean_truths.reshape(part.grid.shape) if store.truths else part.truths().copy()
-    truth = xr.DataArray(truths, part.grid.coordinates(), tuple(part.grid))
-    dims = (*truth.dims, "quantifier")
-    variables: dict[str, Any] = {name: (dims, data.reshape(*truth.shape, -1)) for name, data in found.measures.items()}
+    grid, of_classes = part.grid, (CATEGORY,) if classes else ()
+    truths = (
+        found.mean_truths.reshape(*grid.shape, *found.mean_truths.shape[1:]) if store.truths else part.truths().copy()
+    )
+    coords = {name: own for name, own in coordinates(part).items() if own[0] in (*grid, *of_classes)}
+    truth, dims = xr.DataArray(truths, coords, (*grid, *of_classes)), (*grid, "quantifier", *of_classes)
+    variables: dict[str, Any] = {
+        name: (dims[: len(grid) + data.ndim - 1], data.reshape(*grid.shape, *data.shape[1:]))
+        for name, data in found.measures.items()
+    }
     variables |= {name: ("quantifier", data) for name, data in overall.items()}
     reasons = {
         label: {status.name.lower(): int(row[status]) for status in Status if status > Status.OK and row[status]}
@@ -63,6 +86,8 @@ def summarise(
         "undefined_reasons": json.dumps(reasons),
         "overall_covariances": json.dumps(covariances),
     }
+    if classes:
+        attrs["classes"] = classes
     if control_variates:
         attrs["control_variates_note"] = note_on(found.measures, labels, in_the_way)
     return xr.Dataset(variables | {"truth": truth}, {"quantifier": np.array(labels, dtype=object)}, attrs)
@@ -71,16 +96,16 @@ def summarise(
 class _Found:
     """The blocks' measures, in their places in the grid."""
 
-    def __init__(self, part: Design) -> None:
-        self._shape = part.grid.size, len(part.quantifiers)
-        self.measures: dict[str, Array] = {}  # cells by quantifiers
+    def __init__(self, part: Design, truth_shape: tuple[int, ...]) -> None:
+        self._cells = part.grid.size
+        self.measures: dict[str, Array] = {}  # by cell, quantifier and any class
         self.statuses = np.zeros((len(part.quantifiers), len(Status)), np.int64)
-        self.mean_truths = np.full(part.grid.size, np.nan)  # if they vary
+        self.mean_truths = np.full((part.grid.size, *truth_shape), np.nan)  # if they vary
 
     def keep(self, block: Block, measured: Measured) -> None:
         for name, values in measured.measures.items():
             if name not in self.measures:
-                self.measures[name] = np.empty(self._shape, values.dtype)
+                self.measures[name] = np.empty((self._cells, *values.shape[1:]), values.dtype)
             self.measures[name][block.places] = values
         self.statuses += measured.statuses
         self.mean_truths[block.places] = measured.mean_truths
@@ -117,5 +142,5 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
 
 
 def _task_count(part: Design) -> int:
-    estimates = part.grid.size * len(part.quantifiers) * part.replications
+    estimates = part.grid.size * len(part.quantifiers) * part.replications * math.prod(part.estimate_shape)
     return min(math.ceil(estimates / ESTIMATES_PER_TASK), _MOST_TASKS)

@@ -24,7 +24,7 @@ LEAF = 32  # replications that are summed directly; a chunk holds this times a p
 def _sum_leaf(terms: Array, present: Array, leaf: int, sums: Array) -> None:
     """Sum one leaf: first for the means, then around them. Every leaf has one length, and so one order of sums."""
     first = np.uint64(leaf * LEAF)  # unsigned, so that no index is checked for wrapping around
-    for k in range(TERMS):
+    for k in range(len(terms)):
         count, total = 0, 0.0
         for i in range(LEAF):
             r = first + np.uint64(i)
@@ -32,7 +32,7 @@ def _sum_leaf(terms: Array, present: Array, leaf: int, sums: Array) -> None:
             total += terms[k, r] if present[k, r] else 0.0
         sums[COUNT, k], sums[TOTAL, k] = count, total
     baseline_mean = sums[TOTAL, BASELINE] / sums[COUNT, BASELINE]
-    for k in range(TERMS):
+    for k in range(len(terms)):
         mean = sums[TOTAL, k] / sums[COUNT, k]
         squares, products = 0.0, 0.0
         for i in range(LEAF):
@@ -82,7 +82,7 @@ def _merge(first: Array, second: Array) -> None:
     )
     first[HIGHER, WITH_SQUARE] += second[HIGHER, WITH_SQUARE] + count * a * b * step * _step(first, second, SQUARE)
     baseline_step = _step(first, second, BASELINE)
-    for k in range(TERMS):
+    for k in range(first.shape[1]):
         step = _step(first, second, k)
         count = first[COUNT, k] + second[COUNT, k]
         weight = first[COUNT, k] * second[COUNT, k] / max(count, 1.0)
@@ -92,13 +92,30 @@ def _merge(first: Array, second: Array) -> None:
         first[COUNT, k] = count
 
 
-@kernel
-def sums_of(values: Array, status: Array, scoring: Scoring) -> Array:
-    """Return the sums of a stretch of replications, by cell and quantifier.
+@helper
+def _write_sums(terms: Array, present: Array, stack: Array, sums: Array) -> None:
+    """Sum whole leaves of replications.
 
     The stack holds whole subtrees, the largest first: one for each binary 1 in the number of leaves so far. A new leaf
     merges with them as a carry runs through those digits, and what is left at the end merges from the top.
     """
+    leaves, depth = terms.shape[1] // LEAF, 0
+    for leaf in range(leaves):
+        _sum_leaf(terms, present, leaf, stack[depth])
+        depth += 1
+        digits = leaf + 1
+        while depth > 1 and (digits % 2 == 0 or leaf == leaves - 1):
+            _merge(stack[depth - 2], stack[depth - 1])
+            depth -= 1
+            digits //= 2
+    for row in range(_ROWS):
+        for k in range(len(terms)):
+            sums[row, k] = stack[0, row, k]
+
+
+@kernel
+def sums_of(values: Array, status: Array, scoring: Scoring) -> Array:
+    """Return the sums of a stretch of replications, by cell and quantifier."""
     cells, quantifiers, length = status.shape
     sums = np.empty((cells, quantifiers, _ROWS, TERMS))
     stack = np.empty((64, _ROWS, TERMS))
@@ -108,24 +125,29 @@ def sums_of(values: Array, status: Array, scoring: Scoring) -> Array:
     for cell in range(cells):
         for q in range(quantifiers):
             write_terms(values, status, scoring, cell, q, terms, present)
-            depth = 0
-            for leaf in range(leaves):
-                _sum_leaf(terms, present, leaf, stack[depth])
-                depth += 1
-                digits = leaf + 1
-                while depth > 1 and (digits % 2 == 0 or leaf == leaves - 1):
-                    _merge(stack[depth - 2], stack[depth - 1])
-                    depth -= 1
-                    digits //= 2
-            for row in range(_ROWS):
-                for k in range(TERMS):
-                    sums[cell, q, row, k] = stack[0, row, k]
+            _write_sums(terms, present, stack, sums[cell, q])
     return sums
 
 
-def no_sums(cells: int, quantifiers: int) -> Array:
-    """Return what `sums_of` gives for a stretch without any estimate."""
-    return np.zeros((cells, quantifiers, _ROWS, TERMS))
+def sums_of_terms(terms: Array, present: Array) -> Array:
+    """Do the same for terms that are given, by cell, quantifier, term and replication."""
+    to_whole_leaves = [(0, 0)] * 3 + [(0, -terms.shape[3] % LEAF)]
+    return _sums_of_leaves(np.pad(terms, to_whole_leaves), np.pad(present, to_whole_leaves))
+
+
+@kernel
+def _sums_of_leaves(terms: Array, present: Array) -> Array:
+    cells, quantifiers, count, _ = terms.shape
+    sums, stack = np.empty((cells, quantifiers, _ROWS, count)), np.empty((64, _ROWS, count))
+    for cell in range(cells):
+        for q in range(quantifiers):
+            _write_sums(terms[cell, q], present[cell, q], stack, sums[cell, q])
+    return sums
+
+
+def no_sums(cells: int, quantifiers: int, terms: int = TERMS) -> Array:
+    """Return the sums of a stretch without any estimate."""
+    return np.zeros((cells, quantifiers, _ROWS, terms))
 
 
 @kernel

@@ -56,7 +56,7 @@ class Settled(NamedTuple):
     gaps: Gaps
 
 
-class _Read(NamedTuple):
+class Read(NamedTuple):
     values: Array
     status: Array
     scoring: Scoring
@@ -70,6 +70,7 @@ class Summing:
     clip: bool
     replications: int
     control_variates: bool
+    only_class: int | None = None  # of many, to be summed as if it were the positive one
 
     def whole_blocks(self, blocks: Sequence[Block]) -> tuple[list[Measured], list[Array]]:
         """Measure some blocks, and return their joint influence in each stretch too. A block's estimates are held."""
@@ -79,8 +80,8 @@ class Summing:
             held = [self._read(fitted, stretch) for stretch in stretches]
             own, settled = self.measured(merged(map(self._tally, stretches, held)))
             measured.append(own)
-            for (values, status, scoring), influence in zip(held, influences, strict=True):
-                add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
+            for read, influence in zip(held, influences, strict=True):
+                self._add_influence(read, settled, influence)
         return measured, influences
 
     def fitted(self, block: Block) -> Fitted:
@@ -111,15 +112,29 @@ class Summing:
                 lacking = settled.gaps.get(stretch.start)
                 if lacking == _EVERYTHING:
                     continue
-                values, status, scoring = self._read(fitted, stretch)
+                read = self._read(fitted, stretch)
                 if lacking:
-                    status[np.frombuffer(zlib.decompress(lacking), bool).reshape(status.shape)] = Status.NOT_COMPUTED
-                add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
+                    was_missing = np.frombuffer(zlib.decompress(lacking), bool).reshape(read.status.shape)
+                    read.status[was_missing] = Status.NOT_COMPUTED
+                self._add_influence(read, settled, influence)
             found.append(products_of(influence))
         return found
 
     def measured(self, tally: Tally) -> tuple[Measured, Settled]:
-        intervals, statuses = bool(self.store.design.intervals), tally.statuses
+        found, sums, adjusted, with_interval = self._measures(tally)
+        statuses = tally.statuses
+        found["n_ok"] = statuses[..., Status.OK]
+        found["n_undefined"] = statuses[..., Status.OK + 1 :].sum(axis=-1)
+        found["n_missing"] = statuses[..., Status.NOT_COMPUTED]
+        if self.store.design.intervals:
+            found["n_no_interval"] = found["n_ok"] - with_interval.astype(np.int64)
+        count, coarse, fine = tally.truths
+        mean_truths = (coarse + fine * _UNIT) * _UNIT / np.where(count > 0, count, np.nan)
+        return Measured(found, statuses.sum(axis=0), mean_truths), Settled(Centres.of(sums), adjusted, tally.gaps)
+
+    def _measures(self, tally: Tally) -> tuple[dict[str, Array], Array, Array, Array]:
+        """Return the measures, the sums behind them, where those are adjusted, and the numbers of intervals."""
+        intervals = bool(self.store.design.intervals)
         if self.control_variates:
             adjusted = is_adjustable(tally.sums, tally.adjusted_sums, self.replications)
             sums = self._chosen_sums(tally, adjusted)
@@ -128,14 +143,23 @@ class Summing:
         else:
             adjusted, sums = NOWHERE, tally.sums
             found = cell_measures(sums, intervals)
-        found["n_ok"] = statuses[..., Status.OK]
-        found["n_undefined"] = statuses[..., Status.OK + 1 :].sum(axis=-1)
-        found["n_missing"] = statuses[..., Status.NOT_COMPUTED]
-        if intervals:
-            found["n_no_interval"] = found["n_ok"] - sums[..., COUNT, WIDTH].astype(np.int64)
-        count, coarse, fine = tally.truths
-        mean_truths = (coarse + fine * _UNIT) * _UNIT / np.where(count > 0, count, np.nan)
-        return Measured(found, statuses.sum(axis=0), mean_truths), Settled(Centres.of(sums), adjusted, tally.gaps)
+        return found, sums, adjusted, sums[..., COUNT, WIDTH]
+
+    def _sums(self, read: Read) -> Array:
+        return sums_of(*read)
+
+    def _no_sums(self, cells: int) -> Array:
+        return no_sums(cells, len(self.columns))
+
+    def _add_influence(self, read: Read, settled: Settled, influence: Array) -> None:
+        values, status, scoring = read
+        add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
+
+    def _truths(self, block: Block, stretch: range) -> Array:
+        return self._of_own_class(self.store.read_truths(block, stretch))
+
+    def _of_own_class(self, values: Array) -> Array:
+        return values if self.only_class is None else values.take(self.only_class, axis=-1)
 
     def _chosen_sums(self, tally: Tally, adjusted: Array) -> Array:
         """Return the sums of the terms that `write_terms` gives if it adjusts just these."""
@@ -145,21 +169,21 @@ class Summing:
             sums[plain_baseline, :, :HIGHER, term] = tally.sums[plain_baseline, :, :HIGHER, term]
         return sums
 
-    def _read(self, fitted: Fitted, stretch: range) -> _Read:
+    def _read(self, fitted: Fitted, stretch: range) -> Read:
         block, coefficients = fitted
         values, status = self.store.read(block, self.columns, stretch)
         n_test = self.store.design.grid.values_at("n_test", block.cells).astype(float)
-        scoring = Scoring(self.store.read_truths(block, stretch), n_test, self.baseline, self.clip)
+        scoring = Scoring(self._truths(block, stretch), n_test, self.baseline, self.clip)
         if coefficients is not None:
             scoring = scoring._replace(noise=noise_of(coefficients, self._controls(block, stretch), stretch.start))
-        return _Read(values, status, scoring)
+        return Read(self._of_own_class(values), status, scoring)
 
     def _controls(self, block: Block, stretch: range) -> Controls:
         design = self.store.design
         cells = [design.grid.cell(index) for index in block.cells.tolist()]
         return controls_of(design.scenario, design.seed, cells, stretch)
 
-    def _tally(self, stretch: range, read: _Read) -> Tally:
+    def _tally(self, stretch: range, read: Read) -> Tally:
         values, status, scoring = read
         statuses = np.zeros((*status.shape[:2], len(Status)), np.int64)
         _count_statuses(status, statuses)
@@ -167,16 +191,16 @@ class Summing:
         adjusted_sums = no_sums(0, 0)
         if self.control_variates:  # only the last replication shows which cells can keep them
             adjusted_sums = sums_of(values, status, scoring._replace(adjusted=np.ones(status.shape[:2], bool)))
-        return Tally(sums_of(*read), adjusted_sums, statuses, self._truth_sums(scoring.truths), gaps)
+        return Tally(self._sums(read), adjusted_sums, statuses, self._truth_sums(scoring.truths), gaps)
 
     def _empty_tally(self, block: Block, stretch: range) -> Tally:
         """Spare the work on what is not there, which early in a job array is nearly everything."""
         shape = len(block.cells), len(self.columns)
         statuses = np.zeros((*shape, len(Status)), np.int64)
         statuses[..., Status.NOT_COMPUTED] = len(stretch)
-        truths = self._truth_sums(self.store.read_truths(block, stretch))
+        truths = self._truth_sums(self._truths(block, stretch))
         adjusted_sums = no_sums(*shape) if self.control_variates else no_sums(0, 0)
-        return Tally(no_sums(*shape), adjusted_sums, statuses, truths, {stretch.start: _EVERYTHING})
+        return Tally(self._no_sums(len(block.cells)), adjusted_sums, statuses, truths, {stretch.start: _EVERYTHING})
 
     def _truth_sums(self, truths: Array) -> Array:
         if not self.store.truths:

@@ -11,6 +11,8 @@ from simstudy.quantifiers._common.status import Status
 TERMS = 9
 # DIFFERENCE, OWN and BASELINE are of squared errors, and exist where the baseline is defined too.
 ERROR, SQUARE, ABSOLUTE, RELATIVE, DIFFERENCE, OWN, BASELINE, COVERED, WIDTH = range(TERMS)
+VECTOR_TERMS = TERMS + 2  # a vector of shares has these two as well
+KLD, NMD = range(TERMS, VECTOR_TERMS)
 PAIRED = [DIFFERENCE, OWN, BASELINE]
 NOWHERE = np.empty((0, 0), bool)
 

@@ -36,7 +36,10 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, cr
         summary.attrs |= precision_attributes(summary, reader.request["precision"])
     design, problem = reader.requested, ""
     try:
-        if design.scenario.name == "scores":  # the others have nothing to tell, so their code need not be there
+        if design.scenario.name in (
+            "scores",
+            "posteriors",
+        ):  # the others have nothing to tell, so their code need not be there
             design = replace(design, scenario=reader.drawable().scenario)
         summary = summary.assign_coords(design.scenario.descriptors(design.grid))
         if reader.request["theory"]:
@@ -51,7 +54,7 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, cr
     if not problem:
         return summary
     stored = read_summary(reader.folder, identity)
-    if "auc" not in summary.coords:
+    if "auc" not in summary.coords and not design.scenario.classes:
         summary = summary.assign_coords(auc=stored.auc if stored is not None and "auc" in stored.coords else np.nan)
     # Without a `source`, the next opening tries again.
     summary = summary.assign_attrs(source="")
@@ -63,7 +66,7 @@ def _with_stored_theory(summary: xr.Dataset, stored: xr.Dataset | None, problem:
     note = f"There is no theory, because of {problem}"
     if stored is not None and "theory_reasons" in stored.attrs:
         note = f"The theory is as it was stored, and could not be checked, because of {problem}"
-        summary = summary.assign({name: stored[name] for name in THEORY})
+        summary = summary.assign({name: stored[name] for name in THEORY if name in stored})
         summary.attrs["theory_reasons"] = stored.attrs["theory_reasons"]
     warnings.warn(note, stacklevel=3)
     return summary.assign_attrs(theory_note=note)

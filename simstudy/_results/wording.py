@@ -8,6 +8,7 @@ import xarray as xr
 
 from simstudy._design.design import Design
 from simstudy._design.variants import Variant
+from simstudy._results.class_views import over_classes
 from simstudy._results.comparison import standings, verdicts
 from simstudy._results.reader import Reader
 from simstudy._results.varied_options import variants_in
@@ -116,7 +117,7 @@ def unfinished_lines(summary: xr.Dataset) -> list[str]:
 def failure_lines(reader: Reader) -> list[str]:
     lines = []
     for label, failure in reader.failures().items():
-        cell = "".join(f", {name}={failure['cell'][name]}" for name in reader.stored.grid.varying())
+        cell = "".join(f", {name}={failure['cell'][name]!r}" for name in reader.stored.grid.varying())
         replay = f"simstudy.open_study({str(reader.folder)!r}).replay(replication={failure['replication']}{cell})"
         lines.append(f"{label} failed with {failure['message']}\n  To see one such replication: {replay}")
     return lines
@@ -137,7 +138,9 @@ def standings_rows(summary: xr.Dataset) -> list[list[str]]:
     titles = {"bias": "bias", "abs_bias": "abs(bias)", "variance": "variance", "mse": "MSE"}
     if "coverage" in summary:
         titles |= {"coverage": "coverage", "width": "width"}
-    if summary.truth.size == 1:
+    if "classes" in summary.attrs:
+        del titles["bias"]
+    elif summary.truth.size == 1:
         del titles["abs_bias"]
     rows = [["rank", "quantifier", *titles.values(), "beats", "ties", "loses", "undefined"]]
     counts = tallies(summary)
@@ -154,8 +157,11 @@ def standings_rows(summary: xr.Dataset) -> list[list[str]]:
 def standings_notes(summary: xr.Dataset) -> list[str]:
     baseline = summary.attrs["baseline"]
     kind = "clipped" if summary.attrs["clip"] else "unclipped"
+    cells = counted(over_classes(summary).truth.size, "cell")
+    if "classes" in summary.attrs:
+        cells += f" and {summary.attrs['classes']} classes"
     lines = [
-        f"Averages over {counted(summary.truth.size, 'cell')} of {kind} estimates, with Monte Carlo standard errors.",
+        f"Averages over {cells} of {kind} estimates, with Monte Carlo standard errors.",
         "beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of "
         f"{baseline}.",
     ]

@@ -1,38 +1,25 @@
 """A real classifier in the loop: each replication trains it anew, on items drawn from a table of features."""
 
-import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from simstudy._design.components import Component
 from simstudy._design.estimators import rebuilt
 from simstudy._design.factors import Grid
-from simstudy._design.scenario import Cost, Sampler, Scenario, Wording
+from simstudy._design.scenario import Cost, Sampler, Wording
 from simstudy._scenarios.classifier_draws import ClassifierSampler
+from simstudy._scenarios.items import ItemScenario
 from simstudy._utils.types import Array
 
 _WORK_PER_TRAINING = 20_000  # in scores read
 _WORK_PER_ITEM = 10
 
 
-class Items(NamedTuple):
-    features: Array  # a row per item
-    positive: Array
-
-    def digest(self) -> str:
-        hashed = hashlib.sha256(repr(self.features.shape).encode())
-        hashed.update(np.ascontiguousarray(self.features, "<f8").data)
-        hashed.update(self.positive.tobytes())
-        return hashed.hexdigest()[:12]
-
-
 @dataclass(frozen=True, eq=False)
-class ClassifierScenario(Scenario):
-    digest: str  # of the items
-    items: Items | None = None
+class ClassifierScenario(ItemScenario):
     classifier: Any = None  # unfitted; a stored design builds it when it draws
 
     name = "classifier"
@@ -40,8 +27,10 @@ class ClassifierScenario(Scenario):
 
     def sampler(self, seed: int) -> Sampler:
         assert self.items is not None
-        classifier = rebuilt(self.components["scenario.classifier"]) if self.classifier is None else self.classifier
-        return ClassifierSampler(self, classifier, *self.items, seed)
+        return ClassifierSampler(self, self.unfitted(), *self.items, seed)
+
+    def unfitted(self) -> Any:
+        return rebuilt(self.components["scenario.classifier"]) if self.classifier is None else self.classifier
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_train, n_val, n_test = (grid.values_at(name, indices) for name in ("n_train", "n_val", "n_test"))
@@ -63,26 +52,12 @@ class ClassifierScenario(Scenario):
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         return cls({"scenario.classifier": Component(**record["classifier"])}, record["sampling"], record["data"])
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"scenario.file (data)": self.digest}
-
-    def data(self) -> dict[str, Array]:
-        return {} if self.items is None else {"items/features": self.items.features, "items/label": self.items.positive}
-
-    def data_digest(self) -> str:
-        return self.digest
-
-    def with_data(self, read: Callable[[str], Array]) -> Self:
-        items = Items(read("items/features"), read("items/label"))
-        if items.digest() != self.digest:
-            raise ValueError("The items have another hash.")
-        return replace(self, items=items)
-
     def wording(self) -> Wording:
         component = self.components["scenario.classifier"]
+        shares = "class shares" if self.classes else "share of positives"
         mechanism = (
             f"The scores are those of {_as_call(component.options | {'_target_': component.target})}, trained anew "
-            "each time on a training set with the validation set's share of positives. The sets are disjoint, and "
+            f"each time on a training set with the validation set's {shares}. The sets are disjoint, and "
             "drawn from one table of labelled features."
         )
         return Wording(f"classifier: {component.name}", mechanism, resampled=True)

@@ -6,7 +6,6 @@ scored together depend on a cell's own values only: its validation set is one ca
 decks are another, which serves every prevalence.
 """
 
-import copy
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,15 +14,15 @@ import numpy as np
 
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Scenario, Undrawn
+from simstudy._scenarios.items import Decks
 from simstudy._scenarios.labels import ValidationLabels, positive_counts, rows_by_shape, validation_labels
+from simstudy._scenarios.learner import Learner
 from simstudy._scenarios.streams import generator
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
-from simstudy.families import Empirical
 from simstudy.families._distortion import Distortion
-from simstudy.families._operations import deal
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._common.training import methods_of, scores_of
@@ -63,13 +62,8 @@ class _Scored(NamedTuple):
 
 class ClassifierSampler:
     def __init__(self, scenario: Scenario, classifier: Any, features: Array, positive: Array, seed: int) -> None:
-        from sklearn.base import clone
-
         self._scenario, self._features, self._seed = scenario, features, seed
-        self._classifier = copy.deepcopy(clone(classifier))  # its seeds change, and a frozen one is its own clone
-        self._sizes = int(positive.sum()), int((~positive).sum())
-        self._classes = Empirical(np.flatnonzero(positive)), Empirical(np.flatnonzero(~positive))  # of row numbers
-        self._unseeded = _unseeded(self._classifier)
+        self._learner, self._decks = Learner(classifier, features), Decks([positive, ~positive], seed)
         self._code = UsersCode()
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
@@ -113,24 +107,19 @@ class ClassifierSampler:
             [positive_counts(self._seed, name, size, shares[name], sampling, replications) for name in shares]
         )
 
-    def _decks(self, needs: _Needs, replication: int) -> list[Array]:
-        """Shuffle as far as the needs can reach. A deck's first items do not depend on that."""
-        reach = max(key[0] + needs.unlabelled_sets * max(sizes) for key, sizes in needs.test_sizes.items())
-        lengths = [min(training + reach, size) for training, size in zip(needs.training, self._sizes, strict=True)]
-        numbers = generator(self._seed, "items", replication).random((max(lengths), 2))
-        return [deal(self._classes[side], numbers[None, : lengths[side], side])[0].astype(np.intp) for side in range(2)]
-
     def _deal(self, needs: _Needs, replication: int) -> _Deal:
-        pos, neg = self._decks(needs, replication)
+        reach = max(key[0] + needs.unlabelled_sets * max(sizes) for key, sizes in needs.test_sizes.items())
+        pos, neg = self._decks.shuffled(replication, [training + reach for training in needs.training])
         n_pos, n_neg = needs.training
         rng = generator(self._seed, "training", replication)
         order = rng.permutation(n_pos + n_neg)  # some learners follow the order of the rows
         training = np.concatenate([pos[:n_pos], neg[:n_neg]])[order]
-        seeds = [int(rng.integers(2**31)) for _ in self._unseeded]
+        seeds = self._learner.seeds(rng)
         return _Deal(training, (order < n_pos).astype(int), seeds, pos[n_pos:], neg[n_neg:])
 
     def _scored(self, needs: _Needs, row: int, dealt: _Deal) -> _Scored:
-        pos, neg, fitted = dealt.pos, dealt.neg, self._trained(dealt)
+        pos, neg = dealt.pos, dealt.neg
+        fitted = self._learner.trained(dealt.training, dealt.training_labels, dealt.seeds)
         method = methods_of(fitted)[0]
         score = partial(self._scores, fitted, method)
         scored = _Scored(method == "predict_proba", {}, {})
@@ -150,13 +139,6 @@ class ClassifierSampler:
                 scored.pools[key, size] = np.concatenate(scores[0::2]), np.concatenate(scores[1::2])
         return scored
 
-    def _trained(self, dealt: _Deal) -> Any:
-        for part, seed in zip(self._unseeded, dealt.seeds, strict=True):  # safe, as one is trained at a time
-            part.random_state = seed
-        classifier = copy.deepcopy(self._classifier)  # much faster than another clone
-        classifier.fit(self._features.take(dealt.training, axis=0), dealt.training_labels)
-        return classifier
-
     def _scores(self, fitted: Any, method: str, items: Array) -> Array:
         if not len(items):
             return np.empty(0)
@@ -164,24 +146,6 @@ class ClassifierSampler:
         if scores.shape != items.shape or not (np.abs(scores) < LARGEST_SCORE).all():
             raise InputError(f"The classifier's {method} gave NaN or infinity, or not one score per item. Correct it.")
         return scores.clip(0, 1) if method == "predict_proba" else scores  # a sum of votes may pass 1 by rounding
-
-
-def _unseeded(classifier: Any) -> list[Any]:
-    """Return the estimators and splitters, at any depth, whose ``random_state`` is not set."""
-    parts = {id(part): part for part in _parts(classifier)}
-    return [part for part in parts.values() if getattr(part, "random_state", 0) is None]
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """``get_params(deep=True)`` would miss those in lists and dicts, such as a search's candidates."""
-    if isinstance(value, type):
-        return
-    yield value
-    inner = value.get_params(deep=False) if hasattr(value, "get_params") else value
-    if isinstance(inner, dict):
-        inner = [inner[name] for name in sorted(inner, key=str)]
-    for part in inner if isinstance(inner, list | tuple) else ():
-        yield from _parts(part)
 
 
 def _validations(

@@ -83,9 +83,7 @@ class _FunctionSampler:
     code: UsersCode = field(default_factory=UsersCode)
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
-        # 5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too.
-        keywords = {name: int(cells[0][name]) if cells[0][name] % 1 == 0 else cells[0][name] for name in self.arguments}
-        keywords |= {name: cells[0][name] for name in COMMON_ROLES}
+        keywords = keywords_of(cells[0], self.arguments)
         samples = self.code.attempt(partial(self._sample, keywords, number) for number in replications)
         tempered = {place: cell for place, cell in enumerate(cells) if Distortion.of(cell).temperature != 1}
         others = {place: cell for place, cell in enumerate(cells) if place not in tempered}
@@ -101,10 +99,7 @@ class _FunctionSampler:
         yield from _drawn(tempered, [_on(support, sample) for sample in samples])
 
     def _sample(self, keywords: dict[str, Any], replication: int) -> _Sample:
-        returned = self.function(generator(self.seed, "scenario", replication), **keywords)
-        if not isinstance(returned, tuple | list) or len(returned) != 4:
-            found = f"{len(returned)} values" if isinstance(returned, tuple | list) else f"a {type(returned).__name__}"
-            raise InputError(f"It returned {found}. Return {_RETURNS}.")
+        returned = four_parts(self.function(generator(self.seed, "scenario", replication), **keywords))
         validation = _numbers("val_scores", returned[0], "n_val", keywords)
         labels = _numbers("val_labels", returned[1], "n_val", keywords)
         test = _numbers("test_scores", returned[2], "n_test", keywords)
@@ -115,6 +110,18 @@ class _FunctionSampler:
             )
         unit = min(validation.min(), test.min()) >= 0 and max(validation.max(), test.max()) <= 1
         return _Sample(validation[positive], validation[~positive], test, _truth(returned[3]), bool(unit))
+
+
+def keywords_of(cell: Cell, arguments: list[str]) -> dict[str, Any]:
+    """5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too."""
+    return {name: cell[name] if name in COMMON_ROLES or cell[name] % 1 else int(cell[name]) for name in arguments}
+
+
+def four_parts(returned: Any) -> Sequence[Any]:
+    if not isinstance(returned, tuple | list) or len(returned) != 4:
+        found = f"{len(returned)} values" if isinstance(returned, tuple | list) else f"a {type(returned).__name__}"
+        raise InputError(f"It returned {found}. Return {_RETURNS}.")
+    return returned
 
 
 def _on(support: str | None, sample: _Sample | BaseException) -> _Sample | BaseException:
@@ -146,6 +153,7 @@ def _numbers(what: str, returned: Any, size: str, keywords: Mapping[str, Any]) -
     if values.shape != (keywords[size],):
         raise InputError(
             f"{what} has shape {values.shape}. Return {size} = {keywords[size]} numbers, in one dimension."
+            + (" For many classes, add quantifiers=multiclass." if values.ndim == 2 and values.shape[1] > 2 else "")
         )
     if values.dtype.kind not in "biuf":
         raise InputError(f"{what} holds values such as {values[:1].tolist()[0]!r:.40}. Return numbers.")

@@ -11,6 +11,7 @@ DRAW_SCHEME = 1  # raise it with any change that alters a drawn score
 # The numbers are part of the scheme: only ever add to them.
 _PURPOSES = {"pos": 0, "neg": 1, "test": 2, "base": 3, "test labels": 4, "base labels": 5, "bootstrap": 6}
 _PURPOSES |= {"validation labels": 7, "label noise": 8, "scenario": 9, "items": 10, "training": 11}
+_PURPOSES |= {"shares": 12, "test order": 13, "wrong classes": 14, "validation noise": 15, "test noise": 16}
 
 
 def uniforms(seed: int, purpose: str, size: int, replications: range) -> Array:

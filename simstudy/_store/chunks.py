@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from simstudy._design.factors import Grid
 
@@ -37,12 +38,17 @@ def shape_of(region: Region) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in region)
 
 
+def with_classes(chunk: Chunk, array: Any) -> Chunk:
+    """Number a chunk in an array that may have a further axis for the classes, which is never cut."""
+    return chunk + (0,) * (array.ndim - len(chunk))
+
+
 def file_of(array: Path, chunk: Chunk) -> Path:
     return array / ".".join(map(str, ("c", *chunk)))
 
 
 def chunk_shape(
-    grid: Grid, sharing: Collection[str], quantifiers: int, replications: int, costly: bool = False
+    grid: Grid, sharing: Collection[str], quantifiers: int, replications: int, costly: bool = False, classes: int = 1
 ) -> tuple[int, ...]:
     """Return a chunk's length along each factor, the quantifiers and the replications.
 
@@ -51,17 +57,21 @@ def chunk_shape(
     of chunks merge alike in any folder.
     """
     rounded_up = 1 << (replications - 1).bit_length()
-    least = _SHORTEST if costly else min(max(rounded_up, _SHORTEST), _BATCH)
-    room = max(VALUES_PER_CHUNK // (quantifiers * least), _LEAST_COSTLY_CELLS if costly else _LEAST_SHARING_CELLS)
+    per_replication = quantifiers * classes  # of one cell
+    least = _SHORTEST if costly or classes > 1 else min(max(rounded_up, _SHORTEST), _BATCH)
+    room = max(
+        VALUES_PER_CHUNK // (per_replication * least),
+        _LEAST_COSTLY_CELLS // classes if costly else _LEAST_SHARING_CELLS,
+    )
     lengths = _lengths(grid, [name for name in grid if name in sharing], room)
 
     preferred = max(least, min(rounded_up, _LONG))
-    room = max(VALUES_PER_CHUNK // (quantifiers * math.prod(lengths.values()) * preferred), 1)
+    room = max(VALUES_PER_CHUNK // (per_replication * math.prod(lengths.values()) * preferred), 1)
     if costly:  # a task has time for few trainings, and its batches should not be cut shorter still
         room = 1
     lengths |= _lengths(grid, [name for name in grid if name not in sharing], room)
 
-    fitting = max(VALUES_PER_CHUNK // (quantifiers * math.prod(lengths.values())), 1)
+    fitting = max(VALUES_PER_CHUNK // (per_replication * math.prod(lengths.values())), 1)
     rounded_down = 1 << (fitting.bit_length() - 1)
     along_replications = max(least, min(rounded_down, max(rounded_up, _ROOM_TO_GROW)))
     return (*(lengths[name] for name in grid), quantifiers, along_replications)

@@ -16,7 +16,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
-from simstudy._design.factors import COMMON_ROLES
+from simstudy._design.factors import CATEGORY, COMMON_ROLES
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._store.chunks import chunk_shape
 from simstudy._store.stored_request import StoredRequest
@@ -25,16 +25,18 @@ from simstudy._utils.types import Array
 from simstudy._utils.version import __version__
 from simstudy.quantifiers._common.status import Status
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DAMAGE = (ValueError, RuntimeError, IndexError)  # what the codecs raise for a truncated or altered chunk
 BROKEN_METADATA = (ValueError, KeyError, TypeError, AttributeError)  # what zarr raises for such a zarr.json
 _REPLICATIONS_PER_COORDINATE_CHUNK = 1 << 16
-_LAST_STATUS = {1: Status.FAILED, 2: Status.EMPTY_CLASS}  # by format
+_LAST_STATUS = {1: Status.FAILED, 2: Status.EMPTY_CLASS, 3: Status.ALL_ZERO}  # by format
 _VALUES_PER_DATA_CHUNK = 1 << 20
 
 
 def format_of(design: Design) -> int:
     """Return the oldest format that holds a study. Format 1 knows score families in the ideal world, and no more."""
+    if design.scenario.classes:
+        return 3
     grid, scenario, of_a_class = design.grid, design.scenario, ("pos_", "neg_")
     further = [*(grid.keys() - COMMON_ROLES.keys()), *grid.ties, *(tie.source for tie in grid.ties.values())]
     is_ideal = scenario.name == "scores" and scenario.val_sampling == "fixed"
@@ -53,6 +55,11 @@ def dimensions(design: Design) -> tuple[str, ...]:
     return (*design.grid, "quantifier", "replication")
 
 
+def class_dimensions(design: Design) -> tuple[str, ...]:
+    """Name the axes that values and truths have after those."""
+    return (CATEGORY,) * len(design.estimate_shape)
+
+
 def without_quantifier(per_axis: tuple[Any, ...]) -> tuple[Any, ...]:
     """Turn what describes the axes of the estimates into the same for truths that vary by replication."""
     return (*per_axis[:-2], per_axis[-1])
@@ -64,7 +71,10 @@ def value_names(design: Design) -> tuple[str, ...]:
 
 def coordinates(design: Design) -> dict[str, tuple[str, Array]]:
     """Return the dimension and the values of each coordinate but the replications."""
-    return design.grid.coordinates() | {"quantifier": ("quantifier", np.array(list(design.quantifiers), dtype=object))}
+    found = design.grid.coordinates() | {"quantifier": ("quantifier", np.array(list(design.quantifiers), dtype=object))}
+    if classes := design.scenario.classes:
+        found[CATEGORY] = CATEGORY, np.array(classes, object if isinstance(classes[0], str) else None)
+    return found
 
 
 def damaged(node: Path) -> InputError:
@@ -96,6 +106,7 @@ def _add(group: zarr.Group, name: str, dims: tuple[str, ...], chunks: tuple[int,
 
 def add_like(group: zarr.Group, name: str, array: Any, chunks: tuple[int, ...]) -> Any:
     """Add an empty array that differs from a stored one in its chunks alone. It writes chunks of NaN too."""
+    chunks += array.chunks[len(chunks) :]  # those along the classes
     like = {"shape": array.shape, "fill_value": array.fill_value, "attributes": dict(array.attrs)}
     added = _add(group, name, array.metadata.dimension_names, chunks, array.dtype, **like)
     return added.with_config({"write_empty_chunks": True})
@@ -103,7 +114,8 @@ def add_like(group: zarr.Group, name: str, array: Any, chunks: tuple[int, ...]) 
 
 def fitting_chunks(design: Design) -> tuple[int, ...]:
     sharing = design.scenario.sharing(design.grid)
-    return chunk_shape(design.grid, sharing, len(design.quantifiers), design.replications, design.scenario.costly)
+    costly, classes = design.scenario.costly, len(design.scenario.classes) or 1
+    return chunk_shape(design.grid, sharing, len(design.quantifiers), design.replications, costly, classes)
 
 
 def fixed_truth_chunks(design: Design) -> tuple[int, ...]:
@@ -115,16 +127,18 @@ def create(path: Path, design: Design, request: StoredRequest) -> None:
     grid, dims = design.grid, dimensions(design)
     chunks = fitting_chunks(design)
     tied = {"coordinates": " ".join(grid.ties)} if grid.ties else {}
+    of_classes, classes = class_dimensions(design), design.estimate_shape
     for name in value_names(design):
-        _add(group, name, dims, chunks, "float64", fill_value=np.nan, attributes=tied)
+        _add(group, name, dims + of_classes, chunks + classes, "float64", fill_value=np.nan, attributes=tied)
     _add(group, "status", dims, chunks, "uint8", fill_value=0, attributes=status_attributes(design) | tied)
     if design.scenario.truth_varies:
-        _add(group, "truth", without_quantifier(dims), without_quantifier(chunks), "float64", fill_value=np.nan)
+        truth_dims, truth_chunks = without_quantifier(dims) + of_classes, without_quantifier(chunks) + classes
+        _add(group, "truth", truth_dims, truth_chunks, "float64", fill_value=np.nan)
     else:
         _add(group, "truth", tuple(grid), fixed_truth_chunks(design), "float64", fill_value=np.nan)
     _add(group, "replication", ("replication",), (_REPLICATIONS_PER_COORDINATE_CHUNK,), "int64")
     for name, (dim, values) in coordinates(design).items():
-        _add(group, name, (dim,), (1024,), str if name == "quantifier" else values.dtype)
+        _add(group, name, (dim,), (1024,), str if values.dtype == object else values.dtype)
     for name, values in design.scenario.data().items():
         axes = tuple(f"{name.rpartition('/')[2]}{'_columns' * axis}" for axis in range(values.ndim))
         rows = max(_VALUES_PER_DATA_CHUNK // values[0].size, 1)
@@ -141,11 +155,12 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
     if group.attrs and zarr.open_group(path, mode="r").metadata.consolidated_metadata is None:
         consolidate(path)  # a run died in its last step
     shape = (*design.grid.shape, len(design.quantifiers), design.replications)
-    for name in (*value_names(design), "status"):
-        _resize(arrays[name], shape)
+    for name in value_names(design):
+        _resize(arrays[name], shape + design.estimate_shape)
+    _resize(arrays["status"], shape)
     small = {name: values for name, (_, values) in coordinates(design).items()}
     if design.scenario.truth_varies:
-        _resize(arrays["truth"], without_quantifier(shape))
+        _resize(arrays["truth"], without_quantifier(shape) + design.estimate_shape)
     else:
         small["truth"] = design.truths()
     for name, values in small.items():

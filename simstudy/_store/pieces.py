@@ -27,7 +27,7 @@ class Failure(TypedDict):
 
 class Outcome(NamedTuple):
     piece: Piece
-    values: Array  # the estimate and perhaps the interval's ends, by cells, quantifiers and replications
+    values: Array  # the estimate and perhaps the interval's ends, by cells, quantifiers, replications and any classes
     status: Array
     failures: dict[str, Failure]  # the first for each label
-    truths: Array  # by cells and replications; NaN where nothing was drawn
+    truths: Array  # by cells, replications and any classes; NaN where nothing was drawn

@@ -19,7 +19,7 @@ from simstudy._design.growth import grown
 from simstudy._design.variants import Variant
 from simstudy._scenarios.records import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
-from simstudy._store.chunks import Chunk, Region, file_of, overlaps, region_of, shape_of
+from simstudy._store.chunks import Chunk, Region, file_of, overlaps, region_of, shape_of, with_classes
 from simstudy._store.folder import CUBE, cube_of
 from simstudy._store.layout import (
     BROKEN_METADATA,
@@ -150,7 +150,7 @@ class Store:
     def read(self, block: Block, columns: Sequence[int], stretch: range) -> tuple[Array, Array]:
         """Return values and status by cells, quantifiers and replications. The values have a first axis, by name."""
         shape = (len(block.cells), len(columns), len(stretch))
-        values, status = np.empty((len(self.names), *shape)), np.empty(shape, np.uint8)
+        values, status = np.empty((len(self.names), *shape, *self.design.estimate_shape)), np.empty(shape, np.uint8)
         for chunk, chosen, where in self.locate(block.cells, np.array(columns), stretch):
             stored_values, stored_status = self.read_chunk(chunk)
             values[:, :, chosen], status[:, chosen] = stored_values[(slice(None), *where)], stored_status[where]
@@ -197,7 +197,7 @@ class Store:
         return values, status
 
     def read_truth_region(self, region: Region) -> Array:
-        truths = np.empty(shape_of(region))
+        truths = np.empty(shape_of(region) + self.design.estimate_shape)
         for chunk, in_chunk, in_region in overlaps(region, without_quantifier(self.chunks)):
             truths[in_region] = self.read_truth_chunk(chunk)[in_chunk]
         return truths
@@ -215,7 +215,7 @@ class Store:
 
     def _read_file(self, chunk: Chunk) -> tuple[Array, Array]:
         region = self.region(chunk)
-        if not all(file_of(self.path / name, chunk).exists() for name in self.arrays):
+        if not all(file_of(self.path / name, with_classes(chunk, own)).exists() for name, own in self.arrays.items()):
             return self._nothing(region)
         try:
             # In the opposite order to writing, so that a status never belongs to newer values than those read.
@@ -223,15 +223,19 @@ class Store:
             values = np.array([self.arrays[name][region] for name in self.names])
         except DAMAGE:
             return self._nothing(region)
-        status[(status == Status.OK.value) & np.isnan(values[0])] = 0
+        status[(status == Status.OK.value) & self._is_nan(values[0])] = 0
         if self.truths is not None:
-            lost = np.isnan(self.truths.read_chunk(without_quantifier(chunk)))[..., None, :]
+            lost = self._is_nan(self.truths.read_chunk(without_quantifier(chunk)))[..., None, :]
             status[lost & (status != Status.FAILED.value)] = 0
         values[:, status == 0] = np.nan
         return values, status
 
+    def _is_nan(self, values: Array) -> Array:
+        return np.isnan(values.sum(axis=-1) if self.design.estimate_shape else values)
+
     def _nothing(self, region: Region) -> tuple[Array, Array]:
-        return np.full((len(self.names), *shape_of(region)), np.nan), np.zeros(shape_of(region), np.uint8)
+        shape = shape_of(region)
+        return np.full((len(self.names), *shape, *self.design.estimate_shape), np.nan), np.zeros(shape, np.uint8)
 
     def refresh(self) -> None:
         """See the chunks that other machines have written. NFS may deny them until their folder is opened again."""

@@ -22,7 +22,7 @@ class StoredTruths:
         try:
             return self.array[region]
         except DAMAGE:
-            return np.full(shape_of(region), np.nan)
+            return np.full(shape_of(region) + self.array.shape[len(region) :], np.nan)
 
     def locate(self, cells: Array, replications: range) -> tuple[Chunk, tuple[Any, ...]]:
         """Return the one chunk that holds these cells and replications, and their index within it."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from simstudy._store.chunks import Chunk, file_of, region_of
+from simstudy._store.chunks import Chunk, file_of, region_of, with_classes
 from simstudy._store.pieces import Outcome
 from simstudy._store.staging import place
 from simstudy._store.store import Store
@@ -38,7 +38,8 @@ class Writer:
                     chunks[chunk] = store.read_chunk(chunk)
                 values, status = chunks[chunk]
                 new_values, new_status = outcome.values[:, :, columns[chosen]], outcome.status[:, columns[chosen]]
-                values[:, *where] = np.where(new_status > 0, new_values, values[:, *where])
+                is_new = (new_status > 0).reshape(new_status.shape + (1,) * len(store.design.estimate_shape))
+                values[:, *where] = np.where(is_new, new_values, values[:, *where])
                 status[where] = np.where(new_status > 0, new_status, status[where])
         for chunk, (values, status) in chunks.items():
             # The status goes last: a run that dies in between has claimed nothing that it did not store.
@@ -59,6 +60,7 @@ class Writer:
         self._place("truth", chunk, stored)
 
     def _place(self, name: str, chunk: Chunk, data: Array) -> None:
+        chunk = with_classes(chunk, data)
         place(self._staging, file_of(self._store.path / name, chunk), self._encoders[name].encoded(chunk, data))
 
 

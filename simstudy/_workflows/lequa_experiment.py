@@ -14,7 +14,6 @@ from sklearn.svm import LinearSVC
 
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.quantifiers import CS, MS, SCS, Quantifier
 
 _FOLDS = 5
 _LEAST_PER_CLASS = 15
@@ -28,9 +27,10 @@ class Scorer(NamedTuple):
     def scores(self, features: Array) -> Array:
         return self.classifier.predict_proba(features)[:, 1]
 
-    def quantifiers(self) -> dict[str, Quantifier]:
-        sweeps = {"MS": MS(), "SCS": SCS(), "CS": CS(), "CS (kde)": CS(weights="kde")}
-        return {label: sweep.fit_scores(self.val_scores, self.val_labels) for label, sweep in sweeps.items()}
+    @property
+    def classes(self) -> tuple[Array, Array]:
+        """The validation scores of the positives, and of the negatives."""
+        return self.val_scores[self.val_labels], self.val_scores[~self.val_labels]
 
 
 def split_and_balance(positive: Array, seed: int) -> tuple[Array, Array]:

@@ -66,7 +66,7 @@ class Panel:
 
     def row(self, label: str, batch: Batch, spec: IntervalSpec, seed: int, clip: bool) -> Row:
         runner = self.runners[label]
-        value, status, remark, ends = self._estimate(label, batch)
+        value, status, remark, ends = self.estimate(label, batch)
         bounds, cautions = np.full(2, np.nan), []
         if status == Status.OK:
             cautions = runner.smoothing_cautions(batch, value, clip)
@@ -81,7 +81,7 @@ class Panel:
     def change_interval(self, label: str, tests: Sequence[Array], spec: IntervalSpec, seed: int) -> tuple[Array, str]:
         """Return the unclipped ends for two test sets that both have an estimate, and why if there are none."""
         batches, reason = [self.batch(test) for test in tests], NO_INTERVAL
-        values = [self._estimate(label, batch)[0] for batch in batches]
+        values = [self.estimate(label, batch)[0] for batch in batches]
         try:
             bounds = self.runners[label].change_interval(batches, values, spec, seed)
         except Exception as error:
@@ -100,9 +100,9 @@ class Panel:
             Batch(Validation(*classes, unit, training_share=share), neg, self.base)
             for classes in ((pos, neg), (neg, pos))
         )
-        return [label for label in self.runners if self._estimate(label, right)[0] == self._estimate(label, swapped)[0]]
+        return [label for label in self.runners if self.estimate(label, right)[0] == self.estimate(label, swapped)[0]]
 
-    def _estimate(self, label: str, batch: Batch) -> tuple[float, Status, str, Any]:
+    def estimate(self, label: str, batch: Batch) -> tuple[float, Status, str, Any]:
         """Return the estimate, its status, the reason if it is undefined, and the ends that a function returned."""
         runner, unit = self.runners[label], self.validation.unit
         if runner.needs_unit(unit) and not (unit and within_unit(batch.test)):

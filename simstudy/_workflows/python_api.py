@@ -48,7 +48,9 @@ def _overrides(experiment: str | None, settings: dict[str, Any]) -> dict[str, An
             overrides[key] = held({"_target_": value})
         elif key == "scenario" and isinstance(value, Mapping) and not {"_target_", "kind"} & value.keys():
             overrides |= {f"scenario.{name}": held(own) for name, own in value.items()}  # changes to the chosen one
-            if "classifier" in value or ("file" in value and not experiment):
+            if not experiment and value and value.keys() <= {"classes", "separation"}:
+                overrides.setdefault("scenario", "gaussian")
+            elif "classifier" in value or ("file" in value and not experiment):
                 overrides.setdefault("scenario", "classifier")
         else:
             overrides[key] = held(value, literal=key.startswith("quantifiers"))  # a plug-in's options are its own
@@ -89,9 +91,11 @@ def run_study(
         Config keys. `family` is a name, a DataFrame with the columns score and label, or a mapping such as
         ``{"pos": {"a": [3, 4]}}`` or ``{"pos": Normal(1, 1), "neg": Normal(0, 1)}``; a class may be any `Family` or
         continuous SciPy distribution. `scenario` is a name, ``{"_target_": function, **its_keys}``, or
-        ``{"file": path_or_frame, "classifier": estimator, "n_train": 500}``. `quantifiers` is a set's name, or maps
-        labels to quantifiers and plain functions. Dotted keys work too, as in ``**{"cluster.workers": 2}``. Text may
-        hold interpolations, such as ``"${oc.env:SCRATCH}/run"``; a `pathlib.Path` is taken as it is.
+        ``{"file": path_or_frame, "classifier": estimator, "n_train": 500}``; for many classes also
+        ``{"classes": 3, "separation": [1, 2]}`` or ``{"kind": "posteriors", "file": path_or_frame}``. `quantifiers` is
+        a set's name, or maps labels to quantifiers and plain functions. Dotted keys work too, as in
+        ``**{"cluster.workers": 2}``. Text may hold interpolations, such as ``"${oc.env:SCRATCH}/run"``; a
+        `pathlib.Path` is taken as it is.
 
     Returns
     -------

@@ -5,16 +5,20 @@ from simstudy.figures._line_plots import curves, theory_curves
 from simstudy.figures._nested_loop import nested_loop
 from simstudy.figures._paper import adjusted_counts, estimates_against_truth, sweep_anatomy, threshold_policies
 from simstudy.figures._rank_diagram import mean_ranks
+from simstudy.figures._shift import error_by_shift
 from simstudy.figures._surfaces import surface, wins
 from simstudy.figures._table_formats import Table
 from simstudy.figures._tables import table
+from simstudy.figures._triangle import error_triangle
 from simstudy.figures._weights import threshold_weights
 
 __all__ = [
     "Table",
     "adjusted_counts",
     "curves",
+    "error_by_shift",
     "error_distributions",
+    "error_triangle",
     "estimates_against_truth",
     "mean_ranks",
     "mse_split",

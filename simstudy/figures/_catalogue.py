@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from simstudy._config.figure_options import WIDTHS, FigureOptions
+from simstudy._config.figure_options import KINDS, WIDTHS, FigureOptions
+from simstudy._design.factors import CATEGORY
+from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import option_levels
+from simstudy._results.measures import BY_CLASS
 from simstudy._results.study import Study
 from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import ranking
@@ -20,16 +23,21 @@ from simstudy.figures._nested_loop import CELLS_PER_INCH, nested_loop, row_facto
 from simstudy.figures._one_setting import SWEEPS, OneSetting
 from simstudy.figures._rank_diagram import mean_ranks
 from simstudy.figures._sheet import with_note
+from simstudy.figures._shift import error_by_shift
 from simstudy.figures._surfaces import surface, wins
 from simstudy.figures._table_columns import TALLIES
 from simstudy.figures._table_formats import Table
 from simstudy.figures._tables import table
+from simstudy.figures._triangle import error_triangle
 from simstudy.figures._view import chosen_labels, summary_of, varying
 from simstudy.figures._weights import WEIGHED
 
 _MOST_OPTION_COLUMNS = 10
 _MOST_LEADING = 4  # rivals of the baseline, in the figures of the whole grid
 _LEAST_RANKED_CELLS = 10
+_OF_CLASSES = ("triangle", "shift")
+_MOST_CLASS_COLUMNS = 10
+_NOT_BY_CLASS = "it shows the MSE, which is one number for all classes"
 _SHIFTED = 0.2  # a prevalence
 
 
@@ -49,6 +57,7 @@ class Catalogue:
 
     def __init__(self, study: Study, options: FigureOptions) -> None:
         self._study, self._options, self._summary = study, options, summary_of(study)
+        self._classes = self._summary.attrs.get("classes", 0)
         self._labels = chosen_labels(self._summary, options.quantifiers)
         self._baseline = self._summary.attrs["baseline"]
         self._rivals = [label for label in ranking(self._summary) if label in self._labels and label != self._baseline]
@@ -59,11 +68,13 @@ class Catalogue:
         self._free += [name for name in self._varied if name in self._axes]
         self._line = {"x": options.x, "facets": options.facets}
         self._plane = self._line | {"y": options.y}
+        self._is_by_class = bool(self._classes) and CATEGORY in (*self._axes, *(options.facets or []))
 
         self.exhibits = [Exhibit(*own) for own in OneSetting(study, options).paper()] if options.paper else []
         self.left_out: dict[str, str] = {}
         for kind, plan in self._plans().items():
-            if kind in options.include:
+            # Unless they were asked for, the report need not explain why figures of many classes are missing.
+            if kind in options.include and (self._classes or kind not in _OF_CLASSES or options.include != KINDS):
                 planned = plan()
                 if isinstance(planned, Unsuited):
                     self.left_out[kind] = planned.reason
@@ -75,6 +86,8 @@ class Catalogue:
         return {
             "overview": self._overview,
             "surfaces": self._surfaces,
+            "triangle": self._triangle,
+            "shift": self._shift,
             "curves": self._curves,
             "wins": self._wins,
             "ranks": self._ranks,
@@ -94,13 +107,15 @@ class Catalogue:
 
     def _sliced(self, name: str, function: Callable[..., Figure], *arguments: Any, **more: Any) -> Exhibit:
         named = [more.get("x"), more.get("y"), *(more.get("facets") or [])]
+        if self._classes and function not in (error_distributions, zip_plot) and not set(arguments) & set(BY_CLASS):
+            named.append(CATEGORY)
         where = {factor: value for factor, value in self._options.slice.items() if factor not in named}
         return self._whole(name, function, *arguments, **where | more)
 
     def _measures(self) -> list[str]:
         if self._options.measures:
             return list(self._options.measures)
-        measures = ["bias", "variance", "mse"]
+        measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
         if self._rivals:
             measures.append("mse_ratio")
         if "coverage" in self._summary:
@@ -126,6 +141,8 @@ class Catalogue:
     def _overview(self) -> list[Exhibit] | Unsuited:
         if not self._rivals:
             return Unsuited("it needs a quantifier beside the baseline")
+        if self._is_by_class:
+            return Unsuited(_NOT_BY_CLASS)
         options_on_axes = [name for name in self._axes if name in self._varied]
         if len(varying(self._summary)) + len(options_on_axes) < 3:
             return Unsuited("it averages over a third factor, and at most two vary")
@@ -140,6 +157,18 @@ class Catalogue:
         more = {"quantifiers": self._on_surfaces(), "view": self._options.view, "average": self._options.average}
         return [self._sliced(f"surface_{name}", surface, name, **self._plane, **more) for name in self._measures()]
 
+    def _triangle(self) -> list[Exhibit] | Unsuited:
+        if self._classes != 3:
+            return Unsuited("it needs three classes")
+        return [self._sliced("triangle", error_triangle)]
+
+    def _shift(self) -> list[Exhibit] | Unsuited:
+        if not self._classes:
+            return Unsuited("it needs a study of many classes")
+        if "prevalence" not in varying(self._summary) and UNIFORM not in self._summary.prevalence.values:
+            return Unsuited("it needs several vectors of shares, or prevalence=uniform")
+        return [self._sliced("shift", error_by_shift)]
+
     def _curves(self) -> list[Exhibit]:
         planned = [self._sliced(f"curves_{name}", curves, name, **self._line) for name in self._measures()]
         for name in self._varied:
@@ -151,6 +180,8 @@ class Catalogue:
     def _wins(self) -> list[Exhibit] | Unsuited:
         if not self._free or not self._rivals:
             return Unsuited("it needs a factor that varies, and a quantifier beside the baseline")
+        if self._is_by_class:
+            return Unsuited(_NOT_BY_CLASS)
         return [self._sliced("wins", wins, **self._plane)]
 
     def _ranks(self) -> list[Exhibit] | Unsuited:
@@ -175,6 +206,8 @@ class Catalogue:
 
     def _errors(self) -> list[Exhibit]:
         """The middle prevalence is mostly the validation set's, where methods that ignore the shift look best."""
+        if self._classes:
+            return [self._sliced("errors", error_distributions)]
         shifted = min(self._summary.prevalence.values.tolist(), key=lambda value: abs(value - _SHIFTED))
         return [self._sliced("errors", error_distributions, prevalence=self._options.slice.get("prevalence", shifted))]
 
@@ -215,8 +248,12 @@ class Catalogue:
     def _tables(self) -> Iterator[Exhibit]:
         make = partial(table, self._study, quantifiers=self._options.quantifiers, labels=self._options.labels)
         yield Exhibit("summary", make)
+        if self._classes:
+            yield Exhibit("losses", partial(make, ["mae", "rae", "kld", "nmd"]))
         if self._rivals:
             yield Exhibit("comparison", partial(make, ["rmse", "mse_ratio", "rank", *TALLIES]))
+        if 0 < self._classes <= _MOST_CLASS_COLUMNS:
+            yield Exhibit("bias_by_class", partial(make, "bias", by=CATEGORY))
         if 1 < self._summary.sizes["n_test"] <= 4:
             yield Exhibit("mse_by_n_test", partial(make, by="n_test"))
         for name, values in self._varied.items():

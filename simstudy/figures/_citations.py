@@ -131,6 +131,10 @@ METHODS = {
     "FMM": ("Forman's mixture model", "forman2008"),
     "EDy": ("matching by energy distance", "kawakubo2016"),
 }
+_OF_MANY_CLASSES = {
+    "ACC": ("Adjusted Classify and Count", "forman2008"),
+    "OneVsRest": ("a binary quantifier on each class against the rest", "forman2008"),
+}
 # What tells apart the sweeps whose names do not.
 DEFINITIONS = {
     "MS": "takes the median of the adjusted counts at the test scores",
@@ -143,4 +147,6 @@ DEFINITIONS = {
 def method_of(target: str) -> tuple[str, ...]:
     """Return a built-in's entry in `METHODS`, and nothing for a user's own quantifier."""
     package, _, name = target.rpartition(".")
+    if package == "simstudy.multiclass":
+        return (METHODS | _OF_MANY_CLASSES)[name]
     return METHODS.get(name, ()) if package == "simstudy.quantifiers" else ()

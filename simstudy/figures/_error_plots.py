@@ -68,7 +68,8 @@ def mse_split(
     over = [dim for dim in cells.mse.dims if dim != "quantifier"]
     # Averages over different cells would favour a quantifier that has no estimate in the hard ones.
     shared = (cells.mse.notnull() | cells.mse.isnull().all(over)).all("quantifier")
-    mse, squared_bias = (part.where(shared).mean(over).values for part in (cells.mse, cells.bias**2))
+    squared_biases = cells.squared_bias if "squared_bias" in cells else cells.bias**2
+    mse, squared_bias = (part.where(shared).mean(over).values for part in (cells.mse, squared_biases))
     exponent = exponent_for(mse)
     mse, squared_bias = mse * 10.0**exponent, squared_bias * 10.0**exponent
     lengths, bias_lengths = (np.where(np.isfinite(mse), part, 0) for part in (mse, squared_bias))
@@ -120,7 +121,7 @@ def error_distributions(
     **where: float,
 ) -> Figure:
     """Draw a histogram of each quantifier's errors in one cell, with a marker at their mean. See `surface`."""
-    view = view_of(study, [], [], quantifiers, where, labels)
+    view = view_of(study, [], [], quantifiers, where, labels, measure="bias")
     values, truth = _replications(study, view, _MOST_ERRORS)
     errors = [row[np.isfinite(row)] for row in values[0] - truth]
     edges = _bin_edges(errors, step=1 / view.fixed["n_test"])
@@ -165,7 +166,7 @@ def zip_plot(
     **where: float,
 ) -> Figure:
     """Draw one cell's intervals, ranked by how far they are from the truth for their width. See `surface`."""
-    view = view_of(study, [], [], quantifiers, where, labels)
+    view = view_of(study, [], [], quantifiers, where, labels, measure="bias")
     if "coverage" not in view.cells:
         raise InputError("The study recorded no intervals. Run it with intervals=0.95.")
     (_, lows, highs), truth = _replications(study, view, _MOST_INTERVALS)

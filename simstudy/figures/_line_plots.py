@@ -105,7 +105,9 @@ def curves(
     check_measure(summary, measure)
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
     room = 1 if sheet.is_callers else 2 if sheet.is_narrow else 4
-    view = view_of(study, [x], facets, quantifiers, where, labels, room=room, unclipped=measure == "over_bound")
+    view = view_of(
+        study, [x], facets, quantifiers, where, labels, room=room, measure=measure, unclipped=measure == "over_bound"
+    )
     (x,), words = view.axes, view.words
     axis = FactorAxis(view.levels(x))
     if len(axis.places) == len(view.facets) == 1:
@@ -143,7 +145,7 @@ def curves(
     every_line = [line for own in lines for line in own.values()]
     return sheet.finish(
         f"{words.measure_in_full(measure)} {view.against()}.",
-        "Bands show the 95% Monte Carlo error." if f"{measure}_mcse" in summary else "",
+        "Bands show the 95% Monte Carlo error." if f"{measure}_mcse" in view.cells else "",
         "Each row brings out some of the quantifiers, with the others in grey behind them." if len(rows) > 1 else "",
         "Each panel has its own scale." if scale_per_facet else scales[0].note,
         "Open triangles mark values below it." if any(own.overrun in ("min", "both") for own in scales) else "",
@@ -232,9 +234,9 @@ def theory_curves(
     Theory describes unclipped estimates, so those of a study are summarised anew without clipping. A summary alone can
     only be shown as it is.
     """
-    summary = summary_of(study)
     one_of("measure", measure, ("bias", "variance", "mse"))
-    check_measure(summary, measure)
+    check_measure(summary_of(study), measure)
+    summary = summary_of(study, by_class=True)
     predicted, chosen = f"{measure}_theory", chosen_labels(summary, quantifiers)
     with_theory = [
         label for label in chosen if predicted in summary and summary[predicted].sel(quantifier=label).notnull().any()
@@ -242,7 +244,7 @@ def theory_curves(
     without = [label for label in chosen if label not in with_theory]
     if not with_theory:
         raise InputError(f"The study has no predicted {measure} for these quantifiers. Run it with theory=true.")
-    view = view_of(study, [x], [], with_theory, where, labels, unclipped=True)
+    view = view_of(study, [x], [], with_theory, where, labels, measure=measure, unclipped=True)
     axis, words = FactorAxis(view.levels(view.axes[0])), view.words
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
     columns = sheet.columns_for(len(view.labels))
@@ -264,8 +266,8 @@ def theory_curves(
         panel.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.apply(axes[0], "x", sheet.panel_width - 0.4)
     sheet.label_axes(words.axis(view.axes[0]), times(words.measure(measure), exponent))
-    kind = "clipped" if view.cells.attrs["clip"] else "unclipped"
-    sheet.legend({"Theory": {"color": "black"}, f"Simulation, {kind}": points})
+    kind = ", clipped" if view.cells.attrs["clip"] else ", unclipped"
+    sheet.legend({"Theory": {"color": "black"}, f"Simulation{'' if 'classes' in summary.attrs else kind}": points})
     return sheet.finish(
         f"{words.measure_in_full(measure)} as predicted and as simulated, {view.against()}.",
         "Bars show the 95% Monte Carlo error; the points share their random numbers, so they err together.",

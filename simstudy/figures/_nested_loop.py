@@ -15,6 +15,7 @@ from simstudy.figures._scales import MeasureScale
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import Style, scaled, styled, text_width, wrapped
 from simstudy.figures._view import (
+    SIGNED,
     StudyOrSummary,
     View,
     check_measure,
@@ -56,13 +57,13 @@ def nested_loop(
 
     The innermost factor runs within each block of a row. A large grid gets several rows, on one scale.
     """
-    summary = summary_of(study)
-    check_measure(summary, measure)
+    check_measure(summary_of(study), measure)
+    summary = summary_of(study, by_class=measure in SIGNED)
     sheet = Sheet(width, style, note=unfinished_mark(summary))
     sizes = {name: summary.sizes[name] for name in varying(summary)[::-1] or factors_of(summary)[:1]}
     of_rows = row_factors(sizes, sheet.inches)
     loops = [name for name in sizes if name not in of_rows]
-    view = view_of(study, loops, of_rows, quantifiers, {}, labels, unclipped=measure == "over_bound")
+    view = view_of(study, loops, of_rows, quantifiers, {}, labels, measure=measure, unclipped=measure == "over_bound")
     words, (*outer, inner) = view.words, loops
     blocks = {
         label: np.array([view.values(measure, label, facet).reshape(-1, sizes[inner]) for facet in view.facets])

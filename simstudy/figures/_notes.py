@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from simstudy._design.factors import DISTORTION_ROLES
+from simstudy._design.factors import CATEGORY, DISTORTION_ROLES
 from simstudy._results.comparison import undefined_share
+from simstudy._results.measures import OF_VECTORS
 from simstudy._results.wording import counted, percent
 from simstudy._scenarios.scores import AUC_TITLE
 from simstudy.figures._numbers import listing, number
@@ -23,12 +24,18 @@ def unfinished_mark(summary: xr.Dataset) -> str:
 def state_note(summary: xr.Dataset) -> str:
     """Say what kind of estimates the summary describes."""
     if "clip" not in summary.attrs:
-        return "Theory, for unclipped estimates."
+        return summary.attrs["theory_note"] if "classes" in summary.attrs else "Theory, for unclipped estimates."
     kind = "estimates are clipped to [0, 1]" if summary.attrs["clip"] else "estimates are unclipped"
     if "replications" not in summary.attrs:  # runs that were combined may differ in it
         return f"The {kind}. {unfinished_mark(summary)}".strip()
     replications = counted(summary.attrs["replications"], "replication")
     return f"Each cell has {replications}, and {kind}. {unfinished_mark(summary)}".strip()
+
+
+def class_note(cells: xr.Dataset, measure: str) -> str:
+    if "classes" not in cells.attrs or CATEGORY in cells.coords or measure in OF_VECTORS:
+        return ""
+    return f"Errors are averaged over the {cells.attrs['classes']} classes."
 
 
 def fixed_values(cells: xr.Dataset) -> dict[str, float | str]:
@@ -71,7 +78,7 @@ def undefined_note(cells: xr.Dataset, labels: Sequence[str], words: Words) -> st
 
 
 def has_clipped_ends(cells: xr.Dataset) -> bool:
-    return bool(cells.attrs["clip"] and cells.prevalence.isin([0, 1]).any())
+    return bool(cells.attrs["clip"] and "classes" not in cells.attrs and cells.prevalence.isin([0, 1]).any())
 
 
 def tie_note(cells: xr.Dataset) -> str:
@@ -81,6 +88,8 @@ def tie_note(cells: xr.Dataset) -> str:
 
 
 def theory_note(summary: xr.Dataset) -> str:
+    if "classes" in summary.attrs:
+        return str(summary.attrs.get("theory_note", ""))
     note = "Theory describes unclipped estimates." if summary.attrs.get("clip") else ""
     if DISTORTION_ROLES.keys() & summary.coords.keys():
         note += " Where an assumption is broken, theory gives the bias in large samples, and mostly no variance."

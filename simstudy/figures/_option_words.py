@@ -23,6 +23,8 @@ _PHRASES = {  # the option's values go in the braces
     "calibrate": "{}",
     "bins": "{} bins",
     "distance": "the {} distance",
+    "solver": "{}",
+    "quantifier": "the binary quantifier {}",
 }
 _VALUES = {
     "rates": {"kernel": "kernel-smoothed", "known": "the true", "beta": "fitted beta", "normal": "fitted normal"},
@@ -32,7 +34,8 @@ _VALUES = {
     "boundary": {"truncate": "truncation", "reflect": "reflection"},
     "weights": {"curve": "the slope of the smoothed count", "kde": "a separate density estimate"},
     "calibrate": CALIBRATIONS,
-    "distance": {"hellinger": "Hellinger", "topsoe": "Topsøe"},
+    "distance": {"hellinger": "Hellinger", "topsoe": "Topsøe", "euclidean": "Euclidean", "manhattan": "Manhattan"},
+    "solver": {"simplex": "least squares on the simplex", "inverse": "the clipped and rescaled inverse"},
 }
 
 

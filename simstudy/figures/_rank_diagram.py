@@ -16,7 +16,7 @@ from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import BLUE, SKY, Style, styled
-from simstudy.figures._view import check_has_estimates, part_of, selection
+from simstudy.figures._view import check_has_estimates, part_of, selection, summary_of
 from simstudy.figures._words import Labels, Words
 
 _MEAN = {"color": BLUE, "marker": "o", "linestyle": "none", "markersize": 4.5}
@@ -62,8 +62,8 @@ def mean_ranks(
     differs beyond Monte Carlo error. The greater p-value counts, and the level is 5% for all pairs together.
     """
     check_has_estimates(study)
-    words = Words(study.summary, labels)
-    shown, where = selection(study.summary, quantifiers, where)
+    words = Words(summary_of(study), labels)
+    shown, where = selection(summary_of(study), quantifiers, where)
     if len(shown) < 2:
         raise InputError("Ranks need two quantifiers or more. Add one.")
     part = part_of(study, where)

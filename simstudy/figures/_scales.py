@@ -12,7 +12,21 @@ from simstudy.figures._numbers import number, scientific
 from simstudy.figures._style import scaled, text_width
 
 RATIOS = ("mse_ratio", "over_bound")
-POSITIVE = {"variance", "mse", "rmse", "mae", "rae", "width", "variance_theory", "mse_theory", "variance_bound"}
+POSITIVE = {
+    "variance",
+    "mse",
+    "rmse",
+    "mae",
+    "rae",
+    "kld",
+    "nmd",
+    "abs_bias",
+    "width",
+    "variance_theory",
+    "mse_theory",
+    "variance_bound",
+}
+_LONGEST_VECTOR = 26  # characters in a tick
 _WIDE = 8  # the ratio of two values from which a scale is logarithmic
 _WILD = 4  # times the typical distance from the centre, from which a scale is stretched
 _WILD_RATIO = 10  # up to this, and down to its inverse, a logarithmic axis of ratios is enough
@@ -56,6 +70,11 @@ def _set_ticks(axis: Any, ticks: Any, texts: Sequence[str], **look: Any) -> None
     axis.set_minor_locator(ticker.NullLocator())
 
 
+def _shortened(text: str, place: int) -> str:
+    """A long vector of shares would leave no room for the panel. Its place tells it from those that begin alike."""
+    return f"{place}: {text[: _LONGEST_VECTOR - 6]}…]" if text.startswith("[") and len(text) > _LONGEST_VECTOR else text
+
+
 def _unevenness(values: Array) -> float:
     steps = np.diff(values)
     return steps.std() / steps.mean()
@@ -65,7 +84,7 @@ class FactorAxis:
     """A factor's values at their true places: logarithmic if they step by ratios, and evenly spaced if text."""
 
     def __init__(self, values: Array) -> None:
-        self._texts = [number(value) for value in values]
+        self._texts = [_shortened(number(value), place) for place, value in enumerate(values, 1)]
         self.is_numeric = values.dtype.kind in "if"
         self.places = values.astype(float) if self.is_numeric else np.arange(len(values), dtype=float)
         ordered = np.sort(self.places)

@@ -249,8 +249,10 @@ def surface(
     rivals = _rivals(summary, quantifiers, paired=measure in PAIRED)
     flat = one_of("view", view, VIEWS) == "map"
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
-    choices = {"average": true_or_false("average", average), "unclipped": measure == "over_bound"}
-    shown = view_of(study, [x, y], facets, rivals, where, labels, room=_facet_room(rivals, sheet, flat), **choices)
+    choices: dict[str, Any] = {"average": true_or_false("average", average), "unclipped": measure == "over_bound"}
+    shown = view_of(
+        study, [x, y], facets, rivals, where, labels, room=_facet_room(rivals, sheet, flat), measure=measure, **choices
+    )
     maps = _Maps(sheet, shown, flat)
     panels, margins = maps.values(measure), maps.margins(measure)
     scale = MeasureScale(measure, panels, reference_value(summary, measure), margins, as_colours=True)
@@ -262,7 +264,7 @@ def surface(
             maps.paint(panel, values, cmap=colouring.cmap, norm=colouring.norm)
         else:
             maps.in_perspective(panel, values, scale, colouring)
-    levels = _add_colour_bar(sheet, colouring, scale, shown.words.measure(measure), pad=0.02 if flat else 0.08)
+    levels = add_colour_bar(sheet, colouring, scale, shown.words.measure(measure), pad=0.02 if flat else 0.08)
     has_contours = False
     if flat and is_fine_enough(maps.x, maps.y):
         for panel, values, errors in zip(maps.panels, panels, margins, strict=True):
@@ -281,7 +283,7 @@ def surface(
     )
 
 
-def _add_colour_bar(sheet: Sheet, colouring: Any, scale: MeasureScale, title: str, pad: float) -> list[float]:
+def add_colour_bar(sheet: Sheet, colouring: Any, scale: MeasureScale, title: str, pad: float) -> list[float]:
     """Show the part of the colours that the values take, and return the ticks."""
     height = sheet.axes[0].bbox.height / sheet.figure.dpi if sheet.is_callers else sheet.figure.get_figheight() - 0.6
     length = min(height, 3.2)
@@ -318,7 +320,9 @@ def wins(
     check_measure(summary, "mse_diff")
     rivals = _rivals(summary, quantifiers, paired=True)
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
-    shown = view_of(study, [x, y], facets, rivals, where, labels, room=_facet_room(rivals, sheet, flat=True))
+    shown = view_of(
+        study, [x, y], facets, rivals, where, labels, room=_facet_room(rivals, sheet, flat=True), measure="mse_diff"
+    )
     maps, baseline = _Maps(sheet, shown, with_bar=False), shown.words.baseline
     panels = maps.values(verdicts(shown.cells))
     for panel, values in zip(maps.panels, panels, strict=True):

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simstudy._design.factors import CATEGORY
+from simstudy._results.class_views import has_classes
 from simstudy._results.comparison import undefined_share
-from simstudy._results.measures import DECISIVE, TITLES
+from simstudy._results.measures import BY_CLASS, DECISIVE, TITLES
 from simstudy._results.overall import OVERALL
 from simstudy._results.study import Study
 from simstudy._results.wording import CHARGE_NOTE, counted
@@ -22,7 +24,16 @@ from simstudy.figures._option_axes import NOT_TRIED, OptionAxes
 from simstudy.figures._table_cells import UNDEFINED_SHARE, Entry, Heading
 from simstudy.figures._table_columns import PLAIN_MEANS, TALLIES, column_of, table_measures
 from simstudy.figures._table_formats import Table
-from simstudy.figures._view import auc_factors, check_axis, factors_of, part_of, selection, summary_of, varying
+from simstudy.figures._view import (
+    auc_factors,
+    check_axis,
+    factors_of,
+    is_by_class,
+    part_of,
+    selection,
+    summary_of,
+    varying,
+)
 from simstudy.figures._words import Labels, Words
 
 MAX_COLUMNS = 400
@@ -51,7 +62,7 @@ def with_undefined(table: Table, shares: Array, place: int) -> Table:
 
 def _default_measures(summary: xr.Dataset) -> list[str]:
     measures = ["bias", "mse", "coverage", "width"] if "coverage" in summary else ["bias", "variance", "mse", "mae"]
-    if summary.truth.size > 1:
+    if summary.truth.size > 1 or "classes" in summary.attrs:
         measures.append("abs_bias")
     return measures
 
@@ -77,6 +88,7 @@ def table(
     measures : list of str, optional
         Any measure of the summary; "mse_ratio" gets the geometric mean. Also "abs_bias", the mean size of the cells'
         biases; "rank", the mean rank by MSE; and "beats", "ties" and "loses", which count cells against the baseline.
+        With many classes "bias" stands for "abs_bias", unless ``category`` is fixed or among `by`.
     by : str or list of str, optional
         One or two factors, whose values each get a column. An option that varies, or "auc", can stand for one.
     quantifiers : list of str, optional
@@ -93,7 +105,10 @@ def table(
     """
     if not isinstance(study, Study):
         raise InputError("A table needs the estimates. Give it what simstudy.open_study returns.")
-    summary = summary_of(study)
+    if measures is None and CATEGORY in [*_as_list(by), *where] and has_classes(study.summary):
+        measures = ["bias"] if by else [name for name in BY_CLASS if f"{name}_mcse" in study.summary]
+    by_class = is_by_class(study, _as_list(measures), [*_as_list(by), *where])
+    summary = summary_of(study, by_class)
     by = [check_axis(summary, name) for name in _as_list(by)]
     if len(by) > 2:
         raise InputError(f"by={by} has too many factors. Give one or two, and fix the others.")
@@ -104,7 +119,10 @@ def table(
     words = Words(summary, labels).given(notes.fixed_values(cells))
     if measures is None:
         measures = ["mse"] if by else _default_measures(cells)
-    measures = [one_of("measure", name, table_measures(summary)) for name in _as_list(measures)]
+    if "classes" in summary.attrs and not by_class:  # the classes' biases sum to 0
+        measures = ["abs_bias" if name == "bias" else name for name in _as_list(measures)]
+    known = [*table_measures(summary), *(["bias"] if by_class else [])]
+    measures = [one_of("measure", name, known) for name in _as_list(measures)]
     if not measures:
         raise InputError(f"measures is empty. Choose from: {', '.join(table_measures(summary))}.")
     options = OptionAxes(summary, shown, [name for name in by if name not in (*factors_of(summary), "auc")])
@@ -193,7 +211,9 @@ def _caption(
         "mse": "mean squared error" if len(measures) > 1 else "",
         "mae": "mean absolute error" if len(measures) > 1 else "",
         "rae": "relative absolute error" if len(measures) > 1 else "",
-        "abs_bias": "the mean of the sizes of the cells' biases",
+        "kld": "Kullback-Leibler divergence" if len(measures) > 1 else "",
+        "nmd": "normalised match distance" if len(measures) > 1 else "",
+        "abs_bias": f"the mean of the sizes of the {'classes' if 'classes' in cells.attrs else 'cells'}' biases",
         "rmse": "the mean of the cells' root mean squared errors" if averaged else "",
         "mse_ratio": f"the geometric mean of the ratios to the MSE of {baseline}{without_zeros}",
         "mse_diff": f"less the MSE of {baseline}",
@@ -220,7 +240,12 @@ def _caption(
         sentences.append(
             f"All values of {words.the(name)} compete, and a row for which it does not vary repeats one number."
         )
-    sentences += [notes.setting_note(cells, words), notes.state_note(cells), words.glossary(shown)]
+    sentences += [
+        notes.class_note(cells, measures[0]),
+        notes.setting_note(cells, words),
+        notes.state_note(cells),
+        words.glossary(shown),
+    ]
     return " ".join(filter(None, sentences))
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from simstudy._design.factors import COMMON_ROLES
+from simstudy._design.factors import CATEGORY, COMMON_ROLES
+from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, labels_named, option_levels
+from simstudy._results.class_views import class_by_class, has_classes, over_classes
 from simstudy._results.comparison import undefined_share
-from simstudy._results.measures import DECISIVE, MEASURES, THEORY, TITLES
+from simstudy._results.measures import BY_CLASS, DECISIVE, MEASURES, THEORY, TITLES
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import variants_in
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
@@ -30,13 +32,16 @@ OFTEN = 0.05
 OFTEN_UNDEFINED = f"Over {OFTEN:.0%} undefined"
 CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": "none", "markersize": 6, "zorder": 10}
 MAX_PANELS = 120
+SIGNED = ("bias", "bias_theory")  # whose mean over many classes is 0, so that they are shown class by class
 _REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
 
 
-def summary_of(study: StudyOrSummary) -> xr.Dataset:
+def summary_of(study: StudyOrSummary, by_class: bool = False) -> xr.Dataset:
+    """Return the measures with one value per cell. Many classes are averaged over, or else become a factor."""
     summary = study if isinstance(study, xr.Dataset) else getattr(study, "summary", None)
     if summary is None:
         raise InputError(f"{study!r:.60} is not a study. Give what simstudy.open_study returns.")
+    summary = class_by_class(summary) if by_class else over_classes(summary)
     if "variance_bound" in summary and "variance" in summary and "over_bound" not in summary:
         bound = summary.variables["variance_bound"]  # no alignment is needed, and every figure asks
         bound = bound.where(bound > 1e-12)
@@ -53,10 +58,12 @@ def check_has_estimates(study: StudyOrSummary) -> None:
 def part_of(study: Study, where: Mapping[str, Any], unclipped: bool = False) -> xr.Dataset:
     """Summarise the cells with some factors fixed, so that the averages and their errors are those of these cells."""
     whole = study.summary
-    unclipped = unclipped and bool(whole.attrs["clip"])
+    unclipped = unclipped and bool(whole.attrs["clip"]) and not has_classes(whole)
     if not unclipped and all(whole.sizes[name] == 1 for name in where):
         return summary_of(whole)
     cells = whole.sel({name: [value] for name, value in where.items()})
+    if has_classes(whole) and CATEGORY in where:
+        cells = cells.squeeze(CATEGORY)
     part = reader_of(study).summary(where, unclipped).assign_coords(cells.coords)
     return summary_of(part.assign({name: cells[name] for name in THEORY if name in cells}))
 
@@ -69,16 +76,33 @@ def factors_of(summary: xr.Dataset) -> list[str]:
 def varying(summary: xr.Dataset) -> list[str]:
     """Return the factors with several values, the best axis first: prevalence, then the classes, then the sizes."""
     names = [name for name in factors_of(summary) if summary.sizes[name] > 1]
-    return sorted(names, key=lambda name: (name != "prevalence", name in COMMON_ROLES, -summary.sizes[name]))
+    return sorted(
+        names, key=lambda name: (name != "prevalence", name == CATEGORY, name in COMMON_ROLES, -summary.sizes[name])
+    )
 
 
 def check_measure(summary: xr.Dataset, measure: str) -> None:
-    one_of("measure", measure, [name for name in TITLES if name in summary])
+    """`summary` may be one that `summary_of` has taken the classes' biases out of."""
+    of_classes = {"bias": "squared_bias", "bias_theory": "mse_theory"} if "classes" in summary.attrs else {}
+    one_of("measure", measure, [name for name in TITLES if name in summary or of_classes.get(name) in summary])
+
+
+def is_by_class(study: StudyOrSummary, measures: Sequence[str], names: Iterable[str | None]) -> bool:
+    """Say whether many classes are to be shown one by one, as the `names` of the axes or the fixed factors ask."""
+    if not has_classes(summary_of(study, by_class=True)) or CATEGORY not in names:
+        return False
+    for measure in measures:
+        if measure not in (*BY_CLASS, "abs_bias"):
+            raise InputError(
+                f"{measure} is one number for all classes, so {CATEGORY} does not apply. "
+                "Remove it, or show bias, variance or coverage."
+            )
+    return True
 
 
 def is_simulated(measure: str) -> bool:
     """Say whether a measure is a mean over the defined estimates."""
-    return measure in MEASURES or measure == "over_bound"
+    return measure in (*MEASURES, "over_bound", "abs_bias")
 
 
 def reference_value(summary: xr.Dataset, measure: str) -> float | None:
@@ -128,6 +152,8 @@ def selection(
             continue
         values = summary[name].values.tolist()
         of_factors[name] = tidy(value) if is_number(value) else value
+        if name in ("prevalence", "val_prevalence"):
+            of_factors[name] = share_level(of_factors[name])
         if of_factors[name] not in values:
             raise unknown(f"value of {name}", value, values)
     return labels_with(summary, chosen_labels(summary, quantifiers), of_options), of_factors
@@ -219,6 +245,7 @@ class View:
         sentences = [
             f"Values are {'geometric ' * (measure == 'mse_ratio')}means over {listing(over)}." if over else "",
             notes.setting_note(self.cells, self.words),
+            notes.class_note(self.cells, measure),
             notes.state_note(self.cells),
             notes.theory_note(self.cells) if "theory" in measure or "bound" in measure else "",
             notes.undefined_note(self.cells, labels, self.words) if is_simulated(measure) else "",
@@ -235,6 +262,7 @@ def view_of(
     where: Mapping[str, Any],
     labels: Labels = None,
     *,
+    measure: str = "mse",
     room: int = 1,
     average: bool = False,
     unclipped: bool = False,
@@ -244,9 +272,11 @@ def view_of(
     By default one factor is faceted if it has at most `room` values. The rest are fixed at their middle values, or
     averaged over. With `unclipped`, a study's estimates are summarised anew without clipping, as theory describes them.
     """
-    summary = summary_of(study)
-    words, factors = Words(summary, labels), factors_of(summary)
     facets = [facets] if isinstance(facets, str) else facets
+    summary = summary_of(study, is_by_class(study, [measure], [*axes, *(facets or []), *where]) or measure in SIGNED)
+    words, factors = Words(summary, labels), factors_of(summary)
+    if has_classes(summary) and measure == "abs_bias":
+        summary = summary.assign(abs_bias=abs(summary.bias), abs_bias_mcse=summary.bias_mcse)
     named = [check_axis(summary, name) for name in [*axes, *(facets or [])] if name is not None]
     if len({*named, *where}) < len(named) + len(where):
         raise InputError("A factor is used twice. Make each one an axis, a facet or fixed.")
@@ -266,12 +296,12 @@ def view_of(
     chosen = [name or free.pop(0) for name in axes]
     if facets is None:
         fitting = [name for name in free if 1 < summary.sizes[name] <= room]
-        facets = sorted(fitting, key=lambda name: name != "n_test")[:1]
+        facets = sorted(fitting, key=lambda name: (name != CATEGORY, name != "n_test"))[:1]
     rest = [name for name in factors if name not in (*chosen, *facets, behind_auc)]
     averaged = [name for name in rest if average and name not in where and summary.sizes[name] > 1]
     fixed = {name: where.get(name, middle[name]) for name in rest if name not in averaged}
 
-    if unclipped and isinstance(study, Study):
+    if unclipped and isinstance(study, Study) and "classes" not in summary.attrs:
         summary = part_of(study, fixed, unclipped=True)
     cells = summary.sel(fixed)
     if behind_auc:

@@ -11,6 +11,7 @@ from typing import Any
 import xarray as xr
 
 from simstudy._config.figure_options import check_labels
+from simstudy._design.factors import CATEGORY
 from simstudy._results.measures import TITLES
 from simstudy._results.varied_options import option_names, variants_in
 from simstudy.figures._citations import method_of
@@ -31,6 +32,7 @@ _FACTORS = {  # a noun, and a symbol if it has one
     "round_to": ("rounding step", ""),
     "min_gap": ("minimum gap", ""),
 }
+_OF_MANY_CLASSES = {"prevalence": ("prevalence", "𝑝"), CATEGORY: ("class", "")}
 _CLASSES = {"pos": "positives", "neg": "negatives"}
 _SYMBOLS = {"a": "𝑎", "b": "𝑏", "low": "𝑙", "high": "𝑢", "mean": "𝜇", "sd": "𝜎", "shape": "𝜆"}
 _PARAMETER_NOUNS = {"sd": "standard deviation", "low": "lower end", "high": "upper end"}
@@ -47,6 +49,8 @@ _IN_FULL = {
     "rmse": "Root mean squared error (RMSE)",
     "mae": "Mean absolute error (MAE)",
     "rae": "Relative absolute error (RAE)",
+    "kld": "Kullback-Leibler divergence (KLD)",
+    "nmd": "Normalised match distance (NMD)",
     "mse_ratio": "Ratio of the mean squared error (MSE) to that of {}",
     "mse_diff": "Mean squared error (MSE) less that of {}",
     "coverage": "Coverage of the intervals",
@@ -68,7 +72,9 @@ class Words:
         self._attrs = summary.attrs
         self._coordinates = [str(name) for name in summary.coords if name not in ("quantifier", "base_label")]
         quantifiers = [*map(str, summary.quantifier.values), *(own.base_label for own in self._variants.values())]
-        self._own = check_labels("labels", {} if labels is None else labels, [*self._coordinates, *quantifiers])
+        self._factors = _FACTORS | (_OF_MANY_CLASSES if "classes" in summary.attrs else {})
+        names = [*self._coordinates, *quantifiers, *(_OF_MANY_CLASSES if "classes" in summary.attrs else ())]
+        self._own = check_labels("labels", {} if labels is None else labels, dict.fromkeys(names))
         of_cells = set(self._coordinates) - set(option_names(summary))
         self._known = {name: summary[name].item() for name in of_cells if summary[name].size == 1}
         self._families = json.loads(summary.attrs.get("families", "{}"))
@@ -90,7 +96,7 @@ class Words:
                 noun = _PARAMETER_NOUNS.get(parameter, "parameter" if len(parameter) == 1 else parameter)
                 return f"{_CLASSES[side]}' {noun} {_SYMBOLS[parameter]}"
             return f"{_CLASSES[side]}' {_PARAMETER_NOUNS.get(parameter, parameter.replace('_', ' '))}"
-        return " ".join(_FACTORS.get(name, [name.replace("_", " ")])).strip()
+        return " ".join(self._factors.get(name, [name.replace("_", " ")])).strip()
 
     def the(self, name: str) -> str:
         return self._own.get(name, f"the {self.noun(name)}")
@@ -114,8 +120,8 @@ class Words:
             text = number(value, 3 if name == "auc" else 6)
             if name not in self._own and self._family(side):
                 phrases.append(f"{_CLASSES[side]} {self._distribution(side, self._known | dict(setting))}")
-            elif name not in self._own and brief and _FACTORS.get(name, ("", ""))[1]:
-                phrases.append(f"{_FACTORS[name][1]} = {text}")
+            elif name not in self._own and brief and self._factors.get(name, ("", ""))[1]:
+                phrases.append(f"{self._factors[name][1]} = {text}")
             else:
                 phrases.append(f"{self.noun(name)} = {text}")
         return list(dict.fromkeys(phrases))

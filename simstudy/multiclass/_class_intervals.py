@@ -60,12 +60,13 @@ def _analytic(validation: Labelled, g: Influences, shares: Array, spec: Interval
     variances, weights = validation.class_variances(g.validation), _rest_weights(shares, n_test)
     highest = np.maximum(g.validation.max(axis=2), g.test.max(axis=2))
     lowest = np.minimum(g.validation.min(axis=2), g.test.min(axis=2))
-    unseen = np.maximum(highest - lowest, 1) ** 2
-    own = ClassSpread(variances.diagonal(axis1=1, axis2=2), unseen / counts, counts)
+    # A small sample may hold none of its errors. So both sides are allowed one item at the far end of g.
+    own = ClassSpread(variances.diagonal(axis1=1, axis2=2), np.maximum(1 - lowest, 1) ** 2 / counts, counts)
+    sizes = _rest_sizes(weights, counts)
+    variance, unseen = (weights * variances).sum(axis=2), np.maximum(highest, 1) ** 2 / sizes
     # The rest's size is that which gives its mean the variance that the classes' means give it.
-    variance, sizes = (weights * variances).sum(axis=2), _rest_sizes(weights, counts)
-    of_mean = (weights**2 * variances / counts).sum(axis=2) + unseen / sizes**2
-    rest = ClassSpread(variance, unseen / sizes, (variance + unseen / sizes) / of_mean)
+    of_mean = (weights**2 * variances / counts).sum(axis=2) + unseen / sizes
+    rest = ClassSpread(variance, unseen, (variance + unseen) / of_mean)
     return LinearEstimate(g.test.mean(axis=2), own, rest, n_test).bounds(spec.z, spec.binomial)
 
 

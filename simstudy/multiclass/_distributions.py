@@ -17,16 +17,15 @@ from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._common.status import Estimates, Status
 
-MAX_PAIR_TERMS = 2 * 10**12  # pairs of items times classes, in one estimate: several minutes
+MAX_PAIR_TERMS = 10**12  # pairs of items times classes, in one estimate: up to half an hour
 _BANDWIDTHS = (1e-6, 1e3)
 _NOISE = 1e-13  # that rounding leaves in a mean distance
 
 
-def _check_pairs(name: str, validation: Labelled, others: int) -> None:
-    _, classes, size = validation.posteriors.shape
-    if size * others * classes > MAX_PAIR_TERMS:
+def _check_pairs(name: str, pairs: int, classes: int) -> None:
+    if pairs * classes > MAX_PAIR_TERMS:
         raise InputError(
-            f"{name} would compare {size:,} by {others:,} items in {classes} classes; the limit of that product is "
+            f"{name} would compare {pairs:,} pairs of items in {classes} classes; the limit of that product is "
             f"{MAX_PAIR_TERMS:.0e}. Give it a random part of the items, or use OWS."
         )
 
@@ -134,9 +133,12 @@ class KDEy(Calibrated):
                 f"bandwidth={self.bandwidth!r} is not allowed. Give a number from {least:g} to {most:g}, such as 0.1."
             )
 
+    def _pairs(self, batch: PosteriorBatch) -> int:
+        return batch.validation.posteriors.shape[2] * batch.test.shape[2]
+
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         validation = batch.validation
-        _check_pairs("KDEy", validation, batch.test.shape[2])
+        _check_pairs("KDEy", self._pairs(batch), len(validation.counts))
         logs = log_densities(validation.posteriors, validation.ends, batch.test, float(self.bandwidth))
         likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
         return Estimates(*most_likely_shares(likelihoods, np.ones(len(validation.counts))))
@@ -172,9 +174,13 @@ class EDy(Calibrated):
         super()._check_options()
         one_of("distance", self.distance, ("euclidean", "manhattan"))
 
+    def _pairs(self, batch: PosteriorBatch) -> int:
+        size = batch.validation.posteriors.shape[2]
+        return size * (size + batch.test.shape[2])
+
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         validation, manhattan = batch.validation, self.distance == "manhattan"
-        _check_pairs("EDy", validation, max(batch.test.shape[2], validation.posteriors.shape[2]))
+        _check_pairs("EDy", self._pairs(batch), len(validation.counts))
         to_test = mean_distances(validation.posteriors, validation.ends, batch.test, manhattan).mean(axis=2)
         shares = best_shares(-_between_classes(validation, manhattan), -to_test, _NOISE)
         return share_estimates(shares, Status.NOT_UNIQUE)

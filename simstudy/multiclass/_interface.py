@@ -71,6 +71,8 @@ class Quantifier(Params):
     _: KW_ONLY
     cv: Any = 5
 
+    _silent = False  # a study counts what is undefined itself
+
     def __init_subclass__(cls) -> None:
         if "estimate_batch" in vars(cls) and cls._estimate is not Quantifier._estimate:
             raise InputError(f"{cls.__name__} cannot replace a built-in's estimate_batch. Subclass Quantifier instead.")
@@ -277,6 +279,10 @@ class Quantifier(Params):
         """Whether there is no estimate when the validation set lacks a class, as it may in a study."""
         return type(self)._estimate is not Quantifier._estimate  # a plug-in is tried
 
+    def _pairs(self, batch: PosteriorBatch) -> int:
+        """Count the pairs of items that one estimate compares."""
+        return 0
+
     def _training_options(self) -> tuple[Any, Any]:
         return self.classifier, self.cv
 
@@ -298,17 +304,17 @@ class Quantifier(Params):
         self._check_sample(validation)
         if caution := checks.about_columns(validation, classes.tolist()):
             self._warn(caution, depth=2)
-        self.classes_, self._validation = classes, validation
+        self.classes_, self._validation, self._margins = classes, validation, margins
 
     def _one_set(self, scores: ArrayLike) -> PosteriorBatch:
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
-        rows = _rows_of(scores, self.classes_, not self._validation.unit, "test posteriors")
+        rows = _rows_of(scores, self.classes_, self._margins, "test posteriors")
         return PosteriorBatch(self._validation, checks.as_posteriors(rows[None], "test posteriors"))
 
     def _stacks(self, test_sets: Any) -> Iterator[Array]:
         """Hand out the sets in batches of one size that stay in the cache."""
-        margins = not self._validation.unit
+        margins = self._margins
         if isinstance(test_sets, np.ndarray) and test_sets.ndim == 3 and test_sets.size and not margins:
             sets = as_floats(test_sets, "test posteriors")
             checks.in_class_order(sets[0], self.classes_, "test posteriors")
@@ -335,7 +341,8 @@ class Quantifier(Params):
 
     def _warn(self, message: str, depth: int = 1) -> None:
         """Warn at the user's line, which lies `depth` calls above the caller."""
-        warnings.warn(message, QuantifierWarning, stacklevel=depth + 2)
+        if not self._silent:
+            warnings.warn(message, QuantifierWarning, stacklevel=depth + 2)
 
 
 def _rows_of(scores: Any, classes: Array, margins: bool, what: str) -> Array:

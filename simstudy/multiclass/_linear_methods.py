@@ -84,14 +84,14 @@ def _least_squares_shares(matrices: Array, samples: list[Array]) -> list[Array]:
 class Linear(Calibrated):
     """Its features are a fixed function of each item's posteriors."""
 
-    _features: FeatureMap
+    _features: "staticmethod[[Array, Labelled], Array]"
 
     def _influences_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
         """Return what each item of a large calibrated set adds to the estimate, in a study with these sizes."""
-        return type(self)._features(validation.posteriors, validation)
+        return self._features(validation.posteriors, validation)
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        return share_estimates(_test_means(batch, type(self)._features), Status.NO_VALUE)
+        return share_estimates(_test_means(batch, self._features), Status.NO_VALUE)
 
     @property
     def _needs_all_classes(self) -> bool:
@@ -126,7 +126,7 @@ class CC(Linear):
     [0.5, 0.25, 0.25]
     """
 
-    _features = _largest
+    _features = staticmethod(_largest)
 
 
 @options
@@ -146,7 +146,7 @@ class PCC(Linear):
     [0.525, 0.25, 0.225]
     """
 
-    _features = _as_they_are
+    _features = staticmethod(_as_they_are)
 
     @property
     def _needs_probabilities(self) -> bool:
@@ -168,7 +168,7 @@ class Adjusted(Linear):
         return True
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        features = type(self)._features
+        features = self._features
         return self._solved(_class_matrices(batch.validation, features), _test_means(batch, features))
 
     def _solved(self, matrices: Array, means: Array) -> Estimates:
@@ -177,7 +177,7 @@ class Adjusted(Linear):
     def _influences(self, batch: PosteriorBatch) -> Influences:
         batch = self._calibrated(batch)
         samples = batch.validation.posteriors, batch.test
-        return self._influences_of(batch.validation, *(type(self)._features(own, batch.validation) for own in samples))
+        return self._influences_of(batch.validation, *(self._features(own, batch.validation) for own in samples))
 
     def _influences_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
         features = self._features_at(validation, shares, n_test, counts)
@@ -185,7 +185,7 @@ class Adjusted(Linear):
         return self._influences_of(validation, features, of_mixture).validation
 
     def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
-        return type(self)._features(validation.posteriors, validation)
+        return self._features(validation.posteriors, validation)
 
     @np.errstate(all="ignore")
     def _influences_of(self, validation: Labelled, features: Array, test_features: Array) -> Influences:
@@ -227,7 +227,7 @@ class ACC(Adjusted):
     [0.25, 0.5, 0.25]
     """
 
-    _features = _largest
+    _features = staticmethod(_largest)
 
 
 @options
@@ -247,7 +247,7 @@ class PACC(Adjusted):
     [0.5, 0.25, 0.25]
     """
 
-    _features = _as_they_are
+    _features = staticmethod(_as_they_are)
 
 
 @options
@@ -266,7 +266,7 @@ class FM(Adjusted):
     [0.5, 0.25, 0.25]
     """
 
-    _features = _above_shares
+    _features = staticmethod(_above_shares)
 
 
 @options

@@ -26,7 +26,7 @@ class OneVsRest(Calibrated):
     quantifier : simstudy.quantifiers.Quantifier
         Such as ``MS()``.
     classifier, cv
-        As for any `Quantifier`. Without a classifier, `fit` takes the binary quantifier's. It trains one for all classes.
+        As for any `Quantifier`; by default those of the binary quantifier. One classifier is trained for all classes.
     calibrate
         As for `CC`.
 

@@ -90,7 +90,7 @@ def labelled_from(posteriors: Array, labels: Array, **more: Any) -> Labelled:
 
 def share_estimates(shares: Array, reason: int) -> Estimates:
     """Attach a reason to the rows that are not finite throughout, and make them NaN."""
-    defined = np.isfinite(shares).all(axis=1)
+    defined = np.isfinite(shares.sum(axis=1))
     return Estimates(np.where(defined[:, None], shares, np.nan), np.where(defined, OK, reason).astype(np.uint8))
 
 
@@ -115,7 +115,7 @@ def _scaling(validation: Labelled) -> _Scaling:
     weights = np.repeat(validation.shares * validation.counts.sum() / validation.counts, validation.counts)
     fitted = fit_scaling(np.log(np.maximum(validation.posteriors, EDGE)), validation.labels, weights)
     coefficients = np.nan_to_num(fitted)[:, :, None]
-    return _Scaling(coefficients[:, -1:], coefficients[:, :-1], np.isnan(fitted).any(axis=1))
+    return _Scaling(coefficients[:, -1:], coefficients[:, :-1], np.isnan(fitted.sum(axis=1)))
 
 
 def scaling_failed(validation: Labelled) -> Array:

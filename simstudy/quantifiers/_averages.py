@@ -76,7 +76,7 @@ class PCC(PosteriorBased):
     support: str | None = None
     calibrate: str = "none"
 
-    def _needs_both_classes(self, validation: Validation) -> bool:
+    def _needs_all_classes(self, validation: Validation) -> bool:
         return self.calibrate != "none"
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:

@@ -343,7 +343,7 @@ class Quantifier(Params):
         """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
         return False
 
-    def _needs_both_classes(self, validation: Validation) -> bool:
+    def _needs_all_classes(self, validation: Validation) -> bool:
         """Say whether there is no estimate when the validation set lacks a class, as it may in a study."""
         return type(self)._estimate is not Quantifier._estimate  # a plug-in is tried
 

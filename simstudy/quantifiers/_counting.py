@@ -67,7 +67,7 @@ class CC(_AtThreshold):
     def _takes_stacks(self) -> bool:
         return True
 
-    def _needs_both_classes(self, validation: Validation) -> bool:
+    def _needs_all_classes(self, validation: Validation) -> bool:
         return False
 
     def _estimate(self, batch: Batch) -> Estimates:

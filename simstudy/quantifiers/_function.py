@@ -21,7 +21,7 @@ class FromFunction(Quantifier):
     def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
         self.function, self.keywords = function, keywords
 
-    def _needs_both_classes(self, validation: Validation) -> bool:
+    def _needs_all_classes(self, validation: Validation) -> bool:
         return False  # it is tried
 
     def _estimate(self, batch: Batch) -> Estimates:

@@ -93,7 +93,7 @@ class SLD(PosteriorBased):
             )
         return self
 
-    def _needs_both_classes(self, validation: Validation) -> bool:
+    def _needs_all_classes(self, validation: Validation) -> bool:
         return self.calibrate != "none" or not (self.prior or validation.training_share)
 
     def _prior_of(self, validation: Validation) -> float:

@@ -13,11 +13,12 @@ from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common import cautions, changes, intervals
 from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
+from simstudy.quantifiers._common.params import Params
 from simstudy.quantifiers._common.status import Estimates
 from simstudy.quantifiers._function import FromFunction
 from simstudy.quantifiers._numerics.linear import LinearEstimate
 
-_FITTED_STATE = ("_validation", "_base", "_column", "_sign", "_method", "classifier_")
+_FITTED_STATE = ("_validation", "_base", "_column", "_sign", "_method", "_margins", "classifier_", "classes_")
 
 
 class Runner:
@@ -54,8 +55,8 @@ class Runner:
         """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
         return self.quantifier._needs_unit(validation_in_unit)
 
-    def needs_both_classes(self, validation: Validation) -> bool:
-        return self.quantifier._needs_both_classes(validation)
+    def needs_all_classes(self, validation: Validation) -> bool:
+        return self.quantifier._needs_all_classes(validation)
 
     def study_only_options(self) -> dict[str, Any]:
         """Return the options that use the true classes or the true prevalence."""
@@ -94,10 +95,10 @@ class Runner:
         return [caution] if caution else []
 
 
-def default_options(kind: type[Quantifier]) -> dict[str, Any]:
+def default_options(kind: type[Params]) -> dict[str, Any]:
     return kind._defaults()
 
 
-def unfitted_state(quantifier: Quantifier) -> dict[str, Any]:
+def unfitted_state(quantifier: Params) -> dict[str, Any]:
     """Return all attributes but those that fitting sets."""
     return {name: value for name, value in vars(quantifier).items() if name not in _FITTED_STATE}

@@ -12,7 +12,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import ranking
 from simstudy.figures._markup import upright_text
-from simstudy.figures._notes import fixed_values, setting_note, state_note
+from simstudy.figures._notes import class_note, fixed_values, setting_note, state_note
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._scales import POSITIVE, RATIOS, FactorAxis
 from simstudy.figures._style import COLOURS, DIVERGING, SEQUENTIAL, line_styles
@@ -21,8 +21,8 @@ from simstudy.figures._words import Words
 
 MAX_NUMBERS = 3_000_000  # 16 MB of the page
 _MEASURES = (  # if they do not all fit, the first ones stay
-    "mse", "mse_ratio", "bias", "coverage", "variance", "width", "rmse", "mae", "rae", "mse_diff", "bias_theory",
-    "variance_theory", "mse_theory", "variance_bound",
+    "mse", "mse_ratio", "bias", "abs_bias", "coverage", "variance", "width", "rmse", "mae", "rae", "kld", "nmd",
+    "mse_diff", "bias_theory", "variance_theory", "mse_theory", "variance_bound",
 )  # fmt: skip
 _SHOWN_AT_FIRST = 4  # quantifiers beside the baseline
 
@@ -69,7 +69,9 @@ def explorer_data(summary: xr.Dataset, words: Words) -> dict[str, Any]:
             "sequential": [colors.to_hex(colour) for colour in SEQUENTIAL(np.linspace(0, 1, 65))],
             "diverging": [colors.to_hex(colour) for colour in DIVERGING(np.linspace(0, 1, 65))],
         },
-        "note": upright_text(" ".join([setting_note(cells, words), state_note(cells), *notes])),
+        "note": upright_text(
+            " ".join(filter(None, [class_note(cells, "mse"), setting_note(cells, words), state_note(cells), *notes]))
+        ),
     }
 
 

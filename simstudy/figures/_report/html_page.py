@@ -23,6 +23,7 @@ from simstudy.figures._report.findings import findings
 from simstudy.figures._report.methods_text import method_settings, paragraphs
 from simstudy.figures._report.paths import portable_command, without_folders
 from simstudy.figures._table_formats import table_html
+from simstudy.figures._view import summary_of
 from simstudy.figures._words import Words
 
 _MAIN_FIGURES = ("overview", "surface_mse_ratio", "curves_mse", "surface_mse")  # the first that there is
@@ -30,7 +31,7 @@ _TOO_LOW = 0.05  # below the intervals' level; a mean coverage under that gets a
 
 
 def report_html(contents: Contents) -> str:
-    summary, reader, words = contents.study.summary, reader_of(contents.study), contents.words
+    summary, reader, words = summary_of(contents.study), reader_of(contents.study), contents.words
     design, methods = reader.requested, paragraphs(contents)
     cited = [key for passages in methods.values() for passage in passages for key in passage.works]
     no_theory = json.loads(summary.attrs.get("theory_reasons", "{}"))
@@ -83,13 +84,13 @@ def _template() -> jinja2.Template:
 
 
 def _warnings(contents: Contents) -> list[str]:
-    summary = contents.study.summary
+    summary = summary_of(contents.study)
     lines = [
         *wording.unfinished_lines(summary),
         *wording.correction_lines(reader_of(contents.study)),
         _undefined_warning(summary, contents.words),
         _coverage_warning(summary, contents.words) if "coverage" in summary else "",
-        *wording.idle_option_lines(summary),
+        *wording.idle_option_lines(contents.study.summary),
         *contents.problems,
     ]
     return list(filter(None, lines))

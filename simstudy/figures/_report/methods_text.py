@@ -8,10 +8,12 @@ import xarray as xr
 
 from simstudy._design.design import Design
 from simstudy._design.factors import Tie
+from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import option_text
 from simstudy._results.precision import SHARE_OF_CELLS
 from simstudy._results.study import reader_of
 from simstudy._results.wording import counted, percent
+from simstudy._scenarios.own_function import FunctionScenario
 from simstudy.figures._citations import DEFINITIONS, METHODS, method_of
 from simstudy.figures._numbers import listing, number, values_text
 from simstudy.figures._option_words import option_phrase
@@ -26,6 +28,11 @@ _DISTORTIONS = {
     "temperature": "The logits of probabilities, or else the scores themselves, are divided by {}.",
     "round_to": "All scores are rounded to a multiple of {}, unless that is 0.",
 }
+_OF_MANY_CLASSES = {
+    "label_noise": "With a probability of {}, a validation item is of another class than its label says, each alike.",
+    "temperature": "The logarithms of the posteriors are divided by {}, before they are rescaled to sum to 1.",
+}
+_OF_POSITIVES = ("the share of positives", "that share differs")
 
 
 class Passage(NamedTuple):
@@ -53,14 +60,20 @@ def paragraphs(contents: Contents) -> dict[str, list[Passage]]:
     }
 
 
+def _is_users_function(design: Design) -> bool:
+    return isinstance(design.scenario, FunctionScenario)
+
+
 def _aims(contents: Contents, design: Design) -> list[Passage]:
+    classes = len(design.scenario.classes)
+    target, differs = (f"the shares of {classes} classes", "they differ") if classes else _OF_POSITIVES
     drifts = any(any(design.grid.values_of(name)) for name in ("drift_pos", "drift_neg"))
-    keeps = "" if drifts or design.scenario.truth_varies else ", and each class keeps its distribution of scores"
+    keeps = "" if drifts or _is_users_function(design) else ", and each class keeps its distribution of scores"
     versions = dict.fromkeys(own["simstudy"] for own in json.loads(contents.study.summary.attrs["packages"]))
     return [
         Passage("This simulation study", ("morris2019",)),
         Passage(
-            "measures how well quantifiers estimate the share of positives in a test set when that share differs from "
+            f"measures how well quantifiers estimate {target} in a test set when {differs} from "
             f"the validation set's{keeps}."
         ),
         Passage(f"It was run with simstudy {listing(versions)}", ("simstudy",), "."),
@@ -71,9 +84,11 @@ def _data(design: Design, words: Words) -> list[str]:
     scenario, grid = design.scenario, design.grid
     validation = "a labelled validation set"
     if scenario.val_sampling == "binomial":
-        validation += f", in which {words.the('val_prevalence')} is each item's chance to be positive,"
-    elif not scenario.truth_varies:
-        validation += ", with a fixed share of positives,"
+        chance = "gives each item's chances" if scenario.classes else "is each item's chance to be positive"
+        validation += f", in which {words.the('val_prevalence')} {chance},"
+    elif not _is_users_function(design):
+        validation += ", with fixed class shares," if scenario.classes else ", with a fixed share of positives,"
+    distortions = _DISTORTIONS | (_OF_MANY_CLASSES if scenario.classes else {})
     classes = words.classes()
     varied = [f"{words.the(name)} ({values_text(values)})" for name, values in grid.items() if len(values) > 1]
     fixed = {name: values[0] for name, values in grid.items() if len(values) == 1}
@@ -83,7 +98,10 @@ def _data(design: Design, words: Words) -> list[str]:
         f"The scores' distributions are: {listing(classes)}."
         if len(classes) == 2
         else without_folders(scenario.wording().mechanism),
-        *(text.format(words.the(name)) for name, text in _DISTORTIONS.items() if grid.values_of(name)),
+        *(text.format(words.the(name)) for name, text in distortions.items() if grid.values_of(name)),
+        "A uniform prevalence is a new vector in each replication, drawn uniformly from the simplex."
+        if UNIFORM in grid["prevalence"]
+        else "",
         f"The design {'crosses' if len(varied) > 1 else 'varies'} {listing(varied, 30)}." if varied else "",
         *(_tie(name, tie, words) for name, tie in grid.ties.items()),
         f"Fixed are: {listing(fixed_texts, 30)}." if fixed_texts else "",
@@ -101,8 +119,12 @@ def _tie(name: str, tie: Tie, words: Words) -> str:
 
 
 def _estimand(design: Design, words: Words) -> str:
-    if design.scenario.truth_varies:
+    if _is_users_function(design):
         return "The target is the truth that the scenario gives with each replication."
+    if design.scenario.classes and design.scenario.sampling == "fixed":
+        return "The target is the test set's own class shares. Its classes' sizes are rounded by largest remainders."
+    if design.scenario.classes:
+        return "The target is the population's class shares: the classes' sizes in a test set are multinomial."
     if design.scenario.sampling == "fixed":
         product = f"{words.the('prevalence')} times {words.the('n_test')}"
         return f"The target is the test set's own share of positives. Their number is {product}, rounded."
@@ -143,6 +165,7 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
         kind,
         "Each measure of error is computed per cell, over the replications in which the estimate is defined, with its "
         "Monte Carlo standard error.",
+        "Squared, absolute and relative errors are averaged over the classes." if design.scenario.classes else "",
         f"Comparisons with {baseline} are paired." if len(design.quantifiers) > 1 else "",
         f"Coverage and width are those of {number(100 * design.intervals)}% intervals." if design.intervals else "",
         _control_variates(summary),
@@ -200,4 +223,9 @@ def _in_effect(options: Mapping[str, Any]) -> dict[str, Any]:
             idle += ["bandwidth", "kernel", "boundary"]
         if options.get("min_gap") != "optimal":
             idle.append("pilot")
-    return {key: value for key, value in options.items() if key not in idle and value is not None}
+    shown = {key: value for key, value in options.items() if key not in idle and value is not None}
+    if options["_target_"] == "simstudy.multiclass.OneVsRest":
+        inner = dict(shown["quantifier"])
+        name = inner.pop("_target_").removeprefix("simstudy.quantifiers.")
+        shown |= {"quantifier": name, **{f"its {key}": value for key, value in inner.items()}}
+    return shown

@@ -57,9 +57,9 @@ def _write_best_in_plane(linear: Array, support: Array, size: int, factor: Array
 def minimise(hessian: Array, linear: Array) -> Array:
     """Return an optimum of a standardised problem.
 
-    From the best vertex on, the class with the steepest descent joins the support. The shares then move towards the best
-    point in the support's plane, and a class whose share reaches 0 on the way leaves. `factor` is always the Cholesky
-    factor of H on the support.
+    From the best vertex on, the class with the steepest descent joins the support. The shares then move towards the
+    best point in the support's plane, and a class whose share reaches 0 on the way leaves. `factor` is always the
+    Cholesky factor of H on the support.
     """
     classes = len(linear)
     shares, best, spare = np.zeros(classes), np.empty(classes), np.empty(classes)

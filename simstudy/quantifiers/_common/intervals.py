@@ -68,7 +68,7 @@ def plugin_interval(
     fitted.clip = False
     fitted._silent = True
     fitted.fit_scores(np.r_[pos, neg], np.repeat([1, 0], [len(pos), len(neg)]))
-    keywords = _keywords_for(fitted.interval, spec, seed)
+    keywords = keywords_for(fitted.interval, spec, seed)
     return checked_ends(fitted.interval(test.copy(), **keywords), "interval returned")
 
 
@@ -81,7 +81,7 @@ def checked_ends(returned: Any, source: str) -> Array:
     return bounds
 
 
-def _keywords_for(interval: Callable[..., Any], spec: IntervalSpec, seed: Sequence[int]) -> dict[str, Any]:
+def keywords_for(interval: Callable[..., Any], spec: IntervalSpec, seed: Sequence[int]) -> dict[str, Any]:
     """Return those of the built-ins' arguments that a plug-in's `interval` takes."""
     offered: dict[str, Any] = {
         "level": spec.level,

@@ -42,7 +42,7 @@ class RateBased(Thresholded):
             return True
         return on_unit_support(self.support, by_default=unit and self._smooths())
 
-    def _needs_both_classes(self, validation: Validation) -> bool:
+    def _needs_all_classes(self, validation: Validation) -> bool:
         has_pilot = getattr(self, "min_gap", None) == "optimal" and getattr(self, "pilot", None) != "truth"
         return self.rates != "known" or has_pilot or self._at_validation_scores
 

@@ -1,0 +1,4 @@
+# Many normal classes, with their exact posteriors.
+kind: gaussian
+classes: 3
+separation: 1.5

@@ -1,0 +1,168 @@
+"""A study of many classes: how a config shows that it is one, its scenario, and what that cannot do."""
+
+import inspect
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy._config.classifier_keys import read_multiclass_classifier
+from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
+from simstudy._config.factor_keys import Factors, any_number
+from simstudy._config.kept_data import KeptData
+from simstudy._config.keys import decoded, typed
+from simstudy._config.quantifier_keys import holds_multiclass
+from simstudy._config.scenario_keys import OF_MANY_CLASSES, check_function, kind_of, read_function, samplings_of
+from simstudy._config.share_keys import check_sizes, classes_in, is_default, is_of_vectors
+from simstudy._config.study_keys import StudyKeys
+from simstudy._design.components import locate
+from simstudy._design.design import Design
+from simstudy._design.factors import CATEGORY
+from simstudy._design.scenario import Scenario
+from simstudy._design.share_levels import mean_shares
+from simstudy._io.posterior_files import PosteriorFormat
+from simstudy._scenarios.dealt_posteriors import PosteriorFileScenario
+from simstudy._scenarios.gaussian import GaussianScenario
+from simstudy._scenarios.items import Items
+from simstudy._scenarios.own_posteriors import MulticlassFunctionScenario
+from simstudy._utils.errors import InputError, whole_number
+from simstudy.multiclass._checks import MAX_CLASSES, check_class_count
+
+MAX_SEPARATION = 20  # past it, posteriors underflow to 0
+_OTHER_PRIOR = 0.1  # the relative difference of a share, from which it is worth a note
+
+
+@dataclass
+class _GaussianKeys:
+    kind: str
+    classes: int = 3
+    separation: Any = 1.5
+
+
+@dataclass(kw_only=True)
+class _PosteriorKeys(PosteriorFormat):
+    kind: str
+    file: Any  # a path or a DataFrame
+
+
+def has_many_classes(config: StudyKeys) -> bool:
+    kind = kind_of(config)
+    if kind in OF_MANY_CLASSES:
+        return True
+    has_vectors = is_of_vectors(config.prevalence)
+    if not has_vectors and not holds_multiclass(config.quantifiers):
+        return False
+    if kind == "scores":
+        raise InputError(
+            f"{'This prevalence' if has_vectors else 'This set of quantifiers'} is for a study of many classes, and a "
+            "family has two. Add scenario=gaussian, scenario=posteriors or scenario=classifier."
+        )
+    return True
+
+
+def read_multiclass_scenario(config: StudyKeys, kept: KeptData, factors: Factors) -> Scenario:
+    """Check the block, and add its numeric keys to the factors."""
+    kind, block, (sampling, val_sampling) = kind_of(config), config.scenario or {}, samplings_of(config)
+    scenario: Scenario
+    if kind == "gaussian":
+        keys = typed(_GaussianKeys, block, "scenario.")
+        factors.add("separation", "scenario.separation", keys.separation, _separation)
+        scenario = GaussianScenario({}, sampling, classes=_numbered(keys.classes))
+    elif kind == "posteriors":
+        scenario = _read_posteriors(block, sampling, kept)
+    elif kind == "classifier":
+        scenario = read_multiclass_classifier(block, sampling, kept, factors)
+    else:
+        scenario = _read_own(config, block, sampling, factors)
+    return replace(scenario, val_sampling=val_sampling)
+
+
+def _numbered(count: Any) -> tuple[int, ...]:
+    if isinstance(count, list):
+        raise InputError(f"scenario.classes={count} is a list. Give one number, and sweep others with --multirun.")
+    return tuple(range(whole_number("scenario.classes", decoded(count), 2, MAX_CLASSES)))
+
+
+def _separation(key: str, value: Any) -> float:
+    if not 0 <= any_number(key, value) <= MAX_SEPARATION:
+        raise InputError(f"{key}={value!r} is not allowed. Give a number from 0 to {MAX_SEPARATION}.")
+    return any_number(key, value)
+
+
+def _read_posteriors(block: dict[str, Any], sampling: str, kept: KeptData) -> Scenario:
+    keys = typed(_PosteriorKeys, block, "scenario.")
+    if isinstance(keys.file, list | dict):
+        raise InputError("scenario.file must be one file or, from Python, a DataFrame with a column label.")
+    source = keys.file if isinstance(keys.file, pd.DataFrame) else Path(str(keys.file)).expanduser()
+    if isinstance(source, Path) and not source.exists():
+        copy = kept("scenario", block)
+        if isinstance(copy, PosteriorFileScenario):
+            return replace(copy, sampling=sampling)
+    classes, posteriors, labels = keys.labelled(source)
+    items = Items(np.ascontiguousarray(posteriors.T), labels)
+    return PosteriorFileScenario({}, sampling, items.digest(), items, classes=classes)
+
+
+def _read_own(config: StudyKeys, block: dict[str, Any], sampling: str, factors: Factors) -> Scenario:
+    if "support" in block:
+        raise InputError("scenario.support has no effect on posteriors. Remove it.")
+    given = block.get("classes")
+    for key in ("prevalence", "val_prevalence"):
+        if given is None and not is_default(key, getattr(config, key)):
+            given = classes_in(getattr(config, key))
+    if given is None:
+        raise InputError("scenario.classes is missing. Give the number of classes, or a list of their names.")
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        if len(set(given)) < max(len(given), 2):
+            raise InputError(f"scenario.classes={given!s:.60} is not allowed. Give two or more names, each once.")
+        check_class_count(len(given), "scenario.classes")
+        classes: tuple[Any, ...] = tuple(given)
+    else:
+        classes = _numbered(given)
+    constants = {}
+    if "classes" in inspect.signature(locate(block["_target_"])).parameters:
+        constants["classes"] = given if isinstance(given, list) else len(classes)
+    binary = read_function({key: own for key, own in block.items() if key != "classes"}, sampling, factors, constants)
+    return MulticlassFunctionScenario(binary.components, sampling, binary.own_factors, classes=classes)
+
+
+def check_multiclass(design: Design) -> list[str]:
+    """Refuse what a study of many classes cannot do, and return notes on what it will."""
+    if CATEGORY in (
+        *design.grid,
+        *design.grid.ties,
+        *(name for own in design.variants.values() for name in own.values),
+    ):
+        raise InputError(f"The name {CATEGORY!r} is that of the classes' dimension. Rename your key or option.")
+    refuse_distortions(design.grid, (*DRIFTS, "round_to"), "to a study of many classes. Remove it.")
+    if isinstance(design.scenario, MulticlassFunctionScenario):
+        check_function(design)
+    for label, component in design.quantifiers.items():
+        try:
+            component.vector_runner().check_classes(len(design.scenario.classes))
+        except InputError as error:
+            raise InputError(f"quantifiers.{label}: {error}") from None
+    check_sizes(design)
+    return _notes_on_prior(design)
+
+
+def _notes_on_prior(design: Design) -> list[str]:
+    scenario = design.scenario
+    labels = [
+        label
+        for label, part in design.quantifiers.items()
+        if part.target == "simstudy.multiclass.SLD" and not part.options
+    ]
+    if not labels or not isinstance(scenario, PosteriorFileScenario) or scenario.items is None:
+        return []
+    shares = np.bincount(scenario.items.labels) / len(scenario.items.labels)
+    used = [mean_shares(level, len(shares)) for level in design.grid["val_prevalence"]]
+    if np.allclose(used, shares, rtol=_OTHER_PRIOR, atol=0):
+        return []
+    vector = ",".join(f"{share:.4g}" for share in shares)
+    return [
+        f"{labels[0]} takes the validation shares for the classifier's prior, and the file has others. "
+        f"If it was trained at the file's, add 'quantifiers.{labels[0]}.prior=[{vector}]'."
+    ]

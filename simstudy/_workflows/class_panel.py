@@ -1,0 +1,85 @@
+"""Applying a set of quantifiers for many classes to one validation set and many test sets."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy._design.components import Component, describe
+from simstudy._utils.errors import InputError
+from simstudy._utils.types import Array
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
+from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
+from simstudy.quantifiers._common.status import REASONS, Status
+
+# Those that stay right under prior shift however the posteriors are calibrated, the most accurate first.
+_PREFERRED = [f"simstudy.multiclass.{name}" for name in ("OWS", "KDEy", "PACC", "EDy", "FM", "ACC")]
+_MOST_RESAMPLED_PAIRS = 2 * 10**10  # of items, in one bootstrap: about a minute
+
+
+class Shares(NamedTuple):
+    """One quantifier's answer for one test set."""
+
+    estimate: Array
+    low: Array
+    high: Array
+    status: str
+    remark: str  # why the estimate or its interval is missing
+
+
+class ClassPanel:
+    def __init__(self, components: Mapping[str, Component], validation: Labelled) -> None:
+        self._components, self.validation = components, validation
+        self._runners = {label: component.vector_runner() for label, component in components.items()}
+        for label, runner in self._runners.items():
+            try:
+                runner.check_classes(len(validation.counts))
+            except InputError as error:
+                raise InputError(f"quantifiers.{label}: {error}") from None
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self._components)
+
+    def corrects(self, label: str) -> bool:
+        """Say whether a quantifier is known to be right in large samples, whatever the calibration."""
+        return self._components[label].target in _PREFERRED
+
+    def ranking(self) -> list[str]:
+        targets = {label: component.target for label, component in self._components.items()}
+        return sorted(targets, key=lambda label: [*_PREFERRED, targets[label]].index(targets[label]))
+
+    def batch(self, test: Array) -> PosteriorBatch:
+        return PosteriorBatch(self.validation, test[None])
+
+    def shares(self, label: str, batch: PosteriorBatch, spec: IntervalSpec | None = None, seed: int = 0) -> Shares:
+        """Without a `spec` there is no interval. A plug-in's exception costs only its own answer."""
+        nothing = np.full(len(self.validation.counts), np.nan)
+        try:
+            ((estimate,), (status,)), ends = self._runners[label].estimate_with_ends(batch)
+        except Exception as error:
+            return Shares(nothing, nothing, nothing, Status.FAILED.name.lower(), self._worded(label, error))
+        low, high, remark = nothing, nothing, REASONS.get(status, "")
+        if status == Status.OK and spec is not None:
+            low, high, remark = self._interval(label, batch, estimate, spec, seed, ends)
+        return Shares(estimate.clip(0, 1), low, high, Status(status).name.lower(), remark)
+
+    def _interval(
+        self, label: str, batch: PosteriorBatch, estimate: Array, spec: IntervalSpec, seed: int, ends: Any
+    ) -> tuple[Array, Array, str]:
+        runner, nothing = self._runners[label], np.full(len(estimate), np.nan)
+        if not (runner.has_analytic_interval or runner.has_own_interval or ends is not None):
+            if not spec.resamples:
+                return nothing, nothing, ""
+            if runner.pairs(batch) * spec.resamples > _MOST_RESAMPLED_PAIRS:
+                return nothing, nothing, "no interval: its bootstrap would take minutes or more; lower resamples"
+        try:
+            low, high = runner.plugin_interval(batch, estimate, spec, [seed], ends).clip(0, 1)
+        except Exception as error:
+            return nothing, nothing, f"no interval: {self._worded(label, error)}"
+        return low, high, f"no interval: {NO_INTERVAL}" if np.isnan(low).any() else ""
+
+    def _worded(self, label: str, error: Exception) -> str:
+        if self._components[label].built_in and not isinstance(error, InputError):
+            raise error
+        return (str(error) if isinstance(error, InputError) else describe(error)).removesuffix(".")

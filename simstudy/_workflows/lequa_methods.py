@@ -1,0 +1,91 @@
+"""A trained classifier with a set of quantifiers, which turn a LeQua sample's features into vectors of shares."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from simstudy._design.components import Component
+from simstudy._results.terms import ABSOLUTE, KLD, RELATIVE, SQUARE
+from simstudy._results.vector_tallies import vector_losses
+from simstudy._utils.errors import InputError
+from simstudy._utils.types import Array
+from simstudy._workflows.class_panel import ClassPanel
+from simstudy._workflows.lequa_experiment import Scorer
+from simstudy._workflows.panel import Panel
+from simstudy.multiclass._checks import as_posteriors
+from simstudy.multiclass._posterior_batch import labelled_from
+from simstudy.quantifiers._common import training
+
+_FOLDS = 5
+
+
+class Answers(NamedTuple):
+    """For one sample."""
+
+    shares: Array  # by label and class; NaN where undefined
+    reasons: dict[str, str]  # for the labels that are
+    mean_posterior: Array
+
+
+class Methods(Protocol):
+    labels: list[str]
+
+    def answers(self, features: Array) -> Answers: ...
+
+
+class BinaryMethods:
+    """On the paper's classifier."""
+
+    def __init__(self, components: Mapping[str, Component], scorer: Scorer) -> None:
+        self._scorer = scorer
+        self._panel = Panel(components, *map(np.sort, scorer.classes), None)
+        self._panel.validation.training_share = 0.5  # it was trained on balanced classes
+        self.labels = list(self._panel.runners)
+
+    def answers(self, features: Array) -> Answers:
+        scores = self._scorer.scores(features)
+        batch = self._panel.batch(np.sort(scores))
+        values, _, reasons, _ = zip(*(self._panel.estimate(label, batch) for label in self.labels), strict=True)
+        positive = np.clip(values, 0, 1)
+        undefined = {label: reason for label, reason in zip(self.labels, reasons, strict=True) if reason}
+        return Answers(
+            np.column_stack([1 - positive, positive]), undefined, np.array([1 - scores.mean(), scores.mean()])
+        )
+
+
+class MulticlassMethods:
+    """On a logistic regression, with validation posteriors from folds."""
+
+    def __init__(self, components: Mapping[str, Component], features: Array, labels: Array, seed: int) -> None:
+        from sklearn.model_selection import StratifiedKFold
+
+        if (counts := np.bincount(labels)).min() < _FOLDS:
+            raise InputError(
+                f"training_data.txt has {counts.min()} items of class {counts.argmin()}. Give at least {_FOLDS} of each."
+            )
+        classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
+        folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+        trained = training.train(classifier, features, labels, labels, folds, None)
+        self._classifier: Any = trained.classifier
+        (posteriors,) = as_posteriors(trained.outputs[None], "validation posteriors")
+        self._panel = ClassPanel(components, labelled_from(posteriors, labels[trained.scored]))
+        self.labels = self._panel.labels
+
+    def answers(self, features: Array) -> Answers:
+        (posteriors,) = as_posteriors(self._classifier.predict_proba(features)[None], "test posteriors")
+        batch = self._panel.batch(posteriors)
+        found = {label: self._panel.shares(label, batch) for label in self.labels}
+        reasons = {label: own.remark for label, own in found.items() if own.status != "ok"}
+        return Answers(np.array([own.estimate for own in found.values()]), reasons, posteriors.mean(axis=1))
+
+
+def loss_table(labels: list[str], shares: Array, truths: Array, sizes: Array) -> pd.DataFrame:
+    """Average each quantifier's errors over all samples. The shares are by label, sample and class."""
+    losses = vector_losses(shares, truths, sizes[:, None], clip=True)
+    terms = {"mae": ABSOLUTE, "rae": RELATIVE, "mse": SQUARE, "kld": KLD}
+    return pd.DataFrame({"quantifier": labels} | {name: losses[term].mean(axis=1) for name, term in terms.items()})

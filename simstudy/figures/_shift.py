@@ -1,0 +1,76 @@
+"""The error of many classes' shares, against how far they have shifted from the validation set's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simstudy._design.share_levels import UNIFORM
+from simstudy._results.measures import DECISIVE
+from simstudy._results.study import Study
+from simstudy._utils.types import Array
+from simstudy.figures._notes import unfinished_mark
+from simstudy.figures._replication_losses import Losses, binned, losses_of
+from simstudy.figures._scales import MeasureScale
+from simstudy.figures._sheet import Sheet
+from simstudy.figures._style import Style, styled
+from simstudy.figures._words import Labels
+
+_PER_POINT, _MOST_POINTS = 50, 10  # replications, at least; points for the uniform shares
+
+
+def _points(losses: Losses, shifts: Array) -> Array:
+    """Give each replication its point: that of its vector, or for uniform shares one of some equally filled bins."""
+    _, points = np.unique(losses.levels, return_inverse=True)
+    is_uniform = losses.levels == UNIFORM
+    count = int(np.clip(is_uniform.sum() // _PER_POINT, 1, _MOST_POINTS))
+    ranks = np.argsort(np.argsort(shifts[is_uniform], kind="stable"))
+    points[is_uniform] = points.max() + 1 + ranks * count // max(len(ranks), 1)
+    return np.unique(points, return_inverse=True)[1]
+
+
+@styled
+def error_by_shift(
+    study: Study,
+    measure: str = "mae",
+    *,
+    quantifiers: Sequence[str] | None = None,
+    width: str = "double",
+    labels: Labels = None,
+    style: Style = None,
+    ax: Axes | None = None,
+    **where: Any,
+) -> Figure:
+    """Draw each quantifier's error against the amount of shift, in a study of many classes. See `error_triangle`.
+
+    The shift is half the sum of the absolute differences between the true shares and the validation shares.
+    """
+    losses = losses_of(study, measure, quantifiers, where, labels)
+    view, words = losses.view, losses.view.words
+    shifts = np.abs(losses.truths - losses.validation_shares).sum(axis=1) / 2
+    points = _points(losses, shifts)
+    at, _ = binned(shifts, points, points.max() + 1)
+    order = np.argsort(at, kind="stable")
+    lines = [np.array(binned(own, points, len(at)))[:, order] for own in losses.values]
+
+    sheet = Sheet(width, style, ax, unfinished_mark(view.cells))
+    (panel,) = sheet.panels(1, 1, 2.8)
+    for label, (means, errors) in zip(view.labels, lines, strict=True):
+        look, margins = view.styles[label], DECISIVE * errors
+        panel.fill_between(at[order], means - margins, means + margins, color=look["color"], alpha=0.18, linewidth=0)
+        panel.plot(at[order], means, label=label, **look)
+    scale = MeasureScale(measure, [means for means, _ in lines], None)
+    scale.apply(panel, 2.6)
+    sheet.label_axes("Shift from the validation shares", words.measure(measure))
+    sheet.legend({words.quantifier(label): view.styles[label] for label in view.labels})
+    return sheet.finish(
+        f"{words.measure_in_full(measure)} against the amount of shift.",
+        "That is half the sum of the absolute differences between the true shares and the validation shares.",
+        "Replications with uniform shares are sorted into equally filled bins." if UNIFORM in losses.levels else "",
+        "Bands show the 95% Monte Carlo error.",
+        scale.note,
+        losses.note,
+        view.context(measure),
+    )
