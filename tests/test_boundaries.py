@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import simstudy
+from simstudy import multiclass
 
 PACKAGE = Path(simstudy.__file__).parent
 FILES = [path for path in PACKAGE.rglob("*.py") if "conf" not in path.relative_to(PACKAGE).parts]
@@ -48,4 +49,5 @@ def test_no_two_files_or_classes_share_a_name():
     stems = Counter(path.stem.lstrip("_") for path in TREES if not path.stem.startswith("__"))
     assert [stem for stem, count in stems.items() if count > 1] == ["base"]  # of the families, and of the quantifiers
     classes = Counter(node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    classes -= Counter(multiclass.__all__)  # which are named after their binary namesakes
     assert [name for name, count in classes.items() if count > 1 and not is_private(name)] == []

@@ -12,6 +12,7 @@ from helpers import ROOT, command, run
 import simstudy
 
 COMMON = "classifier=None, *, cv=5, pos_label=None, clip=True"
+OF_VECTORS = "classifier=None, *, cv=5"
 SMOOTHING = "bandwidth='plugin', kernel='gaussian', boundary='truncate'"
 STEPS = f"{COMMON}, support=None, rates='empirical', {SMOOTHING}"
 SMOOTH = f"{COMMON}, support=None, rates='kernel', {SMOOTHING}"
@@ -69,6 +70,25 @@ NAMES = {
         "evaluate_thresholds": "y, probabilities, *, pos_label=None",
         "QuantifierWarning": None,
     },
+    "simstudy.multiclass": {
+        **dict.fromkeys(["CC", "PCC"], f"{OF_VECTORS}, calibrate='none'"),
+        **dict.fromkeys(["ACC", "PACC", "FM"], f"{OF_VECTORS}, calibrate='none', solver='simplex'"),
+        "OWS": f"{OF_VECTORS}, calibrate='bcts', solver='simplex'",
+        "SLD": f"{OF_VECTORS}, calibrate='none', prior=None",
+        "KDEy": f"{OF_VECTORS}, calibrate='none', bandwidth=0.1",
+        "EDy": f"{OF_VECTORS}, calibrate='none', distance='euclidean'",
+        "OneVsRest": f"quantifier, {OF_VECTORS}, calibrate='none'",
+        "Quantifier": OF_VECTORS,
+        "Quantifier.estimate_batch": "self, val_scores, val_labels, test_scores",
+        "Quantifier.fit_scores": "self, scores, labels",
+        "Quantifier.fit": "self, X, y, *, groups=None",
+        "Quantifier.predict": "self, X",
+        "Quantifier.aggregate": "self, scores",
+        "Quantifier.aggregate_many": "self, test_sets",
+        "Quantifier.interval": "self, scores, level=0.95, *, sampling='fixed', resamples=500, seed=0",
+        "Quantifier.get_params": "self, deep=True",
+        "Quantifier.set_params": "self, **params",
+    },
     "simstudy.families": {
         "Beta": "a, b",
         "Uniform": "low, high",
@@ -96,6 +116,7 @@ NAMES = {
         "Value": "value, reason=''",
     },
     "simstudy.figures": {
+        **dict.fromkeys(["error_triangle", "error_by_shift"], f"study, measure='mae', *, {PANELS}, ax=None, **where"),
         "surface": f"study, measure='mse', x=None, y=None, *, facets=None, view='map', average=False, {PANELS}, "
         "ax=None, **where",
         "wins": f"study, x=None, y=None, *, facets=None, {PANELS}, ax=None, **where",
@@ -171,7 +192,7 @@ SETS = {
 }
 EXPERIMENTS = "smoke beta_grid thresholds all_quantifiers sweep_tuning uniform_theory beta_theory coverage normal_known"
 EXPERIMENTS += " normal_estimated skew_normal lequa_like my_scores auc_grid drift label_noise coarse_scores retraining"
-EXPERIMENTS += " gap_tuning"
+EXPERIMENTS += " gap_tuning multiclass"
 
 
 def promised_parameters(text):
@@ -230,6 +251,17 @@ def test_the_classifier_scenarios_keys_and_their_defaults():
     assert keys.items() <= yaml.safe_load((ROOT / "conf" / "scenario" / "classifier.yaml").read_text()).items()
 
 
+def test_the_keys_of_many_classes_and_their_defaults():
+    promised = {
+        "scenario/gaussian": {"kind": "gaussian", "classes": 3, "separation": 1.5},
+        "scenario/posteriors": {"kind": "posteriors", "file": "???", "label_column": "label", "encoding": "utf-8-sig"},
+    }
+    for name, keys in promised.items():
+        assert keys.items() <= yaml.safe_load((ROOT / "conf" / f"{name}.yaml").read_text()).items()
+    labels = yaml.safe_load((ROOT / "conf" / "quantifiers" / "multiclass.yaml").read_text())
+    assert {"CC", "PCC", "ACC", "PACC", "FM", "SLD", "SLD bcts", "KDEy", "EDy", "OWS"} <= labels.keys()
+
+
 @pytest.mark.slow
 def test_choices_and_their_defaults(tmp_path):
     for group, choices in CHOICES.items():
@@ -247,7 +279,9 @@ def test_choices_and_their_defaults(tmp_path):
 
 @pytest.mark.slow
 def test_figure_keys_and_their_defaults(tmp_path):
-    kinds = "surfaces curves wins mse_split nested_loop errors zip theory efficiency weights overview ranks"
+    kinds = (
+        "surfaces curves wins mse_split nested_loop errors zip theory efficiency weights overview ranks triangle shift"
+    )
     simstudy.predict_study(prevalence=0.5, quantifiers=["CC"], figures={"include": kinds.split()})
     chosen = {"include": ["surfaces"], "measures": ["mse"], "quantifiers": ["MS"]}
     defaults = dict.fromkeys(["x", "y", "facets"]) | {"slice": {}, "formats": ["pdf", "png"], "width": "double"}
@@ -277,7 +311,7 @@ def test_quantify_keys_and_their_defaults(tmp_path):
         ("simstudy.report", "study=FOLDER figures.* control_variates="),
         ("simstudy.quantify", "--config-dir quantifiers=all by=COLUMN"),
         ("simstudy.plan", "--config-dir half_width= validation=FILE level=0.95 max_n_val=100000 output= figure="),
-        ("simstudy.lequa", "data=FOLDER output=outputs/lequa seed=0 figures=true"),
+        ("simstudy.lequa", "--config-dir quantifiers= data=FOLDER output=outputs/lequa seed=0 figures=true"),
     ],
 )
 def test_commands(tmp_path, module, promised):

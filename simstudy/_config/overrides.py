@@ -30,7 +30,7 @@ def _path(config: dict[str, Any], key: str) -> list[str]:
         return key.split(".")
     block, rest = config.get("quantifiers"), key.removeprefix("quantifiers.")
     if isinstance(block, list) and all(isinstance(name, str) for name in block):
-        block = config["quantifiers"] = {name: {"_target_": f"simstudy.quantifiers.{name}"} for name in block}
+        block = config["quantifiers"] = {name: {"_target_": name} for name in block}
     labels = list(block) if isinstance(block, dict) else []
     fitting = [label for label in labels if f"{rest}.".startswith(f"{label}.")]
     label = max(fitting, key=lambda label: len(str(label)), default=rest.partition(".")[0])

@@ -50,7 +50,7 @@ def holds_multiclass(block: Any) -> bool:
     entries = block.values() if isinstance(block, dict) else block if isinstance(block, list) else []
     for entry in entries:
         with contextlib.suppress(InputError):
-            if is_multiclass_entry(quantifier_entry(entry)):
+            if is_multiclass_entry(quantifier_entry(_with_package(entry, many_classes=False))):
                 return True
     return False
 
@@ -58,18 +58,22 @@ def holds_multiclass(block: Any) -> bool:
 def _check_kind(entry: Any, component: Component, many_classes: bool) -> None:
     if many_classes and component.is_binary():
         name = component.name if component.built_in else component.target
+        namesake = f"simstudy.multiclass.{name} or " if name in multiclass.__all__ else ""
         raise InputError(
-            "it is for two classes, and here each class gets a share. Choose quantifiers=multiclass, or wrap it: "
-            f"{{_target_: simstudy.multiclass.OneVsRest, quantifier: {name}}}."
+            f"it is for two classes, and here each class gets a share. Choose {namesake}quantifiers=multiclass, "
+            f"or wrap it: {{_target_: simstudy.multiclass.OneVsRest, quantifier: {name}}}."
         )
     if not many_classes and is_multiclass_entry(quantifier_entry(entry)):
         raise InputError("it needs a column of posteriors per class, and here is one score. Choose a binary set.")
 
 
-def _built_in_entry(name: str, many_classes: bool) -> dict[str, str]:
-    """A binary name among many classes stays binary, so that its refusal can point to OneVsRest."""
+def _with_package(entry: Any, many_classes: bool) -> Any:
+    """Complete a built-in's bare name. A binary one among many classes stays so, to be refused with advice."""
+    name = entry.get("_target_") if isinstance(entry, dict) else None
+    if not isinstance(name, str) or not name.isidentifier():
+        return entry
     is_binary = not many_classes or (name in binary.__all__ and name not in multiclass.__all__)
-    return {"_target_": f"simstudy.{'quantifiers' if is_binary else 'multiclass'}.{name}"}
+    return entry | {"_target_": f"simstudy.{'quantifiers' if is_binary else 'multiclass'}.{name}"}
 
 
 def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
@@ -80,7 +84,7 @@ def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
         ]
         if len(set(labels)) < len(labels):
             raise InputError(f"quantifiers={labels} repeats a name. Give each once.")
-        named = [_built_in_entry(entry, many_classes) if isinstance(entry, str) else entry for entry in block]
+        named = [{"_target_": entry} if isinstance(entry, str) else entry for entry in block]
         block = dict(zip(labels, named, strict=True))
     entries = {label: entry for label, entry in block.items() if entry is not None} if isinstance(block, dict) else {}
     if not 0 < len(entries) <= MAX_QUANTIFIERS:
@@ -88,7 +92,7 @@ def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
             f"quantifiers={block!s:.60} is not allowed. "
             f"Give a set of 1 to {MAX_QUANTIFIERS}, such as quantifiers=sweeps."
         )
-    return entries
+    return {label: _with_package(entry, many_classes) for label, entry in entries.items()}
 
 
 def _components(

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
+from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import Variant
 from simstudy._results.class_views import over_classes
 from simstudy._results.comparison import standings, verdicts
@@ -154,6 +155,12 @@ def standings_rows(summary: xr.Dataset) -> list[list[str]]:
     return rows
 
 
+def uniform_note(summary: xr.Dataset) -> str:
+    if "classes" not in summary.attrs or UNIFORM not in np.ravel(summary.prevalence.values):
+        return ""
+    return "With uniform shares, a bias that changes with the shares mostly counts as variance."
+
+
 def standings_notes(summary: xr.Dataset) -> list[str]:
     baseline = summary.attrs["baseline"]
     kind = "clipped" if summary.attrs["clip"] else "unclipped"
@@ -165,6 +172,8 @@ def standings_notes(summary: xr.Dataset) -> list[str]:
         "beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of "
         f"{baseline}.",
     ]
+    if note := uniform_note(summary):
+        lines.append(note)
     if summary.n_undefined.any():
         lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")
     return lines + [

@@ -13,7 +13,7 @@ from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
 from simstudy.quantifiers._common.status import REASONS, Status
 
 # Those that stay right under prior shift however the posteriors are calibrated, the most accurate first.
-_PREFERRED = [f"simstudy.multiclass.{name}" for name in ("OWS", "KDEy", "PACC", "EDy", "FM", "ACC")]
+_PREFERRED = [f"simstudy.multiclass.{name}" for name in ("OWS", "PACC", "EDy", "FM", "ACC")]
 _MOST_RESAMPLED_PAIRS = 2 * 10**10  # of items, in one bootstrap: about a minute
 
 

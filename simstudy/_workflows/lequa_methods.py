@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -43,7 +44,8 @@ class BinaryMethods:
 
     def __init__(self, components: Mapping[str, Component], scorer: Scorer) -> None:
         self._scorer = scorer
-        self._panel = Panel(components, *map(np.sort, scorer.classes), None)
+        pos, neg = map(np.sort, scorer.classes)
+        self._panel = Panel(components, pos, neg, None)
         self._panel.validation.training_share = 0.5  # it was trained on balanced classes
         self.labels = list(self._panel.runners)
 
@@ -62,11 +64,9 @@ class MulticlassMethods:
     """On a logistic regression, with validation posteriors from folds."""
 
     def __init__(self, components: Mapping[str, Component], features: Array, labels: Array, seed: int) -> None:
-        from sklearn.model_selection import StratifiedKFold
-
         if (counts := np.bincount(labels)).min() < _FOLDS:
             raise InputError(
-                f"training_data.txt has {counts.min()} items of class {counts.argmin()}. Give at least {_FOLDS} of each."
+                f"training_data.txt has {counts.min()} items of class {counts.argmin()}. Give each {_FOLDS} or more."
             )
         classifier = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
         folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)

@@ -72,9 +72,10 @@ class Catalogue:
 
         self.exhibits = [Exhibit(*own) for own in OneSetting(study, options).paper()] if options.paper else []
         self.left_out: dict[str, str] = {}
+        were_chosen = set(options.include) != set(KINDS)
         for kind, plan in self._plans().items():
             # Unless they were asked for, the report need not explain why figures of many classes are missing.
-            if kind in options.include and (self._classes or kind not in _OF_CLASSES or options.include != KINDS):
+            if kind in options.include and (self._classes or kind not in _OF_CLASSES or were_chosen):
                 planned = plan()
                 if isinstance(planned, Unsuited):
                     self.left_out[kind] = planned.reason
@@ -116,11 +117,17 @@ class Catalogue:
         if self._options.measures:
             return list(self._options.measures)
         measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
+        if self._is_all_uniform():
+            measures.remove("bias")
         if self._rivals:
             measures.append("mse_ratio")
         if "coverage" in self._summary:
             measures.append("coverage")
         return measures
+
+    def _is_all_uniform(self) -> bool:
+        """Over uniform shares most of a bias cancels, and its figures would show noise."""
+        return self._summary.prevalence.values.tolist() == [UNIFORM]
 
     def _on_surfaces(self) -> list[str]:
         """Beside the sweeps, the two counts are only a yardstick; the other figures show them."""
@@ -252,7 +259,7 @@ class Catalogue:
             yield Exhibit("losses", partial(make, ["mae", "rae", "kld", "nmd"]))
         if self._rivals:
             yield Exhibit("comparison", partial(make, ["rmse", "mse_ratio", "rank", *TALLIES]))
-        if 0 < self._classes <= _MOST_CLASS_COLUMNS:
+        if 0 < self._classes <= _MOST_CLASS_COLUMNS and not self._is_all_uniform():
             yield Exhibit("bias_by_class", partial(make, "bias", by=CATEGORY))
         if 1 < self._summary.sizes["n_test"] <= 4:
             yield Exhibit("mse_by_n_test", partial(make, by="n_test"))

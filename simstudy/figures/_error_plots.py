@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from simstudy._results.study import Study, reader_of
-from simstudy._results.wording import counted, percent
+from simstudy._results.wording import counted, percent, uniform_note
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
@@ -95,6 +95,7 @@ def mse_split(
         ""
         if shared.all()
         else f"Only the {int(shared.sum())} of {shared.size} cells where each has an estimate count.",
+        uniform_note(cells),
         "Bars with an arrow are cut off." if is_cut.any() else "",
         notes.setting_note(cells, words),
         notes.state_note(cells),

@@ -11,6 +11,7 @@ from simstudy._results.measures import OF_VECTORS
 from simstudy._results.wording import counted, percent
 from simstudy._scenarios.scores import AUC_TITLE
 from simstudy.figures._numbers import listing, number
+from simstudy.figures._scales import vector_names
 from simstudy.figures._words import Words, capitalised
 
 _MOST_NAMED = 4  # quantifiers with undefined estimates
@@ -36,6 +37,12 @@ def class_note(cells: xr.Dataset, measure: str) -> str:
     if "classes" not in cells.attrs or CATEGORY in cells.coords or measure in OF_VECTORS:
         return ""
     return f"Errors are averaged over the {cells.attrs['classes']} classes."
+
+
+def vector_note(values: np.ndarray, noun: str) -> str:
+    """Give the key to an axis of vectors."""
+    keys = [f"{name} is {vector}" for vector, name in vector_names(values).items()]
+    return f"Of {noun}, {listing(keys, 30)}." if keys else ""
 
 
 def fixed_values(cells: xr.Dataset) -> dict[str, float | str]:

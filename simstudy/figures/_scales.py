@@ -1,6 +1,7 @@
 """Where a factor's values and a measure's values lie along an axis or a colour bar, and which get ticks."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ POSITIVE = {
     "mse_theory",
     "variance_bound",
 }
-_LONGEST_VECTOR = 26  # characters in a tick
+_VECTOR = re.compile(r"\[[\d.e-]+(, [\d.e-]+)+\]")
 _WIDE = 8  # the ratio of two values from which a scale is logarithmic
 _WILD = 4  # times the typical distance from the centre, from which a scale is stretched
 _WILD_RATIO = 10  # up to this, and down to its inverse, a logarithmic axis of ratios is enough
@@ -70,9 +71,10 @@ def _set_ticks(axis: Any, ticks: Any, texts: Sequence[str], **look: Any) -> None
     axis.set_minor_locator(ticker.NullLocator())
 
 
-def _shortened(text: str, place: int) -> str:
-    """A long vector of shares would leave no room for the panel. Its place tells it from those that begin alike."""
-    return f"{place}: {text[: _LONGEST_VECTOR - 6]}…]" if text.startswith("[") and len(text) > _LONGEST_VECTOR else text
+def vector_names(values: Array) -> dict[str, str]:
+    """Number the vectors of shares among a factor's values. Written out, they would leave no room for a panel."""
+    vectors = [value for value in values.tolist() if isinstance(value, str) and _VECTOR.fullmatch(value)]
+    return {vector: f"#{place}" for place, vector in enumerate(vectors, 1)}
 
 
 def _unevenness(values: Array) -> float:
@@ -84,7 +86,8 @@ class FactorAxis:
     """A factor's values at their true places: logarithmic if they step by ratios, and evenly spaced if text."""
 
     def __init__(self, values: Array) -> None:
-        self._texts = [_shortened(number(value), place) for place, value in enumerate(values, 1)]
+        names = vector_names(values)
+        self._texts = [names.get(value) or number(value) for value in values]
         self.is_numeric = values.dtype.kind in "if"
         self.places = values.astype(float) if self.is_numeric else np.arange(len(values), dtype=float)
         ordered = np.sort(self.places)
@@ -148,9 +151,13 @@ class FactorAxis:
         elif self.is_log:
             getattr(panel, f"set_{which}scale")("log")
         ticks, texts = self.ticks(room, upright=which == "y")
-        crowded = which == "x" and not self.is_numeric and max(map(text_width, texts)) * len(texts) > room
-        slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        _set_ticks(getattr(panel, f"{which}axis"), ticks, texts, **slanted)
+        _set_ticks(getattr(panel, f"{which}axis"), ticks, texts)
+        if which == "x" and not self.is_numeric and max(map(text_width, texts)) * len(texts) > room:
+            for sibling in panel.get_shared_x_axes().get_siblings(panel):  # which share the texts, but not their look
+                for label in sibling.get_xticklabels():
+                    label.set(rotation=45, ha="right", rotation_mode="anchor")
+            if hasattr(panel.figure, "settle"):  # the figure is ours, and not a caller's
+                panel.figure.set_figheight(panel.figure.get_figheight() + 0.7 * max(map(text_width, texts)))
 
 
 class MeasureScale:

@@ -54,13 +54,19 @@ def error_by_shift(
     at, _ = binned(shifts, points, points.max() + 1)
     order = np.argsort(at, kind="stable")
     lines = [np.array(binned(own, points, len(at)))[:, order] for own in losses.values]
+    # A given vector is no step along the line of the uniform shares. Without those, the vectors make the line.
+    at, joined = at[order], np.isin(order, points[losses.levels == UNIFORM] if UNIFORM in losses.levels else points)
 
     sheet = Sheet(width, style, ax, unfinished_mark(view.cells))
     (panel,) = sheet.panels(1, 1, 2.8)
     for label, (means, errors) in zip(view.labels, lines, strict=True):
         look, margins = view.styles[label], DECISIVE * errors
-        panel.fill_between(at[order], means - margins, means + margins, color=look["color"], alpha=0.18, linewidth=0)
-        panel.plot(at[order], means, label=label, **look)
+        low, high = (means - margins)[joined], (means + margins)[joined]
+        panel.fill_between(at[joined], low, high, color=look["color"], alpha=0.18, linewidth=0)
+        panel.plot(at[joined], means[joined], label=label, **look)
+        if not joined.all():
+            apart = look | {"linestyle": "none", "markerfacecolor": "white", "elinewidth": 0.7}
+            panel.errorbar(at[~joined], means[~joined], margins[~joined], **apart)
     scale = MeasureScale(measure, [means for means, _ in lines], None)
     scale.apply(panel, 2.6)
     sheet.label_axes("Shift from the validation shares", words.measure(measure))
@@ -69,8 +75,9 @@ def error_by_shift(
         f"{words.measure_in_full(measure)} against the amount of shift.",
         "That is half the sum of the absolute differences between the true shares and the validation shares.",
         "Replications with uniform shares are sorted into equally filled bins." if UNIFORM in losses.levels else "",
+        "" if joined.all() else "Open markers are the given vectors.",
         "Bands show the 95% Monte Carlo error.",
         scale.note,
         losses.note,
-        view.context(measure),
+        view.context(measure, on_axes=False),
     )

@@ -15,7 +15,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import BY_CLASS, DECISIVE, TITLES
 from simstudy._results.overall import OVERALL
 from simstudy._results.study import Study
-from simstudy._results.wording import CHARGE_NOTE, counted
+from simstudy._results.wording import CHARGE_NOTE, counted, uniform_note
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
@@ -232,6 +232,8 @@ def _caption(
         sentences.append(notes.tie_note(cells))
     if OVERALL.keys() & measures:
         sentences.append(KEY)
+    if {"bias", "abs_bias", "variance"} & set(measures):
+        sentences.append(uniform_note(cells))
     if "bias" in measures and averaged:
         sentences.append(BIAS_NOTE)
     if set(PLAIN_MEANS) & set(measures) - {"n_undefined"}:

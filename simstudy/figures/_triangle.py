@@ -94,7 +94,7 @@ def error_triangle(
         "White means that there is no estimate.",
         scale.note,
         losses.note,
-        view.context(measure),
+        view.context(measure, on_axes=False),
     )
 
 

@@ -18,6 +18,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import BY_CLASS, DECISIVE, MEASURES, THEORY, TITLES
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import variants_in
+from simstudy._results.wording import uniform_note
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
@@ -235,8 +236,8 @@ class View:
         text = f"against {listing(map(self.words.the, self.axes))}"
         return f"{text}, by {listing(map(self.words.the, self.facets[0]))}" if self.facets[0] else text
 
-    def context(self, measure: str) -> str:
-        """Say all that a reader must know beside the measure and the axes."""
+    def context(self, measure: str, on_axes: bool = True) -> str:
+        """Say all that a reader must know beside the measure and the axes. Those need no key unless `on_axes`."""
         shown = {label for sources in self.options.sources.values() for label in sources.values.flat}
         if measure in PAIRED:
             shown.add(self.cells.attrs["baseline"])
@@ -244,8 +245,10 @@ class View:
         over = [f"{self.words.the(name)} ({values_text(self.levels(name).tolist())})" for name in self.averaged]
         sentences = [
             f"Values are {'geometric ' * (measure == 'mse_ratio')}means over {listing(over)}." if over else "",
+            *(notes.vector_note(self.levels(name), self.words.the(name)) for name in self.axes if on_axes),
             notes.setting_note(self.cells, self.words),
             notes.class_note(self.cells, measure),
+            uniform_note(self.cells) if measure in ("bias", "abs_bias", "variance") else "",
             notes.state_note(self.cells),
             notes.theory_note(self.cells) if "theory" in measure or "bound" in measure else "",
             notes.undefined_note(self.cells, labels, self.words) if is_simulated(measure) else "",

@@ -10,7 +10,7 @@ from simstudy._utils.types import Array
 from simstudy.multiclass._checks import as_shares
 from simstudy.multiclass._interface import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
-from simstudy.multiclass._solvers.mixture import most_likely_shares
+from simstudy.multiclass._solvers.newton import most_likely_shares
 from simstudy.multiclass._solvers.pairs import log_densities, mean_distances
 from simstudy.multiclass._solvers.simplex import best_shares
 from simstudy.quantifiers._base import options

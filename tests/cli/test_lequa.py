@@ -78,7 +78,7 @@ def test_bad_samples_are_named(data):
             read_sample(path, names)
     path.unlink()
     with pytest.raises(InputError, match="id 3"):
-        find_samples(data, "test")
+        find_samples(data, "test", 2)
 
 
 @pytest.mark.slow

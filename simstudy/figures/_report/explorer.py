@@ -12,7 +12,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import ranking
 from simstudy.figures._markup import upright_text
-from simstudy.figures._notes import class_note, fixed_values, setting_note, state_note
+from simstudy.figures._notes import class_note, fixed_values, setting_note, state_note, vector_note
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._scales import POSITIVE, RATIOS, FactorAxis
 from simstudy.figures._style import COLOURS, DIVERGING, SEQUENTIAL, line_styles
@@ -55,6 +55,7 @@ def explorer_data(summary: xr.Dataset, words: Words) -> dict[str, Any]:
         }
         for name in names[:fitting]
     ]
+    notes += [vector_note(cells[name].values, words.the(name)) for name in factors]
     options = option_levels(variants_in(cells))
     dimensions = [_dimension(name, cells[name].values, words) for name in factors]
     dimensions += [_dimension(name, np.array(values), words) for name, values in options.items()]
