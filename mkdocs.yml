@@ -16,6 +16,7 @@ nav:
   - config.md
   - scenarios.md
   - quantifiers.md
+  - multiclass.md
   - results.md
   - theory.md
   - clusters.md

@@ -2,7 +2,7 @@
 
     python scripts/check_multiclass.py [POSTERIORS.csv] [--bootstrap]
 
-It takes a few minutes on two cores, and the bootstrap's coverage about half an hour more.
+It takes a few minutes on two cores. --bootstrap prints the bootstrap's coverage instead, in a quarter of an hour.
 """
 
 import argparse

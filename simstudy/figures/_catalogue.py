@@ -177,7 +177,13 @@ class Catalogue:
         return [self._sliced("shift", error_by_shift)]
 
     def _curves(self) -> list[Exhibit]:
-        planned = [self._sliced(f"curves_{name}", curves, name, **self._line) for name in self._measures()]
+        planned = []
+        for name in self._measures():
+            line = dict(self._line)
+            is_open = line["facets"] is None and CATEGORY not in (line["x"], *self._options.slice)
+            if name == "bias" and is_open and self._free and 0 < self._classes <= _MOST_CLASS_COLUMNS:
+                line["facets"] = [CATEGORY]
+            planned.append(self._sliced(f"curves_{name}", curves, name, **line))
         for name in self._varied:
             if name != self._options.x or "mse" not in self._measures():
                 facets = [own for own in self._options.facets or [] if own != name] or None
