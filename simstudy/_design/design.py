@@ -59,7 +59,7 @@ class Design:
             **({} if self.scenario.val_sampling == "fixed" else {"val_sampling": self.scenario.val_sampling}),
             "intervals": self.intervals,
             **self.scenario.record(),
-            **({"classes": list(self.scenario.classes)} if self.scenario.classes else {}),
+            **({"categories": list(self.scenario.classes)} if self.scenario.classes else {}),
             "ties": {name: list(tie) for name, tie in self.grid.ties.items()},
             "factors": {name: list(values) for name, values in self.grid.items()},
             "quantifiers": {label: component.record() for label, component in self.quantifiers.items()},

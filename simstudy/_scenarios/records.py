@@ -33,7 +33,7 @@ SCENARIOS: dict[str, type[Scenario]] = {
 def design_from_record(record: Mapping[str, Any]) -> Design:
     scenario = SCENARIOS[record.get("scenario", "scores")].from_record(record)
     scenario = replace(
-        scenario, val_sampling=record.get("val_sampling", "fixed"), classes=tuple(record.get("classes", ()))
+        scenario, val_sampling=record.get("val_sampling", "fixed"), classes=tuple(record.get("categories", ()))
     )
     ties = {name: Tie(*tie) for name, tie in record["ties"].items()}
     quantifiers = {label: Component(**entry) for label, entry in record["quantifiers"].items()}
