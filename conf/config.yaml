@@ -29,7 +29,7 @@ temperature: null   # below 1 makes scores overconfident
 round_to: null      # a step; 1 gives hard predictions
 intervals: null     # a level, such as 0.95, records confidence intervals
 clip: true          # cut estimates to [0, 1] in the summary
-baseline: null      # MS or, in a set without it, the first quantifier
+baseline: null      # MS, or PACC with many classes; in a set without it, the first quantifier
 output: null        # outputs/<experiment>-<hash of the design>
 theory: true
 figures: true       # false, or keys such as figures.width=single

@@ -11,4 +11,3 @@ prevalence: uniform
 n_test: 500
 n_val: 1000
 replications: 1000
-baseline: PACC

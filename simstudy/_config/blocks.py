@@ -1,12 +1,24 @@
 """The blocks such as `family`, where plain merging would leave another option's keys behind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from simstudy._utils.errors import InputError
 
 DEFAULT_OPTIONS = {"scenario": "scores", "family": "beta", "quantifiers": "sweeps", "cluster": "threads"}
+OF_MANY_CLASSES = ("gaussian", "posteriors")  # the kinds of scenario that are never binary
 LoadOption = Callable[[str, str], Any]  # a group's and an option's name to its contents
+
+
+class ShareDefault(NamedTuple):
+    binary: Any  # as conf/config.yaml has it
+    of_many: str
+
+
+SHARE_DEFAULTS = {
+    "prevalence": ShareDefault([0.1, 0.3, 0.5, 0.7, 0.9], "uniform"),
+    "val_prevalence": ShareDefault(0.5, "equal"),
+}
 
 
 class Combined(NamedTuple):
@@ -35,6 +47,13 @@ def combined(group: str, chosen: str | None, named: str | None, written: Any, lo
     if group == "cluster" and not stands_alone:  # keys such as `workers` suit every kind of cluster
         return Combined(_merged(load(group, chosen), written), chosen)
     return Combined(load(group, chosen), chosen)
+
+
+def will_have_many_classes(scenario: Any, changes: Mapping[str, Any]) -> bool:
+    """Say whether a `scenario` block is of such a kind once the changes are made."""
+    if isinstance(changes.get("scenario"), dict):  # a name has been looked up already
+        scenario = changes["scenario"]
+    return changes.get("scenario.kind", scenario.get("kind") if isinstance(scenario, dict) else None) in OF_MANY_CLASSES
 
 
 def draws_scores(scenario: Any) -> bool:

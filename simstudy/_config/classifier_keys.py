@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import re
+import warnings
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -59,6 +60,18 @@ def read_multiclass_classifier(block: dict[str, Any], sampling: str, kept: KeptD
         classes, codes = numbered_classes(labels)
         items = Items(features, codes)
     return MulticlassClassifierScenario(components, sampling, items.digest(), items, classifier, classes=classes)
+
+
+def has_more_than_two_labels(block: dict[str, Any], kept: KeptData) -> bool:
+    """What is wrong with the block or the table is left for their reading."""
+    try:
+        keys = typed(_MulticlassKeys, block, "scenario.")
+        if _kept_copy(keys, block, kept, MulticlassClassifierScenario):
+            return True
+        with warnings.catch_warnings(action="ignore"):
+            return len(set(_features_and_labels(keys)[1])) > 2
+    except InputError:
+        return False
 
 
 def _learner(keys: ClassifierKeys, block: dict[str, Any], factors: Factors) -> tuple[Any, dict[str, Component]]:

@@ -39,7 +39,7 @@ _FACTOR_CHECKS: dict[str, Check] = {
 
 def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
     """Return the design, and notes, such as on the labels that were left out because its data do not suit them."""
-    factors, many_classes = Factors(), has_many_classes(config)
+    factors, many_classes = Factors(), has_many_classes(config, kept)
     for name, check in _FACTOR_CHECKS.items():
         if many_classes and name in _SHARES:
             factors.add_shares(name, (UNIFORM,))  # this keeps its place until the classes are known
@@ -47,7 +47,7 @@ def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
             factors.add(name, name, getattr(config, name), check, can_tie=False)
     scenario = (read_multiclass_scenario if many_classes else read_scenario)(config, kept, factors)
     for name in _SHARES if many_classes else ():
-        factors.add_shares(name, share_levels(name, getattr(config, name), len(scenario.classes)))
+        factors.add_shares(name, share_levels(name, getattr(config, name), len(scenario.classes), scenario.name))
     read_distortions(config, factors)
     grid = factors.grid(scenario.role_of)
     design = Design(

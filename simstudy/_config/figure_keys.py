@@ -47,11 +47,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     one_of("figures.view", options.view, VIEWS)
     if true_or_false("figures.paper", options.paper) and classes:
         raise InputError("figures.paper draws the sweeps of two classes. Remove it.")
-    if (
-        classes
-        and CATEGORY in (*axes, *(options.facets or []))
-        and not set(options.measures or ["mse"]) <= set(BY_CLASS)
-    ):
+    if classes and CATEGORY in (*axes, *(options.facets or [])) and not set(options.measures or ()) <= set(BY_CLASS):
         raise InputError(f"Only some measures vary with {CATEGORY}. Choose among those, as in figures.measures=[bias].")
     true_or_false("figures.average", options.average)
     names = [*possible_axes, *design.grid.ties, *design.quantifiers, *base_labels]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -25,11 +26,23 @@ class Held:
         return self
 
 
+def _are_named_shares(value: Any) -> bool:
+    """Tell a Series such as ``value_counts`` gives, without loading pandas."""
+    is_series = type(value).__name__ == "Series" and value.dtype.kind == "f"
+    return is_series and len(value) > 1 and list(value.index) != list(range(len(value))) and abs(value.sum() - 1) < 1e-3
+
+
 def held(value: Any, literal: bool = False) -> Any:
     """Prepare a value from Python for OmegaConf. Its text is interpolated, unless it is `literal`."""
     if isinstance(value, Mapping):
         return {str(key): held(part, literal) for key, part in value.items()}
     if hasattr(value, "tolist"):
+        if _are_named_shares(value):
+            warnings.warn(
+                f"A Series of shares is read in its own order, {list(value.index)!s:.60}, and not by its names. "
+                "Give a list, in the order of the classes.",
+                stacklevel=2,
+            )
         return held(value.tolist(), literal)
     if isinstance(value, list | tuple | range):
         return [held(part, literal) for part in value]

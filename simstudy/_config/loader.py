@@ -20,7 +20,14 @@ from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from simstudy._config.arguments import key_of, parsed, values_of
-from simstudy._config.blocks import DEFAULT_OPTIONS, check_removals, combined, draws_scores
+from simstudy._config.blocks import (
+    DEFAULT_OPTIONS,
+    SHARE_DEFAULTS,
+    check_removals,
+    combined,
+    draws_scores,
+    will_have_many_classes,
+)
 from simstudy._config.files import options, users_files
 from simstudy._config.interpolation import as_config, escaped, resolved, unresolved
 from simstudy._config.lineage import is_ordinary_option, mentions_family, prepare_lineage
@@ -110,7 +117,7 @@ class StudyLoader(ConfigLoaderImpl):
             config = unresolved(composed)
             del config["hydra"]
             hydra = copy.deepcopy(composed.hydra)
-            self._combine_blocks(config, chosen, hydra.runtime.choices)
+            self._combine_blocks(config, chosen, hydra.runtime.choices, values)
             dotted = {key: config.pop(key) for key in list(config) if "." in str(key)}
             changes = dotted | {
                 key: value for key, value in values.items() if key not in chosen and f"{key}{_ORDINARY}" not in chosen
@@ -188,14 +195,21 @@ class StudyLoader(ConfigLoaderImpl):
                     loaded.config.hydra.pop("searchpath", None)  # it is in effect; Hydra would refuse it there
         return given, repository
 
-    def _combine_blocks(self, config: dict[str, Any], chosen: Mapping[str, str], choices: DictConfig) -> None:
+    def _combine_blocks(
+        self, config: dict[str, Any], chosen: Mapping[str, str], choices: DictConfig, changes: Mapping[str, Any]
+    ) -> None:
         written = config.get("quantifiers")
         if isinstance(written, dict) and None in written.values():
             inherited = prepare_lineage(CachingConfigRepository(self.repository), chosen.get("experiment", ""))
             check_removals(written, choices.get("quantifiers"), inherited, self.option)
+        chosen = dict(chosen)
         for group in DEFAULT_OPTIONS:
             found = combined(group, chosen.get(group), choices.get(group), config.get(group), self.option)
             config[group], choices[group] = found
+            if group == "scenario" and will_have_many_classes(found.block, changes):  # which has other defaults
+                config |= {key: own.of_many for key, own in SHARE_DEFAULTS.items() if config.get(key) == own.binary}
+                if written is None:
+                    chosen.setdefault("quantifiers", "multiclass")
 
     def _drop_idle_family(self, config: dict[str, Any], chosen: Mapping[str, str], changes: Mapping[str, Any]) -> None:
         """Another scenario replaces the family. One that is set beside that scenario stays, to be refused."""

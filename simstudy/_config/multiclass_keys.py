@@ -1,5 +1,6 @@
 """A study of many classes: how a config shows that it is one, its scenario, and what that cannot do."""
 
+import contextlib
 import inspect
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy._config.classifier_keys import read_multiclass_classifier
+from simstudy._config.blocks import OF_MANY_CLASSES
+from simstudy._config.classifier_keys import has_more_than_two_labels, read_multiclass_classifier
 from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
 from simstudy._config.factor_keys import Factors, any_number
 from simstudy._config.kept_data import KeptData
 from simstudy._config.keys import decoded, typed
-from simstudy._config.quantifier_keys import holds_multiclass
-from simstudy._config.scenario_keys import OF_MANY_CLASSES, check_function, kind_of, read_function, samplings_of
+from simstudy._config.quantifier_keys import holds_multiclass, suits_many_classes
+from simstudy._config.scenario_keys import check_function, kind_of, read_function, samplings_of
 from simstudy._config.share_keys import check_sizes, classes_in, is_default, is_of_vectors
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import locate
@@ -47,19 +49,28 @@ class _PosteriorKeys(PosteriorFormat):
     file: Any  # a path or a DataFrame
 
 
-def has_many_classes(config: StudyKeys) -> bool:
+def has_many_classes(config: StudyKeys, kept: KeptData) -> bool:
     kind = kind_of(config)
     if kind in OF_MANY_CLASSES:
         return True
     has_vectors = is_of_vectors(config.prevalence)
     if not has_vectors and not holds_multiclass(config.quantifiers):
-        return False
+        return _is_scenario_of_many(kind, config, kept)
     if kind == "scores":
         raise InputError(
             f"{'This prevalence' if has_vectors else 'This set of quantifiers'} is for a study of many classes, and a "
             "family has two. Add scenario=gaussian, scenario=posteriors or scenario=classifier."
         )
     return True
+
+
+def _is_scenario_of_many(kind: str, config: StudyKeys, kept: KeptData) -> bool:
+    block = config.scenario or {}
+    if kind == "function":  # one that takes classes itself may mean anything by it
+        with contextlib.suppress(InputError, ValueError):
+            return "classes" in block and "classes" not in inspect.signature(locate(block["_target_"])).parameters
+    # With a set that is plainly binary, a third label is a mistake in the file.
+    return kind == "classifier" and suits_many_classes(config.quantifiers) and has_more_than_two_labels(block, kept)
 
 
 def read_multiclass_scenario(config: StudyKeys, kept: KeptData, factors: Factors) -> Scenario:

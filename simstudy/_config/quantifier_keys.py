@@ -12,6 +12,7 @@ from simstudy import quantifiers as binary
 from simstudy._config.factor_keys import is_reserved
 from simstudy._design.components import (
     Component,
+    binary_entry,
     built_in_target,
     is_multiclass_entry,
     locate,
@@ -53,6 +54,14 @@ def holds_multiclass(block: Any) -> bool:
             if is_multiclass_entry(quantifier_entry(_with_package(entry, many_classes=False))):
                 return True
     return False
+
+
+def suits_many_classes(block: Any) -> bool:
+    """Say whether a set holds only names that both libraries have, and functions that are not plainly binary."""
+    try:
+        return bool(read_quantifiers(block, many_classes=True))
+    except InputError:
+        return False
 
 
 def _check_kind(entry: Any, component: Component, many_classes: bool) -> None:
@@ -98,7 +107,11 @@ def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
 def _components(
     label: str, entry: Mapping[str, Any], factors: Collection[str], room: int, many_classes: bool
 ) -> dict[str, Component]:
-    varied = _varied_options(entry)
+    inner = _inner_entry(entry)
+    of_inner = _varied_options(inner) if inner else {}
+    if "calibrate" in of_inner:
+        raise InputError("calibrate can vary only for OneVsRest itself. Move it there, or give each value a label.")
+    varied = _varied_options(entry) | of_inner
     for name in varied:
         if is_reserved(name) or name in ("base_label", "auc", *factors):
             raise InputError(
@@ -115,11 +128,22 @@ def _components(
     for values in itertools.product(*(_checked_values(name, given) for name, given in varied.items())):
         variant = Variant(label, dict(zip(varied, values, strict=True)))
         try:
-            component = quantifier_component({**entry, **variant.values}, many_classes)
+            own = {**entry, **{name: value for name, value in variant.values.items() if name not in of_inner}}
+            if of_inner:
+                own["quantifier"] = {**inner, **{name: variant.values[name] for name in of_inner}}
+            component = quantifier_component(own, many_classes)
             components[variant.label] = replace(component, variant=variant)
         except InputError as error:
             raise InputError(f"in {variant.label!r}, {error}") from None
     return components
+
+
+def _inner_entry(entry: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the entry of a `OneVsRest`'s binary quantifier, if that is written with its options."""
+    inner = entry.get("quantifier") if locate(entry["_target_"]) is multiclass.OneVsRest else None
+    if isinstance(inner, list) or (isinstance(inner, Mapping) and "each" in inner):
+        raise InputError("quantifier takes one binary quantifier. Give each of the others a label of its own.")
+    return binary_entry(inner) if isinstance(inner, Mapping) else {}
 
 
 def _varied_options(entry: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -162,16 +186,22 @@ def as_written(quantifiers: Mapping[str, Component]) -> dict[str, dict[str, Any]
         base_label, values = part.variant or Variant(label, {})
         constants = {name: value for name, value in part.options.items() if name not in values}
         entry = block.setdefault(base_label, {"_target_": part.target, **constants})
+        inner = part.options["quantifier"] if part.target == "simstudy.multiclass.OneVsRest" else None
+        if inner and entry["quantifier"] is inner:
+            entry["quantifier"] = {
+                name: value for name, value in inner.items() if name not in values.keys() - {"calibrate"}
+            }
         for name, value in values.items():
-            each = entry.setdefault(name, {"each": []})["each"]
+            holder = entry["quantifier"] if inner and name != "calibrate" else entry
+            each = holder.setdefault(name, {"each": []})["each"]
             if option_text(value) not in map(option_text, each):
                 each.append(value)
     return block
 
 
-def read_baseline(given: Any, quantifiers: Mapping[str, Component]) -> str:
+def read_baseline(given: Any, quantifiers: Mapping[str, Component], default: str = "MS") -> str:
     """The label of a built-in whose options vary stands for its variant with the defaults, if there is one."""
-    wanted = "MS" if given is None else str(given)
+    wanted = default if given is None else str(given)
     if wanted in quantifiers:
         return wanted
     variants = {label: own for label, part in quantifiers.items() if (own := part.variant) and own.base_label == wanted}

@@ -98,7 +98,7 @@ def read_request(
     settings: Settings = {
         "name": name,
         "clip": true_or_false("clip", config.clip),
-        "baseline": read_baseline(config.baseline, design.quantifiers),
+        "baseline": read_baseline(config.baseline, design.quantifiers, "PACC" if design.scenario.classes else "MS"),
         "theory": true_or_false("theory", config.theory),
         "figures": config.figures,
         "swept": swept,

@@ -4,6 +4,7 @@ import inspect
 from dataclasses import fields, replace
 from typing import Any
 
+from simstudy._config.blocks import OF_MANY_CLASSES
 from simstudy._config.classifier_keys import ClassifierKeys, check_classifier, notes_on_margins, read_classifier
 from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
 from simstudy._config.factor_keys import Factors, check_name
@@ -20,7 +21,6 @@ from simstudy._scenarios.own_function import FunctionScenario
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._utils.errors import InputError, one_of
 
-OF_MANY_CLASSES = ("gaussian", "posteriors")
 _SAMPLINGS = ("fixed", "binomial")
 
 

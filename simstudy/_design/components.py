@@ -159,10 +159,15 @@ def _revision(factory: Any) -> str:
     return "1" if built_in_target(factory) else fingerprint(factory)
 
 
+def _unpacked(value: Any) -> Any:
+    """A Series would lose its names, so only NumPy's arrays become lists."""
+    return value.tolist() if isinstance(value, np.ndarray) else value.item()
+
+
 def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options as a folder stores them."""
     try:
-        return json.loads(json.dumps(dict(options), allow_nan=False, default=lambda value: value.tolist()))
+        return json.loads(json.dumps(dict(options), allow_nan=False, default=_unpacked))
     except (TypeError, ValueError, AttributeError):
         raise InputError("options must be finite numbers, text, booleans or lists of those.") from None
 
@@ -257,12 +262,16 @@ def is_multiclass_entry(entry: Mapping[str, Any]) -> bool:
     return isinstance(factory, type) and issubclass(factory, multiclass.Quantifier)
 
 
+def binary_entry(given: Any) -> Mapping[str, Any]:
+    """Return the entry of the quantifier within a `OneVsRest`, for which a built-in's name is enough."""
+    entry = quantifier_entry({"_target_": given} if isinstance(given, str) else given)
+    is_bare = isinstance(entry["_target_"], str) and entry["_target_"].isidentifier()
+    return {**entry, "_target_": f"simstudy.quantifiers.{entry['_target_']}"} if is_bare else entry
+
+
 def _one_vs_rest_component(options: dict[str, Any]) -> Component:
-    given = options["quantifier"]
-    if isinstance(given, str):
-        given = {"_target_": given if "." in given else f"simstudy.quantifiers.{given}"}
     try:
-        if is_multiclass_entry(entry := quantifier_entry(given)):
+        if is_multiclass_entry(entry := binary_entry(options["quantifier"])):
             raise InputError("it is for many classes already. Give one from simstudy.quantifiers, such as MS.")
         inner = quantifier_component(entry)
     except InputError as error:

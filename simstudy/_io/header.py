@@ -125,9 +125,10 @@ def no_header(path: Path, rows: Rows, wanted: Sequence[str], hint: str) -> Input
 
     nearest = max(rows[:5], key=likeness)
     if _numeric(nearest) and not _numeric(wanted):  # LeQua names its columns by numbers
+        names = (" and " if len(wanted) < 3 else ", ").join(wanted[:8])
         return InputError(
             f"{path} has no header: its first rows are numbers. "
-            f"Add a first line that names each column, with {' and '.join(wanted[:8])} among them."
+            f"Add a first line that names each column, with {names} among them."
         )
     missing = [name for name in wanted if plain(name) not in map(plain, nearest)] or list(wanted)
     shown = ", ".join(nearest[:8])

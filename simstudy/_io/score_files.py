@@ -50,7 +50,8 @@ class ScoreFormat:
     def labelled(self, source: Path | pd.DataFrame) -> dict[str, Array]:
         """Return the sorted scores of ``pos`` and ``neg``."""
         names = [str(self.score_column), str(self.label_column)]
-        hint = "Name the columns with score_column and label_column. Posteriors need a column named after each class."
+        hint = "Name the columns with score_column and label_column. "
+        hint += "For many classes, quantify and scenario=posteriors take a column named after each."
         if isinstance(source, pd.DataFrame):
             table = from_frame(Path("the DataFrame"), source, names, hint)
         else:

@@ -71,7 +71,9 @@ def predicted_tests(design: Design, setting: Cell) -> tuple[Array, set[tuple[str
         cell = {**setting, **own}
         shares = None if cell["prevalence"] == UNIFORM else mean_shares(cell["prevalence"], len(scenario.classes))
         counts = cell["n_val"] * population.shares
-        sizes = SharesSetting(shares, cell["n_test"], counts, scenario.sampling == "binomial")
+        sizes = SharesSetting(
+            shares, cell["n_test"], counts, scenario.sampling == "binomial", scenario.wording().resampled
+        )
         for place, (label, component) in enumerate(design.quantifiers.items()):
             try:
                 if not component.built_in:

@@ -32,6 +32,8 @@ class Coefficients(NamedTuple):
 
 def obstacle(design: Design, draw_scheme: int) -> str:
     """Say why no cell of a study can be adjusted, if so."""
+    if design.scenario.classes:
+        return "they are for two classes"
     if design.scenario.name != "scores":
         return "they need scores from a family or a file"
     if draw_scheme != DRAW_SCHEME:

@@ -17,7 +17,7 @@ from simstudy._scenarios.streams import generator
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import as_posteriors, as_shares, in_class_order, shown
+from simstudy.multiclass._checks import as_posteriors, as_shares, in_class_order, is_named, shares_in_order, shown
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, labelled_from
 
 
@@ -69,6 +69,8 @@ class _Sampler:
         (validation,) = self._posteriors("val_scores", val_scores, "n_val", cell)
         test = self._posteriors("test_scores", test_scores, "n_test", cell)
         codes = self._codes(labels, cell["n_val"])
+        by_number = is_named(truth) and not any(isinstance(name, str) for name, _ in truth.items())
+        truth = shares_in_order("truth", truth, range(len(self.classes)) if by_number else self.classes)
         return _Sample(labelled_from(validation, codes), test, as_shares("truth", truth, len(self.classes)))
 
     def _posteriors(self, what: str, returned: Any, size: str, cell: Cell) -> Array:

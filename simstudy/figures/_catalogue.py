@@ -22,6 +22,7 @@ from simstudy.figures._line_plots import curves, theory_curves
 from simstudy.figures._nested_loop import CELLS_PER_INCH, nested_loop, row_factors
 from simstudy.figures._one_setting import SWEEPS, OneSetting
 from simstudy.figures._rank_diagram import mean_ranks
+from simstudy.figures._replication_losses import LOSSES
 from simstudy.figures._sheet import with_note
 from simstudy.figures._shift import error_by_shift
 from simstudy.figures._surfaces import surface, wins
@@ -92,7 +93,7 @@ class Catalogue:
             "curves": self._curves,
             "wins": self._wins,
             "ranks": self._ranks,
-            "mse_split": lambda: [self._sliced("mse_split", mse_split)],
+            "mse_split": self._mse_split,
             "nested_loop": self._nested_loop,
             "errors": self._errors,
             "zip": self._zip,
@@ -117,6 +118,8 @@ class Catalogue:
         if self._options.measures:
             return list(self._options.measures)
         measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
+        if self._is_by_class:
+            return ["bias", "variance", *(["coverage"] if "coverage" in self._summary else [])]
         if self._is_all_uniform():
             measures.remove("bias")
         if self._rivals:
@@ -164,17 +167,20 @@ class Catalogue:
         more = {"quantifiers": self._on_surfaces(), "view": self._options.view, "average": self._options.average}
         return [self._sliced(f"surface_{name}", surface, name, **self._plane, **more) for name in self._measures()]
 
+    def _loss(self) -> str:
+        return next((name for name in self._options.measures or () if name in LOSSES), "mae")
+
     def _triangle(self) -> list[Exhibit] | Unsuited:
         if self._classes != 3:
             return Unsuited("it needs three classes")
-        return [self._sliced("triangle", error_triangle)]
+        return [self._sliced("triangle", error_triangle, self._loss())]
 
     def _shift(self) -> list[Exhibit] | Unsuited:
         if not self._classes:
             return Unsuited("it needs a study of many classes")
         if "prevalence" not in varying(self._summary) and UNIFORM not in self._summary.prevalence.values:
             return Unsuited("it needs several vectors of shares, or prevalence=uniform")
-        return [self._sliced("shift", error_by_shift)]
+        return [self._sliced("shift", error_by_shift, self._loss())]
 
     def _curves(self) -> list[Exhibit]:
         planned = []
@@ -183,6 +189,8 @@ class Catalogue:
             is_open = line["facets"] is None and CATEGORY not in (line["x"], *self._options.slice)
             if name == "bias" and is_open and self._free and 0 < self._classes <= _MOST_CLASS_COLUMNS:
                 line["facets"] = [CATEGORY]
+            elif name == "bias" and is_open and self._classes:
+                line["x"] = line["x"] or CATEGORY
             planned.append(self._sliced(f"curves_{name}", curves, name, **line))
         for name in self._varied:
             if name != self._options.x or "mse" not in self._measures():
@@ -201,6 +209,11 @@ class Catalogue:
         if len(self._labels) < 2 or int(self._summary.mse.notnull().any("quantifier").sum()) < _LEAST_RANKED_CELLS:
             return Unsuited(f"its tests need two quantifiers, and {_LEAST_RANKED_CELLS} cells with estimates")
         return [self._whole("ranks", mean_ranks)]
+
+    def _mse_split(self) -> list[Exhibit] | Unsuited:
+        if self._is_all_uniform():
+            return Unsuited("over uniform shares, most of a bias would count as variance")
+        return [self._sliced("mse_split", mse_split)]
 
     def _nested_loop(self) -> list[Exhibit] | Unsuited:
         sizes = {name: self._summary.sizes[name] for name in varying(self._summary)[::-1]}

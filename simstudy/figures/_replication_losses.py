@@ -14,7 +14,7 @@ from simstudy._utils.types import Array
 from simstudy.figures._view import View, check_has_estimates, view_of
 from simstudy.figures._words import Labels
 
-_TERMS = {"mse": SQUARE, "mae": ABSOLUTE, "rae": RELATIVE, "kld": KLD, "nmd": NMD}
+LOSSES = {"mse": SQUARE, "mae": ABSOLUTE, "rae": RELATIVE, "kld": KLD, "nmd": NMD}
 _MOST_SHARES = 20_000_000  # that are read, in all prevalences together
 
 
@@ -33,7 +33,7 @@ def losses_of(
     """Pool the replications of all prevalences, unless one is fixed. Every other factor has one value."""
     check_has_estimates(study)
     reader = reader_of(study)
-    design, term = reader.requested, _TERMS[one_of("measure", measure, _TERMS)]
+    design, term = reader.requested, LOSSES[one_of("measure", measure, LOSSES)]
     if not isinstance(design.scenario, PosteriorScenario):
         raise InputError("This figure is for a study of many classes. For a binary one, draw curves or a surface.")
     view = view_of(

@@ -18,14 +18,15 @@ from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import Style, styled
 from simstudy.figures._words import Labels
 
-_PER_POINT, _MOST_POINTS = 50, 10  # replications, at least; points for the uniform shares
+_PER_POINT = 50  # replications
+_LEAST_POINTS, _MOST_POINTS = 3, 10  # for the uniform shares
 
 
 def _points(losses: Losses, shifts: Array) -> Array:
     """Give each replication its point: that of its vector, or for uniform shares one of some equally filled bins."""
     _, points = np.unique(losses.levels, return_inverse=True)
     is_uniform = losses.levels == UNIFORM
-    count = int(np.clip(is_uniform.sum() // _PER_POINT, 1, _MOST_POINTS))
+    count = int(np.clip(is_uniform.sum() // _PER_POINT, _LEAST_POINTS, _MOST_POINTS))
     ranks = np.argsort(np.argsort(shifts[is_uniform], kind="stable"))
     points[is_uniform] = points.max() + 1 + ranks * count // max(len(ranks), 1)
     return np.unique(points, return_inverse=True)[1]
@@ -56,6 +57,7 @@ def error_by_shift(
     lines = [np.array(binned(own, points, len(at)))[:, order] for own in losses.values]
     # A given vector is no step along the line of the uniform shares. Without those, the vectors make the line.
     at, joined = at[order], np.isin(order, points[losses.levels == UNIFORM] if UNIFORM in losses.levels else points)
+    barred = ~joined | (joined.sum() == 1)  # one point makes no band
 
     sheet = Sheet(width, style, ax, unfinished_mark(view.cells))
     (panel,) = sheet.panels(1, 1, 2.8)
@@ -64,9 +66,9 @@ def error_by_shift(
         low, high = (means - margins)[joined], (means + margins)[joined]
         panel.fill_between(at[joined], low, high, color=look["color"], alpha=0.18, linewidth=0)
         panel.plot(at[joined], means[joined], label=label, **look)
-        if not joined.all():
+        if barred.any():
             apart = look | {"linestyle": "none", "markerfacecolor": "white", "elinewidth": 0.7}
-            panel.errorbar(at[~joined], means[~joined], margins[~joined], **apart)
+            panel.errorbar(at[barred], means[barred], margins[barred], **apart)
     scale = MeasureScale(measure, [means for means, _ in lines], None)
     scale.apply(panel, 2.6)
     sheet.label_axes("Shift from the validation shares", words.measure(measure))
@@ -76,7 +78,7 @@ def error_by_shift(
         "That is half the sum of the absolute differences between the true shares and the validation shares.",
         "Replications with uniform shares are sorted into equally filled bins." if UNIFORM in losses.levels else "",
         "" if joined.all() else "Open markers are the given vectors.",
-        "Bands show the 95% Monte Carlo error.",
+        "Bands and bars show the 95% Monte Carlo error.",
         scale.note,
         losses.note,
         view.context(measure, on_axes=False),

@@ -1,7 +1,7 @@
 """Users' posteriors, labels and vectors of shares, checked once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,13 @@ def in_class_order(given: Any, classes: Array, what: str) -> Array:
     return values
 
 
+def is_reordered(given: Any, classes: Array) -> bool:
+    """Say whether a DataFrame that `in_class_order` takes has its columns in another order than the classes."""
+    if not isinstance(given, pd.DataFrame) or given.columns.equals(pd.RangeIndex(given.shape[1])):
+        return False
+    return not _by_name(given[:0], classes.tolist(), "").columns.equals(given.columns)
+
+
 def _by_name(frame: pd.DataFrame, names: list[Any], what: str) -> pd.DataFrame:
     # A file's header is text, whatever the labels are.
     of_text = {str(name): name for name in names}
@@ -80,8 +87,8 @@ def _by_name(frame: pd.DataFrame, names: list[Any], what: str) -> pd.DataFrame:
         )
     if surplus := [column for column in columns if column not in names]:
         raise InputError(
-            f"The {what} have a column {surplus[0]!r}, but no validation item is of that class. "
-            "Label some or, if it is no class, drop the column."
+            f"The {what} have a column {surplus[0]!r}, but no validation item has that label. "
+            "Drop the column or, if it is a class, label some of its items."
         )
     return frame.iloc[:, [columns.index(name) for name in names]]
 
@@ -157,6 +164,28 @@ def _normalised(sets: Array) -> tuple[Array, Array]:
                         line[i] /= sums[i]
         suspects[row] = doubts
     return posteriors, suspects
+
+
+def is_named(shares: Any) -> bool:
+    """Say whether shares come with their classes' names, as those of ``value_counts`` do."""
+    if isinstance(shares, pd.Series):
+        return not isinstance(shares.index, pd.RangeIndex) or not shares.index.equals(pd.RangeIndex(len(shares)))
+    return isinstance(shares, Mapping)
+
+
+def shares_in_order(key: str, given: Any, classes: Sequence[Any]) -> Any:
+    """Put named shares in the order of the classes, with 0 for one that is left out. Others stay as they are."""
+    if not is_named(given):
+        return given
+    places = {str(name): place for place, name in enumerate(classes)}
+    shares = [0.0] * len(classes)
+    for name, share in given.items():
+        if name not in classes and str(name) not in places:
+            raise InputError(
+                f"{key} has a share for {name!r}, which is none of the classes {shown(classes)}. Rename it."
+            )
+        shares[classes.index(name) if name in classes else places[str(name)]] = share
+    return shares
 
 
 def as_shares(key: str, given: Any, classes: int | None = None) -> Array:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import InputError, is_number, one_of
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import as_shares
+from simstudy.multiclass._checks import as_shares, is_named, shares_in_order
 from simstudy.multiclass._interface import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
 from simstudy.multiclass._solvers.newton import most_likely_shares
@@ -30,6 +30,13 @@ def _check_pairs(name: str, pairs: int, classes: int) -> None:
         )
 
 
+def _checked_prior(given: Any, classes: int | None = None) -> Array:
+    prior = as_shares("prior", given, classes)
+    if not prior.all():
+        raise InputError(f"prior={given!s:.60} gives a class nothing. Give every class a share above 0.")
+    return prior
+
+
 @options
 class SLD(Calibrated):
     """The shares that maximise the likelihood, given posteriors (Saerens, Latinne and Decaestecker).
@@ -39,8 +46,8 @@ class SLD(Calibrated):
     Parameters
     ----------
     prior : array_like, optional
-        The shares under which uncalibrated scores are posteriors, in the order of ``classes_``. By default those of the
-        validation set or, after `fit`, of the training set.
+        The shares under which uncalibrated scores are posteriors: in the order of ``classes_``, or by their names in a
+        dict or Series. By default those of the validation set or, after `fit`, of the training set.
     calibrate
         As for `CC`.
 
@@ -63,8 +70,7 @@ class SLD(Calibrated):
         super()._check_options()
         if self.prior is None:
             return
-        if not as_shares("prior", self.prior).all():
-            raise InputError(f"prior={self.prior!s:.60} holds a 0. Give every class a share above 0.")
+        _checked_prior([share for _, share in self.prior.items()] if is_named(self.prior) else self.prior)
         if self.calibrate != "none":
             raise InputError("prior has no effect on calibrated posteriors. Remove it, or set calibrate='none'.")
 
@@ -92,7 +98,9 @@ class SLD(Calibrated):
 
     def _prior_of(self, validation: Labelled) -> Array:
         if self.prior is not None:
-            return as_shares("prior", self.prior, len(validation.counts))
+            if is_named(self.prior) and not validation.classes:
+                raise InputError("prior cannot name the classes here. Give a list, in the order of the classes.")
+            return _checked_prior(shares_in_order("prior", self.prior, validation.classes), len(validation.counts))
         return validation.shares if validation.training_shares is None else validation.training_shares
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:

@@ -71,6 +71,7 @@ class Quantifier(Params):
     _: KW_ONLY
     cv: Any = 5
 
+    _reordered = False  # whether the validation columns came in another order than the classes
     _silent = False  # a study counts what is undefined itself
 
     def __init_subclass__(cls) -> None:
@@ -300,15 +301,19 @@ class Quantifier(Params):
         if len(rows) != len(codes):
             raise InputError(f"There are {len(rows)} rows of posteriors but {len(codes)} labels. Give one per row.")
         (posteriors,) = checks.as_posteriors(rows[None], "validation posteriors")
-        validation = labelled_from(posteriors, codes, unit=not margins, training_shares=training_shares)
+        validation = labelled_from(
+            posteriors, codes, unit=not margins, training_shares=training_shares, classes=tuple(classes.tolist())
+        )
         self._check_sample(validation)
         if caution := checks.about_columns(validation, classes.tolist()):
             self._warn(caution, depth=2)
         self.classes_, self._validation, self._margins = classes, validation, margins
+        self._reordered = checks.is_reordered(scores, classes)
 
     def _one_set(self, scores: ArrayLike) -> PosteriorBatch:
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
+        self._warn_about_order(scores)
         rows = _rows_of(scores, self.classes_, self._margins, "test posteriors")
         return PosteriorBatch(self._validation, checks.as_posteriors(rows[None], "test posteriors"))
 
@@ -317,6 +322,7 @@ class Quantifier(Params):
         margins = self._margins
         if isinstance(test_sets, np.ndarray) and test_sets.ndim == 3 and test_sets.size and not margins:
             sets = as_floats(test_sets, "test posteriors")
+            self._warn_about_order(sets)
             checks.in_class_order(sets[0], self.classes_, "test posteriors")
             batch_size = max(SCORES_PER_BATCH // sets[0].size, 1)
             yield from (sets[first : first + batch_size] for first in range(0, len(sets), batch_size))
@@ -325,6 +331,8 @@ class Quantifier(Params):
         for number, given in enumerate(test_sets):
             if np.ndim(given) < 2 and not (margins and len(self.classes_) == 2 and np.ndim(given)):
                 raise InputError("aggregate_many takes a matrix of posteriors per test set. For one, use aggregate.")
+            if number == 0:
+                self._warn_about_order(given)
             rows = _rows_of(given, self.classes_, margins, f"posteriors of test set {number}")
             if stack and (len(stack) * rows.size > SCORES_PER_BATCH or rows.shape != stack[0].shape):
                 yield np.array(stack)
@@ -332,6 +340,14 @@ class Quantifier(Params):
             stack.append(rows)
         if stack:
             yield np.array(stack)
+
+    def _warn_about_order(self, scores: Any) -> None:
+        if self._reordered and not hasattr(scores, "columns"):
+            self._warn(
+                "These posteriors have no column names, so they are read in the order "
+                f"{checks.shown(self.classes_.tolist())}. The validation columns had another. Give a DataFrame.",
+                depth=3,
+            )
 
     def _checked_estimate(self, batch: PosteriorBatch) -> Array:
         (shares,), (status,) = self._estimate(batch)
@@ -346,12 +362,14 @@ class Quantifier(Params):
 
 
 def _rows_of(scores: Any, classes: Array, margins: bool, what: str) -> Array:
+    if margins and hasattr(scores, "columns") and len(classes) > 2:
+        scores = checks.in_class_order(scores, classes, what)
     return checks.in_class_order(checks.from_margins(as_floats(scores, what)) if margins else scores, classes, what)
 
 
 def own_estimates(returned: Any, shape: tuple[int, ...]) -> Estimates:
     """Check what a plug-in returned for a batch or, if `shape` has one axis, for one replication."""
-    shares = as_estimates(returned)
+    shares = as_estimates(checks.shares_in_order("What it returned", returned, range(shape[-1])))
     if shares.ndim == 0 and np.isnan(shares):
         shares = np.full(shape, np.nan)
     if shares.shape != shape:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from simstudy import quantifiers as binary
-from simstudy._utils.errors import InputError
+from simstudy._utils.errors import InputError, is_number
 from simstudy.multiclass._interface import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
 from simstudy.quantifiers._batch import Batch, Validation, shared
@@ -59,6 +59,11 @@ class OneVsRest(Calibrated):
         runner = Runner(self.quantifier)
         if runner.needs_base:
             raise InputError(f"{self.quantifier!r} needs a base sample, which OneVsRest lacks. Choose another.")
+        if is_number(threshold := getattr(self.quantifier, "threshold", 0.5)) and not 0 < threshold <= 1:
+            raise InputError(
+                f"threshold={threshold} parts no items, as OneVsRest hands on posteriors, also of margins. "
+                "Give one between 0 and 1."
+            )
         for name, value in runner.study_only_options().items():
             raise InputError(f"{name}={value!r} needs the truth about two classes. Choose another value for OneVsRest.")
 

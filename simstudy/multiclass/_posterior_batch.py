@@ -22,6 +22,7 @@ class Labelled:
     unit: bool = True  # False if they were made of margins, and so are no probabilities
     training_shares: Array | None = None
     stands_for: Array | None = None  # the classes' shares, if the counts are not in proportion to them
+    classes: tuple[Any, ...] = ()  # their names, where an option may use them
     memo: dict[Any, Any] = field(default_factory=dict)
 
     @property

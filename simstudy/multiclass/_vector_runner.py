@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
+from simstudy.multiclass._checks import shares_in_order
 from simstudy.multiclass._class_intervals import class_intervals
 from simstudy.multiclass._interface import Quantifier, own_estimates
 from simstudy.multiclass._linear_methods import OWS, Adjusted, Linear
@@ -39,7 +40,7 @@ class FromVectorFunction(Quantifier):
         returned = self.function(
             validation.posteriors[0].T.copy(), validation.labels, row.test[0].T.copy(), **self.keywords
         )
-        has_ends = isinstance(returned, tuple | list) and len(returned) == 3 and np.ndim(returned[0]) == 1
+        has_ends = isinstance(returned, tuple | list) and len(returned) == 3 and not np.isscalar(returned[0])
         estimates = own_estimates(returned[0] if has_ends else returned, validation.counts.shape)
         return estimates, returned[1:] if has_ends else None
 
@@ -103,7 +104,7 @@ class VectorRunner:
             fitted.classes_, fitted._validation, fitted._silent = np.arange(len(shares)), row.validation, True
             fitted._margins = False
             ends = fitted.interval(row.test[0].T.copy(), **keywords_for(fitted.interval, spec, seed))
-        bounds = as_estimates(ends)
+        bounds = as_estimates([shares_in_order("Its interval", own, range(len(shares))) for own in ends])
         if bounds.shape != (2, len(shares)) or (bounds[0] > bounds[1]).any():
             raise InputError(f"Its interval is {ends!r:.60}. Return low and high, each with an end for every class.")
         return bounds if not np.isnan(bounds).any() else np.full(bounds.shape, np.nan)

@@ -18,7 +18,17 @@ from simstudy.quantifiers._common.status import Estimates
 from simstudy.quantifiers._function import FromFunction
 from simstudy.quantifiers._numerics.linear import LinearEstimate
 
-_FITTED_STATE = ("_validation", "_base", "_column", "_sign", "_method", "_margins", "classifier_", "classes_")
+_FITTED_STATE = (
+    "_validation",
+    "_base",
+    "_column",
+    "_sign",
+    "_method",
+    "_margins",
+    "_reordered",
+    "classifier_",
+    "classes_",
+)
 
 
 class Runner:

@@ -24,6 +24,7 @@ class SharesSetting(NamedTuple):
     n_test: int
     counts: Array  # of the validation classes
     binomial: bool
+    without_replacement: bool
 
 
 def class_bias_and_variance(runner: VectorRunner, population: Labelled, setting: SharesSetting) -> Array:
@@ -51,6 +52,8 @@ def _at(runner: VectorRunner, population: Labelled, setting: SharesSetting, mean
         means, weights = identity, weights + products.diagonal() / setting.counts
     else:
         means = population.class_means(g)
+        if setting.without_replacement:  # an adjusted method loses as much, as its two sets are disjoint
+            weights = weights - products.diagonal() / population.counts
     variances = population.class_variances(g) @ weights
     variances += ((means - identity) @ (products - np.outer(mean, mean)) @ (means - identity).T).diagonal()
     if setting.binomial:

@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 
 import simstudy
 from simstudy import InputError, figures, multiclass, quantifiers
+from simstudy._config.quantifier_keys import as_written
 from simstudy._results import summary as summary_module
 from simstudy._store import chunks
 from simstudy.figures._triangle import tiles_of
@@ -50,7 +51,7 @@ def study(tmp_path_factory):
     return run(tmp_path_factory.mktemp("classes"), **settings, theory=True)
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", ["gaussian", *map(slow, ["posteriors", "classifier", "own"])])
 def test_a_cell_does_not_depend_on_company_workers_or_growth(tmp_path, name):
     common = SMALL | {"scenario": SCENARIOS[name], "temperature": [0.5, 1], "n_test": [20, 50], "replications": 12}
     whole = run(tmp_path / "whole", **common, **{"cluster.workers": 2})
@@ -76,6 +77,7 @@ def test_a_cell_does_not_depend_on_company_workers_or_growth(tmp_path, name):
         assert stored.estimate.sel(quantifier=label).values == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_interruptions_damage_and_new_chunks_change_nothing(tmp_path, monkeypatch):
     settings = SMALL | {"replications": 200, "intervals": True, "quantifiers": ["PACC"]}
     whole = run(tmp_path / "whole", **settings)
@@ -101,6 +103,7 @@ def test_processes_and_parts(tmp_path):
     assert_same_estimates(whole, tmp_path / "parts")
 
 
+@pytest.mark.slow
 def test_the_gaussian_scenario(tmp_path):
     settings = {"prevalence": "uniform", "val_prevalence": [0.5, 0.3, 0.2], "n_val": 3000, "label_noise": [0, 0.3]}
     study = run(
@@ -121,6 +124,7 @@ def test_the_gaussian_scenario(tmp_path):
     assert centred_points(noisy).mean(axis=0) == pytest.approx(1.5 * np.array([0.7, 0.15, 0.15]) - 0.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_counts_are_rounded_or_multinomial(tmp_path):
     apart = SMALL | {"scenario": {"separation": 15}, "prevalence": [0.25, 0, 0.75], "n_test": 10, "quantifiers": ["CC"]}
     assert run(tmp_path / "fixed", **apart).summary.truth.values.ravel() == pytest.approx([0.3, 0, 0.7])
@@ -212,8 +216,6 @@ def test_predicted_variances_and_coverage(tmp_path, settings):
     summary = run(tmp_path / "theory", **common | chosen | settings).summary.squeeze()
     assert summary.variance_theory.sel(quantifier="SLD").isnull().all()
     linear = summary.drop_sel(quantifier="SLD")
-    if "scenario" in settings and "file" in settings["scenario"]:  # a draw without replacement varies less by itself
-        linear = linear.drop_sel(quantifier=["CC", "PCC"])
     assert (abs(linear.variance - linear.variance_theory) < 4 * linear.variance_mcse).all()
     assert (abs(linear.bias - linear.bias_theory) < 4 * linear.bias_mcse + 0.001).all()  # theory is to first order
     analytic = {"quantifiers": ["ACC", "PACC", "FM", "OWS"], "intervals": True}
@@ -251,6 +253,46 @@ def test_plug_ins_and_one_vs_rest(tmp_path):
         run(tmp_path, **SMALL | {"quantifiers": changed})
 
 
+def test_shares_with_names_go_by_their_names(tmp_path):
+    def counted(val_scores, val_labels, test_scores):
+        return pd.Series(test_scores.argmax(axis=1)).value_counts(normalize=True)
+
+    def named(rng, **sizes):
+        *samples, truth = dirichlet(rng, **sizes)
+        return *samples, pd.Series(truth, ["a", "b", "c"])[::-1]
+
+    scenario, chosen = {"_target_": named, "classes": ["a", "b", "c"]}, {"CC": multiclass.CC(), "counted": counted}
+    cube = run(tmp_path, scenario=scenario, prevalence=[0, 0.1, 0.9], quantifiers=chosen, replications=9).estimates
+    np.testing.assert_allclose(*cube.estimate.squeeze())
+    assert (cube.truth.sel(category="a") == 0).all()
+    with pytest.warns(UserWarning, match="not by its names"):
+        design_of(**SMALL, val_prevalence=pd.Series(VECTOR, [2, 0, 1]))
+
+
+def test_what_shows_that_a_study_has_many_classes():
+    for settings in (
+        {"scenario": "gaussian"},
+        {"scenario": SCENARIOS["posteriors"], "n_val": 90},
+        {"scenario": SCENARIOS["own"], "quantifiers": {"own": shaky}},
+        {"scenario": SCENARIOS["classifier"], "n_val": 90, "n_test": 90, "quantifiers": ["PACC", "KDEy"]},
+    ):
+        design = design_of(**settings)
+        assert (len(design.scenario.classes), design.grid["prevalence"]) == (3, ("uniform",))
+    two = SCENARIOS["classifier"] | {"file": FEATURES[FEATURES.label < 10], "pos_label": 2}
+    assert design_of(scenario=two, n_val=90, n_test=90, quantifiers=["PACC", "KDEy"]).scenario.classes == ()
+
+
+def test_options_within_one_vs_rest_vary():
+    inner = {"_target_": "MS", "min_gap": [0.1, 0.25]}
+    block = {"MS": {"_target_": "OneVsRest", "quantifier": inner, "calibrate": ["none", "bcts"]}}
+    components = design_of(**SMALL | {"quantifiers": block}).quantifiers
+    built = [part.vector_runner().quantifier for part in components.values()]
+    assert [(own.calibrate, own.quantifier.min_gap) for own in built] == [
+        (calibrate, gap) for calibrate in ("none", "bcts") for gap in (0.1, 0.25)
+    ]
+    assert design_of(**SMALL | {"quantifiers": as_written(components)}).quantifiers == components
+
+
 def test_a_changed_quantifier_is_caught_by_its_numbers(tmp_path, monkeypatch):
     run(tmp_path, **SMALL, replications=9)
     monkeypatch.setattr(multiclass._linear_methods, "_UPDATES", 0)
@@ -277,7 +319,8 @@ def test_a_changed_quantifier_is_caught_by_its_numbers(tmp_path, monkeypatch):
         ({"scenario": {"file": FEATURES}, "prevalence": 0.5, "quantifiers": ["MS"]}, "add quantifiers=multiclass"),
         ({"round_to": 0.1}, "round_to cannot be applied"),
         ({"temperature": {"tie": "prevalence"}}, "a vector here"),
-        ({"figures": {"x": "category"}}, "figures.measures"),
+        ({"figures": {"x": "category", "measures": ["mse"]}}, "figures.measures"),
+        ({"prevalence": [0.1, 0.3, 0.5, 0.7, 0.9], "scenario": {"classes": 5}}, "sums to 2.5"),
     ],
 )
 def test_refusals(settings, message):

@@ -10,7 +10,7 @@ from scipy import optimize
 
 from simstudy import multiclass, quantifiers
 from simstudy._utils.rounding import class_counts
-from simstudy.multiclass import ACC, OWS, PACC, SLD, KDEy, OneVsRest
+from simstudy.multiclass import PACC, OneVsRest
 from simstudy.quantifiers import QuantifierWarning
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -70,6 +70,7 @@ def test_slds_prior():
     told = SLD(trained, cv="prefit", prior=np.array([0.6, 0.3, 0.1])).fit(X[450:], Y[450:])
     expected = TWINS["SLD"](None, np.repeat([0, 1, 2], [6, 3, 1]), trained.predict_proba(X[:200]))
     assert told.predict(X[:200]) == pytest.approx(expected)
+    assert told.set_params(prior=pd.Series({2: 0.1, 0: 0.6, 1: 0.3})).predict(X[:200]) == pytest.approx(expected)
 
 
 def test_a_frames_columns_go_by_name():
@@ -77,6 +78,8 @@ def test_a_frames_columns_go_by_name():
     for labels, names in ((NAMES[LABELS], NAMES), (LABELS, ["0", "1", "2"]), (LABELS + 1.0, ["1", "2", "3"])):
         scores, test = (pd.DataFrame(own, columns=names).iloc[:, ::-1] for own in (SCORES, TEST))
         np.testing.assert_array_equal(PCC().fit_scores(scores, labels).aggregate(test), expected)
+    with pytest.warns(QuantifierWarning, match="validation columns had another"):
+        PCC().fit_scores(scores, labels).aggregate(test.to_numpy())
 
 
 def test_columns_in_the_wrong_order_draw_a_warning():
@@ -130,6 +133,7 @@ def test_bad_test_sets_and_options():
         (lambda: SLD(prior=[0.5, 0.5]).fit_scores(SCORES, LABELS), "2 shares, for 3 classes"),
         (lambda: OneVsRest(PACC()), "simstudy.quantifiers"),
         (lambda: OneVsRest(quantifiers.Mixed()), "base sample"),
+        (lambda: OneVsRest(quantifiers.CC(threshold=0)), "parts no items"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

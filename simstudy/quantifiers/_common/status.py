@@ -39,7 +39,7 @@ REASONS = {
     Status.NO_VALUE: "it returned no finite value",
     Status.FAILED: "it raised an exception",
     Status.EMPTY_CLASS: "the validation set lacks a class",
-    Status.NOT_UNIQUE: "several vectors of shares fit equally well, as it cannot tell some classes apart",
+    Status.NOT_UNIQUE: "it cannot tell some classes apart, so several vectors of shares fit equally well",
     Status.ALL_ZERO: "no class gets a share above 0",
 }
 
