@@ -30,6 +30,7 @@ def test_the_size_is_that_of_the_variance_formula():
     assert row.best_half_width == pytest.approx(1.96 * math.sqrt(0.25 / 400), rel=0.07)
 
 
+@pytest.mark.slow
 def test_a_fresh_study_bears_out_the_worst_cell(tmp_path):
     scores, labels = labelled(*beta_sample(0, 300, 300)[:2])
     frame = pd.DataFrame({"score": scores.round(1), "label": labels})
@@ -43,6 +44,7 @@ def never(val_pos, val_neg, test):
     raise ValueError("no")
 
 
+@pytest.mark.slow
 def test_what_is_out_of_reach_is_explained():
     keys = {"family": NORMAL, "replications": 400, "max_n_val": 300}
     rows = planned(0.03, quantifiers={"CC": CC(threshold=0), "TAC": TAC(threshold=1), "never": never}, **keys)

@@ -134,6 +134,7 @@ def test_a_refused_run_leaves_hydras_record_as_it_was(main):
         ("-m +experiment=smoke,mine", "hydra.sweeper has no effect in a file that is swept over"),
     ],
 )
+@pytest.mark.slow
 def test_a_key_that_can_do_nothing_is_named(main, arguments, message):
     write(Path("conf/experiment/mine.yaml"), "hydra: {sweeper: {params: {seed: '1,2'}}}")
     with pytest.warns(UserWarning, match=message):

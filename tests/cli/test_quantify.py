@@ -37,6 +37,7 @@ def test_a_folder_of_test_sets(tmp_path):
     assert (tmp_path / "out" / "curves-2.pdf").exists()
 
 
+@pytest.mark.slow
 def test_margins_and_no_base(tmp_path):
     pos, neg, test = normal_sample(0)
     score_file(tmp_path / "val.csv", pos, neg)

@@ -31,6 +31,7 @@ def test_smoke_end_to_end(tmp_path):
     assert sorted(path.name for path in (folder / "figures").iterdir()) == ["mine.txt", "wins.svg"]
 
 
+@pytest.mark.slow
 def test_help_and_dry_run_write_nothing(tmp_path):
     assert "  beta_grid         Median Sweep against" in command("--help", cwd=tmp_path).stdout
     described = command("+experiment=beta_grid", "dry_run=true", cwd=tmp_path).stdout

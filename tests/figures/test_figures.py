@@ -223,6 +223,7 @@ def test_default_exhibits_adapt_to_odd_designs(tmp_path, settings, recwarn):
     assert (tmp_path / "figures" / "curves_mse.png").exists()
 
 
+@pytest.mark.slow
 def test_a_failure_in_drawing_costs_nothing_else(tmp_path, monkeypatch):
     monkeypatch.setattr("simstudy.figures._catalogue.wins", lambda *_, **__: 1 / 0)
     with pytest.warns(UserWarning, match="wins could not be made"):

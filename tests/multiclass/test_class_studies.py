@@ -205,11 +205,12 @@ def test_the_overall_errors_of_one_cell_are_its_own(study, monkeypatch):
     "settings",
     [
         {"prevalence": [0.2, 0.3, 0.5], "val_prevalence": [0.5, 0.3, 0.2], "temperature": 0.5},
-        slow({"prevalence": [0.2, 0.3, 0.5], "sampling": "binomial"}),
-        slow({"prevalence": "uniform", "scenario": {"separation": 2}, "n_val": 3000, "n_test": 2000}),
-        slow({"prevalence": "equal", "scenario": SCENARIOS["posteriors"], "n_val": 450}),
+        {"prevalence": [0.2, 0.3, 0.5], "sampling": "binomial"},
+        {"prevalence": "uniform", "scenario": {"separation": 2}, "n_val": 3000, "n_test": 2000},
+        {"prevalence": "equal", "scenario": SCENARIOS["posteriors"], "n_val": 450},
     ],
 )
+@pytest.mark.slow
 def test_predicted_variances_and_coverage(tmp_path, settings):
     common = SMALL | {"n_val": 900, "n_test": 300, "replications": 1500}
     chosen = {"quantifiers": ["CC", "PCC", "ACC", "PACC", "FM", "OWS", "SLD"], "theory": True}

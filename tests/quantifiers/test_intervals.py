@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import beta_sample, estimate, fitted, run, slow
+from helpers import beta_sample, estimate, fitted, run
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -50,7 +50,7 @@ def test_an_interval_holds_every_prevalence_that_its_test_accepts(value, varianc
 
 
 @pytest.mark.parametrize("family", HARD)
-@pytest.mark.parametrize(("n_val", "val_prevalence"), [(40, 0.5), slow(200, 0.1), slow(1000, 0.5)])
+@pytest.mark.parametrize(("n_val", "val_prevalence"), [(40, 0.5), (200, 0.1), (1000, 0.5)])
 @pytest.mark.slow
 def test_analytic_intervals_cover_on_hard_scores(tmp_path, family, n_val, val_prevalence):
     labels = ["TAC", "SCS", "CS", "OWS"] + ["PACC"] * (family not in ("log-normal", "Cauchy"))

@@ -60,6 +60,7 @@ def test_controls_have_mean_zero_and_unit_variance_where_present(keys):
 
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.sets(st.sampled_from([0, 0.01, 0.1, 0.5, 1])), st.sampled_from(["fixed", "binomial"]))
+@pytest.mark.slow
 def test_a_cells_controls_ignore_the_other_cells(others, sampling):
     shares = sorted({0.3, *others})
     among = controls(range(4), prevalence=shares, sampling=sampling).values[shares.index(0.3)]
@@ -112,6 +113,7 @@ def sometimes_undefined(val_pos, val_neg, test):
     return np.nan if test[0] < 0.004 else adjusted_mean(val_pos, val_neg, test)
 
 
+@pytest.mark.slow
 def test_undefined_and_constant_estimates_stay_plain(tmp_path):
     labels = {"gaps": sometimes_undefined, "MS": MS(), "never": CC(threshold=2)}
     keys = {"replications": 600, "prevalence": [0.2, 1], "quantifiers": labels, "baseline": "gaps"}
@@ -131,6 +133,7 @@ def own_scenario(rng, *, prevalence, n_test, n_val, val_prevalence):
 @pytest.mark.parametrize(
     ("keys", "reason"), [({"replications": 511}, "at least 512"), ({"scenario": own_scenario}, "from a family")]
 )
+@pytest.mark.slow
 def test_the_summary_says_where_they_cannot_apply(tmp_path, keys, reason):
     keys = {"replications": 512, "prevalence": 0.5, "quantifiers": {"CC": CC()}} | keys
     plain, found = (run(tmp_path, **keys, control_variates=wanted).summary for wanted in (False, True))
@@ -139,6 +142,7 @@ def test_the_summary_says_where_they_cannot_apply(tmp_path, keys, reason):
     assert reason in found.attrs["control_variates_note"]
 
 
+@pytest.mark.slow
 def test_chunks_and_passes_change_nothing(tmp_path, monkeypatch):
     keys = {"replications": 600, "quantifiers": PAIR, "control_variates": True, "n_test": [20, 30]}
     whole = run(tmp_path / "whole", **keys).summary

@@ -32,6 +32,7 @@ def test_neutral_values_change_no_estimate(settings):
 
 
 @pytest.mark.parametrize("family", ["beta", "uniform", "skewnormal", "binormal", "beta_mixture", "scipy"])
+@pytest.mark.slow
 def test_drift_moves_the_same_draws_by_its_definition(family):
     settings = SMALL | {"family": family, "quantifiers": ["Mixed"]}
     design = design_of(**settings)

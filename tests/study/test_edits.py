@@ -5,7 +5,7 @@ import tarfile
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import ROOT, run, slow, snapshot, write
+from helpers import ROOT, run, snapshot, write
 
 import simstudy
 from simstudy import InputError
@@ -64,7 +64,7 @@ def run_plugin(output, folder, **settings):
 QUICK_EDITS = ("a constant", "a decorator", "a class-level partial", "a data file")
 
 
-@pytest.mark.parametrize("kind", [kind if kind in QUICK_EDITS else slow(kind) for kind in EDITS])
+@pytest.mark.parametrize("kind", [kind if kind in QUICK_EDITS else kind for kind in EDITS])
 @pytest.mark.slow
 def test_every_kind_of_edit_is_noticed_and_a_remark_is_not(tmp_path, kind):
     conf, output = tmp_path / "conf", tmp_path / "out"
@@ -123,6 +123,7 @@ def test_workers_import_from_the_latest_config_folder(tmp_path):
         assert (study.estimates.estimate == 1 / int(number)).all()
 
 
+@pytest.mark.slow
 def test_what_a_plugin_changes_by_running_is_no_edit(tmp_path):
     class Counting:
         calls, factor = 0, 1
@@ -211,6 +212,7 @@ def released(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "settings"), [("study-fc2923", WITH_PLUGINS), ("study-5dd45b", {"quantifiers": ["MS", "OWS"]})]
 )
+@pytest.mark.slow
 def test_a_released_folder_is_found_under_its_default_name_and_grows(released, name, settings):
     stored = simstudy.open_study(released / "outputs" / name).estimates.load()
     for replications in (8, 9):

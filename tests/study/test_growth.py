@@ -35,6 +35,7 @@ def finished(tmp_path_factory):
     return run(tmp_path_factory.mktemp("finished")).folder
 
 
+@pytest.mark.slow
 def test_growing_computes_only_what_is_new(tmp_path, computed):
     steps = [
         {},
@@ -110,7 +111,8 @@ def whole(tmp_path_factory):
 @pytest.mark.parametrize(
     "array", ["estimate", "status", "truth", *map(slow, ["low", "prevalence", "quantifier", "replication"])]
 )
-@pytest.mark.parametrize("keep", [slow(None), slow(0), 0.5])
+@pytest.mark.parametrize("keep", [None, 0, 0.5])
+@pytest.mark.slow
 def test_a_damaged_chunk_is_computed_again(tmp_path, whole, array, keep):
     hurt = shutil.copytree(whole.folder, tmp_path / "hurt")
     chunk = next((hurt / "estimates.zarr" / array).glob("c.*"))

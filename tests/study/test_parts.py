@@ -60,6 +60,7 @@ def test_parts_in_any_order_fill_a_folder_in_even_shares(tmp_path, whole, monkey
     assert not list(tmp_path.glob(".parts-*")) + list(tmp_path.glob(".staging-*"))
 
 
+@pytest.mark.slow
 def test_parts_at_once_share_a_chunk(tmp_path, whole):
     requests = [_request(None, None, settings_of(tmp_path, part)) for part in range(6)]
     with ThreadPoolExecutor(6) as pool:
@@ -73,6 +74,7 @@ def settings_of(folder, part):
     return plain | STUDY | {"parts": 6, "part": part}
 
 
+@pytest.mark.slow
 def test_parts_divide_what_a_grown_study_lacks(tmp_path):
     run(tmp_path, **STUDY | {"replications": 200})
     before = stored(tmp_path)
@@ -81,6 +83,7 @@ def test_parts_divide_what_a_grown_study_lacks(tmp_path):
         assert stored(tmp_path) - before == 400 * (part + 1)
 
 
+@pytest.mark.slow
 def test_each_part_gets_its_share_of_a_new_quantifier_and_of_new_replications(tmp_path, whole):
     run(tmp_path, **STUDY | {"quantifiers": ["CC"], "replications": 150})
     for part in range(3):
@@ -89,6 +92,7 @@ def test_each_part_gets_its_share_of_a_new_quantifier_and_of_new_replications(tm
     assert_same_estimates(whole, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_part_waits_for_a_report_and_removes_what_it_outdates(tmp_path):
     run(tmp_path, parts=2, part=0, **STUDY)
     with ThreadPoolExecutor(1) as pool:
@@ -125,6 +129,7 @@ def test_a_folder_that_was_emptied_but_for_hidden_files_starts_anew(tmp_path):
         assert run(tmp_path, parts=2, part=1, **STUDY).summary.n_missing.sum() == 1200
 
 
+@pytest.mark.slow
 def test_a_running_part_keeps_out_what_does_not_fit(tmp_path, whole, monkeypatch):
     original, started, go_on = Simulator.run, threading.Event(), threading.Event()
 
@@ -199,6 +204,7 @@ def test_a_folder_that_the_shell_named_after_one_task_of_an_array_is_refused(tmp
 
 @pytest.mark.parametrize("place", [[], ["output=mine"], ["hydra.sweep.dir=mine"]])
 @pytest.mark.parametrize("seeds", [[], ["seed=1,2"]])
+@pytest.mark.slow
 def test_a_sweep_over_part_has_the_folders_of_the_command_that_finishes_it(tmp_path, monkeypatch, place, seeds):
     monkeypatch.chdir(tmp_path)
     parts, finishing = (runs_of([*place, *seeds, *keys], multirun=True) for keys in (["parts=2", "part=range(2)"], []))

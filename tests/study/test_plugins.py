@@ -167,6 +167,7 @@ def test_a_masked_value_is_undefined(tmp_path):
     assert (study.estimates.status == 9).all()
 
 
+@pytest.mark.slow
 def test_a_plugins_own_interval_is_stored(tmp_path):
     class Own(Quantifier):
         def estimate_batch(self, val_pos, val_neg, test):

@@ -37,6 +37,7 @@ def test_a_finished_folder_is_left_alone(reached):
 
 
 @pytest.mark.parametrize("history", ["interrupted", "between rounds", "longer", "capped"])
+@pytest.mark.slow
 def test_the_number_depends_on_the_design_alone(tmp_path, reached, history):
     if history == "interrupted":
         interrupted(tmp_path, **KEYS)
@@ -58,6 +59,7 @@ def test_the_number_depends_on_the_design_alone(tmp_path, reached, history):
     assert_same_estimates(reached, study)
 
 
+@pytest.mark.slow
 def test_control_variates_stop_it_earlier(tmp_path):
     keys = KEYS | {"precision": 0.035, "quantifiers": {"MS": MS()}, "prevalence": 0.5, "n_test": 200, "n_val": 400}
     plain, adjusted = (run(tmp_path, **keys, control_variates=wanted).summary for wanted in (False, True))

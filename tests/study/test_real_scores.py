@@ -27,6 +27,7 @@ def test_the_study_keeps_its_own_copy(tmp_path):
 
 
 @pytest.mark.parametrize("sampling", ["fixed", "binomial"])
+@pytest.mark.slow
 def test_without_replacement_all_sets_are_disjoint(tmp_path, sampling):
     path = score_file(tmp_path / "scores.csv", *beta_sample(1, 150, 150)[:2])
     settings = {"family.replace": False, "sampling": sampling, "quantifiers": ["MS", "Mixed"]}

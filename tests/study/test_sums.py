@@ -116,6 +116,7 @@ def test_a_summary_reads_each_chunk_once(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("held_bytes", [summary_module.HELD_BYTES, 0])
+@pytest.mark.slow
 def test_estimates_that_arrive_while_summarising_are_left_out_whole(tmp_path, monkeypatch, held_bytes):
     settings = {"quantifiers": ["MS", "TAC"]}
     before = run(tmp_path, **settings).summary

@@ -87,6 +87,7 @@ def test_the_stored_config_gives_the_same_study(tuned):
     assert list(design_of(quantifiers=written).quantifiers) == tuned.summary.quantifier.values.tolist()
 
 
+@pytest.mark.slow
 def test_further_values_compute_only_themselves(tmp_path):
     run(tmp_path, quantifiers={"TAC": TAC(), "SCS": GAPS})
     more = {"TAC": TAC(), "SCS": GAPS | {"min_gap": {"each": np.arange(1, 4) * 0.1}}}
@@ -187,6 +188,7 @@ def with_ends(val_pos, val_neg, test, reach=0.1):
     return 0.25, 0.25 - reach, 0.25 + reach
 
 
+@pytest.mark.slow
 def test_a_function_may_return_its_own_interval(tmp_path):
     entries = {"own": {"_target_": with_ends, "reach": {"each": [0.1, 0.5, -1]}}}
     with pytest.warns(UserWarning, match=r"reach=-1 failed .*Return \(low, high\)"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import assert_same_estimates, run, slow, snapshot
+from helpers import assert_same_estimates, run, snapshot
 
 import simstudy
 from simstudy._engine.computing import Computing
@@ -30,7 +30,8 @@ def files_in(folder):
     return sum(path.is_file() for path in Path(folder, "estimates.zarr").rglob("*"))
 
 
-@pytest.mark.parametrize("more", [{}, slow({"intervals": 0.9}), {"scenario": varying}])
+@pytest.mark.parametrize("more", [{}, {"intervals": 0.9}, {"scenario": varying}])
+@pytest.mark.slow
 def test_a_study_that_grew_from_one_cell_has_the_files_of_a_fresh_one(tmp_path, more):
     first = run(tmp_path / "grown", **TINY, **more)
     lazy, before = first.estimates, first.estimates.compute()
@@ -53,6 +54,7 @@ def test_many_replications_of_one_cell_do_not_shape_the_chunks_of_a_wide_grid(tm
     xr.testing.assert_equal(wide.estimates.sel({dim: first[dim] for dim in first.dims}).load(), first)
 
 
+@pytest.mark.slow
 def test_a_folder_with_bad_chunks_is_mended_and_keeps_what_was_not_requested(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("simstudy._engine.run.rechunk_if_outgrown", lambda folder: None)
@@ -63,6 +65,7 @@ def test_a_folder_with_bad_chunks_is_mended_and_keeps_what_was_not_requested(tmp
 
 
 @pytest.mark.parametrize("renames", [None, 0, 1])
+@pytest.mark.slow
 def test_a_copy_that_is_cut_short_loses_nothing(tmp_path, monkeypatch, renames):
     """With `renames`, the run dies outright after so many of the two steps that replace the store."""
     before, rename, done = run(tmp_path, **TINY).estimates.load(), Path.rename, []

@@ -179,7 +179,7 @@ def test_a_region_in_two_parts():
     assert np.ravel(theory.region(TwoBumps(0.25), TwoBumps(0)).parts) == pytest.approx([0.1, 0.35, 0.6, 0.85])
 
 
-@pytest.mark.parametrize("sampling", ["fixed", slow("binomial")])
+@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
 @pytest.mark.slow
 def test_first_order_theory_holds_in_large_samples(tmp_path, sampling):
     quantifiers = [
