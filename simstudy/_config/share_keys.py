@@ -15,7 +15,8 @@ from simstudy._scenarios.posterior_draws import PosteriorScenario
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import class_counts
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import MAX_POSTERIORS, as_shares
+from simstudy.multiclass._checks import MAX_POSTERIORS
+from simstudy.multiclass._share_vectors import as_shares
 
 _NAMES = {"prevalence": (UNIFORM, EQUAL), "val_prevalence": (EQUAL,)}
 _SURE = 4  # standard deviations of a random count

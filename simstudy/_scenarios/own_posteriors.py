@@ -17,8 +17,9 @@ from simstudy._scenarios.streams import generator
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import as_posteriors, as_shares, in_class_order, is_named, shares_in_order, shown
+from simstudy.multiclass._checks import as_posteriors, in_class_order, shown
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, labelled_from
+from simstudy.multiclass._share_vectors import as_shares, is_named, shares_in_order
 
 
 @dataclass(frozen=True, eq=False)

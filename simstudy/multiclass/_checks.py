@@ -1,7 +1,6 @@
-"""Users' posteriors, labels and vectors of shares, checked once."""
+"""Users' posteriors and labels, checked once."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ MAX_POSTERIORS = 200_000_000  # in one set: its items times the classes
 _ROUNDING = 1e-12  # a sum this near to 1 is left alone, so that a tie with a threshold stays one
 _BELOW_ZERO = 1e-6  # as far as 1 less the other classes may fall in single precision
 _WORST_SUM = 0.15  # off 1, however coarse the rounding
-_SHARES_SUM_TOLERANCE = 0.0011  # enough for three times 0.333
 _BLOCK = 64
 _SURE = 4  # standard errors
 
@@ -164,41 +162,6 @@ def _normalised(sets: Array) -> tuple[Array, Array]:
                         line[i] /= sums[i]
         suspects[row] = doubts
     return posteriors, suspects
-
-
-def is_named(shares: Any) -> bool:
-    """Say whether shares come with their classes' names, as those of ``value_counts`` do."""
-    if isinstance(shares, pd.Series):
-        return not isinstance(shares.index, pd.RangeIndex) or not shares.index.equals(pd.RangeIndex(len(shares)))
-    return isinstance(shares, Mapping)
-
-
-def shares_in_order(key: str, given: Any, classes: Sequence[Any]) -> Any:
-    """Put named shares in the order of the classes, with 0 for one that is left out. Others stay as they are."""
-    if not is_named(given):
-        return given
-    places = {str(name): place for place, name in enumerate(classes)}
-    shares = [0.0] * len(classes)
-    for name, share in given.items():
-        if name not in classes and str(name) not in places:
-            raise InputError(
-                f"{key} has a share for {name!r}, which is none of the classes {shown(classes)}. Rename it."
-            )
-        shares[classes.index(name) if name in classes else places[str(name)]] = share
-    return shares
-
-
-def as_shares(key: str, given: Any, classes: int | None = None) -> Array:
-    """Check a vector with one share per class, and make its sum exactly 1."""
-    values = np.asarray(given).tolist() if hasattr(given, "__array__") else given
-    if not isinstance(values, list | tuple) or not all(is_number(value) and 0 <= value <= 1 for value in values):
-        raise InputError(f"{key}={given!s:.60} is not allowed. Give a list with a share in [0, 1] for each class.")
-    if classes is not None and len(values) != classes:
-        raise InputError(f"{key}={values!s:.60} has {len(values)} shares, for {classes} classes. Give one per class.")
-    total = math.fsum(values)
-    if abs(total - 1) > _SHARES_SUM_TOLERANCE:
-        raise InputError(f"{key}={values!s:.60} sums to {total:.4g}. Give shares that sum to 1.")
-    return np.array(values, dtype=float) / total
 
 
 def about_columns(validation: Labelled, classes: Sequence[Any]) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._utils.errors import InputError, one_of, whole_number
+from simstudy._utils.errors import InputError, whole_number
 from simstudy._utils.types import Array
 from simstudy.multiclass import _checks as checks
 from simstudy.multiclass._class_intervals import Influences, class_intervals
@@ -16,12 +16,10 @@ from simstudy.multiclass._posterior_batch import (
     Labelled,
     PosteriorBatch,
     labelled_from,
-    scaled_batch,
-    scaling_failed,
     share_estimates,
 )
+from simstudy.multiclass._share_vectors import shares_in_order
 from simstudy.quantifiers import QuantifierWarning
-from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import SCORES_PER_BATCH
 from simstudy.quantifiers._common import training
 from simstudy.quantifiers._common.inputs import as_estimates, as_floats
@@ -369,7 +367,7 @@ def _rows_of(scores: Any, classes: Array, margins: bool, what: str) -> Array:
 
 def own_estimates(returned: Any, shape: tuple[int, ...]) -> Estimates:
     """Check what a plug-in returned for a batch or, if `shape` has one axis, for one replication."""
-    shares = as_estimates(checks.shares_in_order("What it returned", returned, range(shape[-1])))
+    shares = as_estimates(shares_in_order("What it returned", returned, range(shape[-1])))
     if shares.ndim == 0 and np.isnan(shares):
         shares = np.full(shape, np.nan)
     if shares.shape != shape:
@@ -382,27 +380,3 @@ def own_estimates(returned: Any, shape: tuple[int, ...]) -> Estimates:
     if (is_off := np.abs(sums - 1) > _OWN_SUM_TOLERANCE).any():
         raise InputError(f"It returned shares that sum to {sums[is_off][0]:.4g}. Rescale them to sum to 1.")
     return estimates
-
-
-@options
-class Calibrated(Quantifier):
-    """A built-in: it works on the posteriors as they are, or after BCTS."""
-
-    calibrate: str = "none"
-
-    def _check_options(self) -> None:
-        super()._check_options()
-        one_of("calibrate", self.calibrate, ("none", "bcts"))
-
-    def _calibrated(self, batch: PosteriorBatch) -> PosteriorBatch:
-        return batch if self.calibrate == "none" else scaled_batch(batch)
-
-    def _estimate(self, batch: PosteriorBatch) -> Estimates:
-        estimates = self._estimate_calibrated(self._calibrated(batch))
-        if self.calibrate != "none":
-            failed = np.broadcast_to(scaling_failed(batch.validation), estimates.status.shape)
-            estimates.value[failed], estimates.status[failed] = np.nan, Status.FIT_FAILED
-        return estimates
-
-    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        raise NotImplementedError

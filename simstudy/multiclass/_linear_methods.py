@@ -9,8 +9,8 @@ import numpy as np
 
 from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
+from simstudy.multiclass._calibrated import Calibrated
 from simstudy.multiclass._class_intervals import Influences
-from simstudy.multiclass._interface import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, by_class, share_estimates
 from simstudy.multiclass._solvers.matrices import inverses, products_of_rows
 from simstudy.multiclass._solvers.simplex import best_shares

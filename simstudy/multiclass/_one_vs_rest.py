@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy import quantifiers as binary
 from simstudy._utils.errors import InputError, is_number
-from simstudy.multiclass._interface import Calibrated
+from simstudy.multiclass._calibrated import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
 from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.status import OK, Estimates, Status

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from simstudy._utils.types import Array
-from simstudy.multiclass._solvers.bcts import fit_scaling
-from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._common.status import OK, Estimates
-from simstudy.quantifiers._numerics.logistic import EDGE
 
 
 @dataclass(eq=False)
@@ -99,37 +96,3 @@ def softmax(logits: Array, axis: int) -> Array:
     weights = np.exp(logits - logits.max(axis=axis, keepdims=True))
     weights /= weights.sum(axis=axis, keepdims=True)
     return weights
-
-
-class _Scaling(NamedTuple):
-    slopes: Array
-    biases: Array
-    failed: Array
-
-    def applied(self, posteriors: Array) -> Array:
-        return softmax(self.slopes * np.log(np.maximum(posteriors, EDGE)) + self.biases, axis=1)
-
-
-@shared
-def _scaling(validation: Labelled) -> _Scaling:
-    """A row whose fit fails gets flat posteriors, which the kernels can take."""
-    weights = np.repeat(validation.shares * validation.counts.sum() / validation.counts, validation.counts)
-    fitted = fit_scaling(np.log(np.maximum(validation.posteriors, EDGE)), validation.labels, weights)
-    coefficients = np.nan_to_num(fitted)[:, :, None]
-    return _Scaling(coefficients[:, -1:], coefficients[:, :-1], np.isnan(fitted.sum(axis=1)))
-
-
-def scaling_failed(validation: Labelled) -> Array:
-    return _scaling(validation).failed
-
-
-@shared
-def scaled_validation(validation: Labelled) -> Labelled:
-    """Return the set after BCTS. Its posteriors are probabilities under its own shares."""
-    posteriors = _scaling(validation).applied(validation.posteriors)
-    return Labelled(posteriors, validation.counts, stands_for=validation.stands_for)
-
-
-@shared
-def scaled_batch(batch: PosteriorBatch) -> PosteriorBatch:
-    return PosteriorBatch(scaled_validation(batch.validation), _scaling(batch.validation).applied(batch.test))

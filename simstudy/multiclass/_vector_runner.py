@@ -8,11 +8,12 @@ import numpy as np
 
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import shares_in_order
+from simstudy.multiclass._calibrated import scaled_validation
 from simstudy.multiclass._class_intervals import class_intervals
 from simstudy.multiclass._interface import Quantifier, own_estimates
 from simstudy.multiclass._linear_methods import OWS, Adjusted, Linear
-from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, scaled_validation
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
+from simstudy.multiclass._share_vectors import shares_in_order
 from simstudy.quantifiers._common.inputs import as_estimates
 from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds, keywords_for
 from simstudy.quantifiers._common.status import Estimates

@@ -61,10 +61,7 @@ def run_plugin(output, folder, **settings):
     return run(output, config_dir=folder, quantifiers={"mine": {"_target_": "file_of_q.q"}}, **settings)
 
 
-QUICK_EDITS = ("a constant", "a decorator", "a class-level partial", "a data file")
-
-
-@pytest.mark.parametrize("kind", [kind if kind in QUICK_EDITS else kind for kind in EDITS])
+@pytest.mark.parametrize("kind", EDITS)
 @pytest.mark.slow
 def test_every_kind_of_edit_is_noticed_and_a_remark_is_not(tmp_path, kind):
     conf, output = tmp_path / "conf", tmp_path / "out"

@@ -111,8 +111,7 @@ def whole(tmp_path_factory):
 @pytest.mark.parametrize(
     "array", ["estimate", "status", "truth", *map(slow, ["low", "prevalence", "quantifier", "replication"])]
 )
-@pytest.mark.parametrize("keep", [None, 0, 0.5])
-@pytest.mark.slow
+@pytest.mark.parametrize("keep", [slow(None), slow(0), 0.5])
 def test_a_damaged_chunk_is_computed_again(tmp_path, whole, array, keep):
     hurt = shutil.copytree(whole.folder, tmp_path / "hurt")
     chunk = next((hurt / "estimates.zarr" / array).glob("c.*"))
