@@ -146,6 +146,7 @@ def curves(
     return sheet.finish(
         f"{words.measure_in_full(measure)} {view.against()}.",
         "Bands show the 95% Monte Carlo error." if f"{measure}_mcse" in view.cells else "",
+        view.margin_note(measure),
         "Each row brings out some of the quantifiers, with the others in grey behind them." if len(rows) > 1 else "",
         "Each panel has its own scale." if scale_per_facet else scales[0].note,
         "Open triangles mark values below it." if any(own.overrun in ("min", "both") for own in scales) else "",
@@ -213,7 +214,11 @@ def _one_cell(sheet: Sheet, view: View, measure: str) -> Figure:
         panel.axvline(centre, color="0.6", linewidth=0.6, zorder=0)
     panel.set_xlabel(view.words.measure(measure))
     bars = ", with its 95% Monte Carlo error" if f"{measure}_mcse" in view.cells else ""
-    return sheet.finish(f"{view.words.measure_in_full(measure)} of each quantifier{bars}.", view.context(measure))
+    return sheet.finish(
+        f"{view.words.measure_in_full(measure)} of each quantifier{bars}.",
+        view.margin_note(measure),
+        view.context(measure),
+    )
 
 
 @styled
@@ -271,6 +276,7 @@ def theory_curves(
     return sheet.finish(
         f"{words.measure_in_full(measure)} as predicted and as simulated, {view.against()}.",
         "Bars show the 95% Monte Carlo error; the points share their random numbers, so they err together.",
+        view.margin_note(measure),
         "Theory is a large-sample approximation.",
         _UNSEEN_BIAS if measure == "bias" else "",
         "Each panel has its own scale." if len(axes) > 1 else "",

@@ -218,6 +218,13 @@ class View:
             return DECISIVE * self.values(f"{measure}_mcse", label, facet)
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
+    def margin_note(self, measure: str) -> str:
+        of_classes = "classes" in self.cells.attrs and CATEGORY not in self.cells.coords
+        is_mean = self.averaged or (of_classes and measure in (*BY_CLASS, "abs_bias"))
+        if is_mean and f"{measure}_mcse" in self.cells:
+            return "For a mean, the Monte Carlo error that is shown is an upper bound."
+        return ""
+
     @cached_property
     def _undefined_shares(self) -> xr.DataArray:
         return undefined_share(self.cells)

@@ -354,6 +354,9 @@ def test_figures_show_the_numbers(study):
     assert line(figures.curves(study, "variance", **along))[:, 1] == pytest.approx(
         cells.variance.mean("category").values
     )
+    assert "upper bound" in figures.curves(study, "variance", **along).caption
+    assert "upper bound" not in figures.curves(study, "variance", category=1, **along).caption
+    assert "upper bound" not in figures.curves(study, "mse", **along).caption
     shift = figures.error_by_shift(study, "kld", prevalence=VECTOR, n_val=12, **shown)
     assert line(shift)[0] == pytest.approx([0.7 - 1 / 3, cells.kld.sel(n_val=12).item()])
     assert "A dot is one of the given vectors" in figures.error_triangle(study).caption
