@@ -55,6 +55,8 @@ def explorer_data(summary: xr.Dataset, words: Words) -> dict[str, Any]:
         }
         for name in names[:fitting]
     ]
+    if "classes" in cells.attrs:
+        notes.append("For a mean of the classes' own measures, such as the variance, standard errors are upper bounds.")
     notes += [vector_note(cells[name].values, words.the(name)) for name in factors]
     options = option_levels(variants_in(cells))
     dimensions = [_dimension(name, cells[name].values, words) for name in factors]
