@@ -27,13 +27,15 @@ LESS_MONITORING = {  # which would cost each worker process a twentieth of a cor
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "2s",
 }
+_LOGGERS = ("distributed", "tornado", "asyncio", "bokeh")
+_LOGGERS_WITH_OWN_LEVELS = ("distributed.client", "distributed.gc", "tornado.application")  # which Dask sets on import
 _LEAVE_CTRL_C_TO_THE_CLIENT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 
 
 @contextlib.contextmanager
 def quiet() -> Iterator[None]:
     """Silence Dask's tracebacks about lost workers; what ends a run is reported in one message."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio", "bokeh")]
+    loggers = [logging.getLogger(name) for name in (*_LOGGERS, *_LOGGERS_WITH_OWN_LEVELS)]
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.CRITICAL + 1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import re
 import shlex
@@ -17,6 +18,7 @@ import xarray as xr
 from helpers import ROOT, assert_same_estimates, command, wait_for, write
 
 import simstudy
+from simstudy._engine.connection import quiet
 from simstudy._results import summary
 
 STUDY = ["--config-dir", "conf", "+experiment=smoke", "quantifiers=mine", "figures=false", "theory=false"]
@@ -176,6 +178,17 @@ def test_a_worker_with_another_version_is_refused_by_name(project, tmp_path):
         done = command(*STUDY, "cluster=remote", f"cluster.address={address}", "output=refused", cwd=project)
     assert_ends_with(done, "Worker node-7")
     assert "simstudy 9.9" in done.stderr
+
+
+def test_no_logger_of_dask_prints_a_traceback_during_a_run():
+    def speaking():
+        names = [name for name in list(logging.root.manager.loggerDict) if name.startswith(("distributed", "tornado"))]
+        return {name for name in names if logging.getLogger(name).isEnabledFor(logging.ERROR)}
+
+    before = speaking()
+    with quiet():
+        assert not speaking()
+    assert speaking() == before
 
 
 @pytest.mark.slow
