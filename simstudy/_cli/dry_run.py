@@ -1,7 +1,5 @@
 """What ``dry_run=true`` tries and prints."""
 
-import math
-
 from simstudy._cli.shell import warn
 from simstudy._config.request import Request
 from simstudy._design.design import Design
@@ -60,7 +58,7 @@ def description_of(request: Request) -> str:
 
 def _disk_bytes(request: Request) -> float:
     design = request.design
-    rows = design.grid.size * len(design.quantifiers) * math.prod(design.estimate_shape)
+    rows = design.shares_per_replication
     estimates = rows * design.replications * (25 if design.intervals else 9)
     kept_data = sum(values.nbytes for values in design.scenario.data().values())
     return estimates + kept_data + rows * _SUMMARY_BYTES + (_EXHIBIT_BYTES if request.figures else 0)

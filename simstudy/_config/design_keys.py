@@ -1,7 +1,6 @@
 """The keys that decide a study's numbers, and the limits on them."""
 
 import itertools
-import math
 from typing import Any
 
 from simstudy._config.distortion_keys import read_distortions
@@ -73,7 +72,7 @@ def _interval_level(given: Any) -> float | None:
 
 def check_size(design: Design) -> None:
     grid = design.grid
-    rows = grid.size * len(design.quantifiers) * math.prod(design.estimate_shape)
+    rows = design.shares_per_replication
     row = "cells times quantifiers" + " times classes" * len(design.estimate_shape)
     for count, what, limit in (
         (grid.size, "cells", MAX_CELLS),

@@ -19,7 +19,7 @@ from simstudy._config.quantifier_keys import holds_multiclass, suits_many_classe
 from simstudy._config.scenario_keys import check_function, kind_of, read_function, samplings_of
 from simstudy._config.share_keys import check_sizes, classes_in, is_default, is_of_vectors
 from simstudy._config.study_keys import StudyKeys
-from simstudy._design.components import locate
+from simstudy._design.components import check_class_options, locate
 from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
 from simstudy._design.scenario import Scenario
@@ -150,11 +150,7 @@ def check_multiclass(design: Design) -> list[str]:
     refuse_distortions(design.grid, (*DRIFTS, "round_to"), "to a study of many classes. Remove it.")
     if isinstance(design.scenario, MulticlassFunctionScenario):
         check_function(design)
-    for label, component in design.quantifiers.items():
-        try:
-            component.vector_runner().check_classes(len(design.scenario.classes))
-        except InputError as error:
-            raise InputError(f"quantifiers.{label}: {error}") from None
+    check_class_options(design.quantifiers, len(design.scenario.classes))
     check_sizes(design)
     return _notes_on_prior(design)
 

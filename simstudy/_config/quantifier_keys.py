@@ -11,6 +11,7 @@ from simstudy import multiclass
 from simstudy import quantifiers as binary
 from simstudy._config.factor_keys import is_reserved
 from simstudy._design.components import (
+    ONE_VS_REST,
     Component,
     binary_entry,
     built_in_target,
@@ -186,7 +187,7 @@ def as_written(quantifiers: Mapping[str, Component]) -> dict[str, dict[str, Any]
         base_label, values = part.variant or Variant(label, {})
         constants = {name: value for name, value in part.options.items() if name not in values}
         entry = block.setdefault(base_label, {"_target_": part.target, **constants})
-        inner = part.options["quantifier"] if part.target == "simstudy.multiclass.OneVsRest" else None
+        inner = part.options["quantifier"] if part.target == ONE_VS_REST else None
         if inner and entry["quantifier"] is inner:
             entry["quantifier"] = {
                 name: value for name, value in inner.items() if name not in values.keys() - {"calibrate"}

@@ -27,7 +27,7 @@ from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
 _PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.multiclass": multiclass, "simstudy.families": families}
-_ONE_VS_REST = "simstudy.multiclass.OneVsRest"
+ONE_VS_REST = "simstudy.multiclass.OneVsRest"
 _QUANTILES = "quantiles-"
 
 
@@ -50,7 +50,7 @@ class Component:
 
     @property
     def _binary_part(self) -> "Component | None":
-        if self.target != _ONE_VS_REST:
+        if self.target != ONE_VS_REST:
             return None
         options = dict(self.options["quantifier"])
         return Component(options.pop("_target_"), options, self.revision, self.factory)
@@ -262,6 +262,15 @@ def is_multiclass_entry(entry: Mapping[str, Any]) -> bool:
     return isinstance(factory, type) and issubclass(factory, multiclass.Quantifier)
 
 
+def check_class_options(components: Mapping[str, Component], classes: int) -> None:
+    """Refuse, by its label, a quantifier whose options do not suit this number of classes."""
+    for label, component in components.items():
+        try:
+            component.vector_runner().check_classes(classes)
+        except InputError as error:
+            raise InputError(f"quantifiers.{label}: {error}") from None
+
+
 def binary_entry(given: Any) -> Mapping[str, Any]:
     """Return the entry of the quantifier within a `OneVsRest`, for which a built-in's name is enough."""
     entry = quantifier_entry({"_target_": given} if isinstance(given, str) else given)
@@ -279,7 +288,7 @@ def _one_vs_rest_component(options: dict[str, Any]) -> Component:
     defaults = default_options(multiclass.OneVsRest)
     options = {key: value for key, value in options.items() if key != "quantifier" and value != defaults[key]}
     written = {"quantifier": {"_target_": inner.target, **inner.options}, **plain_options(options)}
-    component = Component(_ONE_VS_REST, written, inner.revision, inner.factory)
+    component = Component(ONE_VS_REST, written, inner.revision, inner.factory)
     component.vector_runner()  # building it checks the options
     return component
 

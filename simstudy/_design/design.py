@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,11 @@ class Design:
     def estimate_shape(self) -> tuple[int, ...]:
         """That of one estimate or truth: a number, or a share per class. Arrays of them have these axes last."""
         return (len(self.scenario.classes),) if self.scenario.classes else ()
+
+    @property
+    def shares_per_replication(self) -> int:
+        """Its cells times its quantifiers, times the classes if they are many."""
+        return self.grid.size * len(self.quantifiers) * math.prod(self.estimate_shape)
 
     def runner(self, label: str) -> Runner | VectorRunner:
         component = self.quantifiers[label]

@@ -51,9 +51,10 @@ class PosteriorFormat:
             raise InputError(
                 f"{table.path}: two labels differ in spaces or underscores alone. Spell each class one way."
             )
-        self._refuse_unlabelled_class(table, names)
+        rows = _rows(table, names)
+        self._refuse_unlabelled_class(table, names, rows)
         codes = labels.map({label: place for place, label in enumerate(found)}).to_numpy(np.int64)
-        read = LabelledPosteriors(class_names(names), _posteriors(table, names), codes)
+        read = LabelledPosteriors(class_names(names), _posteriors(table, names, rows), codes)
         if caution := about_columns(labelled_from(read.posteriors, codes), read.classes):
             warnings.warn(f"{table.path}: {caution}", stacklevel=2)
         return read
@@ -79,14 +80,14 @@ class PosteriorFormat:
             raise InputError(f"by={by} is not allowed. Name the column that holds each row's group.")
         hint = "It needs the validation file's column for each class" + (f", and by={by}." if by else ".")
         table = read_table(path, names + ([by] if by else []), str(self.encoding), hint)
-        posteriors = _posteriors(table, names)
+        posteriors = _posteriors(table, names, _rows(table, names))
         if by is None:
             return {"": posteriors}
         return {name: posteriors.take(rows, axis=1) for name, rows in grouping(table, by, natural).items()}
 
-    def _refuse_unlabelled_class(self, table: TextTable, names: list[str]) -> None:
+    def _refuse_unlabelled_class(self, table: TextTable, names: list[str], rows: Array) -> None:
         """Other columns, such as ids, are passed over, unless they hold what the classes' columns lack of 1."""
-        lacking = 1 - sum(table.numbers(name) for name in names)
+        lacking = 1 - rows.sum(axis=1)
         if np.abs(lacking).max() < 1e-9:
             return
         others = {}
@@ -125,8 +126,11 @@ def names_a_class(table: TextTable, label_column: str) -> bool:
     return any(_column_of(table, plain_label(text)) for text in table.column(label_column).unique()[:1000])
 
 
-def _posteriors(table: TextTable, names: list[str]) -> Array:
-    rows = np.column_stack([table.numbers(name) for name in names])
+def _rows(table: TextTable, names: list[str]) -> Array:
+    return np.column_stack([table.numbers(name) for name in names])
+
+
+def _posteriors(table: TextTable, names: list[str], rows: Array) -> Array:
     if fault := first_fault(rows):
         raise table.error(
             table.cells.index[fault[0]],

@@ -26,10 +26,10 @@ def predicted_classes(design: Design, progress: bool = False, spread: Spread = m
     others = [name for name in grid if name not in of_tests]
     settings, parts = list(grid.cells_over(others)), []
     reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}
+    if design.has_own_scenario:  # it has no theory to spread
+        spread = map
     with progress_bar("Theory", len(settings), progress) as bar:
-        for values, found in (map if design.scenario.components else spread)(
-            partial(predicted_tests, design), settings
-        ):
+        for values, found in spread(partial(predicted_tests, design), settings):
             parts.append(values)
             for label, reason in found:
                 reasons[label].add(reason)
@@ -62,7 +62,7 @@ def predicted_tests(design: Design, setting: Cell) -> tuple[Array, set[tuple[str
     population = None if setting.get("label_noise") else scenario.population(setting)
     if population is None:
         reason = "the variances do not hold under label noise"
-        if scenario.components:
+        if design.has_own_scenario:
             reason = "the distributions of the posteriors are not known"
         return values, {(label, reason) for label in design.quantifiers}
     population = population.holding(tempered(population.posteriors, setting.get("temperature", 1)))

@@ -22,7 +22,7 @@ ROOT = TERMS + 2  # the cell's RMSE, to first order
 LOG_RATIO = TERMS + 3  # the logarithm of its MSE ratio, likewise
 OF_KLD, OF_NMD = TERMS + 4, TERMS + 5  # with many classes
 QUANTITIES = TERMS + 6
-_NO_ERROR = ROUNDING**2  # an MSE up to this is 0
+NO_ERROR = ROUNDING**2  # an MSE up to this is 0
 OVERALL = {
     "bias": terms.ERROR,
     "variance": _DEVIATION,
@@ -83,13 +83,13 @@ def add_influence(values: Array, status: Array, scoring: Scoring, centres: Centr
                 moved_size = sign * centred * weight
                 influence[q, _DEVIATION, r] += moved_deviation if present[ERROR, r] else 0.0
                 influence[q, _SIZE_OF_BIAS, r] += moved_size if present[ERROR, r] else 0.0
-            if mse > _NO_ERROR:
+            if mse > NO_ERROR:
                 slope = weight / (2 * np.sqrt(mse))
                 for r in range(length):
                     moved = (found[SQUARE, r] - mse) * slope
                     influence[q, ROOT, r] += moved if present[SQUARE, r] else 0.0
             own, baseline = centres.means[cell, q, OWN], centres.means[cell, q, BASELINE]
-            if own > _NO_ERROR and baseline > _NO_ERROR:
+            if own > NO_ERROR and baseline > NO_ERROR:
                 weight = centres.weights[cell, q, OWN]
                 for r in range(length):
                     moved = (found[OWN, r] / own - found[BASELINE, r] / baseline) * weight

@@ -54,10 +54,10 @@ def summarise(
     )
     found = _Found(part, (classes,) if classes else ())
     most_cells = max(len(block.cells) for block in blocks)
-    bytes_per_estimate = 8 * (len(store.names) * (classes or 1) + (2 if adjusting else 0)) + 1
-    bytes_per_replication = len(labels) * (8 * QUANTITIES + most_cells * bytes_per_estimate) + 8 * most_cells * (
-        classes or 1
-    )
+    bytes_per_value = 8 * (classes or 1)
+    bytes_per_estimate = bytes_per_value * len(store.names) + (16 if adjusting else 0) + 1
+    bytes_per_cell = len(labels) * bytes_per_estimate + bytes_per_value  # with its truth
+    bytes_per_replication = most_cells * bytes_per_cell + 8 * QUANTITIES * len(labels)
     walk = _read_once if part.replications * bytes_per_replication <= HELD_BYTES else _read_twice
     products = walk(summing, part, blocks, found, spread)
     if control_variates and in_the_way:
@@ -142,5 +142,5 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
 
 
 def _task_count(part: Design) -> int:
-    estimates = part.grid.size * len(part.quantifiers) * part.replications * math.prod(part.estimate_shape)
+    estimates = part.shares_per_replication * part.replications
     return min(math.ceil(estimates / ESTIMATES_PER_TASK), _MOST_TASKS)

@@ -7,7 +7,7 @@ vector are one further cell. So a block of c cells has sums for c K + c of them,
 import numpy as np
 
 from simstudy._results import overall
-from simstudy._results.measures import BY_CLASS, ROUNDING, cell_measures
+from simstudy._results.measures import BY_CLASS, cell_measures
 from simstudy._results.overall import Centres, add_influence
 from simstudy._results.sums import COUNT, no_sums, sums_of, sums_of_terms
 from simstudy._results.tallies import Read, Settled, Summing, Tally
@@ -28,6 +28,8 @@ from simstudy._results.terms import (
 )
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import OK
+
+LOSSES = {"mse": SQUARE, "mae": ABSOLUTE, "rae": RELATIVE, "kld": KLD, "nmd": NMD}  # the terms of `vector_losses`
 
 
 class VectorSumming(Summing):
@@ -66,7 +68,7 @@ class VectorSumming(Summing):
         moved = np.where(present, (terms - means) * weights, 0.0)
         for quantity, term in ((RELATIVE, RELATIVE), (overall.OF_KLD, KLD), (overall.OF_NMD, NMD)):
             own[:, quantity] = moved[:, :, term].sum(axis=0)
-        has_error = means > ROUNDING**2
+        has_error = means > overall.NO_ERROR
         to_root = moved[:, :, SQUARE] / (2 * np.sqrt(means[:, :, SQUARE]))
         own[:, overall.ROOT] = np.where(has_error[:, :, SQUARE], to_root, 0.0).sum(axis=0)
         to_ratio = moved[:, :, OWN] / means[:, :, OWN] - moved[:, :, BASELINE] / means[:, :, BASELINE]

@@ -36,10 +36,8 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, cr
         summary.attrs |= precision_attributes(summary, reader.request["precision"])
     design, problem = reader.requested, ""
     try:
-        if design.scenario.name in (
-            "scores",
-            "posteriors",
-        ):  # the others have nothing to tell, so their code need not be there
+        # The others have nothing to tell, so their code need not be there.
+        if design.scenario.name in ("scores", "posteriors"):
             design = replace(design, scenario=reader.drawable().scenario)
         summary = summary.assign_coords(design.scenario.descriptors(design.grid))
         if reader.request["theory"]:

@@ -12,7 +12,7 @@ from simstudy._design.scenario import Sampler, Wording
 from simstudy._scenarios.posterior_draws import PosteriorSampler, PosteriorScenario
 from simstudy._scenarios.streams import generator
 from simstudy._utils.types import Array
-from simstudy.multiclass._posterior_batch import Labelled, by_class, softmax
+from simstudy.multiclass._posterior_batch import Labelled, by_class
 
 _POPULATION_NUMBERS = 1 << 20  # its items times the classes, as far as these two allow:
 _LEAST_PER_CLASS, _MOST_PER_CLASS = 1 << 8, 1 << 14
@@ -29,7 +29,7 @@ class GaussianScenario(PosteriorScenario):
         """Take standard normal noise by item and coordinate. The prior is the validation set's shares."""
         separation, points = cell["separation"], by_class(noise)
         points[labels, np.arange(len(labels))] += separation
-        return softmax(separation * points + np.log(self.validation_shares(cell))[:, None], axis=0)
+        return special.softmax(separation * points + np.log(self.validation_shares(cell))[:, None], axis=0)
 
     def population(self, cell: Cell) -> Labelled:
         from scipy.stats import qmc

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from simstudy._design.factors import Cell, Grid
 from simstudy._design.scenario import Cost, Drawn, Scenario, Undrawn
@@ -13,7 +14,7 @@ from simstudy._scenarios.labels import rows_by_shape
 from simstudy._scenarios.streams import uniforms
 from simstudy._utils.rounding import class_counts
 from simstudy._utils.types import Array
-from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, softmax
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
 
 _WORK_PER_REPLICATION = 5000  # in scores read
 

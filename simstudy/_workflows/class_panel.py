@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy._design.components import Component, describe
+from simstudy._design.components import Component, check_class_options, describe
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
@@ -31,11 +31,7 @@ class ClassPanel:
     def __init__(self, components: Mapping[str, Component], validation: Labelled) -> None:
         self._components, self.validation = components, validation
         self._runners = {label: component.vector_runner() for label, component in components.items()}
-        for label, runner in self._runners.items():
-            try:
-                runner.check_classes(len(validation.counts))
-            except InputError as error:
-                raise InputError(f"quantifiers.{label}: {error}") from None
+        check_class_options(components, len(validation.counts))
 
     @property
     def labels(self) -> list[str]:

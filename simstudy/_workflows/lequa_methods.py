@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from simstudy._design.components import Component
-from simstudy._results.terms import ABSOLUTE, KLD, RELATIVE, SQUARE
-from simstudy._results.vector_tallies import vector_losses
+from simstudy._results.vector_tallies import LOSSES, vector_losses
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy._workflows.class_panel import ClassPanel
@@ -87,5 +86,5 @@ class MulticlassMethods:
 def loss_table(labels: list[str], shares: Array, truths: Array, sizes: Array) -> pd.DataFrame:
     """Average each quantifier's errors over all samples. The shares are by label, sample and class."""
     losses = vector_losses(shares, truths, sizes[:, None], clip=True)
-    terms = {"mae": ABSOLUTE, "rae": RELATIVE, "mse": SQUARE, "kld": KLD}
-    return pd.DataFrame({"quantifier": labels} | {name: losses[term].mean(axis=1) for name, term in terms.items()})
+    means = {name: losses[LOSSES[name]].mean(axis=1) for name in ("mae", "rae", "mse", "kld")}
+    return pd.DataFrame({"quantifier": labels} | means)

@@ -15,6 +15,7 @@ from simstudy._design.variants import option_levels
 from simstudy._results.measures import BY_CLASS
 from simstudy._results.study import Study
 from simstudy._results.varied_options import variants_in
+from simstudy._results.vector_tallies import LOSSES
 from simstudy._results.wording import ranking
 from simstudy._utils.text import file_name
 from simstudy.figures._error_plots import error_distributions, mse_split, zip_plot
@@ -22,7 +23,6 @@ from simstudy.figures._line_plots import curves, theory_curves
 from simstudy.figures._nested_loop import CELLS_PER_INCH, nested_loop, row_factors
 from simstudy.figures._one_setting import SWEEPS, OneSetting
 from simstudy.figures._rank_diagram import mean_ranks
-from simstudy.figures._replication_losses import LOSSES
 from simstudy.figures._sheet import with_note
 from simstudy.figures._shift import error_by_shift
 from simstudy.figures._surfaces import surface, wins

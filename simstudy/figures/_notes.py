@@ -33,8 +33,12 @@ def state_note(summary: xr.Dataset) -> str:
     return f"Each cell has {replications}, and {kind}. {unfinished_mark(summary)}".strip()
 
 
+def is_over_classes(cells: xr.Dataset) -> bool:
+    return "classes" in cells.attrs and CATEGORY not in cells.coords
+
+
 def class_note(cells: xr.Dataset, measure: str) -> str:
-    if "classes" not in cells.attrs or CATEGORY in cells.coords or measure in OF_VECTORS:
+    if not is_over_classes(cells) or measure in OF_VECTORS:
         return ""
     return f"Errors are averaged over the {cells.attrs['classes']} classes."
 

@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy._results.study import Study, reader_of
-from simstudy._results.terms import ABSOLUTE, KLD, NMD, RELATIVE, SQUARE
-from simstudy._results.vector_tallies import vector_losses
+from simstudy._results.vector_tallies import LOSSES, vector_losses
 from simstudy._scenarios.posterior_draws import PosteriorScenario
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.types import Array
 from simstudy.figures._view import View, check_has_estimates, view_of
 from simstudy.figures._words import Labels
 
-LOSSES = {"mse": SQUARE, "mae": ABSOLUTE, "rae": RELATIVE, "kld": KLD, "nmd": NMD}
 _MOST_SHARES = 20_000_000  # that are read, in all prevalences together
 
 

@@ -90,7 +90,7 @@ def check_measure(summary: xr.Dataset, measure: str) -> None:
 
 def is_by_class(study: StudyOrSummary, measures: Sequence[str], names: Iterable[str | None]) -> bool:
     """Say whether many classes are to be shown one by one, as the `names` of the axes or the fixed factors ask."""
-    if not has_classes(summary_of(study, by_class=True)) or CATEGORY not in names:
+    if CATEGORY not in names or not has_classes(summary_of(study, by_class=True)):
         return False
     for measure in measures:
         if measure not in (*BY_CLASS, "abs_bias"):
@@ -219,8 +219,7 @@ class View:
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
     def margin_note(self, measure: str) -> str:
-        of_classes = "classes" in self.cells.attrs and CATEGORY not in self.cells.coords
-        is_mean = self.averaged or (of_classes and measure in (*BY_CLASS, "abs_bias"))
+        is_mean = notes.is_over_classes(self.cells) and measure in (*BY_CLASS, "abs_bias")
         if is_mean and f"{measure}_mcse" in self.cells:
             return "For a mean, the Monte Carlo error that is shown is an upper bound."
         return ""

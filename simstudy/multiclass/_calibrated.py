@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
 from simstudy.multiclass._interface import Quantifier
-from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, softmax
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
 from simstudy.multiclass._solvers.bcts import fit_scaling
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
-from simstudy.multiclass._posterior_batch import Labelled, softmax
+from simstudy.multiclass._posterior_batch import Labelled
 from simstudy.quantifiers._common.inputs import SUM_TOLERANCE, as_floats, one_per_item
 
 MAX_CLASSES = 250

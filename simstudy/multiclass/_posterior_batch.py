@@ -90,9 +90,3 @@ def share_estimates(shares: Array, reason: int) -> Estimates:
     """Attach a reason to the rows that are not finite throughout, and make them NaN."""
     defined = np.isfinite(shares.sum(axis=1))
     return Estimates(np.where(defined[:, None], shares, np.nan), np.where(defined, OK, reason).astype(np.uint8))
-
-
-def softmax(logits: Array, axis: int) -> Array:
-    weights = np.exp(logits - logits.max(axis=axis, keepdims=True))
-    weights /= weights.sum(axis=axis, keepdims=True)
-    return weights

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
+from simstudy._design.components import ONE_VS_REST
 from simstudy._design.design import Design
 from simstudy._design.factors import Tie
 from simstudy._design.share_levels import UNIFORM
@@ -224,7 +225,7 @@ def _in_effect(options: Mapping[str, Any]) -> dict[str, Any]:
         if options.get("min_gap") != "optimal":
             idle.append("pilot")
     shown = {key: value for key, value in options.items() if key not in idle and value is not None}
-    if options["_target_"] == "simstudy.multiclass.OneVsRest":
+    if options["_target_"] == ONE_VS_REST:
         inner = dict(shown["quantifier"])
         name = inner.pop("_target_").removeprefix("simstudy.quantifiers.")
         shown |= {"quantifier": name, **{f"its {key}": value for key, value in inner.items()}}
