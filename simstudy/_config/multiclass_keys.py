@@ -150,7 +150,8 @@ def check_multiclass(design: Design) -> list[str]:
     refuse_distortions(design.grid, (*DRIFTS, "round_to"), "to a study of many classes. Remove it.")
     if isinstance(design.scenario, MulticlassFunctionScenario):
         check_function(design)
-    check_class_options(design.quantifiers, len(design.scenario.classes))
+    runners = {label: component.vector_runner() for label, component in design.quantifiers.items()}
+    check_class_options(runners, len(design.scenario.classes))
     check_sizes(design)
     return _notes_on_prior(design)
 

@@ -262,11 +262,11 @@ def is_multiclass_entry(entry: Mapping[str, Any]) -> bool:
     return isinstance(factory, type) and issubclass(factory, multiclass.Quantifier)
 
 
-def check_class_options(components: Mapping[str, Component], classes: int) -> None:
+def check_class_options(runners: Mapping[str, VectorRunner], classes: int) -> None:
     """Refuse, by its label, a quantifier whose options do not suit this number of classes."""
-    for label, component in components.items():
+    for label, runner in runners.items():
         try:
-            component.vector_runner().check_classes(classes)
+            runner.check_classes(classes)
         except InputError as error:
             raise InputError(f"quantifiers.{label}: {error}") from None
 

@@ -31,7 +31,7 @@ class ClassPanel:
     def __init__(self, components: Mapping[str, Component], validation: Labelled) -> None:
         self._components, self.validation = components, validation
         self._runners = {label: component.vector_runner() for label, component in components.items()}
-        check_class_options(components, len(validation.counts))
+        check_class_options(self._runners, len(validation.counts))
 
     @property
     def labels(self) -> list[str]:

@@ -117,9 +117,9 @@ class Catalogue:
     def _measures(self) -> list[str]:
         if self._options.measures:
             return list(self._options.measures)
-        measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
         if self._is_by_class:
             return ["bias", "variance", *(["coverage"] if "coverage" in self._summary else [])]
+        measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
         if self._is_all_uniform():
             measures.remove("bias")
         if self._rivals:

@@ -50,7 +50,7 @@ def shown(classes: Sequence[Any]) -> str:
 def in_class_order(given: Any, classes: Array, what: str) -> Array:
     """Return a matrix with a line per item and a column per class. A DataFrame's columns go by their names."""
     names = classes.tolist()
-    if isinstance(given, pd.DataFrame) and not given.columns.equals(pd.RangeIndex(given.shape[1])):
+    if _has_named_columns(given):
         given = _by_name(given, names, what)
     values = as_floats(given, what)
     if values.ndim != 2 or not values.size:
@@ -69,9 +69,13 @@ def in_class_order(given: Any, classes: Array, what: str) -> Array:
 
 def is_reordered(given: Any, classes: Array) -> bool:
     """Say whether a DataFrame that `in_class_order` takes has its columns in another order than the classes."""
-    if not isinstance(given, pd.DataFrame) or given.columns.equals(pd.RangeIndex(given.shape[1])):
+    if not _has_named_columns(given):
         return False
     return not _by_name(given[:0], classes.tolist(), "").columns.equals(given.columns)
+
+
+def _has_named_columns(given: Any) -> bool:
+    return isinstance(given, pd.DataFrame) and not given.columns.equals(pd.RangeIndex(given.shape[1]))
 
 
 def _by_name(frame: pd.DataFrame, names: list[Any], what: str) -> pd.DataFrame:
