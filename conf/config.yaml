@@ -12,10 +12,11 @@ hydra:
   job: {name: simstudy}
   output_subdir: null   # the result folder has a config.yaml of its own
 
-prevalence: [0.1, 0.3, 0.5, 0.7, 0.9]   # every factor and family parameter takes one value or a list
+# Every factor and family parameter takes one value or a list.
+prevalence: null      # [0.1, 0.3, 0.5, 0.7, 0.9], or uniform with many classes
 n_test: 250
 n_val: 1000
-val_prevalence: 0.5
+val_prevalence: null  # 0.5, or equal with many classes
 replications: 1000
 precision: null     # such as 0.03: stop once the MSE has that relative error; replications is then the cap
 control_variates: false   # true takes most of the Monte Carlo noise out of the summary

@@ -35,8 +35,8 @@ NAMES = {
         **dict.fromkeys(["Study.summary", "Study.estimates", "Study.complete", "InputError", "__version__"]),
     },
     "simstudy.quantifiers": {
-        **dict.fromkeys(["CC", "Calibration", "Mixed"], f"{COMMON}, threshold=0.5"),
-        **dict.fromkeys(["TAC", "AC", "ACC", "BBSE"], f"{STEPS}, threshold=0.5"),
+        **dict.fromkeys(["CC", "Calibration", "Mixed"], f"{COMMON}, threshold=None"),
+        **dict.fromkeys(["TAC", "AC", "ACC", "BBSE"], f"{STEPS}, threshold=None"),
         **dict.fromkeys(["TX", "TMAX", "T50", "MSAll"], STEPS),
         **dict.fromkeys(["PCC", "PACC", "SMM", "HDy"], f"{COMMON}, support=None, calibrate='none'"),
         "OWS": f"{COMMON}, support=None, calibrate='beta'",

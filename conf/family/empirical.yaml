@@ -1,7 +1,7 @@
 # A labelled score file as the population.
 _target_: simstudy.families.Empirical
 file: ???
-replace: true   # false draws disjoint validation and test sets
+replace: null   # disjoint sets if the file has enough scores, and else smoothed ones; or true, or false
 score_column: score
 label_column: label
 pos_label: null

@@ -24,12 +24,13 @@ class FlawlessScenario(ScoreScenario):
 
     @classmethod
     def like(cls, scenario: ScoreScenario) -> "FlawlessScenario":
-        return cls(scenario.components, scenario.sampling, scenario.parameters, scores=scenario.scores)
+        return cls(
+            scenario.components, scenario.sampling, scenario.parameters, scenario.with_replacement, scenario.scores
+        )
 
     def sampler(self, seed: int) -> Sampler:
-        sampler = super().sampler(seed)
-        assert isinstance(sampler, ScoreSampler)
-        return _FlawlessSampler(sampler)
+        # No file could supply such a set beside the test sets.
+        return _FlawlessSampler(self.sampler_of(seed, smoothed=self.with_replacement is None))
 
 
 class _FlawlessSampler:
@@ -51,7 +52,7 @@ def _validation_of(population: Population, size: int, share: float, label_noise:
     (pos, neg), n_pos = population.classes, positives(share, size)
     labelled_pos = _labelled(pos, neg, n_pos, label_noise)
     labelled_neg = _labelled(neg, pos, size - n_pos, label_noise)
-    return Validation(labelled_pos, labelled_neg, population.unit, population.classes)
+    return population.validation(labelled_pos, labelled_neg)
 
 
 def _labelled(own: Family, other: Family, size: int, label_noise: float) -> Array:

@@ -17,6 +17,7 @@ from simstudy._utils.text import aligned
 from simstudy._utils.types import Array
 from simstudy._workflows.class_panel import ClassPanel, Shares
 from simstudy.multiclass._posterior_batch import labelled_from
+from simstudy.multiclass._prior_shift import about_mixture
 from simstudy.quantifiers._common.intervals import IntervalSpec
 
 _BINARY_KEYS = ("base", "figure", "trials", "clip", "score_column", "pos_label")
@@ -44,6 +45,7 @@ class PosteriorRun:
         self._files = PosteriorFormat(config.label_column, config.encoding)
         read, self._for_all = with_warnings(self._files.labelled, Path(config.validation).expanduser())
         self._classes, self._panel = read.classes, ClassPanel(components, labelled_from(read.posteriors, read.labels))
+        self._about_prior = {label: self._panel.prior_cautions(label) for label in self._panel.labels}
         self._records: list[tuple[Any, ...]] = []
 
     def carry_out(self) -> int:
@@ -53,6 +55,9 @@ class PosteriorRun:
             self._files.unlabelled(path, self._classes)
         for caution in self._for_all:
             warn(caution)
+        for label, cautions in self._about_prior.items():
+            for caution in cautions:
+                warn(f"{label}: {caution}")
         for path in paths:
             natural = config.order == "natural"
             groups, for_file = with_warnings(self._files.unlabelled, path, self._classes, config.by, natural)
@@ -74,22 +79,28 @@ class PosteriorRun:
             own_spec = self._spec if self._spec.resamples else IntervalSpec(self._spec.level, self._spec.binomial)
             answers[best] = panel.shares(best, batch, own_spec, seed)
         place = f"{path}, {self._config.by} {group}" if group else str(path)
-        print(f"{place}: {test.shape[1]:,} items", *self._lines(answers, best), "", sep="\n", flush=True)
+        misfit = about_mixture(panel.validation, test)
+        print(f"{place}: {test.shape[1]:,} items", *self._lines(answers, best, bool(misfit)), "", sep="\n", flush=True)
+        if misfit:
+            warn(f"{place} {misfit}")
+            notes = [*notes, f"{place} {misfit}"]
         for label, answer in answers.items():
             own = _notes_on(answer)
             for note in own:
                 warn(f"{place}, {label}: {note}")
-            note = " ".join(notes + own)
+            note = " ".join(notes + self._about_prior[label] + own)
             for name, *numbers in zip(self._classes, answer.estimate, answer.low, answer.high, strict=True):
                 self._records.append((str(path), label, *numbers, answer.status, group, label == best, note, name))
 
-    def _lines(self, answers: Mapping[str, Shares], best: str) -> list[str]:
+    def _lines(self, answers: Mapping[str, Shares], best: str, misfit: bool) -> list[str]:
         chosen, others = answers[best], [label for label in answers if label != best]
         lead = f"Recommended: {best}, by a fixed order of preference; no simulation checks it on these posteriors."
         if chosen.status != "ok":
             lead = "No quantifier has an estimate."
         elif not self._panel.corrects(best):
             lead += f" {_MAY_BE_BIASED}"
+        if misfit:
+            lead += " See the warning: prior shift does not hold."
         rows = [["class", best, f"{100 * self._spec.level:g}% interval", *others]]
         for k, name in enumerate(self._classes):
             interval = f"{chosen.low[k]:.4f} to {chosen.high[k]:.4f}" if chosen.low[k] <= chosen.high[k] else ""

@@ -10,17 +10,6 @@ OF_MANY_CLASSES = ("gaussian", "posteriors")  # the kinds of scenario that are n
 LoadOption = Callable[[str, str], Any]  # a group's and an option's name to its contents
 
 
-class ShareDefault(NamedTuple):
-    binary: Any  # as conf/config.yaml has it
-    of_many: str
-
-
-SHARE_DEFAULTS = {
-    "prevalence": ShareDefault([0.1, 0.3, 0.5, 0.7, 0.9], "uniform"),
-    "val_prevalence": ShareDefault(0.5, "equal"),
-}
-
-
 class Combined(NamedTuple):
     block: Any
     option: str | None  # that it comes from; None if an experiment wrote it all out

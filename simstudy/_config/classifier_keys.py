@@ -27,7 +27,7 @@ from simstudy._scenarios.items import Items
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
-from simstudy.quantifiers._common.training import methods_of
+from simstudy.quantifiers._common.classifiers import methods_of
 
 
 @dataclass(kw_only=True)
@@ -165,19 +165,3 @@ def check_classifier(design: Design, scenario: ClassifierScenario) -> None:
                 f"scenario.file has {supply:,} {NOUNS[side]}, and disjoint sets need {needed:,} for "
                 f"{needs_in_words(design)}. Lower the sizes, or give more data."
             )
-
-
-def notes_on_margins(design: Design, scenario: ClassifierScenario) -> list[str]:
-    if hasattr(scenario.classifier, "predict_proba"):
-        return []
-    at_half = [
-        label
-        for label, part in design.quantifiers.items()
-        if part.built_in and part.all_options().get("threshold") == 0.5
-    ]
-    if not at_half:
-        return []
-    return [
-        f"The classifier gives margins, which divide at 0, but the threshold is 0.5 for {', '.join(at_half)}. "
-        f"Consider quantifiers.{at_half[0]}.threshold=0."
-    ]

@@ -10,7 +10,7 @@ from simstudy._config.keys import decoded
 from simstudy._config.multiclass_keys import check_multiclass, has_many_classes, read_multiclass_scenario
 from simstudy._config.quantifier_keys import read_quantifiers
 from simstudy._config.scenario_keys import read_scenario, suited_to_scenario
-from simstudy._config.share_keys import share_levels
+from simstudy._config.share_keys import BINARY_SHARES, share_levels
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.design import Design
 from simstudy._design.share_levels import UNIFORM
@@ -21,7 +21,6 @@ MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers
 MAX_ESTIMATES = 50_000_000_000
 MAX_REPLICATIONS = 100_000_000
-_SHARES = ("prevalence", "val_prevalence")
 
 
 def _prevalence(key: str, value: Any) -> float:
@@ -40,13 +39,14 @@ def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
     """Return the design, and notes, such as on the labels that were left out because its data do not suit them."""
     factors, many_classes = Factors(), has_many_classes(config, kept)
     for name, check in _FACTOR_CHECKS.items():
-        if many_classes and name in _SHARES:
+        if many_classes and name in BINARY_SHARES:
             factors.add_shares(name, (UNIFORM,))  # this keeps its place until the classes are known
         else:
-            factors.add(name, name, getattr(config, name), check, can_tie=False)
+            given = getattr(config, name)
+            factors.add(name, name, BINARY_SHARES.get(name) if given is None else given, check, can_tie=False)
     scenario = (read_multiclass_scenario if many_classes else read_scenario)(config, kept, factors)
-    for name in _SHARES if many_classes else ():
-        factors.add_shares(name, share_levels(name, getattr(config, name), len(scenario.classes), scenario.name))
+    for name in BINARY_SHARES if many_classes else ():
+        factors.add_shares(name, share_levels(name, getattr(config, name), len(scenario.classes)))
     read_distortions(config, factors)
     grid = factors.grid(scenario.role_of)
     design = Design(
@@ -59,7 +59,8 @@ def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
     )
     check_size(design)
     if many_classes:
-        return design, check_multiclass(design)
+        check_multiclass(design)
+        return design, []
     _check_validation(design)
     return suited_to_scenario(design)
 

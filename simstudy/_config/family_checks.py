@@ -25,9 +25,9 @@ _AUC_TOLERANCE = 1e-3
 def check_families(design: Design, scenario: ScoreScenario) -> None:
     sometimes_unit = [_check_class(design.grid, scenario, side) for side in SIDES]
     _check_densities(design, scenario)
-    if not scenario.with_replacement:
+    if scenario.with_replacement is False:
         refuse_distortions(
-            design.grid, DRIFTS, "with family.replace=false, as it favours some scores. Draw with replacement."
+            design.grid, DRIFTS, "with family.replace=false, as it favours some scores. Remove family.replace."
         )
     if all(sometimes_unit) or scenario.scores is not None:
         return
@@ -106,12 +106,12 @@ def suited_to_scores(design: Design, scenario: ScoreScenario) -> tuple[Design, l
     if scenario.scores is None:
         return design, []
     runners = {label: component.runner() for label, component in design.quantifiers.items()}
-    if not scenario.with_replacement:
+    if scenario.with_replacement is False:
         for side, scores in scenario.scores.items():
             if (needed := most_needed(design, side)) > len(scores):
                 raise InputError(
                     f"family.replace=false needs {needed:,} {NOUNS[side]} for {needs_in_words(design)}, "
-                    f"and the file has {len(scores):,}. Lower the sizes, or draw with replacement."
+                    f"and the file has {len(scores):,}. Lower the sizes, or remove family.replace."
                 )
     unit = on_unit_interval(*scenario.distributions({}))
     unsuited = [label for label, runner in runners.items() if not unit and runner.needs_unit()]

@@ -30,7 +30,7 @@ from simstudy.families._operations import parameters_of, scores_of, unwrapped
 @dataclass(kw_only=True)
 class ScoreFile(ScoreFormat):
     file: str | pd.DataFrame
-    replace: bool = True
+    replace: bool | None = None
     _target_: Any = None
 
 
@@ -41,7 +41,8 @@ def read_family(block: Any, sampling: str, kept: KeptData, factors: Factors) -> 
     scores = _given_scores(block, kept)
     if scores is None:
         return _from_distributions(block, sampling, factors)
-    with_replacement = true_or_false("family.replace", block.get("replace", True))
+    given = block.get("replace")
+    with_replacement = None if given is None else true_or_false("family.replace", given)
     return ScoreScenario.of_scores(scores, sampling, with_replacement)
 
 

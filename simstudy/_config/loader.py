@@ -22,7 +22,6 @@ from omegaconf.errors import OmegaConfBaseException
 from simstudy._config.arguments import key_of, parsed, values_of
 from simstudy._config.blocks import (
     DEFAULT_OPTIONS,
-    SHARE_DEFAULTS,
     check_removals,
     combined,
     draws_scores,
@@ -206,10 +205,8 @@ class StudyLoader(ConfigLoaderImpl):
         for group in DEFAULT_OPTIONS:
             found = combined(group, chosen.get(group), choices.get(group), config.get(group), self.option)
             config[group], choices[group] = found
-            if group == "scenario" and will_have_many_classes(found.block, changes):  # which has other defaults
-                config |= {key: own.of_many for key, own in SHARE_DEFAULTS.items() if config.get(key) == own.binary}
-                if written is None:
-                    chosen.setdefault("quantifiers", "multiclass")
+            if group == "scenario" and written is None and will_have_many_classes(found.block, changes):
+                chosen.setdefault("quantifiers", "multiclass")
 
     def _drop_idle_family(self, config: dict[str, Any], chosen: Mapping[str, str], changes: Mapping[str, Any]) -> None:
         """Another scenario replaces the family. One that is set beside that scenario stays, to be refused."""

@@ -17,13 +17,12 @@ from simstudy._config.kept_data import KeptData
 from simstudy._config.keys import decoded, typed
 from simstudy._config.quantifier_keys import holds_multiclass, suits_many_classes
 from simstudy._config.scenario_keys import check_function, kind_of, read_function, samplings_of
-from simstudy._config.share_keys import check_sizes, classes_in, is_default, is_of_vectors
+from simstudy._config.share_keys import check_sizes, classes_in, is_of_vectors
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import check_class_options, locate
 from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
 from simstudy._design.scenario import Scenario
-from simstudy._design.share_levels import mean_shares
 from simstudy._io.posterior_files import PosteriorFormat
 from simstudy._scenarios.dealt_posteriors import PosteriorFileScenario
 from simstudy._scenarios.gaussian import GaussianScenario
@@ -33,7 +32,6 @@ from simstudy._utils.errors import InputError, whole_number
 from simstudy.multiclass._checks import MAX_CLASSES, check_class_count
 
 MAX_SEPARATION = 20  # past it, posteriors underflow to 0
-_OTHER_PRIOR = 0.1  # the relative difference of a share, from which it is worth a note
 
 
 @dataclass
@@ -121,7 +119,7 @@ def _read_own(config: StudyKeys, block: dict[str, Any], sampling: str, factors: 
         raise InputError("scenario.support has no effect on posteriors. Remove it.")
     given = block.get("classes")
     for key in ("prevalence", "val_prevalence"):
-        if given is None and not is_default(key, getattr(config, key)):
+        if given is None:
             given = classes_in(getattr(config, key))
     if given is None:
         raise InputError("scenario.classes is missing. Give the number of classes, or a list of their names.")
@@ -139,8 +137,8 @@ def _read_own(config: StudyKeys, block: dict[str, Any], sampling: str, factors: 
     return MulticlassFunctionScenario(binary.components, sampling, binary.own_factors, classes=classes)
 
 
-def check_multiclass(design: Design) -> list[str]:
-    """Refuse what a study of many classes cannot do, and return notes on what it will."""
+def check_multiclass(design: Design) -> None:
+    """Refuse what a study of many classes cannot do."""
     if CATEGORY in (
         *design.grid,
         *design.grid.ties,
@@ -153,24 +151,3 @@ def check_multiclass(design: Design) -> list[str]:
     runners = {label: component.vector_runner() for label, component in design.quantifiers.items()}
     check_class_options(runners, len(design.scenario.classes))
     check_sizes(design)
-    return _notes_on_prior(design)
-
-
-def _notes_on_prior(design: Design) -> list[str]:
-    scenario = design.scenario
-    labels = [
-        label
-        for label, part in design.quantifiers.items()
-        if part.target == "simstudy.multiclass.SLD" and not part.options
-    ]
-    if not labels or not isinstance(scenario, PosteriorFileScenario) or scenario.items is None:
-        return []
-    shares = np.bincount(scenario.items.labels) / len(scenario.items.labels)
-    used = [mean_shares(level, len(shares)) for level in design.grid["val_prevalence"]]
-    if np.allclose(used, shares, rtol=_OTHER_PRIOR, atol=0):
-        return []
-    vector = ",".join(f"{share:.4g}" for share in shares)
-    return [
-        f"{labels[0]} takes the validation shares for the classifier's prior, and the file has others. "
-        f"If it was trained at the file's, add 'quantifiers.{labels[0]}.prior=[{vector}]'."
-    ]

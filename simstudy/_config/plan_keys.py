@@ -62,7 +62,7 @@ def _top_level(key: str) -> str:
 
 def _source(keys: PlanKeys, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Return a study's keys for the file of scores, if there is one."""
-    has_family = any(_top_level(key) == "family" for key in overrides)
+    has_family = any(_top_level(key) == "family" and key != "family.replace" for key in overrides)
     reading = {key: overrides[key] for key in _FILE_KEYS if key in overrides}
     if has_family == (keys.validation is not None):
         problem = "validation and family both give scores" if has_family else "There are no scores to plan for"
@@ -78,7 +78,7 @@ def _source(keys: PlanKeys, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 def _check(study: Request, goal: Goal) -> None:
     design = study.design
-    if isinstance(design.scenario, ScoreScenario) and not design.scenario.with_replacement:
+    if isinstance(design.scenario, ScoreScenario) and design.scenario.with_replacement is False:
         raise InputError("family.replace=false cannot be planned for, as sizes may outgrow the file. Remove it.")
     if design.grid.size > MAX_CELLS:
         raise InputError(f"The lists make {design.grid.size:,} cells; a plan's limit is {MAX_CELLS}. Shorten them.")

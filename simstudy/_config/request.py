@@ -19,6 +19,7 @@ from simstudy._config.kept_data import kept_data, score_source
 from simstudy._config.keys import decoded, typed
 from simstudy._config.part_keys import check_steady_folder, read_part
 from simstudy._config.quantifier_keys import as_written, read_baseline
+from simstudy._config.share_keys import BINARY_SHARES
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import built_in_target
 from simstudy._design.design import Design
@@ -75,11 +76,15 @@ def read_request(
     swept = swept or {}
     own_keys = unresolved(composed)
     own_keys.pop("hydra", None)
-    values = resolved(own_keys, hydra, invocation.started)
+    # Their defaults depend on the number of classes, which only the scenario tells. Until then ${...} gets these.
+    unset_shares = {key: default for key, default in BINARY_SHARES.items() if own_keys.get(key) is None}
+    values = resolved(own_keys | unset_shares, hydra, invocation.started)
     for key, meant in _OFTEN_MISPLACED.items():
         if key in values:
             raise InputError(f"Unknown key {key!r}. Did you mean {meant}?")
     config = typed(StudyKeys, values)
+    for key in unset_shares:
+        setattr(config, key, None)
     name = file_name(hydra.runtime.choices.get("experiment") or "study")
     look_in(invocation.plugin_folders)
     suffix = run_name(swept)
@@ -114,6 +119,8 @@ def read_request(
     values = {key: value for key, value in values.items() if key not in _UNSET or value not in _UNSET[key]}
     for key in ("parts", "part"):  # the folder's config is that of the whole study
         values.pop(key, None)
+    if design.scenario.classes:
+        values |= {key: design.grid[key][0] for key in unset_shares}
     values |= {
         "quantifiers": as_written(design.quantifiers),
         "baseline": settings["baseline"],

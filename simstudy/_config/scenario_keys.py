@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from simstudy._config.blocks import OF_MANY_CLASSES
-from simstudy._config.classifier_keys import ClassifierKeys, check_classifier, notes_on_margins, read_classifier
+from simstudy._config.classifier_keys import ClassifierKeys, check_classifier, read_classifier
 from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
 from simstudy._config.factor_keys import Factors, check_name
 from simstudy._config.family_checks import check_families, notes_on_auc, suited_to_scores
@@ -20,6 +20,7 @@ from simstudy._scenarios.classifier import ClassifierScenario
 from simstudy._scenarios.own_function import FunctionScenario
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._utils.errors import InputError, one_of
+from simstudy.quantifiers._counting import USUAL_THRESHOLD
 
 _SAMPLINGS = ("fixed", "binomial")
 
@@ -100,6 +101,8 @@ def _is_factor(value: Any) -> bool:
 def suited_to_scenario(design: Design) -> tuple[Design, list[str]]:
     """Refuse what the scenario cannot do. Leave out the quantifiers that its data do not suit, with a note."""
     scenario = design.scenario
+    if not isinstance(scenario, ClassifierScenario):
+        design = _without_usual_thresholds(design)
     if isinstance(scenario, ScoreScenario):
         check_families(design, scenario)
         design, unsuited = suited_to_scores(design, scenario)
@@ -111,9 +114,18 @@ def suited_to_scenario(design: Design) -> tuple[Design, list[str]]:
                 raise InputError(f"quantifiers.{label}: {option}='known' needs scenario=scores. Choose another value.")
     if isinstance(scenario, ClassifierScenario):
         check_classifier(design, scenario)
-        return design, notes_on_margins(design, scenario)
+        return design, []
     check_function(design)
     return _without_base(design)
+
+
+def _without_usual_thresholds(design: Design) -> Design:
+    """Where there are no margins, a threshold of 0.5 is the default. So it names the same folder and baseline."""
+    quantifiers = dict(design.quantifiers)
+    for label, part in quantifiers.items():
+        if part.built_in and part.options.get("threshold") == USUAL_THRESHOLD:
+            quantifiers[label] = replace(part, options={k: v for k, v in part.options.items() if k != "threshold"})
+    return replace(design, quantifiers=quantifiers)
 
 
 def check_function(design: Design) -> None:

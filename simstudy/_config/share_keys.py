@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._config.blocks import OF_MANY_CLASSES, SHARE_DEFAULTS
 from simstudy._design.design import Design
 from simstudy._design.factors import Cell
 from simstudy._design.share_levels import EQUAL, UNIFORM, listed_levels, mean_shares, share_level
@@ -18,7 +17,8 @@ from simstudy._utils.types import Array
 from simstudy.multiclass._checks import MAX_POSTERIORS
 from simstudy.multiclass._share_vectors import as_shares
 
-_NAMES = {"prevalence": (UNIFORM, EQUAL), "val_prevalence": (EQUAL,)}
+BINARY_SHARES = {"prevalence": [0.1, 0.3, 0.5, 0.7, 0.9], "val_prevalence": 0.5}  # the defaults
+_NAMES = {"prevalence": (UNIFORM, EQUAL), "val_prevalence": (EQUAL,)}  # the first is the default
 _SURE = 4  # standard deviations of a random count
 _RARE = 0.01  # the chance with which uniform shares may ask for more test items than a class has left
 
@@ -29,18 +29,14 @@ def is_of_vectors(prevalence: Any) -> bool:
     return any(isinstance(level, list) or level in (UNIFORM, EQUAL) for level in levels)
 
 
-def is_default(key: str, given: Any) -> bool:
-    return bool(given == SHARE_DEFAULTS[key].binary)
-
-
 def classes_in(given: Any) -> int | None:
     """Return the length of the first vector, if there is one."""
     return next((len(level) for level in listed_levels(given) if isinstance(level, list)), None)
 
 
-def share_levels(key: str, given: Any, classes: int, scenario: str) -> tuple[str, ...]:
-    if scenario not in OF_MANY_CLASSES and is_default(key, given):  # the loader could not know how many it has
-        return (SHARE_DEFAULTS[key].of_many,)
+def share_levels(key: str, given: Any, classes: int) -> tuple[str, ...]:
+    if given is None:
+        return _NAMES[key][:1]
     levels = []
     for level in listed_levels(given):
         if isinstance(level, list):

@@ -2,30 +2,18 @@
 
 from simstudy._config.distortion_keys import is_at_work
 from simstudy._design.design import Design
-from simstudy._utils.rounding import positives
+from simstudy._scenarios.score_draws import most_items
 
 NOUNS = {"pos": "positives", "neg": "negatives"}
 
 
 def most_needed(design: Design, side: str) -> int:
-    """A set whose counts are random may take all its items from one class."""
-    grid, scenario = design.grid, design.scenario
+    grid = design.grid
     with_base = any(part.runner().needs_base for part in design.quantifiers.values())
-    random_validation = scenario.val_sampling == "binomial" or is_at_work(grid, "label_noise")
-    random_test = scenario.sampling == "binomial"
-
-    def count(share: float, size: int, random: bool) -> int:
-        if random:
-            return size
-        return positives(share, size) if side == "pos" else size - positives(share, size)
-
-    most_test = max if side == "pos" else min
-    n_test, needed = max(grid["n_test"]), 0
-    for cell in grid.cells_over(grid.dimensions_of(["n_train", "n_val", "val_prevalence"])):
-        share = cell["val_prevalence"]
-        own = count(share, int(cell.get("n_train", 0)), False) + count(share, cell["n_val"], random_validation)
-        needed = max(needed, own + (count(share, n_test, random_test) if with_base else 0))
-    return needed + count(most_test(grid["prevalence"]), n_test, random_test)
+    hardest_test = {"n_test": max(grid["n_test"]), "prevalence": (max if side == "pos" else min)(grid["prevalence"])}
+    cells = grid.cells_over(grid.dimensions_of(["n_train", "n_val", "val_prevalence", "label_noise"]))
+    needs = [most_items(design.scenario, {**cell, **hardest_test}, with_base) for cell in cells]
+    return int(max(own[list(NOUNS).index(side)] for own in needs))
 
 
 def needs_in_words(design: Design) -> str:

@@ -1,5 +1,6 @@
 """Quantifiers and families as a study names them: a target, its options, and the revision of its code."""
 
+import contextlib
 import hashlib
 import inspect
 import json
@@ -16,7 +17,7 @@ from simstudy import families, multiclass, quantifiers
 from simstudy._design.fingerprint import fingerprint, made_otherwise, note_run
 from simstudy._design.user_files import is_users_file
 from simstudy._design.variants import Variant
-from simstudy._utils.errors import InputError, unknown
+from simstudy._utils.errors import InputError, is_number, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
 from simstudy.multiclass._vector_runner import FromVectorFunction, VectorRunner
@@ -28,7 +29,9 @@ from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
 _PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.multiclass": multiclass, "simstudy.families": families}
 ONE_VS_REST = "simstudy.multiclass.OneVsRest"
+OF_INNER = "quantifier."  # before an option of the plug-in within it
 _QUANTILES = "quantiles-"
+_LONGEST_DEFAULT = 30  # characters
 
 
 @dataclass(frozen=True)
@@ -111,15 +114,35 @@ class Component:
         return next(iter(inspect.signature(factory).parameters), "") == "val_pos"
 
     def all_options(self) -> dict[str, Any]:
-        """Return the options with the defaults that are ours: a built-in's, and those that a `Sweep` inherits."""
-        params = self.options
+        """Return the options with their defaults. Those of a plug-in are known only while its code is loaded."""
         if self._binary_part:
-            params = default_options(multiclass.OneVsRest) | self.options
+            of_plugin = {} if self.built_in else self._binary_part.all_options()
+            params = default_options(multiclass.OneVsRest) | {
+                f"{OF_INNER}{name}": of_plugin[name] for name in of_plugin
+            }
         elif self.built_in:
             params = self.quantifier().get_params(deep=False)
         elif _is_sweep(self.factory):
-            params = plain_options(_inherited_options(self.quantifier())) | self.options
-        return {key: value for key, value in params.items() if key not in _LIBRARY_ONLY}
+            params = _own_defaults(self.factory) | plain_options(_inherited_options(self.quantifier()))
+        else:
+            params = _own_defaults(self.factory) if self.factory else {}
+        return {key: value for key, value in (params | self.options).items() if key not in _LIBRARY_ONLY}
+
+
+def _own_defaults(factory: Any) -> dict[str, Any]:
+    """Return a plug-in's defaults, as far as they are brief settings. A folder must not gain its data or its keys."""
+    if inspect.isclass(factory) and issubclass(factory, Params):
+        defaults = default_options(factory)
+    else:
+        defaults = {name: own.default for name, own in inspect.signature(factory).parameters.items()}
+    found: dict[str, Any] = {}
+    for name, value in defaults.items():
+        if inspect.isroutine(value) or (isinstance(value, float) and not is_number(value)):
+            value = getattr(value, "__name__", str(value))
+        with contextlib.suppress(InputError):  # it has no default, or one that a folder cannot hold
+            plain = plain_options({name: value})
+            found |= plain if len(json.dumps(plain[name])) <= _LONGEST_DEFAULT else {}
+    return found
 
 
 def locate(target: Any) -> Callable[..., Any]:

@@ -4,16 +4,25 @@ A folder records for each label how long this list was when the label was added.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from simstudy._design.components import ONE_VS_REST
 from simstudy._design.design import Design
+from simstudy._design.estimators import rebuilt_if_inert
 from simstudy._design.factors import Role
+from simstudy._design.share_levels import mean_shares
+from simstudy._utils.rounding import class_counts, positives
 from simstudy.families._base import on_unit_interval
+from simstudy.quantifiers._common.classifiers import learns_training_shares
+from simstudy.quantifiers._counting import AT_THRESHOLD
 
 
 class Correction(NamedTuple):
     concerns: Callable[[Design, str], bool]
     reason: str
+    is_still_offered: bool = False  # if so, a request that asks for the old numbers may add to them
 
 
 def _ows_on_the_real_line(design: Design, label: str) -> bool:
@@ -28,6 +37,67 @@ def _ows_on_the_real_line(design: Design, label: str) -> bool:
     return False
 
 
+def _method_of(design: Design, label: str) -> tuple[str, dict[str, Any]]:
+    """Return the name and the options of a built-in, also from within `OneVsRest`. A plug-in has no name."""
+    component = design.quantifiers[label]
+    if not component.built_in:
+        return "", {}
+    if component.target != ONE_VS_REST:
+        return component.name, component.options
+    inner = component.options["quantifier"]
+    return inner["_target_"].rpartition(".")[2], component.options | inner
+
+
+def _classifier_of(design: Design) -> Any:
+    """Return None for a stored one that only a user's code could build. It is then taken to be concerned."""
+    given = getattr(design.scenario, "classifier", None)
+    return rebuilt_if_inert(design.scenario.components["scenario.classifier"]) if given is None else given
+
+
+def _sld_with_another_prior(design: Design, label: str) -> bool:
+    name, options = _method_of(design, label)
+    if name != "SLD" or not options.keys().isdisjoint({"prior", "calibrate"}):
+        return False
+    scenario, data = design.scenario, design.scenario.data()
+    if "scenario.classifier" in scenario.components:
+        classifier = _classifier_of(design)
+        return classifier is None or not learns_training_shares(classifier)
+    if scenario.name not in ("scores", "posteriors", "gaussian"):
+        return False
+    if scenario.val_sampling == "binomial":
+        return True
+    cells = design.grid.cells_over(["n_val", "val_prevalence"])
+    sets = [(cell["val_prevalence"], cell["n_val"]) for cell in cells]
+    if scenario.name == "scores":
+        n_pos, n_neg = map(len, data.values()) if data else (1, 1)
+        return any(positives(share, size) * (n_pos + n_neg) != n_pos * size for share, size in sets)
+    if scenario.name == "posteriors":
+        in_file = np.bincount(data["items/label"])
+        counts = (class_counts(mean_shares(shares, len(in_file)), size) for shares, size in sets)
+        return any((own * in_file.sum() != in_file * own.sum()).any() for own in counts)
+    return False
+
+
+def _may_give_margins(design: Design) -> bool:
+    return "scenario.classifier" in design.scenario.components and not hasattr(_classifier_of(design), "predict_proba")
+
+
+def _margins_cut_at_a_half(design: Design, label: str) -> bool:
+    name, options = _method_of(design, label)
+    at_default = name in AT_THRESHOLD and options.keys().isdisjoint({"threshold", "calibrate"})
+    is_binary_of_many = design.quantifiers[label].target == ONE_VS_REST
+    return at_default and (is_binary_of_many or not design.scenario.classes) and _may_give_margins(design)
+
+
+def _margins_of_pairs(design: Design, label: str) -> bool:
+    stored = str(design.scenario.record().get("classifier"))
+    return len(design.scenario.classes) == 3 and "'ovo'" in stored and _may_give_margins(design)
+
+
+def _file_with_replacement(design: Design, label: str) -> bool:
+    return bool(design.scenario.data()) and design.scenario.record().get("replace") is True
+
+
 CORRECTIONS = [
     Correction(
         _ows_on_the_real_line,
@@ -37,14 +107,26 @@ CORRECTIONS = [
         lambda design, label: design.intervals is not None,
         "intervals were too narrow on tied or piled scores and small validation sets",
     ),
+    Correction(_sld_with_another_prior, "SLD assumed a prior that need not be that of the scores"),
+    Correction(_margins_cut_at_a_half, "if the classifier gives margins, they were not cut where its predictions are"),
+    Correction(_margins_of_pairs, "margins of pairs of classes were taken for those of the classes"),
+    Correction(
+        _file_with_replacement,
+        "validation and test sets shared scores of the file, which flatters histogram methods on a small one",
+        is_still_offered=True,
+    ),
 ]
 
 
-def corrected(design: Design, known: Mapping[str, int], labels: Collection[str]) -> dict[str, str]:
-    """Return the reasons for each of these labels whose stored numbers a correction has outdated."""
+def corrected(design: Design, known: Mapping[str, int], labels: Collection[str], reading: bool) -> dict[str, str]:
+    """Return the reasons for each of these labels whose stored numbers a correction has outdated.
+
+    Numbers that today's code still gives on request count only for `reading`.
+    """
     reasons = {}
     for label in design.quantifiers:
         later = CORRECTIONS[known.get(label, 0) :] if label in labels else []
+        later = [correction for correction in later if reading or not correction.is_still_offered]
         if found := [correction.reason for correction in later if correction.concerns(design, label)]:
             reasons[label] = "; ".join(found)
     return reasons

@@ -36,6 +36,23 @@ def rebuilt(component: Component) -> Any:
     return built(entry)
 
 
+def rebuilt_if_inert(component: Component) -> Any:
+    """Build a stored estimator if that runs nothing but scikit-learn's constructors. Otherwise return None."""
+    entry = {"_target_": component.target, **component.options}
+    for part in _mappings(entry):
+        if _OPAQUE in part or ("_target_" in part and not _is_constructor(str(part["_target_"]))):
+            return None
+    return built(entry)
+
+
+def _is_constructor(target: str) -> bool:
+    if not target.startswith("sklearn."):
+        return False
+    factory = locate(target)
+    is_ours = inspect.isclass(factory) and factory.__module__.startswith("sklearn.")
+    return target == "sklearn.pipeline.make_pipeline" or (is_ours and not {"fit", "split"}.isdisjoint(dir(factory)))
+
+
 def _revision(entry: Mapping[str, Any]) -> str:
     targets = [part["_target_"] for part in _mappings(entry) if "_target_" in part and _OPAQUE not in part]
     return fingerprint(tuple(locate(target) for target in sorted(targets)))

@@ -54,6 +54,7 @@ class Wording(NamedTuple):
     name: str  # a few words, for a table
     mechanism: str  # a sentence, for the report
     resampled: bool  # whether the samples come from a user's data
+    prior: str = "that of the validation set"  # what SLD takes for it by default
 
 
 @dataclass(frozen=True, eq=False)

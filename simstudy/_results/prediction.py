@@ -15,6 +15,7 @@ from simstudy._design.factors import DISTORTION_ROLES, Cell, Role
 from simstudy._engine.cores import Spread
 from simstudy._results.class_prediction import predicted_classes
 from simstudy._results.measures import THEORY
+from simstudy._scenarios.scores import ScoreScenario
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.sequences import cut
@@ -132,6 +133,7 @@ class _Predictor:
             return False
         distortion = Distortion.of(population).of_scale
         self._limits = Limits(distributions, distortion)
+        self._smoothed_limits: Limits | None = None
         self._classes: Classes | None = None
         try:
             self._classes = Classes(*self._limits.classes, unit=self._limits.unit)
@@ -151,10 +153,17 @@ class _Predictor:
             if distortion == distortion.of_scale:
                 row[:] = self._under_prior_shift(label, quantifier, setting)
             if distortion != NEUTRAL or (self._has_distortions and np.isnan(row[0])):
-                row[0] = self._attempt(label, self._limits.bias, quantifier, setting, distortion)
+                row[0] = self._attempt(label, self._limits_of(cell).bias, quantifier, setting, distortion)
             elif np.isnan(row[0]) and not np.isnan(row[1]):
                 self.reasons[label].add(NO_MEDIAN_BIAS)
         return rows
+
+    def _limits_of(self, cell: Cell) -> Limits:
+        scenario = self._scenario
+        if not (isinstance(scenario, ScoreScenario) and scenario.smooths(cell)):
+            return self._limits
+        self._smoothed_limits = self._smoothed_limits or Limits(scenario.smoothed, Distortion.of(cell).of_scale)
+        return self._smoothed_limits
 
     def _under_prior_shift(self, label: str, quantifier: Quantifier | None, setting: Setting) -> Array:
         row = np.full(3, np.nan)

@@ -141,7 +141,7 @@ class Reader:
         try:
             if self.stored.has_own_scenario:
                 look_in(self.request["plugin_folders"])
-            return self._store.corrected(self._loaded or self._store.drawable, self.requested.quantifiers)
+            return self._store.corrected(self._loaded or self._store.drawable, self.requested.quantifiers, reading=True)
         except Exception:  # a user's family may be missing or raise; that must not keep the folder shut
             return {}
 

@@ -16,6 +16,9 @@ from simstudy._utils.types import Array
 
 _WORK_PER_TRAINING = 20_000  # in scores read
 _WORK_PER_ITEM = 10
+_PRIOR = (
+    "that of the training set or, if the classifier may weigh or resample its classes, fitted to the validation set"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ class ClassifierScenario(ItemScenario):
             f"each time on a training set with the validation set's {shares}. The sets are disjoint, and "
             "drawn from one table of labelled features."
         )
-        return Wording(f"classifier: {component.name}", mechanism, resampled=True)
+        return Wording(f"classifier: {component.name}", mechanism, resampled=True, prior=_PRIOR)
 
 
 def _as_call(entry: Any) -> str:

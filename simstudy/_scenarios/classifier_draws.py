@@ -24,8 +24,9 @@ from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families._distortion import Distortion
 from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._common.classifiers import methods_of, scores_of
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
-from simstudy.quantifiers._common.training import methods_of, scores_of
+from simstudy.quantifiers._numerics.priors import ESTIMATE
 
 _ValidationKey = tuple[int, float]  # n_val and label_noise
 _Pools = tuple[Array, Array]  # the scores of the positives and the negatives that follow a validation set
@@ -73,11 +74,12 @@ class ClassifierSampler:
         for row, own in enumerate(scored):
             if isinstance(own, BaseException):
                 yield from (Undrawn(place, row, own) for place in range(len(cells)))
+        prior = needs.training[0] / sum(needs.training) if self._learner.learns_training_shares else ESTIMATE
         places: dict[tuple[_ValidationKey, Distortion], list[int]] = {}
         for place, cell in enumerate(cells):
             places.setdefault((_key_of(cell), Distortion.of(cell)), []).append(place)
         for (key, distortion), own_places in places.items():
-            validations = list(_validations(scored, needs, key, distortion))
+            validations = list(_validations(scored, needs, key, distortion, prior))
             for place in own_places:
                 cell = cells[place]
                 counts = self._unlabelled_counts(cell, replications)[: needs.unlabelled_sets]
@@ -149,14 +151,14 @@ class ClassifierSampler:
 
 
 def _validations(
-    scored: list[Any], needs: _Needs, key: _ValidationKey, distortion: Distortion
+    scored: list[Any], needs: _Needs, key: _ValidationKey, distortion: Distortion, prior: float | str
 ) -> Iterator[tuple[Array, Validation]]:
     counts = needs.labels[key].counts.tolist()
     shapes = ((counts[row], own.unit) if isinstance(own, _Scored) else None for row, own in enumerate(scored))
-    training_share = needs.training[0] / sum(needs.training)
     for (count, unit), rows in rows_by_shape(shapes).items():
         scores = distortion.rescaled(np.array([scored[row].validation[key] for row in rows]), unit)
-        yield rows, Validation(np.sort(scores[:, :count]), np.sort(scores[:, count:]), unit, None, training_share)
+        pos, neg = np.sort(scores[:, :count]), np.sort(scores[:, count:])
+        yield rows, Validation(pos, neg, unit, prior=prior, margins=not unit)
 
 
 def _unlabelled(pools: list[_Pools], counts: Array, size: int) -> Array:

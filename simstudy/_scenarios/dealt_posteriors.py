@@ -23,9 +23,10 @@ from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import class_counts
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import as_posteriors, check_margins, from_margins
+from simstudy.multiclass._checks import as_posteriors, from_margins
 from simstudy.multiclass._posterior_batch import Labelled, by_class, labelled_from
-from simstudy.quantifiers._common.training import methods_of, outputs_of
+from simstudy.quantifiers._common.classifiers import check_margins, methods_of, outputs_of
+from simstudy.quantifiers._numerics.priors import ESTIMATE
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,17 @@ class PosteriorFileScenario(PosteriorScenario, ItemScenario):
     def sampler(self, seed: int) -> Sampler:
         assert self.items is not None
         decks, posteriors = _decks_of(self.items, seed), by_class(self.items.features)
+        prior = self.file_shares()
 
         def source_of(cells: Sequence[Cell], replication: int) -> _DealtItems:
             shuffled = decks.shuffled(replication, [_reach(cells)] * len(self.classes))
-            return _DealtItems(shuffled, partial(posteriors.take, axis=1))
+            return _DealtItems(shuffled, partial(posteriors.take, axis=1), prior)
 
         return PosteriorSampler(self, seed, source_of)
+
+    def file_shares(self) -> Array:
+        assert self.items is not None
+        return np.bincount(self.items.labels) / len(self.items.labels)
 
     def population(self, cell: Cell) -> Labelled:
         assert self.items is not None
@@ -57,7 +63,9 @@ class PosteriorFileScenario(PosteriorScenario, ItemScenario):
         mechanism = (
             f"The sets are disjoint, and drawn from one table of labelled posteriors in {len(self.classes)} classes."
         )
-        return Wording(f"posteriors: {len(self.classes)} classes", mechanism, resampled=True)
+        return Wording(
+            f"posteriors: {len(self.classes)} classes", mechanism, resampled=True, prior="that of the whole table"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +94,11 @@ def _reach(cells: Sequence[Cell]) -> int:
 class _DealtItems:
     decks: list[Array]
     posteriors_of: Callable[[Array], Array]  # of row numbers
+    prior_of_all: Array | str
     unit: bool = True
-    training_shares: Array | None = None
+
+    def prior(self, cell: Cell) -> Array | str:
+        return self.prior_of_all
 
     def validation(self, cell: Cell, labels: Array) -> Array:
         return self._dealt(labels, np.zeros(len(self.decks), int))
@@ -125,13 +136,14 @@ class _Trainer:
         fitted, method = self._attempt(self._trained, items[order], labels[order], self._learner.seeds(rng))
         rests = [deck[count:] for deck, count in zip(decks, counts, strict=True)]
         posteriors_of = partial(self._attempt, self._posteriors, fitted, method)
-        return _DealtItems(rests, posteriors_of, method == "predict_proba", counts / counts.sum())
+        prior = counts / counts.sum() if self._learner.learns_training_shares else ESTIMATE
+        return _DealtItems(rests, posteriors_of, prior, method == "predict_proba")
 
     def _trained(self, items: Array, labels: Array, seeds: list[int]) -> tuple[Any, str]:
         fitted = self._learner.trained(items, labels, seeds)
         method = methods_of(fitted)[0]
         if method != "predict_proba":
-            check_margins(fitted)
+            check_margins(fitted, self._features.take(items, axis=0))
         return fitted, method
 
     def _posteriors(self, fitted: Any, method: str, items: Array) -> Array:

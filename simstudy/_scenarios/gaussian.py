@@ -62,7 +62,9 @@ class _NormalItems:
     seed: int
     replication: int
     unit: bool = True
-    training_shares: Array | None = None
+
+    def prior(self, cell: Cell) -> Array:
+        return self.scenario.validation_shares(cell)
 
     def validation(self, cell: Cell, labels: Array) -> Array:
         return self._drawn("validation noise", cell, labels)

@@ -1,12 +1,12 @@
 """Training a user's classifier anew, with seeds from the replication for all its parts that have none."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from simstudy._utils.types import Array
+from simstudy.quantifiers._common.classifiers import learns_training_shares, parts_of
 
 
 class Learner:
@@ -15,6 +15,7 @@ class Learner:
 
         self._classifier = copy.deepcopy(clone(classifier))  # its seeds change, and a frozen one is its own clone
         self._features, self._unseeded = features, _unseeded(self._classifier)
+        self.learns_training_shares = learns_training_shares(classifier)
 
     def seeds(self, rng: np.random.Generator) -> list[int]:
         return [int(rng.integers(2**31)) for _ in self._unseeded]
@@ -30,17 +31,5 @@ class Learner:
 
 def _unseeded(classifier: Any) -> list[Any]:
     """Return the estimators and splitters, at any depth, whose ``random_state`` is not set."""
-    parts = {id(part): part for part in _parts(classifier)}
+    parts = {id(part): part for part in parts_of(classifier)}
     return [part for part in parts.values() if getattr(part, "random_state", 0) is None]
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """``get_params(deep=True)`` would miss those in lists and dicts, such as a search's candidates."""
-    if isinstance(value, type):
-        return
-    yield value
-    inner = value.get_params(deep=False) if hasattr(value, "get_params") else value
-    if isinstance(inner, dict):
-        inner = [inner[name] for name in sorted(inner, key=str)]
-    for part in inner if isinstance(inner, list | tuple) else ():
-        yield from _parts(part)

@@ -50,7 +50,9 @@ class Source(Protocol):
     """One replication's items. Each method takes their true classes, and returns posteriors by class and item."""
 
     unit: bool
-    training_shares: Array | None
+
+    def prior(self, cell: Cell) -> Array | str:
+        """Return the shares under which they are posteriors, or ESTIMATE."""
 
     def validation(self, cell: Cell, labels: Array) -> Array: ...
 
@@ -107,7 +109,7 @@ class PosteriorSampler:
             validations = []
             for rows in rows_by_shape(map(tuple, counts.tolist())).values():
                 posteriors = np.array([sources[row].validation(first, true_classes[row]) for row in rows])
-                kind = sources[0].unit, sources[0].training_shares
+                kind = sources[0].unit, sources[0].prior(first)
                 validations.append((rows, Labelled(tempered(posteriors, temperature), counts[rows[0]], *kind)))
             for place in places:
                 labels, truths = self._test_classes(cells[place], replications)

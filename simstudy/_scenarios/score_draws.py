@@ -20,7 +20,7 @@ from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
 from simstudy.families._distortion import Distortion, drifted
-from simstudy.families._operations import deal, draw
+from simstudy.families._operations import deal, draw, prior_of, scores_of
 from simstudy.quantifiers._batch import Batch, Validation
 
 _Spent = tuple[Array, Array]  # the uniform numbers with which each class has been dealt so far
@@ -32,10 +32,31 @@ _SCORES_PER_STACK, _ROWS_PER_STACK = 3 << 20, 4096
 class Population(NamedTuple):
     classes: Pair  # after temperature and rounding
     unit: bool  # as it was before them: a temperature that squeezes margins into [0, 1] makes no probabilities
+    prior: float
 
     @classmethod
     def of(cls, classes: Pair, distortion: Distortion) -> "Population":
-        return cls(distortion.rescaled_classes(classes), on_unit_interval(*classes))
+        return cls(distortion.rescaled_classes(classes), on_unit_interval(*classes), prior_of(classes))
+
+    def validation(self, pos: Array, neg: Array) -> Validation:
+        return Validation(pos, neg, self.unit, self.classes, self.prior)
+
+
+def most_items(scenario: Scenario, cell: Cell, with_base: bool) -> Array:
+    """Return how many positives and negatives a cell's sets may take. One with random counts may be of one class."""
+    random_validation = scenario.val_sampling == "binomial" or bool(cell.get("label_noise"))
+    random_test = scenario.sampling == "binomial"
+    sets = [
+        (int(cell.get("n_train", 0)), cell["val_prevalence"], False),
+        (cell["n_val"], cell["val_prevalence"], random_validation),
+        (cell["n_test"], cell["prevalence"], random_test),
+        (cell["n_test"] if with_base else 0, cell["val_prevalence"], random_test),
+    ]
+    counts = [
+        (size, size) if is_random else (positives(share, size), size - positives(share, size))
+        for size, share, is_random in sets
+    ]
+    return np.sum(counts, axis=0)
 
 
 class _TestSets(NamedTuple):
@@ -71,12 +92,19 @@ class ScoreSampler:
                     stack = tests.drawn([shares[place] for place in places])
                 else:
                     stack, spent_with_test = tests.dealt(shares[places[0]], spent)
-                    base = bases.dealt(val_prevalence, spent_with_test)[0][0] if bases else None
+                    base = self._base(bases, cells[places[0]], spent_with_test) if bases else None
                 truths = np.array([self.scenario.truth_of(cells[place]) for place in places])
                 for rows, validation in validations:
                     test = np.ascontiguousarray(stack[:, rows]).reshape(-1, sets.size)
                     truth = truths if len(places) == 1 else truths.repeat(len(validation.pos))
                     yield Drawn(places, rows, Batch(validation, test, None if base is None else base[rows], truth))
+
+    def _base(self, bases: "_Unlabelled", cell: Cell, spent: _Spent) -> Array:
+        """Whether the other sets are disjoint must not depend on Mixed. So its sample gives way if scores run out."""
+        share, supplies = cell["val_prevalence"], [len(scores_of(own)) for own in bases.classes]
+        if (most_items(self.scenario, cell, with_base=True) <= supplies).all():
+            return bases.dealt(share, spent)[0][0]
+        return bases.drawn([share])[0]
 
     def _stacks(self, places: list[int], size: int, rows: int) -> list[list[int]]:
         """Group the cells that go to the quantifiers together. A cell that is dealt has a base sample of its own."""
@@ -87,14 +115,14 @@ class ScoreSampler:
         self, population: Population, cell: Cell, replications: range
     ) -> tuple[list[tuple[Rows, Validation]], _Spent]:
         """Return the rows of each count of positives, with their scores."""
-        classes, unit = population
+        classes = population.classes
         n_pos = positives(cell["val_prevalence"], cell["n_val"])
         for_pos = uniforms(self.seed, "pos", n_pos, replications)
         for_neg = uniforms(self.seed, "neg", cell["n_val"] - n_pos, replications)
         to_scores = draw if self.replace else deal
         if self.scenario.val_sampling == "fixed" and not cell.get("label_noise"):
             pos, neg = _sorted(to_scores(classes[0], for_pos)), _sorted(to_scores(classes[1], for_neg))
-            return [(slice(None), Validation(pos, neg, unit, classes))], (for_pos, for_neg)
+            return [(slice(None), population.validation(pos, neg))], (for_pos, for_neg)
         # Any place may now take either class. It keeps its uniform number, so only the places that change class move.
         numbers = np.hstack([for_pos, for_neg])
         labels = validation_labels(self.seed, cell, self.scenario.val_sampling, replications)
@@ -102,7 +130,7 @@ class ScoreSampler:
         groups = rows_by_shape(labels.counts.tolist())
         validations: list[tuple[Rows, Validation]] = []
         for count, rows in groups.items():
-            validation = Validation(_sorted(scores[rows, :count]), _sorted(scores[rows, count:]), unit, classes)
+            validation = population.validation(_sorted(scores[rows, :count]), _sorted(scores[rows, count:]))
             validations.append((rows if len(groups) > 1 else slice(None), validation))  # a slice copies no test set
         return validations, (numbers, numbers)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from simstudy._design.components import Component, describe, scores_component
 from simstudy._design.factors import Cell, Grid
 from simstudy._design.scenario import Cost, Descriptor, Sampler, Scenario, Wording
+from simstudy._scenarios.file_draws import FileSampler, is_supplied
 from simstudy._scenarios.score_draws import Population, ScoreSampler
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
@@ -18,9 +19,16 @@ from simstudy.families._auc import Tabulated, auc
 from simstudy.families._base import Pair
 from simstudy.families._distortion import Distortion
 from simstudy.families._scipy import as_family
+from simstudy.families._smoothed import smoothed_classes
 
 SIDES = ("pos", "neg")
 _BINORMAL = "Scores are binormal: the exact posteriors, under equal priors, of two normal classes with one variance."
+_FROM_FILE = {
+    True: "Scores are drawn with replacement from {}.",
+    False: "Scores are drawn without replacement from {}.",
+    None: "Scores are drawn from {}: without replacement in the cells for which those suffice, and else from a "
+    "kernel density of each class that keeps its variance and its ties.",
+}
 AUC_TITLE = "AUC of the classes, before any distortion"
 _Arguments = tuple[tuple[str, float], ...]
 _WORK_PER_ESTIMATE = 100  # in scores read
@@ -32,13 +40,13 @@ _CACHED_COPIES = 4  # of a score file, rescaled
 @dataclass(frozen=True, eq=False)
 class ScoreScenario(Scenario):
     parameters: dict[str, dict[str, str]]  # per side, the factor that gives each parameter of its family
-    with_replacement: bool = True
+    with_replacement: bool | None = True  # None leaves it to the size of the file, cell by cell
     scores: dict[str, Array] | None = None  # per side, the population of an empirical family
 
     name = "scores"
 
     @classmethod
-    def of_scores(cls, scores: dict[str, Array], sampling: str, with_replacement: bool) -> Self:
+    def of_scores(cls, scores: dict[str, Array], sampling: str, with_replacement: bool | None) -> Self:
         """Build it from each side's sorted scores."""
         components = {f"family.{side}": scores_component(scores[side]) for side in SIDES}
         return cls(components, sampling, {side: {} for side in SIDES}, with_replacement, scores)
@@ -70,17 +78,32 @@ class ScoreScenario(Scenario):
     def distributions(self, cell: Cell) -> Pair:
         return self.family("pos", self.arguments("pos", cell)), self.family("neg", self.arguments("neg", cell))
 
+    def smooths(self, cell: Cell) -> bool:
+        """Say whether a cell is drawn from a smoothed copy of the file."""
+        return self.scores is not None and self.with_replacement is None and not is_supplied(self, self.scores, cell)
+
+    @cached_property
+    def smoothed(self) -> Pair:
+        assert self.scores is not None
+        return smoothed_classes(self.scores["pos"], self.scores["neg"])
+
     def sampler(self, seed: int) -> Sampler:
+        if self.with_replacement is not None:
+            return self.sampler_of(seed, smoothed=False)
+        assert self.scores is not None
+        return FileSampler(self.scores, self.sampler_of(seed, smoothed=False), self.sampler_of(seed, smoothed=True))
+
+    def sampler_of(self, seed: int, smoothed: bool) -> ScoreSampler:
         family = lru_cache(_CACHED_FAMILIES)(self.family)
 
         @lru_cache(_CACHED_FAMILIES if self.scores is None else _CACHED_COPIES)
         def population(pos: _Arguments, neg: _Arguments, distortion: Distortion) -> Population:
-            return Population.of((family("pos", pos), family("neg", neg)), distortion)
+            return Population.of(self.smoothed if smoothed else (family("pos", pos), family("neg", neg)), distortion)
 
         def population_of(cell: Cell) -> Population:
             return population(self.arguments("pos", cell), self.arguments("neg", cell), Distortion.of(cell).of_scale)
 
-        return ScoreSampler(self, population_of, seed, self.with_replacement)
+        return ScoreSampler(self, population_of, seed, replace=smoothed or bool(self.with_replacement))
 
     def descriptors(self, grid: Grid) -> dict[str, Descriptor]:
         if "auc" in grid or "auc" in grid.ties:
@@ -145,12 +168,15 @@ class ScoreScenario(Scenario):
         pos, neg = (str(part.options.get("name", part.name)) for part in self.components.values())
         name = pos if pos == neg else f"{pos} (positives) and {neg} (negatives)"
         if self._is_empirical():
-            how = "with" if self.with_replacement else "without"
             pool = "a set of labelled scores"
             if self.scores:
                 pool = f"those of {len(self.scores['pos']):,} positives and {len(self.scores['neg']):,} negatives"
-            return Wording(name, f"Scores are drawn {how} replacement from {pool}.", resampled=True)
+            return Wording(
+                name, _FROM_FILE[self.with_replacement].format(pool), True, "the share of positives in those scores"
+            )
         if all(component.target == "simstudy.families.binormal" for component in self.components.values()):
-            return Wording(name, _BINORMAL, resampled=False)
+            return Wording(name, _BINORMAL, resampled=False, prior="1/2")
         resampled = any(component.name == "Empirical" for component in self.components.values())
-        return Wording(name, f"Scores follow the family {name}.", resampled)
+        built_in = all(component.built_in for component in self.components.values())
+        prior = "1/2" if built_in else "1/2, unless the family declares another"
+        return Wording(name, f"Scores follow the family {name}.", resampled, prior)

@@ -213,9 +213,12 @@ def _attributes(design: Design, request: StoredRequest, old: dict[str, Any]) -> 
         environments.append(packages)
     options = json.loads(old.get("quantifier_options", "{}"))
     corrections = json.loads(old.get("corrections", "{}"))
-    for label in design.quantifiers.keys() - options.keys():
-        corrections[label] = len(CORRECTIONS)
-        options[label] = {"_target_": design.quantifiers[label].target, **design.quantifiers[label].all_options()}
+    for label, component in design.quantifiers.items():
+        if label not in options:
+            corrections[label] = len(CORRECTIONS)
+        # A plug-in's defaults may be new to the folder. Its code is the same, or the request would have been refused.
+        if label not in options or (component.factory and not component.built_in):
+            options[label] = {"_target_": component.target, **component.all_options(), **options.get(label, {})}
     return {
         "format_version": format_of(design),
         "draw_scheme": DRAW_SCHEME,

@@ -97,11 +97,13 @@ class Store:
         """Return the design that holds the stored one and this request, if stored numbers allow it."""
         return grown(self.design, requested, json.loads(self.attrs["quantifier_options"]), self.folder)
 
-    def corrected(self, drawable: Design, labels: Collection[str], intervals: bool = True) -> dict[str, str]:
+    def corrected(
+        self, drawable: Design, labels: Collection[str], intervals: bool = True, reading: bool = False
+    ) -> dict[str, str]:
         """Say why a correction has outdated the numbers of some of these labels. `drawable` lends its scenario."""
         known = json.loads(self.attrs.get("corrections", "{}"))
         level = self.design.intervals if intervals else None
-        return corrected(replace(self.design, scenario=drawable.scenario, intervals=level), known, labels)
+        return corrected(replace(self.design, scenario=drawable.scenario, intervals=level), known, labels, reading)
 
     def check_scheme(self) -> None:
         if self.attrs["draw_scheme"] != DRAW_SCHEME:

@@ -41,6 +41,9 @@ class ClassPanel:
         """Say whether a quantifier is known to be right in large samples, whatever the calibration."""
         return self._components[label].target in _PREFERRED
 
+    def prior_cautions(self, label: str) -> list[str]:
+        return self._runners[label].prior_cautions(self.validation)
+
     def ranking(self) -> list[str]:
         targets = {label: component.target for label, component in self._components.items()}
         return sorted(targets, key=lambda label: [*_PREFERRED, targets[label]].index(targets[label]))

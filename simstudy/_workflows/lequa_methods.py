@@ -45,7 +45,7 @@ class BinaryMethods:
         self._scorer = scorer
         pos, neg = map(np.sort, scorer.classes)
         self._panel = Panel(components, pos, neg, None)
-        self._panel.validation.training_share = 0.5  # it was trained on balanced classes
+        self._panel.validation.prior = 0.5  # it was trained on balanced classes
         self.labels = list(self._panel.runners)
 
     def answers(self, features: Array) -> Answers:

@@ -26,7 +26,7 @@ class Row(NamedTuple):
     high: float
     status: str
     remark: str  # why the estimate or its interval is missing
-    cautions: list[str]  # the warnings on smoothing and ties
+    cautions: list[str]  # the warnings on the prior, smoothing and ties
     outside: str | None  # the warning on an interval that lies outside [0, 1]
     bias: float = 0.0  # if a simulation on the validation scores has shown one that matters
     uncorrected: bool = False  # it ignores the labels. Only then does its bias not depend on how many there are.
@@ -69,7 +69,7 @@ class Panel:
         value, status, remark, ends = self.estimate(label, batch)
         bounds, cautions = np.full(2, np.nan), []
         if status == Status.OK:
-            cautions = runner.smoothing_cautions(batch, value, clip)
+            cautions = runner.prior_cautions(self.validation) + runner.smoothing_cautions(batch, value, clip)
             if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
                 bounds, remark = self._interval(label, batch, value, spec, seed, ends)
                 cautions += runner.interval_cautions(batch)
@@ -97,8 +97,7 @@ class Panel:
         )
         unit, share = self.validation.unit, self.validation.share
         right, swapped = (
-            Batch(Validation(*classes, unit, training_share=share), neg, self.base)
-            for classes in ((pos, neg), (neg, pos))
+            Batch(Validation(*classes, unit, prior=share), neg, self.base) for classes in ((pos, neg), (neg, pos))
         )
         return [label for label in self.runners if self.estimate(label, right)[0] == self.estimate(label, swapped)[0]]
 

@@ -16,7 +16,8 @@ class Family(ABC):
     """The distribution of one class's scores.
 
     A subclass takes its parameters as keyword arguments, and defines `cdf`, `pdf` and `ppf` on arrays.
-    It defines `support` too, unless that is the real line.
+    It defines `support` too, unless that is the real line. SLD takes the scores for posteriors under a prior of 1/2,
+    unless both classes have the attribute ``prior``, with one other value.
 
     References
     ----------

@@ -181,11 +181,3 @@ def about_columns(validation: Labelled, classes: Sequence[Any]) -> str | None:
         f"Items of class {classes[is_low.argmax()]!r} get less in its column than the other items do. "
         f"Check that the columns belong to the classes {shown(classes)}, in that order."
     )
-
-
-def check_margins(classifier: Any) -> None:
-    """Three classes have as many pairs, so the margins of pairs could pass for those of classes."""
-    options = classifier.get_params() if hasattr(classifier, "get_params") else {}
-    shapes = [value for key, value in options.items() if key.endswith("decision_function_shape")]
-    if "ovo" in shapes and len(classifier.classes_) > 2:
-        raise InputError("The classifier gives a margin per pair of classes. Set decision_function_shape='ovr'.")

@@ -1,9 +1,8 @@
 """Quantifiers that fit a mixture of the classes to the whole distribution of the test posteriors."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import InputError, is_number, one_of
 from simstudy._utils.types import Array
@@ -15,7 +14,9 @@ from simstudy.multiclass._solvers.pairs import log_densities, mean_distances
 from simstudy.multiclass._solvers.simplex import best_shares
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._common.cautions import about_prior
 from simstudy.quantifiers._common.status import Estimates, Status
+from simstudy.quantifiers._numerics.priors import ESTIMATE, estimated_prior
 
 MAX_PAIR_TERMS = 10**12  # pairs of items times classes, in one estimate: up to half an hour
 _BANDWIDTHS = (1e-6, 1e3)
@@ -45,9 +46,9 @@ class SLD(Calibrated):
 
     Parameters
     ----------
-    prior : array_like, optional
+    prior : array_like or "estimate", optional
         The shares under which uncalibrated scores are posteriors: in the order of ``classes_``, or by their names in a
-        dict or Series. By default those of the validation set or, after `fit`, of the training set.
+        dict or Series. ``"estimate"`` and the default are as for `simstudy.quantifiers.SLD`.
     calibrate
         As for `CC`.
 
@@ -70,41 +71,52 @@ class SLD(Calibrated):
         super()._check_options()
         if self.prior is None:
             return
-        _checked_prior([share for _, share in self.prior.items()] if is_named(self.prior) else self.prior)
+        if not isinstance(self.prior, str):
+            _checked_prior([share for _, share in self.prior.items()] if is_named(self.prior) else self.prior)
+        elif self.prior != ESTIMATE:
+            raise InputError(f"prior={self.prior!r:.60} is not allowed. Give a share for each class, or {ESTIMATE}.")
         if self.calibrate != "none":
             raise InputError("prior has no effect on calibrated posteriors. Remove it, or set calibrate='none'.")
-
-    def fit(self, X: Any, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Fit as any `Quantifier` does, and warn if the classifier's training shares are unknown."""
-        super().fit(X, y, groups=groups)
-        if self._validation.training_shares is None and self.prior is None and self.calibrate == "none":
-            self._warn(
-                "SLD assumes that the classifier was trained at the validation shares. If it was not, the estimates "
-                "are wrong: give its training shares as prior, or set calibrate='bcts'."
-            )
-        return self
 
     @property
     def _needs_probabilities(self) -> bool:
         return self.calibrate == "none"
 
-    @property
-    def _needs_all_classes(self) -> bool:
-        return self.prior is None
+    def _needs_all_classes(self, validation: Labelled) -> bool:
+        prior = self._prior_for(validation)
+        return self.calibrate != "none" or isinstance(prior, str) or not prior.all()
 
     def _check_sample(self, validation: Labelled) -> None:
         super()._check_sample(validation)
-        self._prior_of(validation)
+        self._prior_for(validation)
 
-    def _prior_of(self, validation: Labelled) -> Array:
-        if self.prior is not None:
-            if is_named(self.prior) and not validation.classes:
-                raise InputError("prior cannot name the classes here. Give a list, in the order of the classes.")
-            return _checked_prior(shares_in_order("prior", self.prior, validation.classes), len(validation.counts))
-        return validation.shares if validation.training_shares is None else validation.training_shares
+    def _prior_for(self, validation: Labelled) -> Array | str:
+        """Return the shares under which the scores are posteriors, or ESTIMATE."""
+        if self.prior is None:
+            return validation.shares if validation.prior is None else validation.prior
+        if isinstance(self.prior, str):
+            return ESTIMATE
+        if is_named(self.prior) and not validation.classes:
+            raise InputError("prior cannot name the classes here. Give a list, in the order of the classes.")
+        return _checked_prior(shares_in_order("prior", self.prior, validation.classes), len(validation.counts))
+
+    def _about_prior(self, validation: Labelled) -> str | None:
+        prior = self._prior_for(validation)
+        if self.prior is not None or self.calibrate != "none" or isinstance(prior, str):
+            return None
+        return about_prior(validation.posteriors[0], validation.counts, prior)
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        return Estimates(*most_likely_shares(batch.test, 1 / self._prior_of(batch.validation)))
+        prior = self._prior_for(batch.validation)
+        if isinstance(prior, str):
+            likelihoods = batch.test / _estimated_prior(batch.validation)[:, :, None]
+            return Estimates(*most_likely_shares(likelihoods, np.ones(batch.test.shape[1])))
+        return Estimates(*most_likely_shares(batch.test, 1 / prior))
+
+
+@shared
+def _estimated_prior(validation: Labelled) -> Array:
+    return estimated_prior(validation.posteriors, validation.shares)
 
 
 @options

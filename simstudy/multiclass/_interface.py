@@ -18,6 +18,7 @@ from simstudy.multiclass._posterior_batch import (
     labelled_from,
     share_estimates,
 )
+from simstudy.multiclass._prior_shift import about_mixture
 from simstudy.multiclass._share_vectors import shares_in_order
 from simstudy.quantifiers import QuantifierWarning
 from simstudy.quantifiers._batch import SCORES_PER_BATCH
@@ -142,18 +143,13 @@ class Quantifier(Params):
         Returns
         -------
         Quantifier
-            This object. The trained classifier is its ``classifier_``.
+            This object. The trained classifier is its ``classifier_``, as for `simstudy.quantifiers.Quantifier`.
         """
         classes, codes = checks.as_classes(y)
         classifier, cv = self._training_options()
         trained = training.train(classifier, X, y, codes, cv, groups)
-        shares = None
-        if trained.trained_on is not None:
-            shares = np.bincount(codes[trained.trained_on]) / len(codes[trained.trained_on])
         margins = trained.method == "decision_function"
-        if margins:
-            checks.check_margins(trained.classifier)
-        self._learn(trained.outputs, classes, codes[trained.scored], margins, shares)
+        self._learn(trained.outputs, classes, codes[trained.scored], margins, trained.prior)
         self.classifier_, self._method = trained.classifier, trained.method
         return self
 
@@ -211,7 +207,8 @@ class Quantifier(Params):
         """Return a confidence interval for each class: analytic for ACC, PACC, FM and OWS, otherwise a bootstrap.
 
         Each holds its own class's share with the stated chance, not all at once. It describes the random error, and
-        does not correct the bias of a method such as CC.
+        does not correct the bias of a method such as CC. A `QuantifierWarning` says if the test posteriors fit no
+        mixture of the classes.
 
         Parameters
         ----------
@@ -235,6 +232,8 @@ class Quantifier(Params):
         low, high = class_intervals(self, batch, shares[None], spec, seeds)[:, 0].clip(0, 1)
         if np.isfinite(shares).all() and np.isnan(low).any():
             self._warn(f"{self!r} has no interval: {NO_INTERVAL}.")
+        if misfit := about_mixture(batch.validation, batch.test[0]):
+            self._warn(f"The test set {misfit}")
         return low, high
 
     def set_params(self, **params: Any) -> Self:
@@ -265,6 +264,10 @@ class Quantifier(Params):
         """If the estimate is, to first order, the mean of a function of the posteriors, return its values."""
         raise NotImplementedError
 
+    def _about_prior(self, validation: Labelled) -> str | None:
+        """Return a warning if the quantifier assumes a prior that one row of validation posteriors refutes."""
+        return None
+
     @property
     def _analytic(self) -> bool:
         return type(self)._influences is not Quantifier._influences
@@ -273,9 +276,8 @@ class Quantifier(Params):
     def _needs_probabilities(self) -> bool:
         return False
 
-    @property
-    def _needs_all_classes(self) -> bool:
-        """Whether there is no estimate when the validation set lacks a class, as it may in a study."""
+    def _needs_all_classes(self, validation: Labelled) -> bool:
+        """Say whether there is no estimate when the validation set lacks a class, as it may in a study."""
         return type(self)._estimate is not Quantifier._estimate  # a plug-in is tried
 
     def _pairs(self, batch: PosteriorBatch) -> int:
@@ -293,17 +295,15 @@ class Quantifier(Params):
             raise InputError(f"{self!r} needs probabilities, and the classifier gives margins. Add calibrate='bcts'.")
 
     def _learn(
-        self, scores: Any, classes: Array, codes: Array, margins: bool = False, training_shares: Array | None = None
+        self, scores: Any, classes: Array, codes: Array, margins: bool = False, prior: Array | str | None = None
     ) -> None:
         rows = _rows_of(scores, classes, margins, "validation posteriors")
         if len(rows) != len(codes):
             raise InputError(f"There are {len(rows)} rows of posteriors but {len(codes)} labels. Give one per row.")
         (posteriors,) = checks.as_posteriors(rows[None], "validation posteriors")
-        validation = labelled_from(
-            posteriors, codes, unit=not margins, training_shares=training_shares, classes=tuple(classes.tolist())
-        )
+        validation = labelled_from(posteriors, codes, unit=not margins, prior=prior, classes=tuple(classes.tolist()))
         self._check_sample(validation)
-        if caution := checks.about_columns(validation, classes.tolist()):
+        if caution := checks.about_columns(validation, classes.tolist()) or self._about_prior(validation):
             self._warn(caution, depth=2)
         self.classes_, self._validation, self._margins = classes, validation, margins
         self._reordered = checks.is_reordered(scores, classes)

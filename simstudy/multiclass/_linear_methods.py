@@ -93,8 +93,7 @@ class Linear(Calibrated):
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         return share_estimates(_test_means(batch, self._features), Status.NO_VALUE)
 
-    @property
-    def _needs_all_classes(self) -> bool:
+    def _needs_all_classes(self, validation: Labelled) -> bool:
         return self.calibrate != "none"
 
 
@@ -163,8 +162,7 @@ class Adjusted(Linear):
         super()._check_options()
         one_of("solver", self.solver, ("simplex", "inverse"))
 
-    @property
-    def _needs_all_classes(self) -> bool:
+    def _needs_all_classes(self, validation: Labelled) -> bool:
         return True
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:

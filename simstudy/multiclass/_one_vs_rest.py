@@ -6,6 +6,7 @@ import numpy as np
 
 from simstudy import quantifiers as binary
 from simstudy._utils.errors import InputError, is_number
+from simstudy._utils.types import Array
 from simstudy.multiclass._calibrated import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
 from simstudy.quantifiers._batch import Batch, Validation, shared
@@ -79,6 +80,9 @@ class OneVsRest(Calibrated):
     @np.errstate(invalid="ignore")
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         runner = Runner(self.quantifier)
+        # A softmax of margins seldom reaches 1/2, so the default threshold would not give the predicted classes.
+        if not batch.validation.unit and getattr(self.quantifier, "threshold", 0.5) is None:
+            batch = _against_strongest_rival(batch)
         parts = [runner.estimate(_binary_batch(batch, label)) for label in range(batch.test.shape[1])]
         shares = np.column_stack([part.value for part in parts]).clip(0, 1)
         estimates = share_estimates(shares / shares.sum(axis=1, keepdims=True), Status.ALL_ZERO)
@@ -88,11 +92,22 @@ class OneVsRest(Calibrated):
 
 
 @shared
+def _against_strongest_rival(batch: PosteriorBatch) -> PosteriorBatch:
+    """Give each class its share of itself and the largest other one. That passes 1/2 where the class is predicted."""
+
+    def scores(posteriors: Array) -> Array:
+        second, first = np.split(np.sort(posteriors, axis=1)[:, -2:], 2, axis=1)
+        return posteriors / (posteriors + np.where(posteriors == first, second, first))
+
+    return PosteriorBatch(batch.validation.holding(scores(batch.validation.posteriors)), scores(batch.test))
+
+
+@shared
 def _binary_validation(validation: Labelled, label: int) -> Validation:
     scores, is_own = validation.posteriors[:, label], validation.labels == label
     pos, neg = (np.sort(scores.compress(chosen, axis=1).clip(0, 1)) for chosen in (is_own, ~is_own))
-    training_share = None if validation.training_shares is None else validation.training_shares[label]
-    return Validation(pos, neg, True, training_share=training_share)
+    prior = validation.prior[label] if isinstance(validation.prior, np.ndarray) else validation.prior
+    return Validation(pos, neg, True, prior=prior)
 
 
 @shared

@@ -17,7 +17,7 @@ class Labelled:
     posteriors: Array
     counts: Array  # per class, alike in all rows
     unit: bool = True  # False if they were made of margins, and so are no probabilities
-    training_shares: Array | None = None
+    prior: Array | str | None = None  # the shares under which they are posteriors, or ESTIMATE; by default `shares`
     stands_for: Array | None = None  # the classes' shares, if the counts are not in proportion to them
     classes: tuple[Any, ...] = ()  # their names, where an option may use them
     memo: dict[Any, Any] = field(default_factory=dict)

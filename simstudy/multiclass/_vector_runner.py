@@ -28,8 +28,7 @@ class FromVectorFunction(Quantifier):
     def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
         self.function, self.keywords = function, keywords
 
-    @property
-    def _needs_all_classes(self) -> bool:
+    def _needs_all_classes(self, validation: Labelled) -> bool:
         return False  # it is tried
 
     def _estimate(self, batch: PosteriorBatch) -> Estimates:
@@ -76,7 +75,11 @@ class VectorRunner:
         return self.quantifier._needs_probabilities
 
     def needs_all_classes(self, validation: Labelled) -> bool:
-        return self.quantifier._needs_all_classes
+        return self.quantifier._needs_all_classes(validation)
+
+    def prior_cautions(self, validation: Labelled) -> list[str]:
+        caution = self.quantifier._about_prior(validation)
+        return [caution] if caution else []
 
     def pairs(self, batch: PosteriorBatch) -> int:
         """Count the pairs of items that one estimate compares. KDEy and EDy take most of their time there."""

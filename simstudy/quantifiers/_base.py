@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from simstudy._utils.errors import InputError, true_or_false, whole_number
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
-from simstudy.quantifiers._common import cautions, intervals, training
+from simstudy.quantifiers._common import cautions, classifiers, intervals, training
 from simstudy.quantifiers._common.inputs import (
     Labels,
     as_estimates,
@@ -98,7 +98,7 @@ class Quantifier(Params):
     >>> from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     >>> X, X_test = [[x] for x in 5 * scores], [[x] for x in test]
     >>> round(MeanRatio(LinearDiscriminantAnalysis()).fit(X, 5 * labels).predict(X_test), 2)
-    0.23
+    0.25
     """
 
     classifier: Any = None
@@ -190,16 +190,17 @@ class Quantifier(Params):
         Returns
         -------
         Quantifier
-            This object. The trained classifier is its ``classifier_``.
+            This object. The trained classifier is its ``classifier_``. With folds, that holds the classifier of each
+            fold in ``estimators_``, and lets each score its part of the items.
         """
         labels = as_labels(y, self.pos_label)
         trained = training.train(self.classifier, X, y, labels.positive.astype(int), self.cv, groups)
         if base is not None:
-            base = training.scores_of(trained.classifier, trained.method, base, labels.column)
+            base = classifiers.scores_of(trained.classifier, trained.method, base, labels.column)
         margins = trained.method == "decision_function"
-        scores = training.binary_scores(trained.outputs, labels.column)
-        training_share = None if trained.trained_on is None else labels.positive[trained.trained_on].mean()
-        self._learn(scores, Labels(labels.positive[trained.scored], labels.column), base, margins, training_share)
+        scores = classifiers.binary_scores(trained.outputs, labels.column)
+        prior = trained.prior if isinstance(trained.prior, str) else float(trained.prior[1])
+        self._learn(scores, Labels(labels.positive[trained.scored], labels.column), base, margins, prior)
         self.classifier_, self._method = trained.classifier, trained.method
         return self
 
@@ -207,8 +208,7 @@ class Quantifier(Params):
         """Estimate the share of positives among the items with features `X`."""
         if not hasattr(self, "classifier_") or not self.__sklearn_is_fitted__():
             raise not_fitted(self, "fit(X, y)")
-        method = vars(self).get("_method") or training.methods_of(self.classifier_)[0]  # 0.1.0 pickled none
-        return self.aggregate(getattr(self.classifier_, method)(X))
+        return self.aggregate(getattr(self.classifier_, self._method)(X))
 
     def aggregate(self, scores: ArrayLike) -> float:
         """Estimate the share of positives in one test set.
@@ -326,6 +326,10 @@ class Quantifier(Params):
         """If smoothing may have moved the estimates, return what to compare them with."""
         return None
 
+    def _about_prior(self, validation: Validation) -> str | None:
+        """Return a warning if the quantifier assumes a prior that one row of validation scores refutes."""
+        return None
+
     @property
     def _takes_stacks(self) -> bool:
         """Whether `_estimate` can be given a stack. See `Batch`."""
@@ -387,14 +391,14 @@ class Quantifier(Params):
         labels: Labels,
         base: ArrayLike | None,
         margins: bool = False,
-        training_share: float | None = None,
+        prior: float | str | None = None,
     ) -> None:
         pos, neg = split_classes(scores, labels)
         unit = not margins and within_unit(pos) and within_unit(neg)
-        validation = Validation(pos, neg, unit, training_share=training_share)
+        validation = Validation(pos, neg, unit, prior=prior, margins=margins)
         base_row = None if base is None else np.sort(as_scores(base, "base scores", labels.column))[None]
         self._check_sample(validation, base_row)
-        caution = cautions.about_validation(pos[0], neg[0])
+        caution = cautions.about_validation(pos[0], neg[0]) or self._about_prior(validation)
         if caution:
             self._warn(caution, depth=2)
         self._validation = validation

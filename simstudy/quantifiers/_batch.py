@@ -1,7 +1,7 @@
 """The scores that quantifiers work on, and the memory of what was derived from them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -22,7 +22,8 @@ class Validation:
     neg: Array
     unit: bool  # whether scores live on [0, 1], unless a quantifier's `support` says otherwise
     known: tuple[Family, Family] | None = None
-    training_share: float | None = None
+    prior: float | str | None = None  # under which the scores are posteriors, or ESTIMATE; by default `share`
+    margins: bool = False  # whether they are known to come from a classifier's `decision_function`
     memo: dict[Any, Any] = field(default_factory=dict)
 
     @property
@@ -37,6 +38,10 @@ class Validation:
     @property
     def lacks_a_class(self) -> bool:
         return not (self.pos.size and self.neg.size)
+
+    def holding(self, pos: Array, neg: Array) -> "Validation":
+        """Return a set with other scores of the same kind."""
+        return replace(self, pos=pos, neg=neg, memo={})
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "memo": {}}
@@ -68,8 +73,7 @@ class Batch:
         def pick(scores: Array) -> Array:
             return scores[index % len(scores)][None]
 
-        whole = self.validation
-        validation = Validation(pick(whole.pos), pick(whole.neg), whole.unit, whole.known, whole.training_share)
+        validation = self.validation.holding(pick(self.validation.pos), pick(self.validation.neg))
         base, truth = (None if rows is None else pick(rows) for rows in (self.base, self.truth))
         return Batch(validation, pick(self.test), base, truth)
 

@@ -13,26 +13,44 @@ from simstudy.quantifiers._common.thresholded import Thresholded
 from simstudy.quantifiers._numerics.rates import adjusted, fit_failed, rates_at, share_at_least
 from simstudy.quantifiers._policies import labelled
 
+USUAL_THRESHOLD = 0.5
+AT_THRESHOLD = ("CC", "TAC", "Calibration", "Mixed")  # the names of those that take it
+
 
 class _AtThreshold(Thresholded):
-    threshold: float
+    threshold: float | None
 
     def _check_options(self) -> None:
         super()._check_options()
-        finite_number("threshold", self.threshold)
+        if self.threshold is not None:
+            finite_number("threshold", self.threshold)
+
+    def _threshold_for(self, validation: Validation) -> float:
+        return threshold_of(self, validation.margins)
 
     def _shown_thresholds(self, row: Batch) -> Array:
-        return np.union1d(super()._shown_thresholds(row), [self.threshold])
+        return np.union1d(super()._shown_thresholds(row), [self._threshold_for(row.validation)])
 
     def _rates(self, validation: Validation) -> tuple[Array, Array]:
-        return rates_at(validation, self._rate_model(validation.unit), self.threshold)
+        return rates_at(validation, self._rate_model(validation.unit), self._threshold_for(validation))
+
+    def _count(self, batch: Batch, scores: Array) -> Array:
+        return share_at_least(scores, self._threshold_for(batch.validation))
 
     def get_best_thresholds(self, y: ArrayLike, probabilities: ArrayLike) -> tuple[float, float, float]:
         """Return the threshold, and its tpr and fpr, for labels `y` and their scores."""
         validation = labelled(self, y, probabilities)
+        validation.margins = self.__sklearn_is_fitted__() and self._validation.margins
         failed = fit_failed(validation, self._rate_model(validation.unit))
         tpr, fpr = np.where(failed, np.nan, self._rates(validation))
-        return float(self.threshold), float(tpr[0]), float(fpr[0])
+        return float(self._threshold_for(validation)), float(tpr[0]), float(fpr[0])
+
+
+def threshold_of(quantifier: _AtThreshold, margins: bool = False) -> float:
+    """Return the threshold that is set or, by default, the one at which a classifier's prediction changes."""
+    if quantifier.threshold is not None:
+        return quantifier.threshold
+    return 0.0 if margins else USUAL_THRESHOLD
 
 
 @options
@@ -41,8 +59,8 @@ class CC(_AtThreshold):
 
     Parameters
     ----------
-    threshold : float
-        Set it to 0 for the margins of ``decision_function``.
+    threshold : float, optional
+        By default 0.5, and 0 for the margins of a classifier's ``decision_function``.
 
     References
     ----------
@@ -61,7 +79,7 @@ class CC(_AtThreshold):
     0.125
     """
 
-    threshold: float = 0.5
+    threshold: float | None = None
 
     @property
     def _takes_stacks(self) -> bool:
@@ -71,7 +89,7 @@ class CC(_AtThreshold):
         return False
 
     def _estimate(self, batch: Batch) -> Estimates:
-        return Estimates.of(share_at_least(batch.test, self.threshold), Status.NO_VALUE)
+        return Estimates.of(self._count(batch, batch.test), Status.NO_VALUE)
 
 
 @options
@@ -80,8 +98,8 @@ class TAC(RateBased, _AtThreshold):
 
     Parameters
     ----------
-    threshold : float
-        Set it to 0 for the margins of ``decision_function``.
+    threshold : float, optional
+        As for `CC`.
     rates, bandwidth, kernel, support, boundary
         As for `SCS`, but the rates are empirical by default.
 
@@ -102,7 +120,7 @@ class TAC(RateBased, _AtThreshold):
     0.25
     """
 
-    threshold: float = 0.5
+    threshold: float | None = None
     support: str | None = None
     rates: str = "empirical"
     bandwidth: float | str = "plugin"
@@ -116,12 +134,13 @@ class TAC(RateBased, _AtThreshold):
     def _estimate(self, batch: Batch) -> Estimates:
         validation = batch.validation
         tpr, fpr = (per_row(rate, len(batch.test)) for rate in self._rates(validation))
-        estimates = adjusted(share_at_least(batch.test, self.threshold), tpr, fpr)
+        estimates = adjusted(self._count(batch, batch.test), tpr, fpr)
         return estimates.unless(fit_failed(validation, self._rate_model(validation.unit)), Status.FIT_FAILED)
 
     def _score_function(self, batch: Batch) -> list[Array]:
         tpr, fpr = (rate[:, None] for rate in self._rates(batch.validation))
-        return [((scores >= self.threshold) - fpr) / (tpr - fpr) for scores in batch.samples]
+        threshold = self._threshold_for(batch.validation)
+        return [((scores >= threshold) - fpr) / (tpr - fpr) for scores in batch.samples]
 
 
 @options
@@ -174,7 +193,8 @@ class Calibration(_AtThreshold):
 
     Parameters
     ----------
-    threshold : float
+    threshold : float, optional
+        As for `CC`.
 
     References
     ----------
@@ -193,10 +213,10 @@ class Calibration(_AtThreshold):
     The estimate is drawn towards the validation share of 1/2.
     """
 
-    threshold: float = 0.5
+    threshold: float | None = None
 
     def _estimate(self, batch: Batch) -> Estimates:
-        count = share_at_least(batch.test, self.threshold)
+        count = self._count(batch, batch.test)
         tpr, fpr = self._rates(batch.validation)
         return Estimates.of(calibrated(count, tpr, fpr, batch.validation.share), Status.EMPTY_SIDE)
 
@@ -207,7 +227,8 @@ class Mixed(_AtThreshold):
 
     Parameters
     ----------
-    threshold : float
+    threshold : float, optional
+        As for `CC`.
 
     References
     ----------
@@ -224,14 +245,14 @@ class Mixed(_AtThreshold):
     0.25
     """
 
-    threshold: float = 0.5
+    threshold: float | None = None
 
     _needs_base = True
 
     def _estimate(self, batch: Batch) -> Estimates:
         assert batch.base is not None
         tpr, fpr = self._rates(batch.validation)
-        test, base = share_at_least(batch.test, self.threshold), share_at_least(batch.base, self.threshold)
+        test, base = (self._count(batch, scores) for scores in (batch.test, batch.base))
         shift = adjusted(test, tpr, fpr).value - adjusted(base, tpr, fpr).value
         return Estimates.of(calibrated(base, tpr, fpr, batch.validation.share) + shift, Status.ZERO_GAP)
 

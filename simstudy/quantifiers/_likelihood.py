@@ -1,18 +1,17 @@
 """Quantifiers that maximise the likelihood of the test scores."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from simstudy._utils.errors import InputError, is_number, share
+from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._averages import OWS
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._common.cautions import Unsmoothed
+from simstudy.quantifiers._common.cautions import Unsmoothed, about_prior
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
@@ -28,6 +27,7 @@ from simstudy.quantifiers._numerics.posteriors import (
     ratio_from_log,
     unlabelled_posteriors,
 )
+from simstudy.quantifiers._numerics.priors import ESTIMATE, estimated_prior
 from simstudy.quantifiers._numerics.rates import RateModel, class_bandwidths, class_models, rate_curves
 from simstudy.quantifiers._numerics.smoothing import density_curves, resolvable
 
@@ -42,9 +42,10 @@ class SLD(PosteriorBased):
 
     Parameters
     ----------
-    prior : float, optional
-        The prevalence under which uncalibrated scores are posteriors. By default the validation share or, after
-        `fit`, the training share.
+    prior : float or "estimate", optional
+        The prevalence under which uncalibrated scores are posteriors. ``"estimate"`` finds the one at which SLD gives
+        the validation share on the validation scores. After `fit`, the default is the training share, or the estimate
+        if the classifier came fitted or may weigh its classes. After `fit_scores`, it is the validation share.
     calibrate, support
         As for `PCC`.
 
@@ -73,38 +74,48 @@ class SLD(PosteriorBased):
 
     support: str | None = None
     calibrate: str = "none"
-    prior: float | None = None
+    prior: float | str | None = None
 
     def _check_options(self) -> None:
         super()._check_options()
         if self.prior is None:
             return
-        share("prior", self.prior)
+        if self.prior != ESTIMATE and not (is_number(self.prior) and 0 < float(self.prior) < 1):
+            raise InputError(f"prior={self.prior!r:.60} is not allowed. Give a number in (0, 1), or {ESTIMATE}.")
         if self.calibrate != "none":
             raise InputError("prior has no effect on calibrated scores. Remove it, or set calibrate='none'.")
 
-    def fit(self, X: Any, y: ArrayLike, *, base: Any = None, groups: ArrayLike | None = None) -> Self:
-        """Fit as any `Quantifier` does, and warn if the classifier's training share is unknown."""
-        super().fit(X, y, base=base, groups=groups)
-        if self._validation.training_share is None and self.prior is None and self.calibrate == "none":
-            self._warn(
-                f"SLD assumes that the classifier was trained at the validation share, {self._validation.share:.3g}. "
-                "If it was not, the estimates are wrong: give its training share as prior."
-            )
-        return self
-
-    def _needs_all_classes(self, validation: Validation) -> bool:
-        return self.calibrate != "none" or not (self.prior or validation.training_share)
-
-    def _prior_of(self, validation: Validation) -> float:
-        """Return the prevalence under which the scores, once calibrated, are posteriors."""
+    def _prior_for(self, validation: Validation) -> float | str:
+        """Return the prevalence under which the scores, once calibrated, are posteriors, or ESTIMATE."""
         if self.calibrate != "none":
             return validation.share
-        return float(self.prior or validation.training_share or validation.share)
+        return self.prior or validation.prior or validation.share
+
+    def _needs_all_classes(self, validation: Validation) -> bool:
+        return self._prior_for(validation) in (ESTIMATE, 0, 1)
+
+    def _about_prior(self, validation: Validation) -> str | None:
+        prior = self._prior_for(validation)
+        if self.prior is not None or self.calibrate != "none" or isinstance(prior, str):
+            return None
+        counts = np.array([validation.pos.size, validation.neg.size])
+        return about_prior(_of_both_classes(validation)[0], counts, np.array([prior, 1 - prior]))
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
-        values = _most_likely(unlabelled_posteriors(batch, how), self._prior_of(batch.validation))
-        return Estimates.of(values, Status.FLAT_OBJECTIVE)
+        prior = self._prior_for(batch.validation)
+        priors = _estimated_prior(batch.validation) if isinstance(prior, str) else float(prior)
+        return _most_likely(unlabelled_posteriors(batch, how), priors)
+
+
+def _of_both_classes(validation: Validation) -> Array:
+    """Return the posteriors by row, class and item, the positives first."""
+    scores = np.hstack([validation.pos, validation.neg])
+    return np.stack([scores, 1 - scores], axis=1)
+
+
+@shared
+def _estimated_prior(validation: Validation) -> Array:
+    return estimated_prior(_of_both_classes(validation), np.array([validation.share, 1 - validation.share]))[:, 0]
 
 
 @options
@@ -153,7 +164,7 @@ class ML(RateBased):
             posteriors = posterior(ratio_from_log(log_density_ratio(pos, neg, batch.test)), 0.5)
         else:
             posteriors, fitted = _kernel_posteriors(batch, model)
-        return Estimates.of(_most_likely(posteriors, 0.5), Status.FLAT_OBJECTIVE).unless(~fitted, Status.FIT_FAILED)
+        return _most_likely(posteriors, 0.5).unless(~fitted, Status.FIT_FAILED)
 
     def _with_steps(self, batch: Batch) -> Unsmoothed:
         linear = OWS(support=self.support)._linear_estimate(batch)
@@ -203,8 +214,7 @@ class KDEy(PosteriorBased):
         test = _in_order(unlabelled_posteriors(batch, how), how)
         f_pos, f_neg = (own.curves.at(test, density=True) for own in (pos, neg))
         posteriors = from_densities(test, f_pos, f_neg, pos.scores, neg.scores, pos.widths, neg.widths, True)
-        estimates = Estimates.of(_most_likely(posteriors, 0.5), Status.FLAT_OBJECTIVE)
-        return estimates.unless((pos.widths == 0) | (neg.widths == 0), Status.FIT_FAILED)
+        return _most_likely(posteriors, 0.5).unless((pos.widths == 0) | (neg.widths == 0), Status.FIT_FAILED)
 
 
 class _Density(NamedTuple):
@@ -239,8 +249,13 @@ def _kernel_posteriors(batch: Batch, model: RateModel) -> tuple[Array, Array]:
     return posteriors, (h_pos > 0) & (h_neg > 0)
 
 
+def _most_likely(posteriors: Array, prior: float | Array) -> Estimates:
+    """Take one prior for all rows, or one for each."""
+    return Estimates.of(_best_prevalences(posteriors, np.full(len(posteriors), prior)), Status.FLAT_OBJECTIVE)
+
+
 @kernel
-def _most_likely(posteriors: Array, prior: float) -> Array:
+def _best_prevalences(posteriors: Array, priors: Array) -> Array:
     """Return each row's α in [0, 1] that maximises Σ log(α s / prior + (1 - α)(1 - s) / (1 - prior)).
 
     Times prior (1 - prior), each term is ``base + α * difference``. If every posterior s equals the prior, the
@@ -251,7 +266,7 @@ def _most_likely(posteriors: Array, prior: float) -> Array:
     base, difference = np.empty(n), np.empty(n)
     no_target = base[:0]
     for row in range(rows):
-        s = posteriors[row]
+        s, prior = posteriors[row], priors[row]
         informative = 0
         for i in range(n):
             base[i] = (1 - s[i]) * prior

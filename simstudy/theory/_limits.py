@@ -12,7 +12,7 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
 from simstudy.families._distortion import Distortion, drifted
-from simstudy.families._operations import draw
+from simstudy.families._operations import draw, prior_of
 from simstudy.quantifiers import Quantifier
 from simstudy.quantifiers._anatomy import uses_kernels, with_vanishing_kernels
 from simstudy.quantifiers._batch import Batch, Validation
@@ -44,6 +44,7 @@ class Limits:
 
     def __init__(self, classes: Pair, of_scale: Distortion) -> None:
         self.classes, self.unit = of_scale.rescaled_classes(classes), on_unit_interval(*classes)
+        self._prior = prior_of(classes)
         self._validation = lru_cache(len(_TRIALS))(self._new_validation)
         self._unlabelled = lru_cache(len(_TRIALS))(self._new_unlabelled)
         self._batch = lru_cache(len(_TRIALS))(self._new_batch)
@@ -88,7 +89,7 @@ class Limits:
             strays = round(noise * count)
             rightly_labelled = self._quantiles(side, count - strays, nudge)
             labelled.append(_joined(rightly_labelled, self._quantiles(1 - side, strays, nudge, _STRAY)))
-        return Validation(labelled[0], labelled[1], self.unit, self.classes)
+        return Validation(labelled[0], labelled[1], self.unit, self.classes, self._prior)
 
     def _new_unlabelled(self, size: int, share: float, distortion: Distortion) -> Array:
         n_pos = round(share * size)

@@ -6,7 +6,7 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers._anatomy import calibration_of
 from simstudy.quantifiers._averages import OWS, PACC, PCC, PILOT_RANGE
 from simstudy.quantifiers._batch import shared
-from simstudy.quantifiers._counting import CC, Calibration, Mixed, calibrated
+from simstudy.quantifiers._counting import CC, Calibration, Mixed, calibrated, threshold_of
 from simstudy.quantifiers._numerics.logistic import fit_calibrator
 from simstudy.quantifiers._numerics.posteriors import Calibrating, log_density_ratio, posterior, ratio_from_log
 from simstudy.quantifiers._numerics.rates import ROUNDING
@@ -25,7 +25,7 @@ def _sample_mean(means: Array, variances: Array, share: float, setting: Setting)
 
 def counted(quantifier: CC | Calibration | Mixed, classes: Classes, setting: Setting) -> tuple[float, float]:
     """Predict CC exactly, and Calibration and Mixed by the delta method."""
-    rates = classes.rates_at(quantifier.threshold)
+    rates = classes.rates_at(threshold_of(quantifier))
     spreads = rates * (1 - rates)
     count, count_variance = _sample_mean(rates, spreads, setting.alpha, setting)
     if isinstance(quantifier, CC):

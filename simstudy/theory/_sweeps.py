@@ -10,6 +10,7 @@ from simstudy.quantifiers import FM, MS, MS2, TAC
 from simstudy.quantifiers._anatomy import count_smoothing_of, policy_of, rate_model_of
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._continuous_sweeps import CS, LEAST_MASS, ContinuousSweep
+from simstudy.quantifiers._counting import threshold_of
 from simstudy.quantifiers._numerics.curves import family_curves
 from simstudy.quantifiers._numerics.optimal_gap import POS_VARIANCES, best_gaps, variance_ladders
 from simstudy.quantifiers._numerics.rates import EMPIRICAL, FITTED, ROUNDING, TRUE_CURVE_TOLERANCE, RateModel
@@ -169,7 +170,7 @@ def one_threshold(quantifier: TAC | Policy, classes: Classes, setting: Setting) 
     if isinstance(quantifier, Policy):
         threshold = _policy_threshold(rates, policy_of(quantifier))
     else:
-        threshold = quantifier.threshold
+        threshold = threshold_of(quantifier)
     at = np.array([float(threshold)])
     prediction = _weighted(rates, StepCurve(classes, setting.alpha), setting, at, at, np.ones(1))
     true_rates = classes.rates_at(threshold)

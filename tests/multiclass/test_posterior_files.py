@@ -57,6 +57,20 @@ def test_bad_files(tmp_path, text, message):
         PosteriorFormat().labelled(write(tmp_path / "bad.csv", text))
 
 
+def test_quantify_warns_of_an_unseen_class_and_of_slds_prior(tmp_path, monkeypatch, capsys):
+    scores, labels, test = gaussian_sample(0, [100, 200, 9000, 200], [100, 150, 100, 150], separation=3)
+    scores, test = (pd.DataFrame(own[:, :3] / own[:, :3].sum(axis=1)[:, None], columns=NAMES) for own in (scores, test))
+    known = scores[labels < 3].assign(label=np.array(NAMES)[labels[labels < 3]])
+    known.groupby("label").head(100).to_csv(tmp_path / "val.csv", index=False)
+    test.assign(part=["known"] * 250 + ["new"] * 250).to_csv(tmp_path / "test.csv", index=False)
+    keys = "validation=val.csv test=test.csv by=part quantifiers=[PACC,SLD] resamples=0 output=out.csv"
+    assert main(quantify_command, monkeypatch, tmp_path, keys) == 0
+    rows = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert (rows.note.str.contains("fits no mixture") == (rows.group == "new")).all()
+    assert (rows.note.str.contains("labels refute") == (rows.quantifier == "SLD")).all()
+    assert capsys.readouterr().err.count("fits no mixture") == 1
+
+
 def test_quantify(tmp_path, monkeypatch, capsys):
     TABLE.to_csv(tmp_path / "val.csv", index=False)
     month = np.arange(len(TEST)) % 2

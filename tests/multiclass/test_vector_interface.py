@@ -7,7 +7,12 @@ from multiclass_twins import TWINS, gaussian_sample
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from simstudy import InputError, multiclass, quantifiers
@@ -58,15 +63,31 @@ def test_margins(classes):
         PCC(LinearSVC()).fit(features, labels)
 
 
-def test_margins_of_pairs_are_refused():
-    with pytest.raises(InputError, match="pair of classes"):
-        ACC(SVC(decision_function_shape="ovo")).fit(X[:200], Y[:200])
+@pytest.mark.parametrize("classes", [3, 4])
+def test_margins_of_pairs_are_refused_within_any_wrapper(classes):
+    features, labels = make_blobs(150, centers=classes, cluster_std=3, random_state=0)
+
+    def wrapped(shape):
+        svm = SVC(decision_function_shape=shape)
+        search = GridSearchCV(SVC(), {"decision_function_shape": [shape]}, cv=2)
+        return svm, search, FrozenEstimator(make_pipeline(StandardScaler(), clone(svm)).fit(features, labels))
+
+    for of_pairs, of_classes in zip(wrapped("ovo"), wrapped("ovr"), strict=True):
+        with pytest.raises(InputError, match="pair of classes"):
+            ACC(of_pairs, cv=2).fit(features, labels)
+        assert ACC(of_classes, cv=2).fit(features, labels).predict(features) == pytest.approx(1 / classes, abs=0.15)
+
+
+def test_counting_each_class_against_the_rest_gives_the_predictions_of_margins():
+    features, labels = make_blobs(400, n_features=8, centers=8, cluster_std=6, random_state=0)
+    quantifier = OneVsRest(quantifiers.CC(), RidgeClassifier()).fit(features, labels)
+    shifted = features[labels < 5]
+    predicted = np.bincount(quantifier.classifier_.predict(shifted), minlength=8) / len(shifted)
+    assert quantifier.predict(shifted) == pytest.approx(predicted)
 
 
 def test_slds_prior():
     trained = GaussianNB(priors=[0.6, 0.3, 0.1]).fit(X[:450], Y[:450])
-    with pytest.warns(QuantifierWarning, match="training shares"):
-        SLD(trained, cv="prefit").fit(X[450:], Y[450:])
     told = SLD(trained, cv="prefit", prior=np.array([0.6, 0.3, 0.1])).fit(X[450:], Y[450:])
     expected = TWINS["SLD"](None, np.repeat([0, 1, 2], [6, 3, 1]), trained.predict_proba(X[:200]))
     assert told.predict(X[:200]) == pytest.approx(expected)

@@ -1,10 +1,13 @@
+import pickle
+
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, special, stats
 from sklearn import model_selection as selection
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import StackingClassifier
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -12,8 +15,8 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from simstudy import InputError
-from simstudy.quantifiers import CS, MS, MS2, SCS, SLD, TAC, QuantifierWarning
+from simstudy import InputError, multiclass, quantifiers
+from simstudy.quantifiers import CC, CS, MS, MS2, SCS, SLD, TAC, Calibration, Mixed, QuantifierWarning
 
 X, Y = make_classification(3000, n_features=6, flip_y=0.2, random_state=0)
 SHIFTED = np.r_[X[1500:][Y[1500:] == 1][:140], X[1500:][Y[1500:] == 0][:560]]
@@ -47,9 +50,58 @@ def test_margins_mean_the_same_in_predict_and_aggregate():
     assert quantifier.aggregate(quantifier.classifier_.decision_function(SHIFTED)) == quantifier.predict(SHIFTED) < 0.3
 
 
-def test_sld_asks_for_the_training_share_of_a_fitted_classifier():
-    with pytest.warns(QuantifierWarning, match="give its training share"):
-        SLD(LogisticRegression().fit(X[:500], Y[:500]), cv="prefit").fit(X[500:], Y[500:])
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_margins_are_cut_where_the_classifier_cuts_them(pos_label):
+    counting = CC(RidgeClassifier(), pos_label=pos_label).fit(X, Y)
+    assert counting.predict(SHIFTED) == (counting.classifier_.predict(SHIFTED) == pos_label).mean()
+    assert clone(counting).set_params(threshold=0.5).fit(X, Y).predict(SHIFTED) < counting.predict(SHIFTED) - 0.05
+
+
+@pytest.mark.parametrize("method", [TAC, Calibration, Mixed])
+def test_every_default_threshold_is_0_for_margins(method):
+    default, at_0 = (method(RidgeClassifier(), threshold=own).fit(X, Y, base=X[:400]) for own in (None, 0))
+    margins = default.classifier_.decision_function(SHIFTED)
+    assert default.predict(SHIFTED) == at_0.predict(SHIFTED)
+    assert default.get_best_thresholds(Y, default.classifier_.decision_function(X))[0] == 0
+    assert default.interval(margins, resamples=50) == at_0.interval(margins, resamples=50)
+
+
+@pytest.mark.parametrize("package, shares", [(quantifiers, [0.9, 0.1]), (multiclass, [0.1, 0.1, 0.8])])
+def test_folds_leave_no_bias_where_a_refitted_classifier_would_score_better(package, shares):
+    """With so many features, half of the items give a much weaker classifier than all do."""
+    rng, classes = np.random.default_rng(0), len(shares)
+    centres = 2.5 * np.eye(classes, 150)
+    labels, test_labels = (
+        np.arange(60 * classes) % classes,
+        np.repeat(range(classes), np.multiply(shares, 500).astype(int)),
+    )
+    own, refitted = [], []
+    for _ in range(30):
+        features, test = (centres[y] + rng.normal(size=(len(y), 150)) for y in (labels, test_labels))
+        quantifier = package.PACC(GaussianNB(), cv=2).fit(features, labels)
+        own.append(np.ravel(quantifier.predict(test))[-1])
+        refitted.append(np.ravel(quantifier.aggregate(GaussianNB().fit(features, labels).predict_proba(test)))[-1])
+    assert abs(np.mean(own) - shares[-1]) < 3 * stats.sem(own) < abs(np.mean(refitted) - shares[-1])
+
+
+@pytest.mark.parametrize("classifier", [SGDClassifier(random_state=0), DecisionTreeClassifier(random_state=0)])
+def test_the_order_of_the_test_items_has_no_effect(classifier):
+    quantifier = TAC(classifier).fit(X, Y)
+    assert quantifier.predict(np.random.default_rng(0).permutation(SHIFTED)) == quantifier.predict(SHIFTED)
+
+
+def test_each_fold_scores_as_much_of_the_test_set_as_of_the_validation_set():
+    rows = np.arange(len(Y))
+    splits = [(rows[900:], rows[:900]), (rows[:900], rows[900:1200])]
+    scorer = pickle.loads(pickle.dumps(MS(LogisticRegression(), cv=splits).fit(X, Y))).classifier_
+    first, second = (model.decision_function(SHIFTED) for model in scorer.estimators_)
+    at_once = scorer.decision_function(SHIFTED)
+    assert (np.isclose(at_once, first) | np.isclose(at_once, second)).all()
+    assert np.isclose(at_once, first).mean() == pytest.approx(0.75, abs=0.01)
+    np.testing.assert_allclose(scorer.predict_proba(SHIFTED)[:, 1], special.expit(at_once))
+    one_by_one = np.concatenate([scorer.decision_function(row[None]) for row in SHIFTED[:200]])
+    assert np.isclose(one_by_one, first[:200]).mean() == pytest.approx(0.75, abs=0.1)
+    assert not hasattr(MS(LinearSVC()).fit(X, Y).classifier_, "predict_proba")
 
 
 def test_a_search_that_gains_probabilities_scores_both_sets_alike():
@@ -114,13 +166,6 @@ def test_unusable_splits_are_named():
         MS(LogisticRegression()).fit(X, Y, groups=rows[:5])
     with pytest.raises(InputError, match="a group on both sides"):
         MS(LogisticRegression(), cv=list(selection.KFold().split(X))).fit(X, Y, groups=rows % 7)
-
-
-def test_a_quantifier_that_the_first_release_pickled_still_predicts():
-    quantifier = MS(LinearSVC()).fit(X, Y)
-    expected = quantifier.predict(SHIFTED)
-    del quantifier._method
-    assert quantifier.predict(SHIFTED) == expected
 
 
 def test_a_trees_hard_predictions_do_not_pass_for_smooth_scores():

@@ -66,7 +66,7 @@ def test_no_item_is_in_two_sets(fits, settings):
     items = np.concatenate([training, *(scores[0] for scores in (*batch.samples, batch.base))])
     assert len(np.unique(items)) == len(items) == 100 + 200 + 150 + 150
     assert (labels == (training > 0.5)).all()
-    assert labels.mean() == batch.validation.training_share == 0.3
+    assert labels.mean() == 0.3
     assert (batch.validation.pos > 0.5).all() == ("label_noise" not in settings)
     if "sampling" not in settings:
         assert (batch.test > 0.5).mean() == batch.truth
@@ -209,12 +209,17 @@ def test_generated_data_are_the_same_in_each_run():
     assert design_of(**settings).scenario.digest == design_of(**settings).scenario.digest
 
 
-def test_margins_that_are_cut_at_a_half_get_a_warning():
-    keys = {"n_val": 100, "quantifiers": {"CC": quantifiers.CC(), "TAC": quantifiers.TAC(threshold=0)}}
-    with pytest.warns(UserWarning, match=r"the threshold is 0\.5 for CC\. ") as shown:
-        design_of(scenario=scenario(LogisticRegression()), **keys)
-        design_of(scenario=scenario(LinearSVC()), **keys)
-    assert len(shown) == 1
+def test_margins_are_cut_at_0_unless_a_threshold_is_set():
+    labels = {
+        f"{name} {threshold}": getattr(quantifiers, name)(threshold=threshold)
+        for name in ("CC", "TAC", "Calibration", "Mixed")
+        for threshold in (None, 0, 0.5)
+    }
+    for classifier, usual, other in ((LinearSVC(), 1, 2), (LogisticRegression(), 2, 1)):
+        settings = {"n_val": 100, "n_test": 50, "prevalence": 0.3, "replications": 3}
+        values = simulated(scenario=scenario(classifier), quantifiers=labels, **settings).values.reshape(4, 3, -1)
+        np.testing.assert_array_equal(values[:, 0], values[:, usual])
+        assert (values[:, 0] != values[:, other]).any(axis=1).all()
 
 
 def test_another_scenario_replaces_an_experiments_family_and_the_reverse():

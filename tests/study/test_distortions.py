@@ -49,7 +49,7 @@ def test_drift_moves_the_same_draws_by_its_definition(family):
 def test_a_normal_class_drifts_by_standard_deviations_and_a_file_keeps_its_scores():
     settings = SMALL | {"family": "normal", "family.pos.sd": 2, "prevalence": 1}
     np.testing.assert_allclose(draws(**settings, drift_pos=3).test, draws(**settings).test + 6, atol=1e-6)
-    test = draws(family=ITEMS, prevalence=0, n_test=20_000, drift_neg=0.5).test
+    test = draws(family=ITEMS, prevalence=0, n_test=20_000, drift_neg=0.5, **{"family.replace": True}).test
     assert np.isin(test, ITEMS.score[:500]).all()
     assert (test > 0.25).mean() == pytest.approx(special.ndtr(0.5), abs=0.005)
 
@@ -110,9 +110,10 @@ def test_known_rates_are_those_of_the_scores_as_seen(family, distortion):
 
 
 def test_only_estimates_that_need_an_empty_class_are_undefined():
-    labels = {"TAC": quantifiers.TAC(), "CS": quantifiers.CS(), "SLD": quantifiers.SLD(), "OWS": quantifiers.OWS()}
+    labels = {"TAC": quantifiers.TAC(), "CS": quantifiers.CS(), "OWS": quantifiers.OWS()}
+    labels |= {"SLD estimate": quantifiers.SLD(prior="estimate"), "SLD beta": quantifiers.SLD(calibrate="beta")}
     labels |= {"TX known": quantifiers.TX(rates="known"), "own": lambda pos, neg, test: pos[0]}
-    needless = {"CC": quantifiers.CC(), "PCC": quantifiers.PCC(), "SLD prior": quantifiers.SLD(prior=0.5)}
+    needless = {"CC": quantifiers.CC(), "PCC": quantifiers.PCC(), "SLD": quantifiers.SLD()}
     needless |= {"CS known": quantifiers.CS(rates="known"), "MS known": quantifiers.MS(rates="known")}
     needless |= {"own mean": lambda pos, neg, test: test.mean()}
     settings = {"n_val": 20, "val_prevalence": 0.02, "val_sampling": "binomial", "prevalence": 0.3, "replications": 400}

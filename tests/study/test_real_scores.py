@@ -42,7 +42,9 @@ def test_without_replacement_all_sets_are_disjoint(tmp_path, sampling):
 
 
 def test_a_small_forests_scores_give_the_defined_values(tmp_path):
-    path = score_file(tmp_path / "forest.csv", *(np.clip(1.4 * s - 0.2, 0, 1).round(1) for s in beta_sample(2)[:2]))
+    path = score_file(
+        tmp_path / "forest.csv", *(np.clip(1.4 * s - 0.2, 0, 1).round(1) for s in beta_sample(2, 100, 100)[:2])
+    )
     study = from_file(tmp_path / "out", path, quantifiers="all")
     draws, stored = (
         study.replay(0, prevalence=0.2),

@@ -85,7 +85,8 @@ def test_every_quantifier_tends_to_its_limit(settings):
 
 
 @pytest.mark.parametrize(
-    "tied", [{"round_to": 0.1}, {"family": pd.DataFrame({"score": [0.9, 0.6, 0.7, 0.1], "label": [1, 1, 0, 0]})}]
+    "tied",
+    [{"round_to": 0.1}, {"family": pd.DataFrame({"score": [0.9, 0.6, 0.7, 0.1] * 4, "label": [1, 1, 0, 0] * 4})}],
 )
 def test_kernels_have_no_limit_on_tied_scores(tied):
     settings = tied | {"label_noise": 0.1, "prevalence": ALPHA, "n_test": 20_000, "n_val": 20_000}

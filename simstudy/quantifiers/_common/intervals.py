@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,8 @@ def plugin_interval(
     fitted.clip = False
     fitted._silent = True
     fitted.fit_scores(np.r_[pos, neg], np.repeat([1, 0], [len(pos), len(neg)]))
+    if fitted.__sklearn_is_fitted__():  # the scores alone do not tell their prior, or that they are margins
+        fitted._validation = replace(fitted._validation, prior=batch.validation.prior, margins=batch.validation.margins)
     keywords = keywords_for(fitted.interval, spec, seed)
     return checked_ends(fitted.interval(test.copy(), **keywords), "interval returned")
 
@@ -154,8 +157,7 @@ def resampled_estimates(
     parts = []
     for done in range(0, spec.resamples, batch_size):
         rows = min(batch_size, spec.resamples - done)
-        pos, neg = resampled(original.pos, rows), resampled(original.neg, rows)
-        validation = Validation(pos, neg, original.unit, original.known, original.training_share)
+        validation = original.holding(resampled(original.pos, rows), resampled(original.neg, rows))
         base = None
         if quantifier._needs_base and batch.base is not None:
             base = unlabelled(batch.base.size, original.share, rows)

@@ -8,8 +8,18 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.types import Array
+from simstudy.quantifiers._common.classifiers import (
+    METHODS,
+    Fold,
+    check_margins,
+    learns_training_shares,
+    methods_of,
+    no_scores,
+    outputs_of,
+    rows_for,
+)
+from simstudy.quantifiers._numerics.priors import ESTIMATE
 
-_METHODS = ("predict_proba", "decision_function")
 Split = tuple[Array, Array]
 
 
@@ -18,7 +28,7 @@ class Trained(NamedTuple):
     method: str  # the one that gave the scores, and so must score the test sets
     outputs: Array  # of that method
     scored: Array | slice  # the items that those belong to
-    trained_on: Array | slice | None  # None if the classifier came fitted
+    prior: Array | str  # the shares under which probabilities are posteriors, or ESTIMATE
 
 
 def check_cv(cv: Any) -> None:
@@ -35,39 +45,11 @@ def check_cv(cv: Any) -> None:
         )
 
 
-def _no_scores(classifier: Any) -> InputError:
-    return InputError(
-        f"classifier={classifier!r} gives no scores. Give one with predict_proba or decision_function, "
-        "or pass your own scores to fit_scores and aggregate."
-    )
-
-
-def methods_of(fitted: Any) -> list[str]:
-    """Ask only after fitting: a search or a stack can gain or lose `predict_proba` there."""
-    methods = [name for name in _METHODS if hasattr(fitted, name)]
-    if not methods:
-        raise _no_scores(fitted)
-    return methods
-
-
-def outputs_of(classifier: Any, method: str, features: Any) -> Array:
-    return np.asarray(getattr(classifier, method)(features), dtype=float)
-
-
-def binary_scores(outputs: Array, column: int) -> Array:
-    """Take the positive class's column. A lone margin favours the label that sorts last."""
-    if outputs.ndim == 2:
-        return outputs[:, column]
-    return outputs if column else -outputs
-
-
-def scores_of(classifier: Any, method: str, features: Any, column: int) -> Array:
-    return binary_scores(outputs_of(classifier, method, features), column)
-
-
 def train(classifier: Any, features: Any, y: ArrayLike, codes: Array, cv: Any, groups: ArrayLike | None) -> Trained:
     """`codes` numbers each item's class, from 0."""
     from sklearn.utils import indexable
+
+    from simstudy.quantifiers._common.fold_models import FoldModels  # scikit-learn is slow to import
 
     y = np.ravel(y)
     items = features.shape[0] if hasattr(features, "shape") else len(features)
@@ -80,45 +62,52 @@ def train(classifier: Any, features: Any, y: ArrayLike, codes: Array, cv: Any, g
             raise InputError("groups has no effect on a classifier that is already fitted. Remove it.")
         return _already_fitted(classifier, features, y)
     if not hasattr(classifier, "fit"):
-        raise _no_scores(classifier)
+        raise no_scores(classifier)
     (features,) = indexable(features)
-    splits = _splits(cv, features, y, codes, groups)
-    if is_number(cv) and cv < 1:
-        (split,) = splits
-        return _with_held_out_share(classifier, features, y, split)
-    return _with_folds(classifier, features, y, splits)
+    folds = [_fitted_fold(classifier, features, y, split) for split in _splits(cv, features, y, codes, groups)]
+    method = _shared_method(classifier, folds)
+    outputs = [
+        _checked_outputs(fitted, method, rows_for(fitted, features, scored, trained_on))
+        for fitted, trained_on, scored in folds
+    ]
+    counts = np.sum([np.bincount(codes[fold.trained_on]) for fold in folds], axis=0)
+    prior = counts / counts.sum() if learns_training_shares(classifier) else ESTIMATE
+    scored = np.concatenate([fold.scored for fold in folds])
+    scorer = FoldModels(folds, method) if len(folds) > 1 else folds[0].classifier
+    return Trained(scorer, method, np.concatenate(outputs), scored, prior)
 
 
-def _with_held_out_share(classifier: Any, features: Any, y: Array, split: Split) -> Trained:
-    """Fit once. The classifier that scored the held-out items scores the test sets too."""
-    kept, held_out = split
-    fitted, unseen = _fit_part(classifier, features, y, kept, held_out)
-    method = methods_of(fitted)[0]
-    return Trained(fitted, method, outputs_of(fitted, method, unseen), held_out, kept)
-
-
-def _with_folds(classifier: Any, features: Any, y: Array, splits: list[Split]) -> Trained:
-    """Fit on all items for the test sets, and score the folds by the first method that every fit has."""
+def _fitted_fold(classifier: Any, features: Any, y: Array, split: Split) -> Fold:
+    """`cross_val_predict` would recode the labels, which changes the meaning of `class_weight`."""
     from sklearn.base import clone
 
-    fitted = clone(classifier).fit(features, y)
-    for method in methods_of(fitted):
-        found = _out_of_fold(classifier, method, features, y, splits)
-        if found is not None:
-            rows, outputs = found
-            return Trained(fitted, method, outputs, rows, slice(None))
+    kept, held_out = split
+    return Fold(clone(classifier).fit(rows_for(classifier, features, kept, kept), y[kept]), kept, held_out)
+
+
+def _shared_method(classifier: Any, folds: list[Fold]) -> str:
+    offered = [methods_of(fold.classifier) for fold in folds]
+    for method in METHODS:
+        if all(method in own for own in offered):
+            return method
     raise InputError(
         f"classifier={classifier!r} gives probabilities in some folds and margins in others. "
         "Make it give one kind, or hold out a share, as with cv=0.3."
     )
 
 
+def _checked_outputs(fitted: Any, method: str, features: Any) -> Array:
+    if method == "decision_function":
+        check_margins(fitted, features)
+    return outputs_of(fitted, method, features)
+
+
 def _already_fitted(classifier: Any, features: Any, y: Array) -> Trained:
     method = methods_of(classifier)[0]
-    outputs = outputs_of(classifier, method, features)
+    outputs = _checked_outputs(classifier, method, features)
     if not np.array_equal(getattr(classifier, "classes_", np.unique(y)), np.unique(y)):
         raise InputError(f"The classifier was fitted on the labels {classifier.classes_}. Give y the same labels.")
-    return Trained(classifier, method, outputs, slice(None), None)
+    return Trained(classifier, method, outputs, slice(None), ESTIMATE)
 
 
 def _splits(cv: Any, features: Any, y: Array, codes: Array, groups: ArrayLike | None) -> list[Split]:
@@ -180,30 +169,3 @@ def _proposed_splits(cv: Any, features: Any, y: Array, groups: ArrayLike | None)
         folds = selection.StratifiedKFold if groups is None else selection.StratifiedGroupKFold
         splitter = folds(int(cv), shuffle=True, random_state=0)
     return splitter.split(features, y, groups)
-
-
-def _fit_part(classifier: Any, features: Any, y: Array, kept: Array, held_out: Array) -> tuple[Any, Any]:
-    """Return a copy that is fitted to the kept rows, and the features of the held-out ones."""
-    from sklearn.base import clone
-    from sklearn.utils import _safe_indexing, get_tags
-
-    seen, unseen = _safe_indexing(features, kept), _safe_indexing(features, held_out)
-    if hasattr(classifier, "__sklearn_tags__") and get_tags(classifier).input_tags.pairwise:  # a column per item
-        seen, unseen = _safe_indexing(seen, kept, axis=1), _safe_indexing(unseen, kept, axis=1)
-    return clone(classifier).fit(seen, y[kept]), unseen
-
-
-def _out_of_fold(
-    classifier: Any, method: str, features: Any, y: Array, splits: list[Split]
-) -> tuple[Array, Array] | None:
-    """Return the scored rows and their scores, or None if a fold's classifier lacks the method.
-
-    `cross_val_predict` would recode the labels, which changes the meaning of `class_weight`.
-    """
-    scores = []
-    for kept, held_out in splits:
-        fitted, unseen = _fit_part(classifier, features, y, kept, held_out)
-        if not hasattr(fitted, method):
-            return None
-        scores.append(outputs_of(fitted, method, unseen))
-    return np.concatenate([held_out for _, held_out in splits]), np.concatenate(scores)
