@@ -36,11 +36,11 @@ def predicted_classes(design: Design, progress: bool = False, spread: Spread = m
             bar.update()
     dims = (*others, *of_tests, "quantifier", CATEGORY)
     values = np.reshape(parts, (*(len(grid[name]) for name in dims[:-2]), *parts[0].shape[1:]))
-    bias, variance = np.moveaxis(values, -2, 0)
+    bias, variance, squared_bias = np.moveaxis(values, -2, 0)
     variables = {
         "bias_theory": (dims, bias, {"comment": NOTE}),
         "variance_theory": (dims, variance, {"comment": NOTE}),
-        "mse_theory": (dims[:-1], (bias**2 + variance).mean(axis=-1), {"comment": NOTE}),
+        "mse_theory": (dims[:-1], (squared_bias + variance).mean(axis=-1), {"comment": NOTE}),
     }
     attrs = {
         "theory_note": NOTE,
@@ -51,14 +51,14 @@ def predicted_classes(design: Design, progress: bool = False, spread: Spread = m
 
 
 def predicted_tests(design: Design, setting: Cell) -> tuple[Array, set[tuple[str, str]]]:
-    """Predict the cells that share a validation set: by cell, quantifier, bias or variance, and class.
+    """Predict the cells that share a validation set: by cell, quantifier, bias, variance or squared bias, and class.
 
     Also return the labels that lack a prediction, each with its reason.
     """
     scenario, grid = design.scenario, design.grid
     assert isinstance(scenario, PosteriorScenario)
     cells = list(grid.cells_over(grid.with_role(Role.TEST)))
-    values = np.full((len(cells), len(design.quantifiers), 2, len(scenario.classes)), np.nan)
+    values = np.full((len(cells), len(design.quantifiers), 3, len(scenario.classes)), np.nan)
     population = None if setting.get("label_noise") else scenario.population(setting)
     if population is None:
         reason = "the variances do not hold under label noise"

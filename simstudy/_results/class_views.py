@@ -14,7 +14,7 @@ def has_classes(summary: xr.Dataset) -> bool:
 
 
 def over_classes(summary: xr.Dataset) -> xr.Dataset:
-    """Average over the classes. Their biases sum to 0, so the sizes and the squares of those take their place.
+    """Average over the classes. Their biases sum to 0, so the squares of those take their place.
 
     The mean of the classes' standard errors is an upper bound for that of their mean.
     """
@@ -23,10 +23,8 @@ def over_classes(summary: xr.Dataset) -> xr.Dataset:
     variables = {str(name): own for name, own in summary.data_vars.variables.items() if CATEGORY in own.dims}
     variables.pop("bias_theory", None)
     if "bias" in variables:
-        bias = variables.pop("bias")
-        variables |= {"abs_bias": abs(bias), "squared_bias": bias**2}
-    if "bias_mcse" in variables:
-        variables["abs_bias_mcse"] = variables.pop("bias_mcse")
+        variables["squared_bias"] = variables.pop("bias") ** 2
+    variables.pop("bias_mcse", None)
     means = {name: own.mean(CATEGORY, skipna=False) for name, own in variables.items()}
     return summary.drop_dims(CATEGORY).assign(means)
 

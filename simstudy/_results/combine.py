@@ -15,7 +15,7 @@ from simstudy._store.folder import cube_of
 from simstudy._utils.errors import InputError, one_of
 
 _COUNTS = {"status": 0, "n_ok": 0, "n_undefined": 0, "n_missing": 0, "n_no_interval": 0}
-_UNADJUSTED = {"control_variates_used": False, "control_variates_gain": 1.0}
+_UNADJUSTED = {"random_shares": False, "control_variates_used": False, "control_variates_gain": 1.0}
 _SweptCube = tuple[dict[str, Any], xr.Dataset]
 
 

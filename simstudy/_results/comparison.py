@@ -29,13 +29,13 @@ def _cell_losses(summary: xr.Dataset, measure: str) -> tuple[xr.Variable, xr.Var
         return abs(own["coverage"] - summary.attrs["interval_level"]), 1.0
     if measure == "width":
         return own["width"], 1.0
-    if "abs_bias" in own and "classes" in summary.attrs:
+    if "classes" in summary.attrs:
         return _vector_losses(summary, measure)
     if measure == "rae":
         smoothing = 0.5 / own["n_test"].to_base_variable()
         return own["rae"], farthest * (1 / (truth + smoothing) + 1 / (1 - truth + smoothing)) / 2
     if measure in ("bias", "abs_bias"):
-        return abs(own["bias"]), farthest
+        return own["abs_bias"], farthest
     if measure in ("mae", "rmse"):
         return own[measure], farthest
     squared = {"variance": "variance", "mse": "mse", "mse_diff": "mse"}
@@ -68,7 +68,7 @@ def standings(summary: xr.Dataset, measure: str) -> Array:
     cells = [dim for dim in summary.n_ok.dims if dim != "quantifier"]
     has_value = _cell_losses(summary, measure)[0].notnull().any(cells)
     charged = charged_losses(summary, measure).variable
-    return (charged.sum(cells) / charged.count(cells)).where(has_value).values
+    return (charged.sum(cells) / charged.count(cells)).clip(min=0).where(has_value).values
 
 
 def log_standings(summary: xr.Dataset) -> xr.DataArray:
@@ -78,6 +78,14 @@ def log_standings(summary: xr.Dataset) -> xr.DataArray:
     logs = logs - logs.sel(quantifier=summary.attrs["baseline"], drop=True)
     cells = [dim for dim in logs.dims if dim != "quantifier"]
     return logs.sum(cells) / logs.count(cells)
+
+
+def relative_standings(summary: xr.Dataset) -> xr.DataArray:
+    """Return what ranks relative MSEs: the mean charged MSE, over the baseline's mean MSE."""
+    charged = charged_losses(summary, "mse")
+    cells = [dim for dim in charged.dims if dim != "quantifier"]
+    baseline = summary.overall_mse.sel(quantifier=summary.attrs["baseline"], drop=True)
+    return charged.sum(cells) / charged.count(cells) / baseline
 
 
 def covariance_of(summary: xr.Dataset, measure: str, labels: list[str]) -> Array:

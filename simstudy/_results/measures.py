@@ -9,6 +9,7 @@ from simstudy._results.terms import (
     COVERED,
     DIFFERENCE,
     ERROR,
+    EVEN,
     KLD,
     NMD,
     OWN,
@@ -31,9 +32,11 @@ MEASURES = {
     "mse_ratio": "MSE ratio",
     "coverage": "Coverage",
     "width": "Interval width",
+    "abs_bias": "Absolute bias",
 }
 OF_VECTORS = ("kld", "nmd")  # only studies of many classes have these
-BY_CLASS = ("bias", "variance", "coverage", "width", "bias_theory", "variance_theory")  # there, with a value per class
+# There, these have a value per class.
+BY_CLASS = ("bias", "abs_bias", "variance", "coverage", "width", "bias_theory", "variance_theory")
 THEORY = ("bias_theory", "variance_theory", "mse_theory", "variance_bound")
 # All that a figure can show, and then what only tables have.
 TITLES = MEASURES | {
@@ -43,7 +46,7 @@ TITLES = MEASURES | {
     "variance_bound": "Variance bound",
     "over_bound": "Variance / bound",
     "n_undefined": "Undefined estimates",
-    "abs_bias": "Absolute bias",
+    "relative_mse": "Relative MSE",
     "rank": "Mean rank",
     "beats": "Beats",
     "ties": "Ties",
@@ -82,6 +85,8 @@ def cell_measures(
         "rae": mean_of(RELATIVE),
         "mse_diff": mean_of(DIFFERENCE, noise_of_squares),
     }
+    signed_total = (signs_of_bias(sums) * _halves(sums)).sum(axis=-1)
+    found["abs_bias"] = beyond(signed_total / counts[..., ERROR], ROUNDING), found["bias"][1]
     if of_vectors:
         found |= {"kld": mean_of(KLD), "nmd": mean_of(NMD)}
     if adjusted is not None:
@@ -104,6 +109,22 @@ def cell_measures(
         if name in found:
             measures[name], measures[f"{name}_mcse"] = found[name]
     return measures
+
+
+def _halves(sums: Array) -> Array:
+    """Return the total error of the even replications and of the odd ones, along a last axis."""
+    even = sums[..., TOTAL, EVEN]
+    return np.stack([even, sums[..., TOTAL, ERROR] - even], axis=-1)
+
+
+def signs_of_bias(sums: Array) -> Array:
+    """Return the sign of the bias for each half of the replications, as the other half shows it.
+
+    With their own sign, errors that are mere noise would have a mean above 0. A half that is alone takes its own.
+    """
+    signs, even = np.sign(_halves(sums)), sums[..., COUNT, EVEN]
+    has_both = (even > 0) & (even < sums[..., COUNT, ERROR])
+    return np.where(has_both[..., None], signs[..., ::-1], signs)
 
 
 def _standard_error(squares: Array, count: Array) -> Array:

@@ -18,7 +18,7 @@ from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
 from simstudy._engine.cores import Spread
 from simstudy._results.control_variates import note_on, obstacle
-from simstudy._results.overall import QUANTITIES, overall_measures, products_of
+from simstudy._results.overall import QUANTITIES, RelativeMse, overall_measures, products_of
 from simstudy._results.tallies import Measured, Summing, merged
 from simstudy._results.vector_tallies import VectorSumming
 from simstudy._store.layout import coordinates
@@ -63,7 +63,7 @@ def summarise(
     if control_variates and in_the_way:
         nowhere = np.zeros_like(found.measures["n_ok"], bool)
         found.measures |= {"control_variates_used": nowhere, "control_variates_gain": np.ones(nowhere.shape)}
-    overall, covariances = overall_measures(found.measures, products)
+    overall, covariances = overall_measures(found.measures, found.relative_mse(summing), products)
     grid, of_classes = part.grid, (CATEGORY,) if classes else ()
     truths = (
         found.mean_truths.reshape(*grid.shape, *found.mean_truths.shape[1:]) if store.truths else part.truths().copy()
@@ -110,6 +110,9 @@ class _Found:
         self.statuses += measured.statuses
         self.mean_truths[block.places] = measured.mean_truths
 
+    def relative_mse(self, summing: Summing) -> RelativeMse:
+        return RelativeMse.of(self.measures["mse"], summing.baseline)
+
 
 def _read_once(summing: Summing, part: Design, blocks: list[Block], found: _Found, spread: Spread) -> Array:
     """Fill `found` from tasks of whole blocks, and return the products of the influences."""
@@ -119,7 +122,8 @@ def _read_once(summing: Summing, part: Design, blocks: list[Block], found: _Foun
         for block, own in zip(task, measured, strict=True):
             found.keep(block, own)
         totals = list(map(np.add, totals, influences)) if totals else influences
-    return np.sum([products_of(influence) for influence in totals], axis=0)
+    relative = found.relative_mse(summing)
+    return np.sum([products_of(influence, relative) for influence in totals], axis=0)
 
 
 def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Found, spread: Spread) -> Array:
@@ -127,16 +131,17 @@ def _read_twice(summing: Summing, part: Design, blocks: list[Block], found: _Fou
     stretches = list(summing.store.stretches(part.replications))
     wanted_length = math.ceil(len(stretches) * len(blocks) / _task_count(part))
     runs = cut(stretches, 1 << (wanted_length - 1).bit_length())  # whole branches of the sums' tree
-    fits = list((spread if summing.control_variates else map)(summing.fitted, blocks))
+    fits = list((spread if summing.control_variates or summing.store.truths else map)(summing.fitted, blocks))
     tallies = spread(summing.tally, list(itertools.product(fits, runs)))
     centred = []
     for fitted in fits:
-        measured, settled = summing.measured(merged(itertools.islice(tallies, len(runs))))
+        measured, settled = summing.measured(fitted, merged(itertools.islice(tallies, len(runs))))
         found.keep(fitted.block, measured)
         centred.append((fitted, settled))
     total = np.zeros((QUANTITIES, len(part.quantifiers), len(part.quantifiers)))
     runs = cut(stretches, math.ceil(len(stretches) / _task_count(part)))
-    for products in itertools.chain.from_iterable(spread(partial(summing.products, blocks=centred), runs)):
+    task = partial(summing.products, blocks=centred, relative=found.relative_mse(summing))
+    for products in itertools.chain.from_iterable(spread(task, runs)):
         total += products
     return total
 

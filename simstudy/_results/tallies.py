@@ -1,15 +1,17 @@
 """The tasks of a summary. Each reads some chunks and returns small sums, so it can run wherever the folder is seen."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from simstudy._design.share_levels import UNIFORM
 from simstudy._results.control_variates import LEAST_REPLICATIONS, Coefficients, coefficients_of, noise_of
 from simstudy._results.measures import cell_measures, gain, is_adjustable
-from simstudy._results.overall import QUANTITIES, Centres, add_influence, products_of
+from simstudy._results.overall import QUANTITIES, Centres, RelativeMse, add_influence, products_of
+from simstudy._results.random_shares import BlockErrors, ShareFit, share_fit
 from simstudy._results.sums import COUNT, HIGHER, RunningSums, no_sums, sums_of
 from simstudy._results.terms import NOWHERE, PAIRED, WIDTH, Scoring
 from simstudy._scenarios.controls import Controls, controls_of
@@ -42,10 +44,11 @@ class Measured(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """A block, with the coefficients of its control variates if the summary uses them."""
+    """A block, with what must be fitted to its replications before they are summed."""
 
     block: Block
-    coefficients: Coefficients | None
+    coefficients: Coefficients | None = None  # of its control variates, if the summary uses them
+    on_shares: ShareFit | None = None  # of its errors, if some cells' true shares are random
 
 
 class Settled(NamedTuple):
@@ -60,6 +63,7 @@ class Read(NamedTuple):
     values: Array
     status: Array
     scoring: Scoring
+    shares: Array  # the truths of all classes, or of the positive one of two, by cell, replication and class
 
 
 @dataclass(frozen=True)
@@ -78,21 +82,35 @@ class Summing:
         measured, influences = [], [self._no_influence(stretch) for stretch in stretches]
         for fitted in map(self.fitted, blocks):
             held = [self._read(fitted, stretch) for stretch in stretches]
-            own, settled = self.measured(merged(map(self._tally, stretches, held)))
+            own, settled = self.measured(fitted, merged(map(self._tally, stretches, held)))
             measured.append(own)
             for read, influence in zip(held, influences, strict=True):
-                self._add_influence(read, settled, influence)
+                self._add_all_influence(fitted, read, settled, influence)
         return measured, influences
 
     def fitted(self, block: Block) -> Fitted:
+        if self.store.truths:
+            return Fitted(block, on_shares=self._fit_on_shares(block))
         if not self.control_variates:
-            return Fitted(block, None)
-        errors = []
-        for stretch in self.store.stretches(LEAST_REPLICATIONS):
-            values, _, scoring = self._read(Fitted(block, None), stretch)
-            errors.append((values[0].clip(0, 1) if self.clip else values[0]) - scoring.truths[:, None])
+            return Fitted(block)
+        reads = (self._read(Fitted(block), stretch) for stretch in self.store.stretches(LEAST_REPLICATIONS))
+        errors = [self._errors(read).values[..., 0] for read in reads]
         controls = self._controls(block, range(LEAST_REPLICATIONS))
         return Fitted(block, coefficients_of(np.concatenate(errors, axis=-1), controls))
+
+    def _fit_on_shares(self, block: Block) -> ShareFit | None:
+        stretches, grid = list(self.store.stretches(self.replications)), self.store.design.grid
+
+        def read_errors() -> Iterator[BlockErrors]:
+            stored = (stretch for stretch in stretches if self.store.may_hold(block, self.columns, stretch))
+            return (self._errors(self._read(Fitted(block), stretch)) for stretch in stored)
+
+        is_uniform = grid.values_at("prevalence", block.cells) == UNIFORM
+        return share_fit(read_errors, is_uniform, grid.values_at("n_test", block.cells))
+
+    def _errors(self, read: Read) -> BlockErrors:
+        errors = (read.values[0].clip(0, 1) if self.clip else read.values[0]) - read.scoring.truths[:, None]
+        return BlockErrors(errors.reshape(*read.status.shape, -1), read.status == Status.OK, read.shares)
 
     def tally(self, task: tuple[Fitted, Sequence[range]]) -> Tally:
         fitted, stretches = task
@@ -103,7 +121,9 @@ class Summing:
             for stretch in stretches
         )
 
-    def products(self, stretches: Sequence[range], blocks: Sequence[tuple[Fitted, Settled]]) -> list[Array]:
+    def products(
+        self, stretches: Sequence[range], blocks: Sequence[tuple[Fitted, Settled]], relative: RelativeMse
+    ) -> list[Array]:
         """Read some stretches of all blocks again, without what a running study has stored since the first time."""
         found = []
         for stretch in stretches:
@@ -116,13 +136,20 @@ class Summing:
                 if lacking:
                     was_missing = np.frombuffer(zlib.decompress(lacking), bool).reshape(read.status.shape)
                     read.status[was_missing] = Status.NOT_COMPUTED
-                self._add_influence(read, settled, influence)
-            found.append(products_of(influence))
+                self._add_all_influence(fitted, read, settled, influence)
+            found.append(products_of(influence, relative))
         return found
 
-    def measured(self, tally: Tally) -> tuple[Measured, Settled]:
+    def measured(self, fitted: Fitted, tally: Tally) -> tuple[Measured, Settled]:
         found, sums, adjusted, with_interval = self._measures(tally)
-        statuses = tally.statuses
+        statuses, is_random = tally.statuses, np.zeros(len(tally.statuses), bool)
+        if fitted.on_shares:
+            is_random = fitted.on_shares.is_random
+            for name, values in fitted.on_shares.measures.items():
+                own = found[name] = found[name].copy()
+                own[is_random] = values.reshape(own.shape)[is_random]
+        if self.store.truths:
+            found["random_shares"] = np.broadcast_to(is_random[:, None], statuses.shape[:2])
         found["n_ok"] = statuses[..., Status.OK]
         found["n_undefined"] = statuses[..., Status.OK + 1 :].sum(axis=-1)
         found["n_missing"] = statuses[..., Status.NOT_COMPUTED]
@@ -130,7 +157,11 @@ class Summing:
             found["n_no_interval"] = found["n_ok"] - with_interval.astype(np.int64)
         count, coarse, fine = tally.truths
         mean_truths = (coarse + fine * _UNIT) * _UNIT / np.where(count > 0, count, np.nan)
-        return Measured(found, statuses.sum(axis=0), mean_truths), Settled(Centres.of(sums), adjusted, tally.gaps)
+        centres = Centres.of(sums, self._of_summed_cells(~is_random))
+        return Measured(found, statuses.sum(axis=0), mean_truths), Settled(centres, adjusted, tally.gaps)
+
+    def _of_summed_cells(self, of_cells: Array) -> Array:
+        return of_cells
 
     def _measures(self, tally: Tally) -> tuple[dict[str, Array], Array, Array, Array]:
         """Return the measures, the sums behind them, where those are adjusted, and the numbers of intervals."""
@@ -146,17 +177,19 @@ class Summing:
         return found, sums, adjusted, sums[..., COUNT, WIDTH]
 
     def _sums(self, read: Read) -> Array:
-        return sums_of(*read)
+        return sums_of(read.values, read.status, read.scoring)
 
     def _no_sums(self, cells: int) -> Array:
         return no_sums(cells, len(self.columns))
 
-    def _add_influence(self, read: Read, settled: Settled, influence: Array) -> None:
-        values, status, scoring = read
-        add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
+    def _add_all_influence(self, fitted: Fitted, read: Read, settled: Settled, influence: Array) -> None:
+        self._add_influence(read, settled, influence)
+        if fitted.on_shares:
+            fitted.on_shares.add_influence(self._errors(read), influence)
 
-    def _truths(self, block: Block, stretch: range) -> Array:
-        return self._of_own_class(self.store.read_truths(block, stretch))
+    def _add_influence(self, read: Read, settled: Settled, influence: Array) -> None:
+        values, status, scoring, _ = read
+        add_influence(values, status, scoring._replace(adjusted=settled.adjusted), settled.centres, influence)
 
     def _of_own_class(self, values: Array) -> Array:
         return values if self.only_class is None else values.take(self.only_class, axis=-1)
@@ -170,13 +203,15 @@ class Summing:
         return sums
 
     def _read(self, fitted: Fitted, stretch: range) -> Read:
-        block, coefficients = fitted
+        block, coefficients, _ = fitted
         values, status = self.store.read(block, self.columns, stretch)
         n_test = self.store.design.grid.values_at("n_test", block.cells).astype(float)
-        scoring = Scoring(self._truths(block, stretch), n_test, self.baseline, self.clip)
+        truths = self.store.read_truths(block, stretch)
+        scoring = Scoring(self._of_own_class(truths), n_test, self.baseline, self.clip)
         if coefficients is not None:
             scoring = scoring._replace(noise=noise_of(coefficients, self._controls(block, stretch), stretch.start))
-        return Read(self._of_own_class(values), status, scoring)
+        shares = truths if truths.ndim == 3 else truths[..., None]
+        return Read(self._of_own_class(values), status, scoring, shares)
 
     def _controls(self, block: Block, stretch: range) -> Controls:
         design = self.store.design
@@ -184,7 +219,7 @@ class Summing:
         return controls_of(design.scenario, design.seed, cells, stretch)
 
     def _tally(self, stretch: range, read: Read) -> Tally:
-        values, status, scoring = read
+        values, status, scoring, _ = read
         statuses = np.zeros((*status.shape[:2], len(Status)), np.int64)
         _count_statuses(status, statuses)
         gaps = {} if status.all() else {stretch.start: zlib.compress((status == 0).tobytes())}
@@ -198,7 +233,7 @@ class Summing:
         shape = len(block.cells), len(self.columns)
         statuses = np.zeros((*shape, len(Status)), np.int64)
         statuses[..., Status.NOT_COMPUTED] = len(stretch)
-        truths = self._truth_sums(self._truths(block, stretch))
+        truths = self._truth_sums(self._of_own_class(self.store.read_truths(block, stretch)))
         adjusted_sums = no_sums(*shape) if self.control_variates else no_sums(0, 0)
         return Tally(self._no_sums(len(block.cells)), adjusted_sums, statuses, truths, {stretch.start: _EVERYTHING})
 

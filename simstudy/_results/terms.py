@@ -8,9 +8,10 @@ from simstudy._utils.jit import helper, inline
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
-TERMS = 9
+TERMS = 10
 # DIFFERENCE, OWN and BASELINE are of squared errors, and exist where the baseline is defined too.
-ERROR, SQUARE, ABSOLUTE, RELATIVE, DIFFERENCE, OWN, BASELINE, COVERED, WIDTH = range(TERMS)
+# EVEN is the error again, but exists in every other replication only.
+ERROR, SQUARE, ABSOLUTE, RELATIVE, DIFFERENCE, OWN, BASELINE, COVERED, WIDTH, EVEN = range(TERMS)
 VECTOR_TERMS = TERMS + 2  # a vector of shares has these two as well
 KLD, NMD = range(TERMS, VECTOR_TERMS)
 PAIRED = [DIFFERENCE, OWN, BASELINE]
@@ -95,6 +96,9 @@ def write_terms(
 
     if is_adjusted(scoring, cell, q):
         _subtract_noise(scoring, cell, q, terms)
+
+    for r in range(0, len(estimates), 2):  # a stretch starts at an even replication
+        terms[EVEN, r], present[EVEN, r] = terms[ERROR, r], present[ERROR, r]
 
     if len(values) > 1:
         lows, highs = values[1, cell, q], values[2, cell, q]

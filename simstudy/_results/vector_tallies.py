@@ -25,6 +25,7 @@ from simstudy._results.terms import (
     TERMS,
     VECTOR_TERMS,
     WIDTH,
+    Scoring,
 )
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import OK
@@ -39,6 +40,9 @@ class VectorSumming(Summing):
 
     def _no_sums(self, cells: int) -> Array:
         return no_sums(cells * (self._classes + 1), len(self.columns), VECTOR_TERMS)
+
+    def _of_summed_cells(self, of_cells: Array) -> Array:
+        return np.r_[of_cells.repeat(self._classes), of_cells]
 
     def _sums(self, read: Read) -> Array:
         cells = len(read.status)
@@ -77,10 +81,10 @@ class VectorSumming(Summing):
         influence += own
 
 
-def _classes_as_cells(read: Read) -> Read:
-    values, status, scoring = read
+def _classes_as_cells(read: Read) -> tuple[Array, Array, Scoring]:
+    values, status, scoring, _ = read
     names, cells, quantifiers, length, classes = values.shape
-    return Read(
+    return (
         np.ascontiguousarray(np.moveaxis(values, -1, 2)).reshape(names, cells * classes, quantifiers, length),
         status.repeat(classes, axis=0),
         scoring._replace(
@@ -108,7 +112,7 @@ def vector_losses(estimates: Array, truths: Array, n_test: Array | int, clip: bo
 @np.errstate(all="ignore")
 def _vector_terms(read: Read) -> tuple[Array, Array]:
     """Return the terms and where they exist, by cell, quantifier, term and replication."""
-    values, status, scoring = read
+    values, status, scoring, _ = read
     cells, quantifiers, length = status.shape
     terms = np.zeros((cells, quantifiers, VECTOR_TERMS, length))
     present, is_defined = np.zeros(terms.shape, bool), status == OK

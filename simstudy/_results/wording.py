@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
-from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import Variant
 from simstudy._results.class_views import over_classes
 from simstudy._results.comparison import standings, verdicts
@@ -141,7 +140,7 @@ def standings_rows(summary: xr.Dataset) -> list[list[str]]:
         titles |= {"coverage": "coverage", "width": "width"}
     if "classes" in summary.attrs:
         del titles["bias"]
-    elif summary.truth.size == 1:
+    elif summary.truth.size == 1 and not random_shares_note(summary):
         del titles["abs_bias"]
     rows = [["rank", "quantifier", *titles.values(), "beats", "ties", "loses", "undefined"]]
     counts = tallies(summary)
@@ -155,10 +154,16 @@ def standings_rows(summary: xr.Dataset) -> list[list[str]]:
     return rows
 
 
-def uniform_note(summary: xr.Dataset) -> str:
-    if "classes" not in summary.attrs or UNIFORM not in np.ravel(summary.prevalence.values):
+def random_shares_note(summary: xr.Dataset) -> str:
+    if "random_shares" not in summary or not summary.random_shares.any():
         return ""
-    return "With uniform shares, a bias that changes with the shares mostly counts as variance."
+    note = (
+        "Where the true shares are random, the errors are regressed on them: the absolute bias is the mean size of "
+        "the fit, and the variance is that of the residuals."
+    )
+    if "variance" in summary and (summary.variance.isnull() & (summary.n_ok > 1)).any():
+        note += " Both need more estimates in a cell than there are classes."
+    return note
 
 
 def standings_notes(summary: xr.Dataset) -> list[str]:
@@ -172,7 +177,7 @@ def standings_notes(summary: xr.Dataset) -> list[str]:
         "beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of "
         f"{baseline}.",
     ]
-    if note := uniform_note(summary):
+    if note := random_shares_note(summary):
         lines.append(note)
     if summary.n_undefined.any():
         lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")

@@ -121,7 +121,7 @@ class Catalogue:
             return ["bias", "variance", *(["coverage"] if "coverage" in self._summary else [])]
         measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
         if self._is_all_uniform():
-            measures.remove("bias")
+            measures[0] = "abs_bias"
         if self._rivals:
             measures.append("mse_ratio")
         if "coverage" in self._summary:
@@ -129,7 +129,7 @@ class Catalogue:
         return measures
 
     def _is_all_uniform(self) -> bool:
-        """Over uniform shares most of a bias cancels, and its figures would show noise."""
+        """Over uniform shares most of the signed bias cancels, and its figures would show noise."""
         return self._summary.prevalence.values.tolist() == [UNIFORM]
 
     def _on_surfaces(self) -> list[str]:
@@ -211,8 +211,8 @@ class Catalogue:
         return [self._whole("ranks", mean_ranks)]
 
     def _mse_split(self) -> list[Exhibit] | Unsuited:
-        if self._is_all_uniform():
-            return Unsuited("over uniform shares, most of a bias would count as variance")
+        if (self._summary.variance.isnull() & (self._summary.n_ok > 1)).any():
+            return Unsuited("with random shares, it needs more estimates in each cell than there are classes")
         return [self._sliced("mse_split", mse_split)]
 
     def _nested_loop(self) -> list[Exhibit] | Unsuited:
@@ -277,7 +277,7 @@ class Catalogue:
         if self._classes:
             yield Exhibit("losses", partial(make, ["mae", "rae", "kld", "nmd"]))
         if self._rivals:
-            yield Exhibit("comparison", partial(make, ["rmse", "mse_ratio", "rank", *TALLIES]))
+            yield Exhibit("comparison", partial(make, ["relative_mse", "mse_ratio", "rmse", "rank", *TALLIES]))
         if 0 < self._classes <= _MOST_CLASS_COLUMNS and not self._is_all_uniform():
             yield Exhibit("bias_by_class", partial(make, "bias", by=CATEGORY))
         if 1 < self._summary.sizes["n_test"] <= 4:

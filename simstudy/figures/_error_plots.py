@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from simstudy._results.study import Study, reader_of
-from simstudy._results.wording import counted, percent, uniform_note
+from simstudy._results.wording import counted, percent, random_shares_note
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
@@ -69,6 +70,8 @@ def mse_split(
     # Averages over different cells would favour a quantifier that has no estimate in the hard ones.
     shared = (cells.mse.notnull() | cells.mse.isnull().all(over)).all("quantifier")
     squared_biases = cells.squared_bias if "squared_bias" in cells else cells.bias**2
+    if "random_shares" in cells:  # the bias then changes with the shares, and its mean leaves most of it out
+        squared_biases = xr.where(cells.random_shares, (cells.mse - cells.variance).clip(min=0), squared_biases)
     mse, squared_bias = (part.where(shared).mean(over).values for part in (cells.mse, squared_biases))
     exponent = exponent_for(mse)
     mse, squared_bias = mse * 10.0**exponent, squared_bias * 10.0**exponent
@@ -95,7 +98,7 @@ def mse_split(
         ""
         if shared.all()
         else f"Only the {int(shared.sum())} of {shared.size} cells where each has an estimate count.",
-        uniform_note(cells),
+        random_shares_note(cells),
         "Bars with an arrow are cut off." if is_cut.any() else "",
         notes.setting_note(cells, words),
         notes.state_note(cells),

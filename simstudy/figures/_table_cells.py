@@ -12,7 +12,7 @@ from simstudy._utils.text import with_error
 from simstudy.figures._numbers import exponent_for, number, times
 
 UNDEFINED_SHARE = "undefined_share"
-_UNSCALED = ("mse_ratio", "over_bound", "coverage", "n_undefined")
+_UNSCALED = ("relative_mse", "mse_ratio", "over_bound", "coverage", "n_undefined")
 _DECIMALS = {"rank": 2, "beats": 0, "ties": 0, "loses": 0}
 _LONGEST = 1e6  # a number from here on is written with a power of ten
 

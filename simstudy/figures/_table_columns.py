@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from simstudy._results.comparison import covariance_of, log_standings, standings
+from simstudy._results.comparison import covariance_of, log_standings, relative_standings, standings
 from simstudy._results.measures import DECISIVE, THEORY
 from simstudy._results.overall import OVERALL
 from simstudy._results.rank_tests import cell_ranks
@@ -52,9 +52,12 @@ def column_of(summary: xr.Dataset, measure: str, labels: list[str]) -> list[Entr
     covariance = covariance_of(summary, _RANKED_BY.get(measure, measure), labels)
     values, errors = shown[f"overall_{measure}"].values, shown[f"overall_{measure}_mcse"].values
     signs = np.sign(values - summary.attrs["interval_level"]) if measure == "coverage" else 1.0
-    losses = (
-        log_standings(summary).sel(quantifier=labels).values if measure == "mse_ratio" else standings(shown, measure)
-    )
+    if measure == "mse_ratio":
+        losses = log_standings(summary).sel(quantifier=labels).values
+    elif measure == "relative_mse":
+        losses = relative_standings(summary).sel(quantifier=labels).values
+    else:
+        losses = standings(shown, measure)
     return entries_of(values, errors, marked(values, losses, covariance, signs))
 
 

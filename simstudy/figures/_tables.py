@@ -15,7 +15,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import BY_CLASS, DECISIVE, TITLES
 from simstudy._results.overall import OVERALL
 from simstudy._results.study import Study
-from simstudy._results.wording import CHARGE_NOTE, counted, uniform_note
+from simstudy._results.wording import CHARGE_NOTE, counted, random_shares_note
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
@@ -42,7 +42,9 @@ KEY = (
     f"{DECISIVE} standard errors."
 )
 BIAS_NOTE = "Biases of opposite sign cancel in the average, so bold goes by the mean of their sizes."
-_ON_ENDS = "At a prevalence of 0 or 1, clipping can all but remove an error; such cells weigh heavily in the ratio."
+_ON_ENDS = (
+    "At a prevalence of 0 or 1, clipping can all but remove an error; such cells weigh heavily in the geometric mean."
+)
 _BLANK = Entry(np.nan, missing="")
 _Setting = Mapping[str, Any]
 
@@ -62,7 +64,7 @@ def with_undefined(table: Table, shares: Array, place: int) -> Table:
 
 def _default_measures(summary: xr.Dataset) -> list[str]:
     measures = ["bias", "mse", "coverage", "width"] if "coverage" in summary else ["bias", "variance", "mse", "mae"]
-    if summary.truth.size > 1 or "classes" in summary.attrs:
+    if summary.truth.size > 1 or "classes" in summary.attrs or random_shares_note(summary):
         measures.append("abs_bias")
     return measures
 
@@ -86,9 +88,9 @@ def table(
     ----------
     study : Study
     measures : list of str, optional
-        Any measure of the summary; "mse_ratio" gets the geometric mean. Also "abs_bias", the mean size of the cells'
-        biases; "rank", the mean rank by MSE; and "beats", "ties" and "loses", which count cells against the baseline.
-        With many classes "bias" stands for "abs_bias", unless ``category`` is fixed or among `by`.
+        Any measure of the summary; "mse_ratio" gets the geometric mean. Also "relative_mse", the mean MSE over the
+        baseline's; "rank", the mean rank by MSE; and "beats", "ties" and "loses", which count cells against the
+        baseline. With many classes "bias" stands for "abs_bias", unless ``category`` is fixed or among `by`.
     by : str or list of str, optional
         One or two factors, whose values each get a column. An option that varies, or "auc", can stand for one.
     quantifiers : list of str, optional
@@ -213,8 +215,10 @@ def _caption(
         "rae": "relative absolute error" if len(measures) > 1 else "",
         "kld": "Kullback-Leibler divergence" if len(measures) > 1 else "",
         "nmd": "normalised match distance" if len(measures) > 1 else "",
-        "abs_bias": f"the mean of the sizes of the {'classes' if 'classes' in cells.attrs else 'cells'}' biases",
+        "abs_bias": f"the mean of the sizes of the {'classes' if 'classes' in cells.attrs else 'cells'}' biases, "
+        "with signs from other replications, so that noise does not count as bias",
         "rmse": "the mean of the cells' root mean squared errors" if averaged else "",
+        "relative_mse": f"the mean MSE over that of {baseline}, on the cells that both have",
         "mse_ratio": f"the geometric mean of the ratios to the MSE of {baseline}{without_zeros}",
         "mse_diff": f"less the MSE of {baseline}",
         "rank": "by MSE within each cell, from 1 for the best; only the least is bold",
@@ -233,7 +237,7 @@ def _caption(
     if OVERALL.keys() & measures:
         sentences.append(KEY)
     if {"bias", "abs_bias", "variance"} & set(measures):
-        sentences.append(uniform_note(cells))
+        sentences.append(random_shares_note(cells))
     if "bias" in measures and averaged:
         sentences.append(BIAS_NOTE)
     if set(PLAIN_MEANS) & set(measures) - {"n_undefined"}:

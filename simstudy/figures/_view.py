@@ -18,7 +18,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import BY_CLASS, DECISIVE, MEASURES, THEORY, TITLES
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import variants_in
-from simstudy._results.wording import uniform_note
+from simstudy._results.wording import random_shares_note
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
@@ -93,7 +93,7 @@ def is_by_class(study: StudyOrSummary, measures: Sequence[str], names: Iterable[
     if CATEGORY not in names or not has_classes(summary_of(study, by_class=True)):
         return False
     for measure in measures:
-        if measure not in (*BY_CLASS, "abs_bias"):
+        if measure not in BY_CLASS:
             raise InputError(
                 f"{measure} is one number for all classes, so {CATEGORY} does not apply. "
                 "Remove it, or show bias, variance or coverage."
@@ -103,7 +103,7 @@ def is_by_class(study: StudyOrSummary, measures: Sequence[str], names: Iterable[
 
 def is_simulated(measure: str) -> bool:
     """Say whether a measure is a mean over the defined estimates."""
-    return measure in (*MEASURES, "over_bound", "abs_bias")
+    return measure in (*MEASURES, "over_bound")
 
 
 def reference_value(summary: xr.Dataset, measure: str) -> float | None:
@@ -210,6 +210,8 @@ class View:
         if self.averaged and isinstance(variable, str) and variable == "mse_ratio":
             logs = np.log(np.where(values == 0, 1, values))
             return np.exp(logs.sum(axis=-1) / (values != 0).sum(axis=-1))
+        if isinstance(variable, str) and variable == "abs_bias":  # chance puts it on either side of a true 0
+            return values.mean(axis=-1).clip(min=0)
         return values.mean(axis=-1)
 
     def margins(self, measure: str, label: str, facet: Mapping[str, Any]) -> Array:
@@ -219,7 +221,7 @@ class View:
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
     def margin_note(self, measure: str) -> str:
-        is_mean = notes.is_over_classes(self.cells) and measure in (*BY_CLASS, "abs_bias")
+        is_mean = notes.is_over_classes(self.cells) and measure in BY_CLASS
         if is_mean and f"{measure}_mcse" in self.cells:
             return "For a mean, the Monte Carlo error that is shown is an upper bound."
         return ""
@@ -254,7 +256,7 @@ class View:
             *(notes.vector_note(self.levels(name), self.words.the(name)) for name in self.axes if on_axes),
             notes.setting_note(self.cells, self.words),
             notes.class_note(self.cells, measure),
-            uniform_note(self.cells) if measure in ("bias", "abs_bias", "variance") else "",
+            random_shares_note(self.cells) if measure in ("bias", "abs_bias", "variance") else "",
             notes.state_note(self.cells),
             notes.theory_note(self.cells) if "theory" in measure or "bound" in measure else "",
             notes.undefined_note(self.cells, labels, self.words) if is_simulated(measure) else "",
@@ -284,8 +286,6 @@ def view_of(
     facets = [facets] if isinstance(facets, str) else facets
     summary = summary_of(study, is_by_class(study, [measure], [*axes, *(facets or []), *where]) or measure in SIGNED)
     words, factors = Words(summary, labels), factors_of(summary)
-    if has_classes(summary) and measure == "abs_bias":
-        summary = summary.assign(abs_bias=abs(summary.bias), abs_bias_mcse=summary.bias_mcse)
     named = [check_axis(summary, name) for name in [*axes, *(facets or [])] if name is not None]
     if len({*named, *where}) < len(named) + len(where):
         raise InputError("A factor is used twice. Make each one an axis, a facet or fixed.")

@@ -51,6 +51,7 @@ _IN_FULL = {
     "rae": "Relative absolute error (RAE)",
     "kld": "Kullback-Leibler divergence (KLD)",
     "nmd": "Normalised match distance (NMD)",
+    "relative_mse": "Mean squared error (MSE) relative to that of {}",
     "mse_ratio": "Ratio of the mean squared error (MSE) to that of {}",
     "mse_diff": "Mean squared error (MSE) less that of {}",
     "coverage": "Coverage of the intervals",

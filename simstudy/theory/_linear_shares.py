@@ -28,7 +28,7 @@ class SharesSetting(NamedTuple):
 
 
 def class_bias_and_variance(runner: VectorRunner, population: Labelled, setting: SharesSetting) -> Array:
-    """Return a row of biases and one of variances, which are those of the error."""
+    """Return a row each of biases, of variances and of squared biases. Over uniform shares, all three are means."""
     if not runner.is_linear:
         raise NoTheory("it is not linear in the test items")
     classes = len(setting.counts)
@@ -55,10 +55,10 @@ def _at(runner: VectorRunner, population: Labelled, setting: SharesSetting, mean
         if setting.without_replacement:  # an adjusted method loses as much, as its two sets are disjoint
             weights = weights - products.diagonal() / population.counts
     variances = population.class_variances(g) @ weights
-    variances += ((means - identity) @ (products - np.outer(mean, mean)) @ (means - identity).T).diagonal()
     if setting.binomial:
         variances += (means @ (np.diag(mean) - products) @ means.T).diagonal() / setting.n_test
-    return np.array([(means - identity) @ mean, variances])
+    biases = means - identity
+    return np.array([biases @ mean, variances, (biases @ products @ biases.T).diagonal()])
 
 
 @cache

@@ -7,6 +7,9 @@ from helpers import adjusted_mean, command, run
 from simstudy import figures
 from simstudy._results.comparison import verdicts
 from simstudy._results.wording import closing_table, ranking, tallies
+from simstudy.figures._report.findings import findings
+from simstudy.figures._words import Words
+from simstudy.quantifiers import CC
 
 
 def answers_when_right(val_pos, val_neg, test):
@@ -109,3 +112,17 @@ def test_a_third_quantifiers_zeros_do_not_move_the_bold_ratio(tmp_path):
     assert study.summary.mse_ratio.sel(quantifier="shrunk", prevalence=0.7).item() > 1
     assert bold(table) == {"MSE ratio": ["shrunk"]}
     assert "without the cells where either is 0 (1 for cautious)" in table.caption
+
+
+def test_the_relative_mse_is_not_won_by_giving_up(picky):
+    assert picky.summary.overall_relative_mse.sel(quantifier="picky") < 1
+    assert bold(figures.table(picky, "relative_mse"))["Relative MSE"] == ["plain"]
+
+
+def test_the_findings_say_what_each_count_of_cells_counts(tmp_path):
+    quantifiers = {"plain": adjusted_mean, "picky": answers_when_right, "CC": CC()}
+    summary = run(tmp_path, quantifiers=quantifiers, prevalence=[0.29, 0.3], n_test=200, replications=100).summary
+    assert findings(summary, Words(summary))[-1] == (
+        "Cell by cell, the one with the least simulated MSE is picky in 2. "
+        "With undefined estimates ranked as the worst possible, the best is plain in 2."
+    )

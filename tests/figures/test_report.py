@@ -6,12 +6,14 @@ import re
 import numpy as np
 import pytest
 from helpers import BUILT_IN, beta_sample, command, run, score_file
+from scipy.stats import trim_mean
 
 from simstudy.figures._citations import WORKS, method_of
 from simstudy.figures._report import explorer
 from simstudy.figures._report.findings import findings
 from simstudy.figures._report.paths import portable_command, without_folders
 from simstudy.figures._words import Words
+from simstudy.quantifiers import CC, SLD, Sweep
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +31,9 @@ def test_the_findings_say_who_wins_by_how_much_and_where_that_reverses(study):
     winner, margin, where, reversal = findings(study.summary, Words(study.summary))
     ratios = study.summary.mse_ratio.sel(quantifier="TAC")
     assert winner.startswith("TAC has the lowest mean squared error")
+    mean_mse = study.summary.mse.groupby("quantifier").mean(...).to_series()
     stated = float(re.search(r"is ([\d.]+) \(", margin)[1])
-    assert stated == pytest.approx(np.exp(np.log(ratios.values).mean()), abs=0.01)
+    assert stated == pytest.approx(mean_mse["TAC"] / mean_mse["CC"], abs=0.001)
     assert "TAC beats CC in 6 cells, ties in 0 and loses in 2." in margin
     assert where.endswith("at 𝛼 = 0.5.")
     assert reversal.startswith("The order reverses in 2 cells, where CC is better than TAC. In all of these, the prev")
@@ -91,3 +94,44 @@ def test_the_documents_hold_no_path_of_the_machine(tmp_path):
     assert "scores.csv" in html
     assert "own.py.missing" in html
     assert not re.search(f"{tmp_path.parent.name}|my data", tex + html)
+
+
+class Trimmed(Sweep):
+    def __init__(self, trim=0.1, min_gap=0.3, **options):
+        super().__init__(min_gap=min_gap, thresholds="validation", **options)
+        self.trim = trim
+
+    def combine(self, curve):
+        return trim_mean(curve.adjusted, self.trim)
+
+
+def mean_power(val_pos, val_neg, test, power=2, token="x" * 40):
+    return np.mean(test**power)
+
+
+def settings_in_report(folder, **keys):
+    html = (run(folder, **keys, replications=2, figures={"include": []}).folder / "report.html").read_text("utf-8")
+    rows = re.findall(r"<tr><td>([^<]*)</td><td>[^<]*</td><td>([^<]*)</td></tr>", html)
+    return {name: set(options.split("; ")) for name, options in rows}, html
+
+
+def test_the_methods_name_the_options_that_are_in_effect(tmp_path):
+    entries = {"steps": Trimmed, "smooth": {"_target_": Trimmed, "rates": "kernel"}, "power": mean_power}
+    rows, html = settings_in_report(tmp_path, quantifiers=entries | {"CC": CC, "SLD": SLD}, prevalence=0.3)
+    steps = {"trim = 0.1", "min_gap = 0.3", "thresholds = validation", "counts = empirical"}
+    assert rows["steps"] == steps | {"rates = empirical"}
+    assert rows["smooth"] == steps | {
+        "rates = kernel",
+        "bandwidth = plugin",
+        "kernel = gaussian",
+        "boundary = truncate",
+    }
+    assert (rows["power"], rows["CC"]) == ({"power = 2"}, {"threshold = 0.5"})
+    assert "The prior of SLD is 1/2." in html
+
+
+def test_they_do_so_within_one_against_the_rest(tmp_path):
+    entries = {"each": {"_target_": "OneVsRest", "quantifier": {"_target_": Trimmed, "trim": 0.2}}}
+    rows, _ = settings_in_report(tmp_path, scenario="gaussian", prevalence="equal", quantifiers=entries)
+    assert {"its trim = 0.2", "its min_gap = 0.3"} <= rows["each"]
+    assert "its kernel = gaussian" not in rows["each"]

@@ -70,7 +70,8 @@ def test_derived_measures_follow_their_definitions(study):
     cells = study.summary.squeeze().stack(cell=["prevalence", "n_test"])
     beyond_noise = abs(cells.mse_diff) > 1.96 * cells.mse_diff_mcse
     expected = {
-        "abs_bias": abs(cells.bias).mean("cell"),
+        "abs_bias": cells.abs_bias.mean("cell"),
+        "relative_mse": cells.mse.mean("cell") / cells.mse.sel(quantifier=cells.baseline).mean("cell"),
         "rmse": cells.rmse.mean("cell"),
         "mse_ratio": np.exp(np.log(cells.mse_ratio).mean("cell")),
         "rank": cells.mse.to_pandas().rank().mean(axis=1),

@@ -182,7 +182,8 @@ def test_the_measures_are_their_definitions(study):
     for name, values in terms.items():
         assert_close(name, values.mean("replication"))
         assert_close(f"{name}_mcse", values.std("replication", ddof=1) / np.sqrt(values.count("replication")))
-    assert_close("variance", errors.var("replication", ddof=1))
+    assert_close("variance", errors.var("replication", ddof=1).where(~summary.random_shares, summary.variance))
+    assert (summary.random_shares == (summary.prevalence == "uniform")).all()
     assert_close("coverage", covered.where(cube.status == 1).mean("replication"))
     for name, values in (terms | {"coverage": covered}).items():  # OWS is always defined
         if name != "bias":
@@ -335,7 +336,7 @@ def test_frames_and_tables(study):
     by_class = figures.table(study, "bias", by="category", prevalence=VECTOR, n_val=100).to_frame()
     assert by_class.set_index(["quantifier", "category"]).value["OWS", 2] == pytest.approx(frame.error.mean())
     overall = figures.table(study, ["bias", "kld"]).to_frame().set_index(["quantifier", "measure"])
-    assert overall.value["OWS", "abs_bias"] == pytest.approx(abs(study.summary.bias).sel(quantifier="OWS").mean())
+    assert overall.value["OWS", "abs_bias"] == pytest.approx(study.summary.abs_bias.sel(quantifier="OWS").mean())
     with pytest.raises(InputError, match="one number for all classes"):
         figures.table(study, "mse", category=1)
     assert len(pd.read_csv(study.folder / "summary.csv")) == 4 * 3 * 3
@@ -386,3 +387,14 @@ def test_every_exhibit_with_odd_class_names(tmp_path):
     assert {"triangle", "shift", "overview", "surface_bias", "curves_kld", "zip", "ranks", "theory_variance"} <= drawn
     assert "<b>$x" not in (tmp_path / "out" / "report.html").read_text()
     assert ",'=1+1," in (tmp_path / "out" / "summary.csv").read_text()
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_shares_for_two_classes_are_refused_even_if_they_are_the_default(name):
+    keys = {"scenario": SCENARIOS[name], "quantifiers": ["PACC"], "n_val": 90, "n_test": 30}
+    grid = design_of(**keys).grid
+    assert (grid["prevalence"], grid["val_prevalence"]) == (("uniform",), ("equal",))
+    with pytest.raises(InputError, match=r"prevalence=.* has 5 shares, for 3 classes"):
+        design_of(**keys, prevalence=[0.1, 0.3, 0.5, 0.7, 0.9])
+    with pytest.raises(InputError, match=r"val_prevalence=0\.5 is not allowed"):
+        design_of(**keys, val_prevalence=0.5)

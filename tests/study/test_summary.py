@@ -93,3 +93,23 @@ def test_identical_classes_are_undefined_with_a_reason(tmp_path):
     assert sweeps.mse.isnull().all()
     assert sweeps.variance_theory.isnull().all()
     assert '"MS": {"empty_region": 80}' in study.summary.attrs["undefined_reasons"]
+
+
+def test_the_relative_mse_is_a_ratio_of_means_over_the_cells_that_both_have(tmp_path):
+    keys = {
+        "family": "normal",
+        "family.pos.mean": [0.1, 1, 2],
+        "family.neg.mean": 0,
+        "n_val": 2000,
+        "replications": 200,
+    }
+    study = run(tmp_path, **keys, quantifiers=["MS", "TAC"], baseline="TAC")
+    cube, summary = study.estimates.load(), study.summary.sel(quantifier="MS")
+    assert (summary.n_ok.sel(pos_mean=0.1) == 0).all()
+    squares = ((cube.estimate.clip(0, 1) - cube.truth) ** 2).sel(pos_mean=[1, 2])
+    own, baseline = squares.mean([dim for dim in squares.dims if dim not in ("quantifier", "replication")]).values
+    ratio = own.mean() / baseline.mean()
+    assert summary.overall_relative_mse == pytest.approx(ratio)
+    error = (own - ratio * baseline).std(ddof=1) / np.sqrt(200) / baseline.mean()
+    assert summary.overall_relative_mse_mcse == pytest.approx(error)
+    assert study.summary.overall_relative_mse.sel(quantifier="TAC") == 1

@@ -48,7 +48,7 @@ def explorer_data(summary: xr.Dataset, words: Words) -> dict[str, Any]:
     measures = [
         {
             "title": upright_text(words.measure(name)),
-            "values": packed(cells[name]),
+            "values": packed(cells[name].clip(min=0) if name == "abs_bias" else cells[name]),
             "errors": packed(cells[f"{name}_mcse"]) if f"{name}_mcse" in cells else None,
             "centre": reference_value(cells, name),
             "positive": name in POSITIVE or name in RATIOS,

@@ -65,12 +65,14 @@ class _Duel:
         self._logs = np.log(self._own.mse_ratio.where((self._own.mse_ratio > 0) & np.isfinite(self._own.mse_ratio)))
 
     def margin(self) -> str:
-        ratio, error = _overall(self._summary, self._label, "mse_ratio")
+        ratio, error = _overall(self._summary, self._label, "relative_mse")
         subject = self._name if self._is_ahead else f"the next, {self._name},"
         sentences = []
         if np.isfinite(ratio):
-            size = f"The MSE of {subject} is {measured(ratio, error)} times that of {self._words.baseline}"
-            sentences.append(f"{size}, as a geometric mean over the cells." if self._logs.size > 1 else f"{size}.")
+            mse = "mean MSE" if self._logs.size > 1 else "MSE"
+            sentences.append(
+                f"The {mse} of {subject} is {measured(ratio, error)} times that of {self._words.baseline}."
+            )
         if self._logs.size > 1:
             beats, ties, loses = tallies(self._summary)[self._label]
             sentences.append(
@@ -83,10 +85,12 @@ class _Duel:
         """Name the factor along which the ratio changes the most."""
         if self._logs.isnull().all() or not (self._verdicts.fillna(0) != 0).any():
             return ""
-        means = {}
+        own, baseline = self._own.mse, self._summary.mse.sel(quantifier=self._summary.attrs["baseline"])
+        is_shared, means = own.notnull() & baseline.notnull(), {}
         for name in varying(self._summary):
-            others = [dim for dim in self._logs.dims if dim != name]
-            means[name] = (self._logs.sum(others) / self._logs.count(others)).to_series()
+            others = [dim for dim in own.dims if dim != name]
+            totals = [mse.where(is_shared).sum(others) for mse in (own, baseline)]
+            means[name] = np.log(totals[0].where(totals[0] > 0) / totals[1].where(totals[1] > 0)).to_series()
         spreads = {name: own.max() - own.min() for name, own in means.items()}
         if max(spreads.values(), default=0) < _NOTABLE:
             return ""
@@ -135,23 +139,33 @@ def _place(cells: xr.DataArray, summary: xr.Dataset, words: Words) -> str:
 
 
 def _others(summary: xr.Dataset, words: Words, others: list[str]) -> str:
-    ratios = {label: _overall(summary, label, "mse_ratio")[0] for label in others}
+    ratios = {label: _overall(summary, label, "relative_mse")[0] for label in others}
     finite = sorted((label for label in others if np.isfinite(ratios[label])), key=ratios.__getitem__)
     texts = [f"{number(ratios[label], 3)} for {words.quantifier(label)}" for label in finite]
-    ratio = "geometric mean ratio" if summary.truth.size > 1 else "ratio"
+    ratio = f"{'mean ' * (summary.truth.size > 1)}MSE over that of {words.baseline}"
     if len(texts) > _MOST_NAMED:
         return f"For the {len(texts)} others, the {ratio} runs from {texts[0]} to {texts[-1]}."
-    return f"The {ratio} to {words.baseline} is {listing(texts)}." if texts else ""
+    return f"The {ratio} is {listing(texts)}." if texts else ""
 
 
 def _best_per_cell(summary: xr.Dataset, words: Words) -> str:
     if summary.truth.size == 1:
         return ""
-    losses = charged_losses(summary, "mse")
+    by_mse, by_rank = (_least_in(losses, words) for losses in (summary.mse, charged_losses(summary, "mse")))
+    sentences = [f"Cell by cell, the one with the least simulated MSE is {by_mse}."] if by_mse else []
+    if by_rank and by_rank != by_mse:
+        sentences.append(f"With undefined estimates ranked as the worst possible, the best is {by_rank}.")
+    return " ".join(sentences)
+
+
+def _least_in(losses: xr.DataArray, words: Words) -> str:
+    """Count the cells in which each quantifier has the least loss, and those in which several have it."""
     is_least = losses <= losses.min("quantifier") * (1 + 1e-9)
     is_best = is_least & (is_least.sum("quantifier") == 1)
-    counts = is_best.sum(summary.truth.dims).to_series().sort_values(ascending=False, kind="stable")
+    cells = [dim for dim in losses.dims if dim != "quantifier"]
+    counts = is_best.sum(cells).to_series().sort_values(ascending=False, kind="stable")
     parts = [f"{words.quantifier(label)} in {count:,}" for label, count in counts[counts > 0].items()]
     if len(parts) > _MOST_NAMED:
         parts[_MOST_NAMED:] = [f"another in {counts.iloc[_MOST_NAMED:].sum():,}"]
-    return f"Cell by cell, the one with the least simulated MSE is {listing(parts)}." if parts else ""
+    tied = int((is_least.sum("quantifier") > 1).sum())
+    return listing(parts) + (f", with a tie in {tied:,} more" if parts and tied else "")

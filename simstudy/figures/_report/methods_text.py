@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from simstudy._design.components import ONE_VS_REST
+from simstudy._design.components import OF_INNER, ONE_VS_REST
 from simstudy._design.design import Design
 from simstudy._design.factors import Tie
 from simstudy._design.share_levels import UNIFORM
@@ -14,6 +14,7 @@ from simstudy._design.variants import option_text
 from simstudy._results.precision import SHARE_OF_CELLS
 from simstudy._results.study import reader_of
 from simstudy._results.wording import counted, percent
+from simstudy._scenarios.classifier import ClassifierScenario
 from simstudy._scenarios.own_function import FunctionScenario
 from simstudy.figures._citations import DEFINITIONS, METHODS, method_of
 from simstudy.figures._numbers import listing, number, values_text
@@ -21,6 +22,8 @@ from simstudy.figures._option_words import option_phrase
 from simstudy.figures._report.contents import Contents
 from simstudy.figures._report.paths import without_folders
 from simstudy.figures._words import Words, capitalised
+from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
+from simstudy.quantifiers._counting import USUAL_THRESHOLD
 
 _DISTORTIONS = {
     "drift_pos": "The test set's positives move by {}, on the scale of their normal quantiles.",
@@ -33,6 +36,8 @@ _OF_MANY_CLASSES = {
     "label_noise": "With a probability of {}, a validation item is of another class than its label says, each alike.",
     "temperature": "The logarithms of the posteriors are divided by {}, before they are rescaled to sum to 1.",
 }
+_WITH_MARGINS = f"{USUAL_THRESHOLD} (0 for margins)"
+_OF_EVERY_SWEEP = {"thresholds", "rates", "counts"}  # by which a user's `Sweep` is known without its code
 _OF_POSITIVES = ("the share of positives", "that share differs")
 
 
@@ -136,8 +141,11 @@ def _options_by_name(contents: Contents) -> dict[str, list[dict[str, Any]]]:
     """Gather the variants' options under their base label."""
     design = reader_of(contents.study).requested
     options = json.loads(contents.study.summary.attrs["quantifier_options"])
+    threshold = _WITH_MARGINS if isinstance(design.scenario, ClassifierScenario) else USUAL_THRESHOLD
     gathered: dict[str, list[dict[str, Any]]] = {}
-    for label in design.quantifiers:
+    for label, component in design.quantifiers.items():
+        if component.built_in and options[label].get("threshold", USUAL_THRESHOLD) is None:
+            options[label]["threshold"] = threshold
         name = design.variants[label].base_label if label in design.variants else label
         gathered.setdefault(contents.words.quantifier(name), []).append(options[label])
     return gathered
@@ -156,7 +164,23 @@ def _quantifiers(contents: Contents) -> list[Passage]:
     for name, definition in DEFINITIONS.items():
         if names := names_by_target.get(f"simstudy.quantifiers.{name}", []):
             passages.append(Passage(f"{names[0] if len(names) == 1 else METHODS[name][0]} {definition}."))
-    return passages
+    return passages + _priors(contents)
+
+
+def _priors(contents: Contents) -> list[Passage]:
+    reader = reader_of(contents.study)
+    with_default = [
+        label
+        for label, part in reader.requested.quantifiers.items()
+        if part.built_in and part.name == "SLD" and part.options.keys().isdisjoint({"prior", "calibrate"})
+    ]
+    if not with_default or reader.corrected().keys() & with_default:
+        return []
+    return [
+        Passage(
+            f"The prior of {contents.words.quantifiers(with_default)} is {reader.requested.scenario.wording().prior}."
+        )
+    ]
 
 
 def _measures(contents: Contents, design: Design) -> list[Passage]:
@@ -218,15 +242,19 @@ def method_settings(contents: Contents) -> list[MethodSettings]:
 
 
 def _in_effect(options: Mapping[str, Any]) -> dict[str, Any]:
-    idle = ["_target_"]
-    if options["_target_"].startswith("simstudy."):
-        if {"rates", "counts"} & options.keys() and "kernel" not in (options.get("rates"), options.get("counts")):
-            idle += ["bandwidth", "kernel", "boundary"]
+    """Leave out what has no effect. A plug-in may use such an option in its own way, but then it sets a value."""
+    target = options["_target_"]
+    if target == ONE_VS_REST:
+        inner = {key.removeprefix(OF_INNER): options[key] for key in options if key.startswith(OF_INNER)}
+        inner |= options["quantifier"]
+        name = inner["_target_"].removeprefix("simstudy.quantifiers.")
+        of_inner = {f"its {key}": value for key, value in _in_effect(inner).items()}
+        return {"quantifier": name, "calibrate": options["calibrate"], **of_inner}
+    idle: dict[str, Any] = {"_target_": target}
+    is_built_in = target.startswith("simstudy.")
+    if (is_built_in and "rates" in options) or options.keys() >= _OF_EVERY_SWEEP:
+        if "kernel" not in (options.get("rates"), options.get("counts")):
+            idle |= SMOOTHING_DEFAULTS
         if options.get("min_gap") != "optimal":
-            idle.append("pilot")
-    shown = {key: value for key, value in options.items() if key not in idle and value is not None}
-    if options["_target_"] == ONE_VS_REST:
-        inner = dict(shown["quantifier"])
-        name = inner.pop("_target_").removeprefix("simstudy.quantifiers.")
-        shown |= {"quantifier": name, **{f"its {key}": value for key, value in inner.items()}}
-    return shown
+            idle["pilot"] = "TMAX"
+    return {key: value for key, value in options.items() if value is not None and value != idle.get(key)}

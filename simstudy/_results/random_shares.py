@@ -1,0 +1,143 @@
+"""Bias and variance in cells whose true shares are drawn anew in each replication.
+
+A bias that changes with the shares would cancel in the mean error, and pass for variance. So the errors are regressed
+on the true shares. The fit is the bias at those shares, and the variance is that of the residuals.
+
+Replications are added one after another, so the results are the same to the bit however the cube is chunked.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy._results.measures import ROUNDING, beyond
+from simstudy._results.overall import DEVIATION, SIZE_OF_BIAS
+from simstudy._utils.jit import kernel
+from simstudy._utils.types import Array
+
+_BEYOND_SAMPLING = 3  # times the variance that a test set's own shares have at one prevalence
+_FLAT = 1e-10  # of the largest eigenvalue: a combination of shares that does not vary
+_MEASURES = {"variance": DEVIATION, "abs_bias": SIZE_OF_BIAS}  # in the order of `_terms`
+
+
+class BlockErrors(NamedTuple):
+    """Of one stretch of a block's replications."""
+
+    values: Array  # by cell, quantifier, replication and class
+    is_defined: Array  # by cell, quantifier and replication
+    shares: Array  # by cell, replication and class; of two classes, the positives' alone
+
+    @property
+    def predictors(self) -> Array:
+        """All shares, which span a constant too."""
+        return self.shares if self.shares.shape[2] > 1 else np.concatenate([self.shares, 1 - self.shares], axis=2)
+
+
+class _Regression(NamedTuple):
+    """By cell and quantifier."""
+
+    coefficients: Array  # from all replications, the odd ones and the even ones; then by predictor and class
+    inflation: Array  # that makes up for what the fit takes out of the residuals; NaN if it leaves nothing
+    counts: Array
+
+
+class ShareFit(NamedTuple):
+    is_random: Array  # by cell
+    regression: _Regression
+    measures: dict[str, Array]  # by cell, quantifier and class
+
+    @np.errstate(all="ignore")
+    def add_influence(self, errors: BlockErrors, influence: Array) -> None:
+        """Add how far each replication moves the random cells' measures, as a mean over the classes."""
+        for terms, (name, quantity) in zip(_terms(self.regression, errors), _MEASURES.items(), strict=True):
+            moved = (terms - self.measures[name][:, :, None]).mean(axis=3) / self.regression.counts[..., None]
+            influence[:, quantity] += np.nansum(moved[self.is_random], axis=0)
+
+
+@np.errstate(all="ignore")
+def share_fit(read_errors: Callable[[], Iterable[BlockErrors]], is_uniform: Array, n_test: Array) -> ShareFit | None:
+    """Go through a block's errors twice. Return None if no cell has random shares."""
+    products = with_errors = None
+    for errors in read_errors():
+        predictors, (cells, quantifiers, _, classes) = errors.predictors, errors.values.shape
+        if products is None or with_errors is None:
+            shape = cells, quantifiers, 2, predictors.shape[2]
+            products, with_errors = np.zeros((*shape, shape[-1])), np.zeros((*shape, classes))
+        _add_products(errors.values, errors.is_defined, predictors, products, with_errors)
+    if products is None or with_errors is None:
+        return None
+    is_random = is_uniform | _vary_beyond_sampling(products.sum(axis=2), n_test)
+    if not is_random.any():
+        return None
+    regression = _regression(products, with_errors)
+    sums = np.zeros((2, len(_MEASURES), cells, quantifiers, 1, classes))
+    for errors in read_errors():
+        terms = np.nan_to_num(_terms(regression, errors))
+        sums = np.concatenate([sums, [terms, terms**2]], axis=4).cumsum(axis=4)[..., -1:, :]
+    counts = np.where(np.isnan(regression.inflation), np.nan, regression.counts)[..., None]
+    measures = {}
+    for name, mean, mean_square in zip(_MEASURES, *(sums[..., 0, :] / counts), strict=True):
+        noise = ROUNDING**2 if name == "variance" else ROUNDING
+        measures[name] = beyond(mean, noise)
+        measures[f"{name}_mcse"] = beyond(np.sqrt(np.maximum(mean_square - mean**2, 0) / (counts - 1)), noise)
+    return ShareFit(is_random, regression, measures)
+
+
+def _vary_beyond_sampling(products: Array, n_test: Array) -> Array:
+    """A user's scenario does not say whether it draws its shares. A truth that is a test set's own varies anyway."""
+    counts = products.sum(axis=(2, 3))  # as each replication's shares sum to 1
+    fullest = products[np.arange(len(products)), counts.argmax(axis=1)] / counts.max(axis=1)[:, None, None]
+    means = fullest.sum(axis=2)
+    spread = (fullest.diagonal(axis1=1, axis2=2) - means**2).sum(axis=1)
+    return spread > _BEYOND_SAMPLING * (means * (1 - means)).sum(axis=1) / n_test + ROUNDING
+
+
+def _regression(products: Array, with_errors: Array) -> _Regression:
+    """Take the sums by cell, quantifier and half."""
+    whole = products.sum(axis=2)
+    left, right = (
+        np.concatenate([own.sum(axis=2, keepdims=True), own[:, :, ::-1]], 2) for own in (products, with_errors)
+    )
+    counts, ranks = whole.sum(axis=(2, 3)).round(), np.linalg.matrix_rank(whole, rtol=_FLAT, hermitian=True)
+    inflation = np.where(counts > ranks, counts / (counts - ranks), np.nan)
+    return _Regression(np.linalg.pinv(left, rtol=_FLAT, hermitian=True) @ right, inflation, counts)
+
+
+def _terms(regression: _Regression, errors: BlockErrors) -> Array:
+    """Return the squared residuals, and the errors times the sign of the other half's fit; NaN where undefined."""
+    fit, other_fit = _fits(regression.coefficients, errors.predictors)
+    residuals = (errors.values - fit) ** 2 * regression.inflation[..., None, None]
+    return np.where(errors.is_defined[..., None], [residuals, errors.values * np.sign(other_fit)], np.nan)
+
+
+@kernel
+def _add_products(errors: Array, is_defined: Array, predictors: Array, products: Array, with_errors: Array) -> None:
+    cells, quantifiers, length, classes = errors.shape
+    for cell in range(cells):
+        for q in range(quantifiers):
+            for r in range(length):
+                if not is_defined[cell, q, r]:
+                    continue
+                shares = predictors[cell, r]
+                for j in range(len(shares)):
+                    for k in range(len(shares)):
+                        products[cell, q, r % 2, j, k] += shares[j] * shares[k]
+                    for k in range(classes):
+                        with_errors[cell, q, r % 2, j, k] += shares[j] * errors[cell, q, r, k]
+
+
+@kernel
+def _fits(coefficients: Array, predictors: Array) -> Array:
+    """Return each replication's fit from all replications, and from the half that it is not in."""
+    cells, quantifiers, _, count, classes = coefficients.shape
+    fits = np.zeros((2, cells, quantifiers, predictors.shape[1], classes))
+    for cell in range(cells):
+        for q in range(quantifiers):
+            for r in range(predictors.shape[1]):
+                for j in range(count):
+                    share = predictors[cell, r, j]
+                    for k in range(classes):
+                        fits[0, cell, q, r, k] += share * coefficients[cell, q, 0, j, k]
+                        fits[1, cell, q, r, k] += share * coefficients[cell, q, 1 + r % 2, j, k]
+    return fits
