@@ -14,7 +14,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import xarray as xr
-from hard_cells import FAMILIES
+from hard_cells import FAMILIES, as_population, file_classes
 
 import simstudy
 from simstudy._advice.recommendation import Trying
@@ -22,7 +22,7 @@ from simstudy._config.runs import request_of
 from simstudy._engine.cluster import Cluster
 from simstudy._workflows.panel import Panel
 from simstudy._workflows.quantifying import Quantifying
-from simstudy.families import Beta, Empirical
+from simstudy.families import Beta
 from simstudy.quantifiers import CS, MS, SCS, Quantifier
 from simstudy.quantifiers._common.intervals import IntervalSpec
 
@@ -56,14 +56,10 @@ class SquashedMeans(Quantifier):
         return (mixed - neg) / (pos - neg)
 
 
-def as_config(family):
-    return {"pos": family[0], "neg": family[1]}
-
-
 def studied(family, read=lambda study: study.summary, **keys):
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"theory": False, "figures": False, "progress": False}
-        return read(simstudy.run_study(family=as_config(family), output=folder, **quiet, **keys))
+        return read(simstudy.run_study(family=as_population(*family), output=folder, **quiet, **keys))
 
 
 def controls(families, repeats):
@@ -101,7 +97,9 @@ def plan(families, repeats):
     for (name, family), (half_width, prevalence, n_test, val_prevalence) in itertools.product(families.items(), goals):
         keys = {"prevalence": prevalence, "n_test": n_test, "val_prevalence": val_prevalence}
         started = time.perf_counter()
-        table = simstudy.plan_validation(half_width, family=as_config(family), progress=False, **keys)
+        table = simstudy.plan_validation(
+            half_width, family={"pos": family[0], "neg": family[1]}, progress=False, **keys
+        )
         row = {"family": name, "half_width": half_width, "seconds": time.perf_counter() - started}
         for label, n_val in table.dropna(subset="n_val")[["quantifier", "n_val"]].itertuples(index=False):
             fresh = {"quantifiers": [label], "n_val": n_val, "seed": 1, "replications": 40 * repeats}
@@ -185,8 +183,7 @@ def main():
     arguments = parser.parse_args()
     families = dict(ALL)
     for file in arguments.files:
-        frame = pd.read_csv(file)
-        families[file.rpartition("/")[2]] = tuple(Empirical(frame.score[frame.label == label]) for label in (1, 0))
+        families[file.rpartition("/")[2]] = file_classes(file)
     warnings.simplefilter("ignore")
     for row in checks[arguments.check](families, arguments.repeats):
         cells = (f"{key}: {value:.3g}" if isinstance(value, float) else f"{key}: {value}" for key, value in row.items())

@@ -56,6 +56,16 @@ REPLICATIONS = {"analytic": 2000, "bootstrap": 300}
 VALIDATION_SETS = [(40, 0.5), (200, 0.1), (1000, 0.5)]
 
 
+def as_population(pos, neg):
+    """Scores stand for a known distribution here, so they are drawn with replacement."""
+    return {"pos": pos, "neg": neg} | ({"replace": True} if isinstance(pos, Empirical) else {})
+
+
+def file_classes(path):
+    frame = pd.read_csv(path)
+    return tuple(Empirical(frame.score[frame.label == label]) for label in (1, 0))
+
+
 def cells_of(name, family, kind):
     for sampling in ("fixed", "binomial"):
         for n_val, val_prevalence in VALIDATION_SETS:
@@ -85,8 +95,8 @@ def main():
     parser.add_argument("kind", choices=SETS)
     parser.add_argument("files", nargs="*")
     arguments = parser.parse_args()
-    families = {name: {"pos": pos, "neg": neg} for name, (pos, neg) in FAMILIES[arguments.families].items()}
-    families |= {file: pd.read_csv(file) for file in arguments.files}
+    classes = FAMILIES[arguments.families] | {file: file_classes(file) for file in arguments.files}
+    families = {name: as_population(*pair) for name, pair in classes.items()}
     cells = pd.concat(
         [rows for item in families.items() for rows in cells_of(*item, arguments.kind)], ignore_index=True
     )

@@ -40,8 +40,8 @@ def by_how_much_and_why(study: Study) -> Exhibits:
         "every_cell": figures.nested_loop(study, "mse_ratio", quantifiers=["CS", "SCS"]),
         "theory": figures.theory_curves(study, "variance", quantifiers=[*SWEEPS, "TAC"], n_test=250, **classes),
         "weights": figures.threshold_weights(Beta(4, 2), Beta(2, 4), n_val=1000, quantifiers=SWEEPS),
-        "comparison": figures.table(study, ["abs_bias", "rmse", "mse_ratio", "rank", "beats", "ties", "loses"]),
-        "ratio_by_size": figures.table(study, "mse_ratio", by="n_test"),
+        "comparison": figures.table(study, ["relative_mse", "abs_bias", "rmse", "rank", "beats", "ties", "loses"]),
+        "ratio_by_size": figures.table(study, "relative_mse", by="n_test"),
     }
 
 
@@ -54,7 +54,10 @@ def under_drift(study: Study) -> Exhibits:
 
 
 def among_all(study: Study) -> Exhibits:
-    return {"ranks": figures.mean_ranks(study), "all_quantifiers": figures.table(study, ["rmse", "mse_ratio", "rank"])}
+    return {
+        "ranks": figures.mean_ranks(study),
+        "all_quantifiers": figures.table(study, ["relative_mse", "rmse", "rank"]),
+    }
 
 
 PARTS: dict[str, Callable[[Study], Exhibits]] = {  # by experiment

@@ -23,7 +23,7 @@ def summary(experiment: str, **settings: object) -> xr.Dataset:
     return simstudy.run_study(experiment, figures=False, **settings).summary
 
 
-def geometric_mean(ratio: xr.DataArray, keep: tuple[str, ...] = ()) -> xr.DataArray:
+def geometric_mean(ratio: xr.DataArray, keep: tuple[str, ...]) -> xr.DataArray:
     return np.exp(np.log(ratio).mean([dim for dim in ratio.dims if dim not in keep]))
 
 
@@ -32,11 +32,13 @@ def per_quantifier(**columns: xr.DataArray) -> None:
 
 
 def who_wins(grid: xr.Dataset) -> None:
-    print("MSE over that of MS on beta_grid, clipped: geometric means by prevalence, then over all cells")
-    print(geometric_mean(grid.mse_ratio, ("quantifier", "prevalence")).to_pandas().round(2))
+    print("MSE over that of MS on beta_grid, clipped: ratios of mean MSEs by prevalence, then over all cells")
     cells = grid.truth.dims
+    by_prevalence = grid.mse.mean([dim for dim in cells if dim != "prevalence"])
+    print((by_prevalence / by_prevalence.sel(quantifier="MS", drop=True)).to_pandas().T.round(2).to_string())
     per_quantifier(
-        ratio=geometric_mean(grid.mse_ratio, ("quantifier",)),
+        relative=grid.overall_relative_mse,
+        geometric=grid.overall_mse_ratio,
         least=grid.mse_ratio.min(cells),
         most=grid.mse_ratio.max(cells),
         beats=(grid.mse_diff < -1.96 * grid.mse_diff_mcse).sum(cells),
@@ -46,7 +48,7 @@ def who_wins(grid: xr.Dataset) -> None:
         lost = (grid.mse_diff > 1.96 * grid.mse_diff_mcse).sel(quantifier=label)
         for factor in ("prevalence", "n_test", "pos_a"):
             print(f"Cells in which MS beats {label}, by {factor}:", lost.groupby(factor).sum(...).values)
-    ows = geometric_mean(grid.mse.sel(quantifier="OWS") / grid.mse.sel(quantifier="SLD"))
+    ows = grid.overall_mse.sel(quantifier="OWS") / grid.overall_mse.sel(quantifier="SLD")
     print(f"OWS over calibrated SLD: {float(ows):.3f}\n")
 
 

@@ -57,7 +57,7 @@ class Limits:
             raise NoTheory("it needs scores in [0, 1]")
         if uses_kernels(quantifier) and self._has_ties():
             raise NoTheory(
-                "on tied scores, which include all that are drawn from a file, "
+                "on tied scores, which include those of a file unless it is smoothed, "
                 "a kernel's smoothing bias never vanishes, so the limit does not hold"
             )
         runner = Runner(with_vanishing_kernels(quantifier))
