@@ -13,7 +13,7 @@ from simstudy.figures._numbers import number, scientific
 from simstudy.figures._style import scaled, text_width
 
 RATIOS = ("mse_ratio", "over_bound")
-POSITIVE = {
+POSITIVE = {  # these may get a logarithmic scale, which would magnify the noise in an absolute bias near 0
     "variance",
     "mse",
     "rmse",
@@ -21,7 +21,6 @@ POSITIVE = {
     "rae",
     "kld",
     "nmd",
-    "abs_bias",
     "width",
     "variance_theory",
     "mse_theory",

@@ -116,6 +116,7 @@ def test_a_third_quantifiers_zeros_do_not_move_the_bold_ratio(tmp_path):
 
 def test_the_relative_mse_is_not_won_by_giving_up(picky):
     assert picky.summary.overall_relative_mse.sel(quantifier="picky") < 1
+    assert "where both are defined, that of picky is lower by 0" in findings(picky.summary, Words(picky.summary))[1]
     assert bold(figures.table(picky, "relative_mse"))["Relative MSE"] == ["plain"]
 
 

@@ -73,6 +73,14 @@ class _Duel:
             sentences.append(
                 f"The {mse} of {subject} is {measured(ratio, error)} times that of {self._words.baseline}."
             )
+        difference = _overall(self._summary, self._label, "mse_diff")
+        pair = self._summary.sel(quantifier=[self._label, self._summary.attrs["baseline"]])
+        if sentences and pair.n_undefined.any() and np.isfinite(difference[0]):
+            sentences.append(
+                "Each leaves out its own undefined estimates. On the replications where both are defined, that of "
+                f"{self._name} is {'higher' if difference[0] > 0 else 'lower'} by "
+                f"{measured(abs(difference[0]), difference[1])}."
+            )
         if self._logs.size > 1:
             beats, ties, loses = tallies(self._summary)[self._label]
             sentences.append(
