@@ -51,7 +51,9 @@ class _HeldOutSampler:
             pos[row] = rng.choice(whole.pos[0], pos.shape[1], replace=False)
             neg[row] = rng.choice(whole.neg[0], neg.shape[1], replace=False)
         (val_pos, held_pos), (val_neg, held_neg) = np.hsplit(pos, 2), np.hsplit(neg, 2)
-        validation = Validation(np.sort(val_pos)[rows], np.sort(val_neg)[rows], whole.unit, prior=whole.share)
+        validation = Validation(
+            np.sort(val_pos)[rows], np.sort(val_neg)[rows], whole.unit, prior=whole.prior or whole.share
+        )
         held_out = held_pos[rows], held_neg[rows]
         for place, cell in enumerate(cells):
             test = self._unlabelled("test", held_out, cell["n_test"], cell["prevalence"], replications)

@@ -45,7 +45,6 @@ class PosteriorRun:
         self._files = PosteriorFormat(config.label_column, config.encoding)
         read, self._for_all = with_warnings(self._files.labelled, Path(config.validation).expanduser())
         self._classes, self._panel = read.classes, ClassPanel(components, labelled_from(read.posteriors, read.labels))
-        self._about_prior = {label: self._panel.prior_cautions(label) for label in self._panel.labels}
         self._records: list[tuple[Any, ...]] = []
 
     def carry_out(self) -> int:
@@ -55,7 +54,7 @@ class PosteriorRun:
             self._files.unlabelled(path, self._classes)
         for caution in self._for_all:
             warn(caution)
-        for label, cautions in self._about_prior.items():
+        for label, cautions in self._panel.about_prior.items():
             for caution in cautions:
                 warn(f"{label}: {caution}")
         for path in paths:
@@ -88,7 +87,7 @@ class PosteriorRun:
             own = _notes_on(answer)
             for note in own:
                 warn(f"{place}, {label}: {note}")
-            note = " ".join(notes + self._about_prior[label] + own)
+            note = " ".join(notes + panel.about_prior[label] + own)
             for name, *numbers in zip(self._classes, answer.estimate, answer.low, answer.high, strict=True):
                 self._records.append((str(path), label, *numbers, answer.status, group, label == best, note, name))
 

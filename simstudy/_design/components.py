@@ -123,16 +123,17 @@ class Component:
         elif self.built_in:
             params = self.quantifier().get_params(deep=False)
         elif _is_sweep(self.factory):
-            params = _own_defaults(self.factory) | plain_options(_inherited_options(self.quantifier()))
+            params = _own_defaults(self.factory, self.options) | plain_options(_inherited_options(self.quantifier()))
         else:
-            params = _own_defaults(self.factory) if self.factory else {}
+            params = _own_defaults(self.factory, self.options) if self.factory else {}
         return {key: value for key, value in (params | self.options).items() if key not in _LIBRARY_ONLY}
 
 
-def _own_defaults(factory: Any) -> dict[str, Any]:
+def _own_defaults(factory: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Return a plug-in's defaults, as far as they are brief settings. A folder must not gain its data or its keys."""
     if inspect.isclass(factory) and issubclass(factory, Params):
-        defaults = default_options(factory)
+        built = factory(**options)  # a subclass may hand its parent another value than the parent's default
+        defaults = {name: getattr(built, name, default) for name, default in default_options(factory).items()}
     else:
         defaults = {name: own.default for name, own in inspect.signature(factory).parameters.items()}
     found: dict[str, Any] = {}

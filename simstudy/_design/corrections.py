@@ -6,17 +6,18 @@ A folder records for each label how long this list was when the label was added.
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from simstudy._design.components import ONE_VS_REST
 from simstudy._design.design import Design
 from simstudy._design.estimators import rebuilt_if_inert
 from simstudy._design.factors import Role
 from simstudy._design.share_levels import mean_shares
 from simstudy._utils.rounding import class_counts, positives
+from simstudy.families import Empirical
 from simstudy.families._base import on_unit_interval
+from simstudy.multiclass._posterior_batch import labelled_from
 from simstudy.quantifiers._common.classifiers import learns_training_shares
 from simstudy.quantifiers._counting import AT_THRESHOLD
+from simstudy.quantifiers._numerics.priors import prior_of, prior_of_file
 
 
 class Correction(NamedTuple):
@@ -69,12 +70,12 @@ def _sld_with_another_prior(design: Design, label: str) -> bool:
     cells = design.grid.cells_over(["n_val", "val_prevalence"])
     sets = [(cell["val_prevalence"], cell["n_val"]) for cell in cells]
     if scenario.name == "scores":
-        n_pos, n_neg = map(len, data.values()) if data else (1, 1)
-        return any(positives(share, size) * (n_pos + n_neg) != n_pos * size for share, size in sets)
+        prior = prior_of((Empirical(data["scores/pos"]), Empirical(data["scores/neg"]))) if data else 0.5
+        return any(positives(share, size) / size != prior for share, size in sets)
     if scenario.name == "posteriors":
-        in_file = np.bincount(data["items/label"])
-        counts = (class_counts(mean_shares(shares, len(in_file)), size) for shares, size in sets)
-        return any((own * in_file.sum() != in_file * own.sum()).any() for own in counts)
+        whole = labelled_from(data["items/features"].T, data["items/label"])
+        priors = prior_of_file(whole.posteriors[0], whole.counts)
+        return any((class_counts(mean_shares(own, len(priors)), size) / size != priors).any() for own, size in sets)
     return False
 
 

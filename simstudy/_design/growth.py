@@ -26,13 +26,18 @@ def grown(stored: Design, requested: Design, options_used: Mapping[str, Mapping[
     `options_used` holds each stored label's options, with the defaults of the time at which it ran.
     """
     changed = [own for own in _fixed_settings(stored, requested, options_used) if own.stored != own.requested]
-    labels_help = all(setting.key.startswith("quantifiers.") for setting in changed)
+    fix = "Choose another output, or restore these settings."
+    if all(setting.key.startswith("quantifiers.") for setting in changed):
+        fix = "Choose another output, restore these settings, or give a changed quantifier a new label."
+    elif ("family.replace", True, None) in changed:
+        fix = (
+            "Its sets share scores of the file, which flatters histogram methods. Choose another output for the "
+            "default draws, or add family.replace=true to go on with the old ones."
+        )
     refuse_any(
         f"{folder} holds a study whose numbers this request would change:",
         [f"{own.key}: stored {json.dumps(own.stored)}, requested {json.dumps(own.requested)}" for own in changed],
-        "Choose another output, restore these settings, or give a changed quantifier a new label."
-        if labels_help
-        else "Choose another output, or restore these settings.",
+        fix,
     )
     return replace(
         requested,

@@ -50,6 +50,9 @@ class Cost(NamedTuple):
     largest_sample: Array  # in scores, which bounds the replications of a batch
 
 
+PRIOR_OF_FILE = "the class shares of all the labelled items or, if the labels refute those, fitted to all of them"
+
+
 class Wording(NamedTuple):
     name: str  # a few words, for a table
     mechanism: str  # a sentence, for the report
@@ -102,6 +105,10 @@ class Scenario(ABC):
     def descriptors(self, grid: Grid) -> dict[str, Descriptor]:
         """Return further coordinates, which describe the cells in a summary."""
         return {}
+
+    def note_on_draws(self, grid: Grid) -> str:
+        """Return what a reader of the results must know of how these cells were drawn, if anything."""
+        return ""
 
     def family_names(self) -> dict[str, str]:
         """Name each class's distribution, by "pos" and "neg", if it is a built-in one. Figures put that in words."""

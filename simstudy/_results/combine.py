@@ -91,9 +91,9 @@ def _joined(runs: list[_SweptCube], keys: list[str]) -> xr.Dataset:
             raise InputError(f"Several runs have {runs[0][0]}. List one sweep's folders.")
         return runs[0][1]
     groups: dict[Any, list[_SweptCube]] = {}
+    are_numbers = all(isinstance(swept[keys[0]], int | float) for swept, _ in runs)  # a mixture could not be sorted
     for swept, part in runs:
-        value = swept[keys[0]]
-        groups.setdefault(value if isinstance(value, str | int | float) else str(value), []).append((swept, part))
+        groups.setdefault(swept[keys[0]] if are_numbers else str(swept[keys[0]]), []).append((swept, part))
     dim = re.sub(r"^family\.(pos|neg)\.", r"\1_", keys[0])
     parts = [_joined(group, keys[1:]) for group in groups.values()]
     if (bare := re.sub(r"^(family|scenario)\.", "", dim)) in parts[

@@ -40,6 +40,8 @@ def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, cr
         if design.scenario.name in ("scores", "posteriors"):
             design = replace(design, scenario=reader.drawable().scenario)
         summary = summary.assign_coords(design.scenario.descriptors(design.grid))
+        if note := design.scenario.note_on_draws(design.grid):
+            summary.attrs["draws_note"] = note
         if reader.request["theory"]:
             from simstudy._results.prediction import predicted_cube
 

@@ -182,7 +182,9 @@ def standings_notes(summary: xr.Dataset) -> list[str]:
     if summary.n_undefined.any():
         lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")
     return lines + [
-        summary.attrs[name] for name in ("control_variates_note", "precision_note") if name in summary.attrs
+        summary.attrs[name]
+        for name in ("draws_note", "control_variates_note", "precision_note")
+        if name in summary.attrs
     ]
 
 

@@ -6,13 +6,13 @@ in two sets. If a random vector of shares asks for more test items than a class 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from simstudy._design.factors import Cell, Grid
-from simstudy._design.scenario import Cost, Sampler, Wording
+from simstudy._design.scenario import PRIOR_OF_FILE, Cost, Sampler, Wording
 from simstudy._design.share_levels import mean_shares
 from simstudy._scenarios.classifier import ClassifierScenario
 from simstudy._scenarios.items import Decks, Items, ItemScenario
@@ -26,7 +26,7 @@ from simstudy._utils.types import Array
 from simstudy.multiclass._checks import as_posteriors, from_margins
 from simstudy.multiclass._posterior_batch import Labelled, by_class, labelled_from
 from simstudy.quantifiers._common.classifiers import check_margins, methods_of, outputs_of
-from simstudy.quantifiers._numerics.priors import ESTIMATE
+from simstudy.quantifiers._numerics.priors import ESTIMATE, prior_of_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +36,18 @@ class PosteriorFileScenario(PosteriorScenario, ItemScenario):
     def sampler(self, seed: int) -> Sampler:
         assert self.items is not None
         decks, posteriors = _decks_of(self.items, seed), by_class(self.items.features)
-        prior = self.file_shares()
 
         def source_of(cells: Sequence[Cell], replication: int) -> _DealtItems:
             shuffled = decks.shuffled(replication, [_reach(cells)] * len(self.classes))
-            return _DealtItems(shuffled, partial(posteriors.take, axis=1), prior)
+            return _DealtItems(shuffled, partial(posteriors.take, axis=1), self.prior)
 
         return PosteriorSampler(self, seed, source_of)
 
-    def file_shares(self) -> Array:
+    @cached_property
+    def prior(self) -> Array:
         assert self.items is not None
-        return np.bincount(self.items.labels) / len(self.items.labels)
+        whole = labelled_from(self.items.features.T, self.items.labels)
+        return prior_of_file(whole.posteriors[0], whole.counts)
 
     def population(self, cell: Cell) -> Labelled:
         assert self.items is not None
@@ -63,9 +64,7 @@ class PosteriorFileScenario(PosteriorScenario, ItemScenario):
         mechanism = (
             f"The sets are disjoint, and drawn from one table of labelled posteriors in {len(self.classes)} classes."
         )
-        return Wording(
-            f"posteriors: {len(self.classes)} classes", mechanism, resampled=True, prior="that of the whole table"
-        )
+        return Wording(f"posteriors: {len(self.classes)} classes", mechanism, resampled=True, prior=PRIOR_OF_FILE)
 
 
 @dataclass(frozen=True, eq=False)

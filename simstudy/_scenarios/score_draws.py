@@ -20,8 +20,9 @@ from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
 from simstudy.families._distortion import Distortion, drifted
-from simstudy.families._operations import deal, draw, prior_of, scores_of
+from simstudy.families._operations import deal, draw, scores_of
 from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._numerics.priors import prior_of
 
 _Spent = tuple[Array, Array]  # the uniform numbers with which each class has been dealt so far
 _WORTH_A_POOL = 7  # prevalences

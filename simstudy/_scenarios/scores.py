@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy._design.components import Component, describe, scores_component
-from simstudy._design.factors import Cell, Grid
-from simstudy._design.scenario import Cost, Descriptor, Sampler, Scenario, Wording
+from simstudy._design.factors import COMMON_ROLES, Cell, Grid
+from simstudy._design.scenario import PRIOR_OF_FILE, Cost, Descriptor, Sampler, Scenario, Wording
 from simstudy._scenarios.file_draws import FileSampler, is_supplied
 from simstudy._scenarios.score_draws import Population, ScoreSampler
 from simstudy._utils.errors import InputError
@@ -20,6 +20,7 @@ from simstudy.families._base import Pair
 from simstudy.families._distortion import Distortion
 from simstudy.families._scipy import as_family
 from simstudy.families._smoothed import smoothed_classes
+from simstudy.quantifiers._numerics.priors import prior_of
 
 SIDES = ("pos", "neg")
 _BINORMAL = "Scores are binormal: the exact posteriors, under equal priors, of two normal classes with one variance."
@@ -31,6 +32,7 @@ _FROM_FILE = {
 }
 AUC_TITLE = "AUC of the classes, before any distortion"
 _Arguments = tuple[tuple[str, float], ...]
+_DECIDE_SMOOTHING = (*COMMON_ROLES, "label_noise", "drift_pos", "drift_neg")
 _WORK_PER_ESTIMATE = 100  # in scores read
 _CELLS_PER_VALIDATION_SET = 8  # a typical number, among which its work is shared
 _CACHED_FAMILIES = 1024  # each may hold a table of its quantiles
@@ -85,7 +87,7 @@ class ScoreScenario(Scenario):
     @cached_property
     def smoothed(self) -> Pair:
         assert self.scores is not None
-        return smoothed_classes(self.scores["pos"], self.scores["neg"])
+        return smoothed_classes(self.scores["pos"], self.scores["neg"], prior_of(self.distributions({})))
 
     def sampler(self, seed: int) -> Sampler:
         if self.with_replacement is not None:
@@ -119,6 +121,18 @@ class ScoreScenario(Scenario):
         return {
             "auc": (dimensions, np.reshape(areas, [len(grid[name]) for name in dimensions]), {"long_name": AUC_TITLE})
         }
+
+    def note_on_draws(self, grid: Grid) -> str:
+        if self.scores is None or self.with_replacement is not None:
+            return ""
+        cells = grid.cells_over(grid.dimensions_of(name for name in _DECIDE_SMOOTHING if grid.values_of(name)))
+        smoothed = [self.smooths(cell) for cell in cells]
+        if not any(smoothed):
+            return ""
+        return (
+            f"In {grid.size * sum(smoothed) // len(smoothed):,} of {grid.size:,} cells the file cannot supply disjoint "
+            "sets, so the scores there come from a smoothed copy of it."
+        )
 
     def family_names(self) -> dict[str, str]:
         return {side: self.component(side).name for side in SIDES if self.component(side).built_in}
@@ -171,9 +185,7 @@ class ScoreScenario(Scenario):
             pool = "a set of labelled scores"
             if self.scores:
                 pool = f"those of {len(self.scores['pos']):,} positives and {len(self.scores['neg']):,} negatives"
-            return Wording(
-                name, _FROM_FILE[self.with_replacement].format(pool), True, "the share of positives in those scores"
-            )
+            return Wording(name, _FROM_FILE[self.with_replacement].format(pool), True, PRIOR_OF_FILE)
         if all(component.target == "simstudy.families.binormal" for component in self.components.values()):
             return Wording(name, _BINORMAL, resampled=False, prior="1/2")
         resampled = any(component.name == "Empirical" for component in self.components.values())

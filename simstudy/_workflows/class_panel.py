@@ -8,7 +8,10 @@ import numpy as np
 from simstudy._design.components import Component, check_class_options, describe
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
+from simstudy._workflows.panel import settle_prior
+from simstudy.multiclass import SLD
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
+from simstudy.multiclass._vector_runner import VectorRunner
 from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
 from simstudy.quantifiers._common.status import REASONS, Status
 
@@ -32,6 +35,7 @@ class ClassPanel:
         self._components, self.validation = components, validation
         self._runners = {label: component.vector_runner() for label, component in components.items()}
         check_class_options(self._runners, len(validation.counts))
+        self.about_prior = settle_prior(validation, self._runners, VectorRunner(SLD()))
 
     @property
     def labels(self) -> list[str]:
@@ -40,9 +44,6 @@ class ClassPanel:
     def corrects(self, label: str) -> bool:
         """Say whether a quantifier is known to be right in large samples, whatever the calibration."""
         return self._components[label].target in _PREFERRED
-
-    def prior_cautions(self, label: str) -> list[str]:
-        return self._runners[label].prior_cautions(self.validation)
 
     def ranking(self) -> list[str]:
         targets = {label: component.target for label, component in self._components.items()}

@@ -9,11 +9,14 @@ import numpy as np
 from simstudy._design.components import Component, describe
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
+from simstudy.quantifiers import SLD
 from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._common.cautions import about_interval
+from simstudy.quantifiers._common.cautions import ESTIMATED_PRIOR, about_interval
 from simstudy.quantifiers._common.inputs import within_unit
 from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
 from simstudy.quantifiers._common.status import REASONS, Status
+from simstudy.quantifiers._numerics.priors import ESTIMATE
+from simstudy.quantifiers._runner import Runner
 
 _OWN_LEVEL = "The interval is the function's own, and may have another level. Give it an option set to ${intervals}."
 _PROBED = 1000  # scores of each class, at most
@@ -46,6 +49,18 @@ class Row(NamedTuple):
         return notes
 
 
+def settle_prior(validation: Any, runners: Mapping[str, Any], sld: Any) -> dict[str, list[str]]:
+    """Have the prior estimated if the labels refute their own shares. Return, by label, the caution that says so."""
+    is_refuted = validation.unit and sld.prior_is_refuted(validation)
+    cautions = {
+        label: [ESTIMATED_PRIOR] if is_refuted and runner.prior_is_refuted(validation) else []
+        for label, runner in runners.items()
+    }
+    if is_refuted:
+        validation.prior = ESTIMATE
+    return cautions
+
+
 class Panel:
     """The quantifiers of a set. They share what they derive from the validation scores."""
 
@@ -60,6 +75,7 @@ class Panel:
         for label, runner in self.runners.items():
             for key, value in runner.study_only_options().items():
                 raise InputError(f"quantifiers.{label}: {key}={value} works only in a study. Remove it.")
+        self._about_prior = settle_prior(self.validation, self.runners, Runner(SLD()))
 
     def batch(self, test: Array) -> Batch:
         return Batch(self.validation, test[None], self.base)
@@ -69,7 +85,7 @@ class Panel:
         value, status, remark, ends = self.estimate(label, batch)
         bounds, cautions = np.full(2, np.nan), []
         if status == Status.OK:
-            cautions = runner.prior_cautions(self.validation) + runner.smoothing_cautions(batch, value, clip)
+            cautions = self._about_prior[label] + runner.smoothing_cautions(batch, value, clip)
             if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
                 bounds, remark = self._interval(label, batch, value, spec, seed, ends)
                 cautions += runner.interval_cautions(batch)

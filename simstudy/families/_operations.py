@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simstudy._utils.errors import is_number
 from simstudy._utils.types import Array
-from simstudy.families._base import Family, Pair, Parametric
+from simstudy.families._base import Family, Parametric
 from simstudy.families._empirical import Empirical
 from simstudy.families._scipy import Frozen
 
@@ -26,15 +25,6 @@ def deal(family: Family, uniforms: Array) -> Array:
     """Draw each row of a finite population without replacement. A row's first scores do not depend on its length."""
     assert isinstance(family, Empirical)
     return family._deal(uniforms)
-
-
-def prior_of(classes: Pair) -> float:
-    """Return the prevalence under which two classes' scores are taken to be posteriors."""
-    pos, neg = classes
-    if isinstance(pos, Empirical) and isinstance(neg, Empirical):
-        return len(pos._scores) / (len(pos._scores) + len(neg._scores))
-    declared, other = (getattr(unwrapped(own), "prior", 0.5) for own in classes)
-    return float(declared) if is_number(declared) and is_number(other) and 0 < declared == other < 1 else 0.5
 
 
 def is_continuous(family: Family) -> bool:

@@ -1,11 +1,12 @@
 """A smooth population that stands for a file with too few scores for disjoint sets.
 
 Sets that are drawn from the file with replacement share items. A fine histogram recognises those, and so seems to
-tell the classes apart far better than it could on new items.
+tell the classes apart far better than it could on new items. So the copy keeps the distribution of all scores
+together, and smooths how they divide between the classes.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
@@ -16,7 +17,8 @@ from simstudy.families._base import Family, Pair
 
 _POINTS = 1 << 18  # that stand for each class, at least
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fill [0, 1) evenly
-_KNOT_LEVELS = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2  # closer in the tails
+# A file keeps all its values if they are grades, or if each has so many scores that its chance errors are small.
+_MOST_GRADES, _ENOUGH_PER_VALUE = 7, 100
 
 
 class Smoothed(Family):
@@ -49,65 +51,62 @@ class Smoothed(Family):
         return self.ppf(uniforms)
 
 
-def smoothed_classes(pos: Array, neg: Array) -> Pair:
+def smoothed_classes(pos: Array, neg: Array, prior: float) -> Pair:
     """Take each class's sorted scores. Real ties stay, and rounded scores keep to the values that the file has."""
     values, counts = np.unique(np.r_[pos, neg], return_counts=True)
-    size, unit = len(pos) + len(neg), values[0] >= 0 and values[-1] <= 1
-    # So few values can be kept that their chance differences between the classes vanish as the file grows.
-    is_pile = (counts >= math.sqrt(size)) | (len(values) <= math.sqrt(size))
-    if unit:
-        is_pile |= (values == 0) | (values == 1)
-    others = counts[~is_pile]
-    rounded = bool(others[others > 1].sum() >= others.sum() / 2)
-    are_kept = [np.isin(scores, values[is_pile]) for scores in (pos, neg)]
-    scale = _Scale.of(pos[~are_kept[0]], neg[~are_kept[1]], unit)
-    classes = []
-    for scores, is_kept in zip((pos, neg), are_kept, strict=True):
-        copies, loose = math.ceil(_POINTS / len(scores)), scores[~is_kept]
-        points = loose.repeat(copies)
-        if len(np.unique(loose)) > 1 and scale:
-            points = scale.back(_spread(scale.forward(loose), copies))
-        points = np.sort(np.r_[scores[is_kept].repeat(copies), points])
-        classes.append(Smoothed(_nearest(values, points) if rounded else points, rounded, len(pos) / size))
-    return classes[0], classes[1]
+    unit = values[0] >= 0 and values[-1] <= 1
+    is_pile = _are_piles(counts) | (unit & ((values == 0) | (values == 1)))
+    piles, values, counts = values[is_pile], values[~is_pile], counts[~is_pile]
+    rounded = bool(counts[counts > 1].sum() >= counts.sum() / 2)
+    loose = [scores[~np.isin(scores, piles)] for scores in (pos, neg)]
+    copies = [math.ceil(_POINTS / len(scores)) for scores in (pos, neg)]
+    points = [own.repeat(count) for own, count in zip(loose, copies, strict=True)]
+    if len(values) > 1 and all(map(len, loose)):
+        places = [values.searchsorted(own) for own in loose]
+        # A kernel on the scores' own scale respects a gap between the classes, and one on their ranks any skew.
+        scales = special.logit(values) if unit else values, _binormal_scale(places, counts)
+        candidates = [_smoothed_levels([scale[own] for own in places], copies) for scale in scales]
+        levels = min(candidates, key=lambda own: _distance(own[0], places[0], counts))
+        points = [_quantiles(values, counts, own, rounded) for own in levels]
+    pos_class, neg_class = (
+        Smoothed(np.sort(np.r_[scores[np.isin(scores, piles)].repeat(count), own]), rounded, prior)
+        for scores, count, own in zip((pos, neg), copies, points, strict=True)
+    )
+    return pos_class, neg_class
 
 
-class _Scale(NamedTuple):
-    """A rising map, linear between knots, after which both classes are about normal.
+def _are_piles(counts: Array) -> Array:
+    """Say which of the distinct values are real ties, given how many scores each has."""
+    if len(counts) <= max(_MOST_GRADES, counts.sum() / _ENOUGH_PER_VALUE):
+        return np.ones(len(counts), bool)
+    padded = np.pad(counts, 1, "reflect")
+    return (counts >= math.sqrt(counts.sum())) & (counts > padded[:-2] + padded[2:])
 
-    On skewed scores or long tails, a kernel of one width would spill each class into the other.
-    """
 
-    knots: Array  # scores or, for probabilities, their logits
-    normal: Array  # where two normal classes with the same AUC have those quantiles
-    unit: bool
+def _binormal_scale(places: Sequence[Array], counts: Array) -> Array:
+    """Return where each distinct value would lie, by its rank, if the classes were normal with the same AUC."""
+    pos, neg = places
+    below = (neg.searchsorted(pos).sum() + neg.searchsorted(pos, "right").sum()) / 2
+    area = (below + 0.5) / (len(pos) * len(neg) + 1)  # kept off 0 and 1
+    ideal_pos, ideal_neg = (special.ndtri((np.arange(len(own)) + 0.5) / len(own)) for own in places)
+    ideal = np.sort(np.r_[ideal_pos + math.sqrt(2) * special.ndtri(area), ideal_neg])
+    return np.add.reduceat(ideal, counts.cumsum() - counts) / counts
 
-    @classmethod
-    def of(cls, pos: Array, neg: Array, unit: bool) -> "_Scale | None":
-        """Take sorted scores. Return None unless they differ."""
-        scores = special.logit(np.r_[pos, neg]) if unit else np.r_[pos, neg]
-        if len(np.unique(scores)) < 2:
-            return None
-        below = neg.searchsorted(pos).sum() + neg.searchsorted(pos, "right").sum()
-        area = (below / 2 + 0.5) / (len(pos) * len(neg) + 1)  # kept off 0 and 1
-        ideal_pos, ideal_neg = (special.ndtri((np.arange(len(own)) + 0.5) / len(own)) for own in (pos, neg))
-        ideal = np.r_[ideal_pos + math.sqrt(2) * special.ndtri(area), ideal_neg]
-        knots, places = np.unique(np.quantile(scores, _KNOT_LEVELS), return_index=True)
-        return cls(knots, np.quantile(ideal, _KNOT_LEVELS)[places], unit)
 
-    def forward(self, scores: Array) -> Array:
-        return np.interp(special.logit(scores) if self.unit else scores, self.knots, self.normal)
+def _smoothed_levels(classes: Sequence[Array], copies: Sequence[int]) -> list[Array]:
+    """Put many points in the place of each score, and return the share of both classes' points below each."""
+    points = [np.sort(_spread(own, count)) for own, count in zip(classes, copies, strict=True)]
+    size = sum(map(len, classes))
 
-    def back(self, points: Array) -> Array:
-        """Past the ends, go on with the mean slope."""
-        beyond = points - points.clip(self.normal[0], self.normal[-1])
-        slope = np.ptp(self.knots) / (np.ptp(self.normal) or 1)
-        scores = np.interp(points, self.normal, self.knots) + slope * beyond
-        return special.expit(scores) if self.unit else scores
+    def level(at: Array) -> Array:
+        ranks = [(own.searchsorted(at) + own.searchsorted(at, "right")) / 2 for own in points]
+        return (ranks[0] / copies[0] + ranks[1] / copies[1]) / size
+
+    return [level(own) for own in points]
 
 
 def _spread(centres: Array, copies: int) -> Array:
-    """Put many points across a normal kernel around each centre, with Silverman's bandwidth."""
+    """Lay the points across a normal kernel around each centre, with Silverman's bandwidth."""
     mean, relative_bandwidth = centres.mean(), 1.06 * len(centres) ** -0.2
     noise = special.ndtri(np.arange(1, copies * len(centres) + 1) * _GOLDEN_RATIO % 1)
     deviations = centres.repeat(copies) - mean + relative_bandwidth * centres.std() * noise
@@ -115,5 +114,16 @@ def _spread(centres: Array, copies: int) -> Array:
     return mean + deviations / math.hypot(1, relative_bandwidth)
 
 
-def _nearest(values: Array, points: Array) -> Array:
-    return values[np.searchsorted((values[1:] + values[:-1]) / 2, points)]
+def _distance(levels: Array, places: Array, counts: Array) -> float:
+    """Return the mean squared distance of a smoothed class's distribution function from that of its scores."""
+    smoothed = levels.searchsorted(counts.cumsum() / counts.sum()) / len(levels)
+    given = places.searchsorted(np.arange(len(counts)), "right") / len(places)
+    return float(np.average((smoothed - given) ** 2, weights=counts))
+
+
+def _quantiles(values: Array, counts: Array, levels: Array, rounded: bool) -> Array:
+    ends = counts.cumsum()
+    if rounded:
+        return values[ends.searchsorted(levels * ends[-1])]
+    middles = ends - counts / 2
+    return np.interp(middles[0] + levels * (middles[-1] - middles[0]), middles, values)

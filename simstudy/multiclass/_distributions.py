@@ -14,9 +14,8 @@ from simstudy.multiclass._solvers.pairs import log_densities, mean_distances
 from simstudy.multiclass._solvers.simplex import best_shares
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared
-from simstudy.quantifiers._common.cautions import about_prior
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.priors import ESTIMATE, estimated_prior
+from simstudy.quantifiers._numerics.priors import ESTIMATE, estimated_prior, refutes_prior
 
 MAX_PAIR_TERMS = 10**12  # pairs of items times classes, in one estimate: up to half an hour
 _BANDWIDTHS = (1e-6, 1e3)
@@ -100,11 +99,11 @@ class SLD(Calibrated):
             raise InputError("prior cannot name the classes here. Give a list, in the order of the classes.")
         return _checked_prior(shares_in_order("prior", self.prior, validation.classes), len(validation.counts))
 
-    def _about_prior(self, validation: Labelled) -> str | None:
+    def _prior_is_refuted(self, validation: Labelled) -> bool:
         prior = self._prior_for(validation)
         if self.prior is not None or self.calibrate != "none" or isinstance(prior, str):
-            return None
-        return about_prior(validation.posteriors[0], validation.counts, prior)
+            return False
+        return refutes_prior(validation.posteriors[0], validation.counts, prior)
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         prior = self._prior_for(batch.validation)

@@ -23,6 +23,7 @@ from simstudy.multiclass._share_vectors import shares_in_order
 from simstudy.quantifiers import QuantifierWarning
 from simstudy.quantifiers._batch import SCORES_PER_BATCH
 from simstudy.quantifiers._common import training
+from simstudy.quantifiers._common.cautions import WRONG_PRIOR
 from simstudy.quantifiers._common.inputs import as_estimates, as_floats
 from simstudy.quantifiers._common.intervals import NO_INTERVAL, checked_spec
 from simstudy.quantifiers._common.params import Params, not_fitted
@@ -264,9 +265,9 @@ class Quantifier(Params):
         """If the estimate is, to first order, the mean of a function of the posteriors, return its values."""
         raise NotImplementedError
 
-    def _about_prior(self, validation: Labelled) -> str | None:
-        """Return a warning if the quantifier assumes a prior that one row of validation posteriors refutes."""
-        return None
+    def _prior_is_refuted(self, validation: Labelled) -> bool:
+        """Say whether the quantifier assumes a prior that one row of validation posteriors refutes."""
+        return False
 
     @property
     def _analytic(self) -> bool:
@@ -303,8 +304,10 @@ class Quantifier(Params):
         (posteriors,) = checks.as_posteriors(rows[None], "validation posteriors")
         validation = labelled_from(posteriors, codes, unit=not margins, prior=prior, classes=tuple(classes.tolist()))
         self._check_sample(validation)
-        if caution := checks.about_columns(validation, classes.tolist()) or self._about_prior(validation):
+        if caution := checks.about_columns(validation, classes.tolist()):
             self._warn(caution, depth=2)
+        elif self._prior_is_refuted(validation):
+            self._warn(WRONG_PRIOR, depth=2)
         self.classes_, self._validation, self._margins = classes, validation, margins
         self._reordered = checks.is_reordered(scores, classes)
 

@@ -77,9 +77,8 @@ class VectorRunner:
     def needs_all_classes(self, validation: Labelled) -> bool:
         return self.quantifier._needs_all_classes(validation)
 
-    def prior_cautions(self, validation: Labelled) -> list[str]:
-        caution = self.quantifier._about_prior(validation)
-        return [caution] if caution else []
+    def prior_is_refuted(self, validation: Labelled) -> bool:
+        return self.quantifier._prior_is_refuted(validation)
 
     def pairs(self, batch: PosteriorBatch) -> int:
         """Count the pairs of items that one estimate compares. KDEy and EDy take most of their time there."""

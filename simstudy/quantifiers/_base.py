@@ -326,9 +326,9 @@ class Quantifier(Params):
         """If smoothing may have moved the estimates, return what to compare them with."""
         return None
 
-    def _about_prior(self, validation: Validation) -> str | None:
-        """Return a warning if the quantifier assumes a prior that one row of validation scores refutes."""
-        return None
+    def _prior_is_refuted(self, validation: Validation) -> bool:
+        """Say whether the quantifier assumes a prior that one row of validation scores refutes."""
+        return False
 
     @property
     def _takes_stacks(self) -> bool:
@@ -398,9 +398,10 @@ class Quantifier(Params):
         validation = Validation(pos, neg, unit, prior=prior, margins=margins)
         base_row = None if base is None else np.sort(as_scores(base, "base scores", labels.column))[None]
         self._check_sample(validation, base_row)
-        caution = cautions.about_validation(pos[0], neg[0]) or self._about_prior(validation)
-        if caution:
+        if caution := cautions.about_validation(pos[0], neg[0]):
             self._warn(caution, depth=2)
+        elif self._prior_is_refuted(validation):
+            self._warn(cautions.WRONG_PRIOR, depth=2)
         self._validation = validation
         self._base = base_row
         self._column = labels.column

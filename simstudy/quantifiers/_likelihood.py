@@ -11,7 +11,7 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers._averages import OWS
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._common.cautions import Unsmoothed, about_prior
+from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
@@ -27,7 +27,7 @@ from simstudy.quantifiers._numerics.posteriors import (
     ratio_from_log,
     unlabelled_posteriors,
 )
-from simstudy.quantifiers._numerics.priors import ESTIMATE, estimated_prior
+from simstudy.quantifiers._numerics.priors import ESTIMATE, estimated_prior, of_both_classes, refutes_prior
 from simstudy.quantifiers._numerics.rates import RateModel, class_bandwidths, class_models, rate_curves
 from simstudy.quantifiers._numerics.smoothing import density_curves, resolvable
 
@@ -94,12 +94,14 @@ class SLD(PosteriorBased):
     def _needs_all_classes(self, validation: Validation) -> bool:
         return self._prior_for(validation) in (ESTIMATE, 0, 1)
 
-    def _about_prior(self, validation: Validation) -> str | None:
+    def _prior_is_refuted(self, validation: Validation) -> bool:
         prior = self._prior_for(validation)
         if self.prior is not None or self.calibrate != "none" or isinstance(prior, str):
-            return None
+            return False
         counts = np.array([validation.pos.size, validation.neg.size])
-        return about_prior(_of_both_classes(validation)[0], counts, np.array([prior, 1 - prior]))
+        return refutes_prior(
+            of_both_classes(validation.pos[0], validation.neg[0]), counts, np.array([prior, 1 - prior])
+        )
 
     def _estimate_calibrated(self, batch: Batch, how: Calibrating) -> Estimates:
         prior = self._prior_for(batch.validation)
@@ -107,15 +109,10 @@ class SLD(PosteriorBased):
         return _most_likely(unlabelled_posteriors(batch, how), priors)
 
 
-def _of_both_classes(validation: Validation) -> Array:
-    """Return the posteriors by row, class and item, the positives first."""
-    scores = np.hstack([validation.pos, validation.neg])
-    return np.stack([scores, 1 - scores], axis=1)
-
-
 @shared
 def _estimated_prior(validation: Validation) -> Array:
-    return estimated_prior(_of_both_classes(validation), np.array([validation.share, 1 - validation.share]))[:, 0]
+    posteriors = of_both_classes(validation.pos, validation.neg)
+    return estimated_prior(posteriors, np.array([validation.share, 1 - validation.share]))[:, 0]
 
 
 @options

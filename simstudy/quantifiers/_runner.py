@@ -100,9 +100,8 @@ class Runner:
     def smoothing_cautions(self, row: Batch, value: float, clip: bool) -> list[str]:
         return cautions.about_smoothing(self.quantifier, row, np.array([value]), clip)
 
-    def prior_cautions(self, validation: Validation) -> list[str]:
-        caution = self.quantifier._about_prior(validation)
-        return [caution] if caution else []
+    def prior_is_refuted(self, validation: Validation) -> bool:
+        return self.quantifier._prior_is_refuted(validation)
 
     def interval_cautions(self, row: Batch) -> list[str]:
         caution = cautions.about_ties(self.quantifier, row.test[0])

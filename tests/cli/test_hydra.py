@@ -110,6 +110,11 @@ def test_a_sweep_dir_holds_the_runs(main):
     assert_same_estimates("named/seed=2", "numbered/1")
 
 
+def test_runs_combine_along_values_of_several_types(main):
+    main("-m", *QUICK, "intervals=null,true", "quantifiers=[TAC]", "output=mixed")
+    assert simstudy.combine_studies("mixed").intervals.values.tolist() == ["None", "True"]
+
+
 def test_the_keys_of_a_whole_sweep_see_the_commands_values():
     arguments = ["seed=1,2", "n_test=77", "hydra.sweep.dir=runs/${n_test}", "cluster.workers=3"]
     runs = runs_of([*arguments, "hydra/launcher=joblib", "hydra.launcher.n_jobs=${cluster.workers}"], multirun=True)

@@ -105,6 +105,11 @@ class Trimmed(Sweep):
         return trim_mean(curve.adjusted, self.trim)
 
 
+class TrimmedMore(Trimmed):
+    def __init__(self, **options):
+        super().__init__(trim=0.3, **options)
+
+
 def mean_power(val_pos, val_neg, test, power=2, token="x" * 40):
     return np.mean(test**power)
 
@@ -117,6 +122,7 @@ def settings_in_report(folder, **keys):
 
 def test_the_methods_name_the_options_that_are_in_effect(tmp_path):
     entries = {"steps": Trimmed, "smooth": {"_target_": Trimmed, "rates": "kernel"}, "power": mean_power}
+    entries["more"] = TrimmedMore
     rows, html = settings_in_report(tmp_path, quantifiers=entries | {"CC": CC, "SLD": SLD}, prevalence=0.3)
     steps = {"trim = 0.1", "min_gap = 0.3", "thresholds = validation", "counts = empirical"}
     assert rows["steps"] == steps | {"rates = empirical"}
@@ -126,6 +132,7 @@ def test_the_methods_name_the_options_that_are_in_effect(tmp_path):
         "kernel = gaussian",
         "boundary = truncate",
     }
+    assert "trim = 0.3" in rows["more"]
     assert (rows["power"], rows["CC"]) == ({"power = 2"}, {"threshold = 0.5"})
     assert "The prior of SLD is 1/2." in html
 

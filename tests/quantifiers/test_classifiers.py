@@ -5,8 +5,11 @@ import pytest
 from scipy import sparse, special, stats
 from sklearn import model_selection as selection
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.ensemble import StackingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -88,6 +91,23 @@ def test_folds_leave_no_bias_where_a_refitted_classifier_would_score_better(pack
 def test_the_order_of_the_test_items_has_no_effect(classifier):
     quantifier = TAC(classifier).fit(X, Y)
     assert quantifier.predict(np.random.default_rng(0).permutation(SHIFTED)) == quantifier.predict(SHIFTED)
+
+
+def test_the_folds_serve_as_a_fitted_classifier():
+    texts = np.array(["good fine", "fine day", "bad poor", "poor day"] * 10)
+    labels = np.array([1, 1, 0, 0] * 10)
+    with pytest.warns(QuantifierWarning, match="follow from the scores"):
+        scorer = (
+            CC(make_pipeline(CountVectorizer(), LogisticRegression()))
+            .fit(np.tile(texts, 5), np.tile(labels, 5))
+            .classifier_
+        )
+    np.testing.assert_array_equal(scorer.predict(text for text in texts), labels)
+    assert CalibratedClassifierCV(FrozenEstimator(scorer)).fit(texts, labels).score(texts, labels) == 1
+    assert clone(scorer).fit(texts, 1 - labels).score(texts, labels) == 0
+    assert scorer.fit(texts, 1 - labels).score(texts, labels) == 0
+    with pytest.raises(AttributeError, match="in its estimators_"):
+        _ = scorer.named_steps
 
 
 def test_each_fold_scores_as_much_of_the_test_set_as_of_the_validation_set():

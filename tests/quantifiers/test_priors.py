@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import labelled, simulated
+from helpers import design_of, labelled, simulated
 from hypothesis import given
 from hypothesis import strategies as st
 from multiclass_twins import gaussian_sample
@@ -21,8 +21,10 @@ from sklearn.preprocessing import StandardScaler
 
 import simstudy
 from simstudy import InputError, multiclass, quantifiers
+from simstudy._workflows.panel import Panel
 from simstudy.families import LogitNormal
 from simstudy.quantifiers import QuantifierWarning
+from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._numerics.priors import estimated_prior
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -147,12 +149,25 @@ WEIGHTED = {"classifier": LogisticRegression(class_weight="balanced"), "n_train"
         {"family": "binormal", "val_sampling": "binomial", "n_val": 10},
         {"family": {"_target_": UnderAPrior, "sd": 2, "pos": {"mean": 2 - np.log(9)}, "neg": {"mean": -2 - np.log(9)}}},
         {"family": a_file([4000, 16_000]).rename(columns={1: "score"})},
+        {"family": a_file([5000, 45_000]).groupby("label").head(5000).rename(columns={1: "score"})},
+        {"scenario": {"kind": "posteriors", "file": a_file([4000, 20_000, 4000]).groupby("label").head(4000)}, **MANY},
         {"scenario": {"file": a_table([9000, 9000]), **WEIGHTED}},
         {"scenario": {"file": a_table([9000] * 3), **WEIGHTED}, **MANY},
         {"scenario": {"kind": "posteriors", "file": a_file([12_000, 4000, 4000])}, **MANY},
         {"scenario": "gaussian", "val_sampling": "binomial", "n_val": 10, **MANY},
     ],
-    ids=["family", "random counts", "declared", "file", "weights", "many weights", "posteriors", "gaussian"],
+    ids=[
+        "family",
+        "random counts",
+        "declared",
+        "file",
+        "quota",
+        "quotas",
+        "weights",
+        "many weights",
+        "posteriors",
+        "gaussian",
+    ],
 )
 def test_a_study_gives_sld_the_prior_of_its_scores(settings):
     common = {"prevalence": 0.3, "val_prevalence": 0.2, "n_test": 1000, "replications": 30, "quantifiers": ["SLD"]}
@@ -160,6 +175,16 @@ def test_a_study_gives_sld_the_prior_of_its_scores(settings):
     errors = outcome.values[0, 0, 0] - outcome.truths[0]
     assert (np.abs(errors.mean(axis=0)) < 0.02).all()
     assert (stats.sem(errors) < 0.007).all()
+
+
+def test_quantify_estimates_a_prior_that_the_labels_refute():
+    scores, labels, test = gaussian_sample(0, [2000, 18_000], [5000, 5000])
+    panel = Panel(
+        design_of(quantifiers=["SLD"]).quantifiers, *(np.sort(scores[labels == k, 1][:2000]) for k in (1, 0)), None
+    )
+    row = panel.row("SLD", panel.batch(np.sort(test[:, 1])), IntervalSpec(0.95, False, 0), 0, True)
+    assert row.estimate == pytest.approx(0.5, abs=0.03)
+    assert "the prior is estimated" in row.cautions[0]
 
 
 def test_theory_takes_the_same_prior():

@@ -59,7 +59,7 @@ def test_it_opens_whole_and_grows_unless_it_is_corrected(folders, name):
     xr.testing.assert_allclose(xr.load_dataset(study.folder / "summary.nc").mse, study.summary.mse)
     more = COMMON | keys | {"replications": 6, "output": study.folder}
     if corrected:
-        with pytest.raises(InputError, match=r"has corrected since|family\.replace: stored true"):
+        with pytest.raises(InputError, match=r"has corrected since|Its sets share scores"):
             simstudy.run_study(**more)
     else:
         stored = study.estimates.estimate.values

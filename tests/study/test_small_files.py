@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import beta_sample, draws, labelled, simulated
+from helpers import beta_sample, draws, labelled, run, simulated
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
 import simstudy
+from simstudy._results.wording import closing_table
 from simstudy.families._smoothed import smoothed_classes
 from simstudy.quantifiers._common.inputs import area_under_curve
 
@@ -20,7 +21,7 @@ def frame(pos, neg):
 
 
 def smoothed(pos, neg):
-    return [own.ppf(LEVELS) for own in smoothed_classes(np.sort(pos), np.sort(neg))]
+    return [own.ppf(LEVELS) for own in smoothed_classes(np.sort(pos), np.sort(neg), 0.5)]
 
 
 def hdy_over_ows(**settings):
@@ -35,6 +36,38 @@ def test_a_small_file_ranks_as_its_population_does(decimals):
     population = hdy_over_ows(round_to=10.0**-decimals)
     assert hdy_over_ows(family=small) == pytest.approx(population, rel=0.25)
     assert hdy_over_ows(family=small, **{"family.replace": True}) < 0.75 * population
+
+
+@pytest.mark.parametrize("decimals", [2, 12])
+def test_no_histogram_learns_labels_that_are_unrelated_to_the_scores(decimals):
+    def mse(**keys):
+        noise = frame(*np.random.default_rng(0).random((2, 100))).round(decimals)
+        outcome = simulated(family=noise, **keys, quantifiers=["HDy"], prevalence=[0.1, 0.9], replications=100)
+        return ((outcome.values[0, :, 0] - outcome.truths) ** 2).mean()
+
+    assert mse() > 3 * mse(**{"family.replace": True})
+
+
+def test_chance_differences_between_coarse_votes_shrink():
+    def difference(pos, neg):
+        shares = np.array([np.bincount((10 * own).round().astype(int), minlength=11) / len(own) for own in (pos, neg)])
+        return (np.diff(shares, axis=0) ** 2 / shares.sum(axis=0)).sum()
+
+    files = np.random.default_rng(0).random((8, 2, 100)).round(1)
+    assert sum(difference(*smoothed(*own)) for own in files) < sum(difference(*own) for own in files) / 2
+
+
+def test_a_gap_between_confident_scores_stays_and_so_do_their_errors():
+    rng = np.random.default_rng(0)
+    pos, neg = (special.expit(rng.normal(np.repeat([sign, -sign], [135, 15]) * 4, 0.8)) for sign in (1, -1))
+    smooth_pos, smooth_neg = smoothed(pos, neg)
+    assert ((smooth_pos < 0.5).mean(), (smooth_neg > 0.5).mean()) == pytest.approx((0.1, 0.1), abs=0.005)
+    assert (np.abs(np.r_[smooth_pos, smooth_neg] - 0.5) < 0.3).mean() < 0.005
+
+
+def test_the_results_say_how_many_cells_are_smoothed(tmp_path):
+    study = run(tmp_path, family=frame(*beta_sample(1, 90, 150)[:2]), prevalence=[0.3, 0.5, 0.9], temperature=[1, 2])
+    assert "In 2 of 6 cells the file cannot supply" in closing_table(study.summary)
 
 
 def test_sets_are_disjoint_where_the_file_supplies_the_cell_and_smooth_elsewhere():

@@ -59,7 +59,9 @@ def paragraphs(contents: Contents) -> dict[str, list[Passage]]:
     design, words = reader_of(contents.study).requested, contents.words
     return {
         "Aims": _aims(contents, design),
-        "Data": [Passage(text) for text in _data(design, words)],
+        "Data": [
+            Passage(text) for text in [*_data(design, words), contents.study.summary.attrs.get("draws_note")] if text
+        ],
         "Estimand": [Passage(_estimand(design, words))],
         "Quantifiers": _quantifiers(contents),
         "Measures": _measures(contents, design),

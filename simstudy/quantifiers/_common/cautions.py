@@ -8,11 +8,13 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._common.inputs import area_under_curve
-from simstudy.quantifiers._numerics.priors import refutes_prior
 
 if TYPE_CHECKING:
     from simstudy.quantifiers._base import Quantifier
 
+_REFUTED = "The labels refute that the scores are posteriors under the labelled items' class shares"
+WRONG_PRIOR = f"{_REFUTED}, so SLD is biased. Give it the classifier's prior, or prior='estimate', or calibrate='bcts'."
+ESTIMATED_PRIOR = f"{_REFUTED}, so the prior is estimated from them."
 _KOLMOGOROV = 1.63  # the 1% point; fitting the prevalence makes false alarms rarer still
 _SLIVER = 0.05  # of an interval's width
 _LEAST_ITEMS = 20  # fewer may all lie above 0.5 by chance
@@ -64,16 +66,6 @@ def _too_clean(pos: Array, neg: Array) -> bool:
     reach = between_medians / 8
     near = pos.searchsorted(cut + reach) + len(neg) - neg.searchsorted(cut - reach)
     return len(pos) + len(neg) >= _TOO_MANY_WITHOUT_ERROR or near >= _TOO_MANY_NEAR_THE_CUT
-
-
-def about_prior(posteriors: Array, counts: Array, prior: Array) -> str | None:
-    """Check the prior that SLD assumes against validation posteriors by class and item, one class's after another."""
-    if not refutes_prior(posteriors, counts, prior):
-        return None
-    return (
-        "SLD takes the scores for posteriors under the labelled items' class shares, and the labels refute that, so "
-        "its estimates are biased. Give the classifier's own prior, or set prior='estimate' or calibrate='bcts'."
-    )
 
 
 def about_smoothing(quantifier: "Quantifier", batch: Batch, values: Array, clip: bool) -> list[str]:

@@ -2,10 +2,10 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 
@@ -38,6 +38,22 @@ class FoldModels(ClassifierMixin, BaseEstimator):
     def __repr__(self) -> str:
         return f"FoldModels({len(self.folds)} x {self.estimators_[0]!r})"
 
+    def __getattr__(self, name: str) -> Any:
+        hint = " Each fold's classifier is in its estimators_." if not name.startswith("_") else ""
+        raise AttributeError(f"The classifier of all folds has no attribute {name!r}.{hint}")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Any:
+        return clone(self.estimators_[0])
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Replace the folds' classifiers by one that is trained on these items."""
+        everything = np.arange(len(y))
+        self.folds = [Fold(clone(self).fit(X, y), everything, everything)]
+        return self
+
     @property
     def estimators_(self) -> list[Any]:
         return [fold.classifier for fold in self.folds]
@@ -51,6 +67,11 @@ class FoldModels(ClassifierMixin, BaseEstimator):
         """Return each item's probabilities, from one of the folds' classifiers."""
         return self._apply("predict_proba", X)
 
+    @_all_have("predict_log_proba")
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return their logarithms."""
+        return self._apply("predict_log_proba", X)
+
     @_all_have("decision_function")
     def decision_function(self, X: Any) -> Array:
         """Return each item's margins, from the same classifier."""
@@ -62,7 +83,8 @@ class FoldModels(ClassifierMixin, BaseEstimator):
         return self._apply("predict", X)
 
     def _apply(self, method: str, features: Any) -> Array:
-        (features,) = indexable(features)
+        is_table = hasattr(features, "shape") or hasattr(features, "__getitem__")
+        (features,) = indexable(features if is_table else list(features))  # texts may come from a generator
         chosen = self._fold_of_each(features)
         parts = []
         for number in np.unique(chosen):

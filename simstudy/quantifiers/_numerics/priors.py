@@ -3,7 +3,11 @@
 import numpy as np
 from scipy import special
 
+from simstudy._utils.errors import is_number
 from simstudy._utils.types import Array
+from simstudy.families import Empirical
+from simstudy.families._base import Pair, on_unit_interval
+from simstudy.families._operations import scores_of, unwrapped
 from simstudy.quantifiers._numerics.logistic import EDGE
 
 ESTIMATE = "estimate"  # stands for a prior that is not known
@@ -46,9 +50,10 @@ def _reweighted(posteriors: Array, weights: Array) -> Array:
 
 
 def refutes_prior(posteriors: Array, counts: Array, prior: Array) -> bool:
-    """Say whether labelled scores are clearly no posteriors under a prior. They lie by class and item.
+    """Say whether labelled scores are clearly no posteriors under a prior.
 
-    If they are, and are moved to the labelled shares, each class's mean posterior is its share.
+    They lie by class and item, in order of label. If they are, and are moved to the labelled shares, each class's mean
+    posterior is its share.
     """
     shares = counts / counts.sum()
     moved = _reweighted(posteriors, shares / prior)
@@ -58,3 +63,26 @@ def refutes_prior(posteriors: Array, counts: Array, prior: Array) -> bool:
     errors = np.sqrt(np.maximum(observed, if_calibrated) + 1) / counts.sum()  # with one error that was not seen
     z = -special.ndtri(_FALSE_ALARMS / 2 / len(counts))
     return bool((np.abs(moved.mean(axis=1) - shares) > np.maximum(z * errors, _MATERIAL)).any())
+
+
+def prior_of_file(posteriors: Array, counts: Array) -> Array:
+    """Return a file's class shares, unless its labels refute them, as when it has a fixed number of each class."""
+    shares = counts / counts.sum()
+    return estimated_prior(posteriors[None], shares)[0] if refutes_prior(posteriors, counts, shares) else shares
+
+
+def prior_of(classes: Pair) -> float:
+    """Return the prevalence under which two classes' scores are taken to be posteriors."""
+    if all(isinstance(own, Empirical) for own in classes):
+        pos, neg = map(scores_of, classes)
+        if not on_unit_interval(*classes):
+            return len(pos) / (len(pos) + len(neg))
+        return float(prior_of_file(of_both_classes(pos, neg), np.array([len(pos), len(neg)]))[0])
+    declared, other = (getattr(unwrapped(own), "prior", 0.5) for own in classes)
+    return float(declared) if is_number(declared) and is_number(other) and 0 < declared == other < 1 else 0.5
+
+
+def of_both_classes(pos: Array, neg: Array) -> Array:
+    """Turn the scores of two classes into posteriors by class and item, the positives first. Rows stay in front."""
+    scores = np.concatenate([pos, neg], axis=-1)
+    return np.stack([scores, 1 - scores], axis=-2)
