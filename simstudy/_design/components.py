@@ -130,7 +130,7 @@ class Component:
 
 
 def _own_defaults(factory: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a plug-in's defaults, as far as they are brief settings. A folder must not gain its data or its keys."""
+    """Return a plug-in's defaults, as far as they are brief settings rather than its data."""
     if inspect.isclass(factory) and issubclass(factory, Params):
         built = factory(**options)  # a subclass may hand its parent another value than the parent's default
         defaults = {name: getattr(built, name, default) for name, default in default_options(factory).items()}
@@ -140,6 +140,8 @@ def _own_defaults(factory: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in defaults.items():
         if inspect.isroutine(value) or (isinstance(value, float) and not is_number(value)):
             value = getattr(value, "__name__", str(value))
+        if isinstance(value, list | dict):  # it may fill these as it runs
+            continue
         with contextlib.suppress(InputError):  # it has no default, or one that a folder cannot hold
             plain = plain_options({name: value})
             found |= plain if len(json.dumps(plain[name])) <= _LONGEST_DEFAULT else {}

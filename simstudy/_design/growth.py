@@ -89,10 +89,10 @@ def _component_settings(key: str, old: Component, new: Component, used: Mapping[
     # An option that a later release added counts only if the request sets it.
     after = {name: value for name, value in new.all_options().items() if name in used} if used else {}
     after |= new.options
-    # A default of None leaves the value to the data. Where that changes stored numbers, a correction says so.
-    after |= {
-        name: used[name] for name, value in after.items() if value is None and name not in old.options | new.options
-    }
+    for name in used.keys() - old.options.keys() - new.options.keys():
+        # The hash covers a plug-in's defaults. One of None leaves the value to the data, which corrections cover.
+        if not new.built_in or after.get(name) is None:
+            after[name] = used[name]
     for name in sorted((before.keys() | after.keys()) - {"_target_"}):
         yield _Setting(f"{key}.{name}", before.get(name, "default"), after.get(name, "default"))
     if not old.hash_unusable:

@@ -17,6 +17,7 @@ from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 
 _BEYOND_SAMPLING = 3  # times the variance that a test set's own shares have at one prevalence
+_LEAST_REPLICATIONS = 10  # that can show this
 _FLAT = 1e-10  # of the largest eigenvalue: a combination of shares that does not vary
 _MEASURES = {"variance": DEVIATION, "abs_bias": SIZE_OF_BIAS}  # in the order of `_terms`
 
@@ -90,7 +91,8 @@ def _vary_beyond_sampling(products: Array, n_test: Array) -> Array:
     fullest = products[np.arange(len(products)), counts.argmax(axis=1)] / counts.max(axis=1)[:, None, None]
     means = fullest.sum(axis=2)
     spread = (fullest.diagonal(axis1=1, axis2=2) - means**2).sum(axis=1)
-    return spread > _BEYOND_SAMPLING * (means * (1 - means)).sum(axis=1) / n_test + ROUNDING
+    is_beyond = spread > _BEYOND_SAMPLING * (means * (1 - means)).sum(axis=1) / n_test + ROUNDING
+    return is_beyond & (counts.max(axis=1).round() >= _LEAST_REPLICATIONS)
 
 
 def _regression(products: Array, with_errors: Array) -> _Regression:

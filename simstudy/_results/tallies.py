@@ -106,6 +106,8 @@ class Summing:
             return (self._errors(self._read(Fitted(block), stretch)) for stretch in stored)
 
         is_uniform = grid.values_at("prevalence", block.cells) == UNIFORM
+        if not (is_uniform.any() or self.store.design.has_own_scenario):
+            return None
         return share_fit(read_errors, is_uniform, grid.values_at("n_test", block.cells))
 
     def _errors(self, read: Read) -> BlockErrors:

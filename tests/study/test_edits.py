@@ -240,3 +240,17 @@ def test_a_corrected_label_is_named_with_its_reason_and_the_others_grow(released
         grown = simstudy.run_study(**settings, quantifiers=anew)
     assert (grown.summary.n_ok == 8).all()
     xr.testing.assert_equal(grown.estimates.load().sel(quantifier=["MS", "OWS"], replication=range(6)), stored)
+
+
+class Stamped(simstudy.quantifiers.Quantifier):
+    def __init__(self, stamp=None):
+        super().__init__()
+        self.stamp = stamp or np.random.default_rng().random()
+
+    def estimate_batch(self, val_pos, val_neg, test):
+        return test.mean(axis=1)
+
+
+def test_a_default_that_a_plug_in_fills_in_anew_does_not_stop_growth(tmp_path):
+    run(tmp_path, quantifiers={"own": Stamped}, replications=4)
+    assert run(tmp_path, quantifiers={"own": Stamped}, replications=6).complete
