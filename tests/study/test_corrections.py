@@ -9,21 +9,28 @@ import pytest
 import xarray as xr
 from helpers import ROOT, beta_sample, labelled
 from multiclass_twins import gaussian_sample
+from sklearn.datasets import make_classification
 
 import simstudy
 from simstudy import InputError
 from simstudy._design.components import Component
 from simstudy._design.estimators import rebuilt_if_inert
 
-SCORES = pd.DataFrame(dict(zip(["score", "label"], labelled(*beta_sample(0, 50, 50)[:2]), strict=True)))
-POSTERIORS, LABELS, _ = gaussian_sample(0, [60, 90, 120], [1, 1, 1])
+
+def table(columns, labels):
+    """A folder knows its data by a hash, so round off the last bits, which differ between processors."""
+    return pd.DataFrame(columns).round(6).assign(label=labels)
+
+
+SCORES = table(*labelled(*beta_sample(0, 50, 50)[:2])).rename(columns={0: "score"})
+POSTERIORS = table(*gaussian_sample(0, [60, 90, 120], [1, 1, 1])[:2])
+ITEMS = table(*make_classification(n_samples=200, n_features=4, random_state=0))
 COMMON = {"n_val": 30, "n_test": 20, "replications": 4, "theory": False, "figures": False, "progress": False}
 BINARY = {"prevalence": 0.3, "quantifiers": ["CC", "TAC", "SLD", "OWS"]}
 
 
 def trained(name, **options):
-    items = {"_target_": "sklearn.datasets.make_classification", "n_samples": 200, "n_features": 4}
-    return BINARY | {"scenario": {"file": items, "n_train": 30, "classifier": {"_target_": name, **options}}}
+    return BINARY | {"scenario": {"file": ITEMS, "n_train": 30, "classifier": {"_target_": name, **options}}}
 
 
 STUDIES = {  # the keys, and the labels that are corrected
@@ -34,10 +41,7 @@ STUDIES = {  # the keys, and the labels that are corrected
     "weighted": (trained("sklearn.linear_model.LogisticRegression", class_weight="balanced"), "SLD"),
     "margins": (trained("sklearn.linear_model.RidgeClassifier"), "CC, TAC"),
     "posteriors": (
-        {
-            "scenario": {"kind": "posteriors", "file": pd.DataFrame(POSTERIORS).assign(label=LABELS)},
-            "quantifiers": ["CC", "SLD", "OWS"],
-        },
+        {"scenario": {"kind": "posteriors", "file": POSTERIORS}, "quantifiers": ["CC", "SLD", "OWS"]},
         "SLD",
     ),
 }
