@@ -273,7 +273,7 @@ def test_choices_and_their_defaults(tmp_path):
         configs(tmp_path, "-m", f"quantifiers={','.join(SETS)}", *keys), SETS.values(), strict=True
     ):
         assert set(labels.split(",")) <= config["quantifiers"].keys()
-        assert (READING | {"replace": True}).items() <= config["family"].items()
+        assert (READING | {"replace": None}).items() <= config["family"].items()
         assert config["cluster"]["timeout"] == 60
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import twins
-from helpers import assert_same_estimates, beta_sample, normal_sample, run, score_file
+from helpers import assert_same_estimates, beta_sample, labelled, normal_sample, run, score_file
 
 import simstudy
 from simstudy import InputError
+from simstudy.quantifiers import MS
 
 
 def from_file(output, path, **settings):
@@ -19,9 +20,15 @@ def test_the_study_keeps_its_own_copy(tmp_path):
     from_file(tmp_path / "grown", path)
     path.unlink()
     assert_same_estimates(whole, from_file(tmp_path / "grown", path, replications=60))
-    draws = simstudy.open_study(tmp_path / "grown").replay(5, prevalence=0.2)
-    assert set(draws.val_pos) <= set(pos)
-    assert np.isin(draws.test, pos).sum() == 10
+    study = simstudy.open_study(tmp_path / "grown")
+    disjoint = study.replay(5, prevalence=0.7)
+    assert set(disjoint.val_pos) <= set(pos)
+    assert np.isin(disjoint.test, pos).sum() == 35
+    smoothed = study.replay(5, prevalence=0.2)  # which takes 90 negatives, and the file has 80
+    assert set(smoothed.val_pos).isdisjoint(pos)
+    stored = study.estimates.estimate.sel(replication=5, prevalence=0.2, quantifier="MS").values.item()
+    refitted = MS().fit_scores(*labelled(smoothed.val_pos, smoothed.val_neg))
+    assert refitted.aggregate(smoothed.test) == pytest.approx(stored)
     with pytest.raises(InputError, match=r"family.pos \(scores\)"):
         from_file(tmp_path / "grown", score_file(path, pos[1:], neg))
 
