@@ -96,8 +96,8 @@ class Quantifier(Params):
     With a classifier, it starts from features:
 
     >>> from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    >>> X, X_test = [[x] for x in 5 * scores], [[x] for x in test]
-    >>> round(MeanRatio(LinearDiscriminantAnalysis()).fit(X, 5 * labels).predict(X_test), 2)
+    >>> X, X_test = [[x] for x in 50 * scores], [[x] for x in 50 * test]
+    >>> round(MeanRatio(LinearDiscriminantAnalysis()).fit(X, 50 * labels).predict(X_test), 2)
     0.25
     """
 

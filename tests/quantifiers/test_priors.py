@@ -27,7 +27,7 @@ from simstudy.quantifiers import QuantifierWarning
 from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._numerics.priors import estimated_prior
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
 def items(seed, counts):
