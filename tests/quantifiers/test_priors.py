@@ -27,7 +27,8 @@ from simstudy.quantifiers import QuantifierWarning
 from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._numerics.priors import estimated_prior
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+# The lowest scikit-learn gives SciPy's solver options that are deprecated.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:scipy.optimize.*iprint:DeprecationWarning")
 
 
 def items(seed, counts):
