@@ -22,6 +22,7 @@ PARTS = {
     "classifier": parts.classifier,
     "peers": parts.peers,
     "classes": parts.many_classes,
+    "intervals": parts.intervals,
     "extras": parts.theory_and_figures,
     "scale": parts.scale,
     "gil": parts.gil,

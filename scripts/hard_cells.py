@@ -1,12 +1,14 @@
-"""Coverage of 95% intervals on piled, tied and heavy-tailed scores, with small and unbalanced validation sets.
+"""Print the manual's table of 95% intervals: on piled, tied and heavy-tailed scores, and with few or unbalanced labels.
 
-Usage: python scripts/hard_cells.py {tuned,untuned} {analytic,bootstrap} [labelled score files to add as families]
+    python scripts/hard_cells.py {analytic,inverted,classes} [FILE ...]
 
-The intervals were designed on the "tuned" families. A missing interval counts as a miss, and in `least_of_all` so does
-an undefined estimate. The table leaves out cells in which most estimates are undefined, as PACC's are outside [0, 1].
+The files are added as families: labelled scores or, for `classes`, labelled posteriors. Each kind takes some ten
+minutes on two cores. The intervals were designed on the "tuned" cells. A missing interval counts as a miss. Cells in
+which most estimates are undefined are left out, as PACC's are outside [0, 1].
 """
 
 import argparse
+import itertools
 import tempfile
 
 import numpy as np
@@ -14,8 +16,8 @@ import pandas as pd
 from scipy import stats
 
 import simstudy
+from simstudy import multiclass, quantifiers
 from simstudy.families import Beta, Empirical, LogitNormal, Normal
-from simstudy.quantifiers import CS, FM, MS, OWS, PACC, SCS, TAC, TMAX, EDy
 
 
 def grades(values, counts):
@@ -46,13 +48,29 @@ FAMILIES = {
         "Gumbel": (stats.gumbel_l(3, 1.5), stats.gumbel_r(-1, 0.7)),
     },
 }
+
+
+class RootMean(quantifiers.Quantifier):
+    """A biased plug-in, which ignores the labels."""
+
+    def estimate_batch(self, val_pos, val_neg, test):
+        return np.sqrt(0.5 + np.arctan(test).mean(axis=1) / np.pi)
+
+
+def named(package, names):
+    return {name: getattr(package, name)() for name in names.split()}
+
+
 SETS = {
-    "analytic": {"TAC": TAC(), "PACC": PACC(), "SCS": SCS(), "CS": CS(), "OWS": OWS()}
-    | {"SCS steps": SCS(rates="empirical", counts="empirical"), "FM": FM(), "EDy": EDy()}
-    | {"PACC isotonic": PACC(calibrate="isotonic")},
-    "bootstrap": {"MS": MS(), "TMAX": TMAX()},
+    "analytic": named(quantifiers, "OWS TAC FM PACC EDy SCS CS CC Calibration Mixed PCC SLD ML KDEy DyS HDy")
+    | {"PACC isotonic": quantifiers.PACC(calibrate="isotonic")}
+    | {"SCS steps": quantifiers.SCS(rates="empirical", counts="empirical")},
+    "inverted": named(quantifiers, "OWS MS MS2 MSAll TX TMAX T50 SORD FMM") | {"A biased plug-in": RootMean()},
+    "classes": named(multiclass, "OWS ACC FM PACC CC PCC SLD KDEy EDy")
+    | {"SLD bcts": multiclass.SLD(calibrate="bcts"), "OneVsRest(MS)": multiclass.OneVsRest(quantifiers.MS())},
 }
-REPLICATIONS = {"analytic": 2000, "bootstrap": 300}
+REPLICATIONS = {"analytic": 2000, "inverted": 300, "classes": 1000}
+PREVALENCES = [0.01, 0.3, 0.9]
 VALIDATION_SETS = [(40, 0.5), (200, 0.1), (1000, 0.5)]
 
 
@@ -66,52 +84,78 @@ def file_classes(path):
     return tuple(Empirical(frame.score[frame.label == label]) for label in (1, 0))
 
 
-def cells_of(name, family, kind):
-    for sampling in ("fixed", "binomial"):
-        for n_val, val_prevalence in VALIDATION_SETS:
-            with tempfile.TemporaryDirectory() as folder:
-                summary = simstudy.run_study(
-                    family=family,
-                    quantifiers=SETS[kind],
-                    prevalence=[0.01, 0.3, 0.9],
-                    n_test=500,
-                    n_val=n_val,
-                    val_prevalence=val_prevalence,
-                    sampling=sampling,
-                    replications=REPLICATIONS[kind],
-                    intervals=0.95,
-                    theory=False,
-                    figures=False,
-                    progress=False,
-                    output=folder,
-                ).summary
-            rows = summary[["coverage", "width", "n_ok"]].to_dataframe().reset_index()
-            yield rows.assign(family=name, sampling=sampling, defined=rows.n_ok / REPLICATIONS[kind])
+def binary_studies(files, kind):
+    """Yield each study's group, name and settings. An inverted interval is slow, so its prevalences take turns."""
+    groups = FAMILIES | {"tuned": FAMILIES["tuned"] | {file: file_classes(file) for file in files}}
+    for group, families in groups.items():
+        for (number, (name, classes)), (offset, sampling), (place, (n_val, share)) in itertools.product(
+            enumerate(families.items()), enumerate(["fixed", "binomial"]), enumerate(VALIDATION_SETS)
+        ):
+            in_turn = PREVALENCES[(number + offset + place) % len(PREVALENCES)]
+            settings = {
+                "family": as_population(*classes),
+                "sampling": sampling,
+                "n_val": n_val,
+                "val_prevalence": share,
+            }
+            yield (
+                group,
+                f"{name}, {sampling}",
+                settings | {"prevalence": in_turn if kind == "inverted" else PREVALENCES},
+            )
+
+
+def gaussian(classes, separation, **settings):
+    scenario = {"kind": "gaussian", "classes": classes, "separation": separation}
+    return {"scenario": scenario, "prevalence": "uniform", "n_val": 1000} | settings
+
+
+def class_studies(files):
+    """With unbalanced labels, the test set also has their shares reversed, so that its largest class has fewest."""
+    for classes, unbalanced in [(3, [0.9, 0.08, 0.02]), (10, [0.82] + [0.02] * 9)]:
+        settings = gaussian(classes, 1.5, temperature=[0.5, 1, 2])
+        yield "tuned", f"{classes} balanced", settings
+        shares = {"val_prevalence": unbalanced, "prevalence": ["uniform", unbalanced[::-1]]}
+        yield "tuned", f"{classes} unbalanced", settings | shares
+    yield "untuned", "60 labels", gaussian(3, 1.45, n_val=60)
+    yield "untuned", "10 classes, 100 labels", gaussian(10, 2.25, n_val=100)
+    yield "untuned", "all but hard predictions", gaussian(3, 4, n_val=150, temperature=0.1)
+    yield "untuned", "hard and often wrong", gaussian(5, 1.5, n_val=150, temperature=0.02)
+    yield "untuned", "an absent class", gaussian(3, 1.45, prevalence=[0, 0.3, 0.7])
+    yield "untuned", "population shares", gaussian(3, 1.45, sampling="binomial")
+    for file in files:
+        yield "untuned", file, {"scenario": {"kind": "posteriors", "file": file}, "n_val": [120, 1000]}
+
+
+def cells_of(settings, kind):
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {"theory": False, "figures": False, "progress": False, "output": folder}
+        summary = simstudy.run_study(
+            quantifiers=SETS[kind], n_test=500, replications=REPLICATIONS[kind], intervals=0.95, **settings, **quiet
+        ).summary
+    cells = summary[["coverage", "width", "n_ok"]]
+    cells["of_ows"] = cells.width.sel(quantifier="OWS", drop=True)
+    return cells.to_dataframe().reset_index().assign(defined=lambda rows: rows.n_ok / REPLICATIONS[kind])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("families", choices=FAMILIES)
     parser.add_argument("kind", choices=SETS)
     parser.add_argument("files", nargs="*")
     arguments = parser.parse_args()
-    classes = FAMILIES[arguments.families] | {file: file_classes(file) for file in arguments.files}
-    families = {name: as_population(*pair) for name, pair in classes.items()}
-    cells = pd.concat(
-        [rows for item in families.items() for rows in cells_of(*item, arguments.kind)], ignore_index=True
-    )
-    cells["of_all"] = cells.coverage * cells.defined
-    kept = cells[cells.defined >= 0.5].groupby("quantifier", sort=False)
-    table = kept.agg(
-        cells=("coverage", "size"),
-        least=("coverage", "min"),
-        mean=("coverage", "mean"),
-        least_of_all=("of_all", "min"),
-        width=("width", "mean"),
-    )
-    print(table.round(3).to_string(), end="\n\n")
-    columns = ["quantifier", "family", "sampling", "n_val", "prevalence", "coverage", "defined"]
-    print(cells.nsmallest(8, "coverage")[columns].round(3).to_string(index=False))
+    kind, files = arguments.kind, arguments.files
+    studies = class_studies(files) if kind == "classes" else binary_studies(files, kind)
+    cells = pd.concat([cells_of(own, kind).assign(group=group, study=name) for group, name, own in studies])
+    cells = cells[cells.defined >= 0.5]
+    print("| Method | Cells | Least coverage: tuned | Untuned | Mean coverage | Mean width | Over that of OWS |")
+    for label, own in cells.groupby("quantifier", sort=False):
+        least = own.groupby("group").coverage.min()
+        coverage = f"{least['tuned']:.1%} | {least['untuned']:.1%} | {own.coverage.mean():.1%}"
+        print(
+            f"| {label} | {len(own)} | {coverage} | {own.width.mean():.3f} | {own.width.sum() / own.of_ows.sum():.2f} |"
+        )
+    columns = ["quantifier", "study", "n_val", "prevalence", "coverage", "defined"]
+    print("", cells.nsmallest(8, "coverage")[columns].round(3).to_string(index=False), sep="\n")
 
 
 if __name__ == "__main__":

@@ -84,18 +84,6 @@ def exactness() -> None:
     per_quantifier(**{name: distance.max(known.truth.dims) for name, distance in distances.items()})
 
 
-def coverage() -> None:
-    settings = {"n_test": [250, 1000], "prevalence": INNER, "replications": 10_000, "theory": False}
-    found = summary("coverage", family={"neg": {"b": [3, 4, 6, 9]}}, **settings).coverage
-    cells = [dim for dim in found.dims if dim != "quantifier"]
-    print("Coverage of 95% intervals on the cells of beta_grid with prevalence 0.1 to 0.9 and n_test of 250 and 1,000")
-    per_quantifier(least=found.min(cells), mean=found.mean(cells), most=found.max(cells))
-    booted = summary(
-        "coverage", quantifiers=[MS()], baseline="MS", prevalence=[0.1, 0.5], n_test=250, replications=1000
-    )
-    print("The same for the bootstrap of MS:", booted.coverage.values.ravel().round(3), end="\n\n")
-
-
 def draw() -> None:
     classes = {"pos": {"a": 6}, "neg": {"b": 6}}
     study = simstudy.run_study("beta_grid", family=classes, n_test=[100, 250], replications=20_000, figures=False)
@@ -117,4 +105,3 @@ if __name__ == "__main__":
     who_wins(grid)
     accuracy(unclipped)
     exactness()
-    coverage()

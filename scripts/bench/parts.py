@@ -163,6 +163,25 @@ def many_classes() -> Iterator[Row]:
     yield Row("Three classes, ten times the replications: peak memory", tenfold.megabytes / once.megabytes, 1.3)
 
 
+def intervals() -> Iterator[Row]:
+    """Compare what further replications cost, so that start-up does not count."""
+
+    def with_over_without(*study: str, replications: int) -> float:
+        with_them, without = (
+            study_cost(*study, *BARE, f"intervals={level}", f"replications={20 + count}").cpu
+            - study_cost(*study, *BARE, f"intervals={level}", "replications=20").cpu
+            for level, count in ((0.95, replications), ("null", 20 * replications))
+        )
+        return 20 * with_them / without
+
+    for classes in (3, 10):
+        ratio = with_over_without("scenario=gaussian", f"scenario.classes={classes}", replications=500)
+        yield Row(f"Intervals for the set `multiclass`, {classes} classes, over the estimates alone", ratio, 30)
+    for name, replications in (("TAC", 50_000), ("OWS", 10_000), ("MS", 2_000)):
+        ratio = with_over_without(f"quantifiers=[{name}]", "prevalence=0.3", replications=replications)
+        yield Row(f"Intervals for {name} in one cell, over the estimates alone", ratio)
+
+
 def theory_and_figures() -> Iterator[Row]:
     """Time each on a finished study, so that the noise of the simulation does not drown it."""
     with tempfile.TemporaryDirectory() as folder:

@@ -21,9 +21,8 @@ from simstudy._scenarios.scores import ScoreScenario
 from simstudy._store.pieces import Failure
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
-from simstudy.quantifiers import OWS
 from simstudy.quantifiers._batch import Batch
-from simstudy.quantifiers._runner import Runner
+from simstudy.quantifiers._numerics.optimal_weights import optimal_estimate
 
 _LEAST_PER_CLASS = 2
 _RUNG = 4  # the factor between the sizes that all quantifiers are tried at
@@ -196,7 +195,7 @@ def _size_in_theory(flawless: Design, goal: Goal) -> float:
     for cell in grid.cells_over(list(grid)):
         drawn = next(sampler.batches([cell], range(1), with_base=False))
         assert isinstance(drawn, Drawn) and isinstance(drawn.batch, Batch)
-        linear = Runner(OWS()).linear_estimate(drawn.batch)
+        linear = optimal_estimate(drawn.batch, drawn.batch.validation.unit)
         of_pos, of_neg = linear.pos.variance.item(), linear.neg.variance.item()
         alpha, share = cell["prevalence"], cell["val_prevalence"]
         of_test = alpha * of_pos + (1 - alpha) * of_neg

@@ -17,11 +17,10 @@ from simstudy._design.components import Component
 from simstudy._design.design import Design
 from simstudy._design.factors import COMMON_ROLES, Grid
 from simstudy._utils.types import Array
-from simstudy.quantifiers import OWS
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.inputs import within_unit
 from simstudy.quantifiers._numerics.linear import variance_weights
-from simstudy.quantifiers._runner import Runner
+from simstudy.quantifiers._numerics.optimal_weights import optimal_estimate
 
 LEAST_PER_CLASS = 4  # two for each half
 # Simulated samples are cut down to about these sizes, but a rare class is not cut below the last.
@@ -32,7 +31,7 @@ _REACH = 2  # standard errors on each side of the likely share. At that share al
 # The least of many rough losses is too low. So OWS, which theory favours, gives way only to a clear gain, and each
 # loss allows for some errors that the validation set may lack. Both were set on simulated and real scores.
 _CLEAR_GAIN, _UNSEEN_ERRORS = 1.15, 10
-_MATERIAL = 0.5  # a bias of so many standard deviations takes a 95% interval to 92%
+_MATERIAL = 0.5  # a bias of so many standard deviations adds a quarter to the MSE
 _SIGNIFICANT = 2.5  # standard errors
 _ERROR_OF_MEDIAN = math.pi / 2  # its variance, over that of a mean
 _OFTEN_BIASED = 0.25  # of several test sets, each weighed by its size
@@ -103,19 +102,19 @@ class Adviser:
         return Assessment(len(test), loss, self._clear_bias(at_likely, size / len(test)))
 
     def ranking(self, assessments: Sequence[Assessment]) -> list[str]:
-        """Order the labels for some test sets together, the best first. Those whose interval may miss come last."""
+        """Order the labels for some test sets together, the best first. Those that may be biased come last."""
         losses = np.array([assessment.loss for assessment in assessments])
         losses /= np.where(self._favoured, _CLEAR_GAIN, 1)
         sizes = [assessment.size for assessment in assessments]
         relative = np.average(losses / losses.min(axis=1, keepdims=True), axis=0, weights=sizes)
         biased = np.average([assessment.bias != 0 for assessment in assessments], axis=0, weights=sizes)
-        may_miss = self._uncorrected | (biased > _OFTEN_BIASED)
-        return [self.labels[q] for q in np.lexsort((relative, may_miss))]
+        may_be_biased = self._uncorrected | (biased > _OFTEN_BIASED)
+        return [self.labels[q] for q in np.lexsort((relative, may_be_biased))]
 
     def _likely_shares(self, test: Array) -> tuple[float, float, float]:
         """Return the estimate of OWS, and the simulated shares that lie just outside its reach."""
-        support = "unit" if self._validation.unit and within_unit(test[None]) else "real"
-        linear = Runner(OWS(support=support)).linear_estimate(Batch(self._validation, test[None]))
+        batch = Batch(self._validation, test[None])
+        linear = optimal_estimate(batch, self._validation.unit and within_unit(batch.test))
         likely, reach = linear.value.item(), _REACH * linear.standard_error().item()
         if not math.isfinite(likely + reach):
             likely, reach = 0.5, 0.5

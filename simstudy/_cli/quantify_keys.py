@@ -15,7 +15,7 @@ HELP = """keys:
   quantifiers=all     a set, or a list of names such as [MS,OWS]
   output=FILE.csv     also write every estimate; with by, the changes go to FILE-changes.csv
   figure=FILE.pdf     draw the curves and the swept region of each test file; with by, the trend
-  level=0.95  sampling=fixed  resamples=500    the intervals; resamples=0 bootstraps the recommended estimate alone
+  level=0.95  sampling=fixed  resamples=500    the intervals; resamples=0 simulates for the recommended one alone
   trials=600          the size of the simulation that recommends; trials=0 skips it
   seed=0  clip=true
   score_column=score  label_column=label  pos_label=  encoding=utf-8-sig

@@ -21,7 +21,7 @@ from simstudy.multiclass._prior_shift import about_mixture
 from simstudy.quantifiers._common.intervals import IntervalSpec
 
 _BINARY_KEYS = ("base", "figure", "trials", "clip", "score_column", "pos_label")
-_MAY_BE_BIASED = "It may be biased when the shares have shifted, and its interval leaves that out."
+_MAY_BE_BIASED = "It may be biased when the shares have shifted; its interval allows for that."
 
 
 def holds_posteriors(config: QuantifyKeys) -> bool:
@@ -74,21 +74,23 @@ class PosteriorRun:
         batch, spec = panel.batch(test), self._spec if self._to.estimates else None  # only the file shows all intervals
         answers = {label: panel.shares(label, batch, spec, seed) for label in panel.labels}
         best = next((label for label in panel.ranking() if answers[label].status == "ok"), panel.ranking()[0])
-        if spec is None or not spec.resamples:
-            own_spec = self._spec if self._spec.resamples else IntervalSpec(self._spec.level, self._spec.binomial)
-            answers[best] = panel.shares(best, batch, own_spec, seed)
+        if spec is None:
+            answers[best] = panel.shares(best, batch, self._spec, seed)
         place = f"{path}, {self._config.by} {group}" if group else str(path)
         misfit = about_mixture(panel.validation, test)
         print(f"{place}: {test.shape[1]:,} items", *self._lines(answers, best, bool(misfit)), "", sep="\n", flush=True)
         if misfit:
             warn(f"{place} {misfit}")
             notes = [*notes, f"{place} {misfit}"]
+        for k, caution in answers[best].outside.items():  # the terminal shows these intervals alone
+            warn(f"{place}, {best}, class {self._classes[k]}: {caution}")
         for label, answer in answers.items():
             own = _notes_on(answer)
             for note in own:
                 warn(f"{place}, {label}: {note}")
-            note = " ".join(notes + panel.about_prior[label] + own)
-            for name, *numbers in zip(self._classes, answer.estimate, answer.low, answer.high, strict=True):
+            for k, name in enumerate(self._classes):
+                note = " ".join(filter(None, [*notes, *panel.about_prior[label], *own, answer.outside.get(k)]))
+                numbers = answer.estimate[k], answer.low[k], answer.high[k]
                 self._records.append((str(path), label, *numbers, answer.status, group, label == best, note, name))
 
     def _lines(self, answers: Mapping[str, Shares], best: str, misfit: bool) -> list[str]:
@@ -100,6 +102,8 @@ class PosteriorRun:
             lead += f" {_MAY_BE_BIASED}"
         if misfit:
             lead += " See the warning: prior shift does not hold."
+        elif chosen.outside:
+            lead += " See the warning on its intervals."
         rows = [["class", best, f"{100 * self._spec.level:g}% interval", *others]]
         for k, name in enumerate(self._classes):
             interval = f"{chosen.low[k]:.4f} to {chosen.high[k]:.4f}" if chosen.low[k] <= chosen.high[k] else ""

@@ -116,6 +116,10 @@ CORRECTIONS = [
         "validation and test sets shared scores of the file, which flatters histogram methods on a small one",
         is_still_offered=True,
     ),
+    Correction(
+        lambda design, label: design.intervals is not None,
+        "intervals left out a method's bias, or were wider than they need be",
+    ),
 ]
 
 

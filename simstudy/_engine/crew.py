@@ -51,7 +51,7 @@ class Crew:
         if cluster.kind == "threads":
             from simstudy._engine.threads import run_on_threads
 
-            # A process trains one classifier at a time. Further threads only get in its way, unless they bootstrap.
+            # A process trains one classifier at a time. Further threads get in its way, unless they find intervals.
             alone = design.scenario.costly and cluster.workers is None and not design.intervals
             run_on_threads(computing, plan, 1 if alone else cluster.local_workers(), keep, task_seconds)
         else:

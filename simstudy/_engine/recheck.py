@@ -18,7 +18,7 @@ from simstudy.quantifiers._common.status import Status
 
 _TRIALS = 24
 _TRIALS_WITHOUT_HASH = 200
-_TRIALS_WITH_INTERVALS = 3  # a bootstrap costs 500 estimates
+_TRIALS_WITH_INTERVALS = 3  # an inverted interval costs some 500 estimates
 _TRIALS_FOR_RANDOMNESS = 6
 _CHUNKS, _CANDIDATES = 24, 2400
 _ROUNDING = 1e-7  # an iterative fit may stop that far away on another processor

@@ -10,7 +10,7 @@ import numpy as np
 from simstudy._design.components import describe
 from simstudy._design.design import Design
 from simstudy._design.scenario import Drawn, Rows, Undrawn
-from simstudy._scenarios.streams import bootstrap_seeds
+from simstudy._scenarios.streams import interval_seeds
 from simstudy._store.pieces import SCENARIO, Failure, Outcome, Piece
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH
@@ -148,7 +148,7 @@ class Simulator:
         elif built_in:
             estimates = runner.estimate(batch)
             if self._intervals:
-                seeds = bootstrap_seeds(self.design.seed, slot.replications)
+                seeds = interval_seeds(self.design.seed, slot.replications)
                 slot.values[1:] = runner.intervals(batch, estimates.value, self._intervals, seeds)
             slot.values[0] = estimates.value
             slot.status[:] = estimates.status
@@ -167,7 +167,7 @@ class Simulator:
         if together is not None and not self._intervals:
             values[0], status[:] = together
             return
-        for row, seed in enumerate(bootstrap_seeds(self.design.seed, slot.replications)):
+        for row, seed in enumerate(interval_seeds(self.design.seed, slot.replications)):
             if self.stopped.is_set():
                 return
             single, ends = batch.row(row), None

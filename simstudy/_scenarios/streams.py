@@ -9,7 +9,7 @@ from simstudy.families._inversion import LEAST_UNIFORM
 
 DRAW_SCHEME = 1  # raise it with any change that alters a drawn score
 # The numbers are part of the scheme: only ever add to them.
-_PURPOSES = {"pos": 0, "neg": 1, "test": 2, "base": 3, "test labels": 4, "base labels": 5, "bootstrap": 6}
+_PURPOSES = {"pos": 0, "neg": 1, "test": 2, "base": 3, "test labels": 4, "base labels": 5, "interval": 6}
 _PURPOSES |= {"validation labels": 7, "label noise": 8, "scenario": 9, "items": 10, "training": 11}
 _PURPOSES |= {"shares": 12, "test order": 13, "wrong classes": 14, "validation noise": 15, "test noise": 16}
 
@@ -27,5 +27,5 @@ def generator(seed: int, purpose: str, replication: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(_PURPOSES[purpose], replication)))
 
 
-def bootstrap_seeds(seed: int, replications: Iterable[int]) -> list[list[int]]:
-    return [[_PURPOSES["bootstrap"], replication, seed] for replication in replications]
+def interval_seeds(seed: int, replications: Iterable[int]) -> list[list[int]]:
+    return [[_PURPOSES["interval"], replication, seed] for replication in replications]

@@ -1,7 +1,7 @@
 """Applying a set of quantifiers for many classes to one validation set and many test sets."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy._workflows.panel import settle_prior
 from simstudy.multiclass import SLD
+from simstudy.multiclass._class_intervals import edge_cautions
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
 from simstudy.multiclass._vector_runner import VectorRunner
 from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
@@ -17,7 +18,6 @@ from simstudy.quantifiers._common.status import REASONS, Status
 
 # Those that stay right under prior shift however the posteriors are calibrated, the most accurate first.
 _PREFERRED = [f"simstudy.multiclass.{name}" for name in ("OWS", "PACC", "EDy", "FM", "ACC")]
-_MOST_RESAMPLED_PAIRS = 2 * 10**10  # of items, in one bootstrap: about a minute
 
 
 class Shares(NamedTuple):
@@ -28,6 +28,7 @@ class Shares(NamedTuple):
     high: Array
     status: str
     remark: str  # why the estimate or its interval is missing
+    outside: Mapping[int, str] = {}  # by class number, the warning on an interval that would look very exact
 
 
 class ClassPanel:
@@ -59,25 +60,20 @@ class ClassPanel:
             ((estimate,), (status,)), ends = self._runners[label].estimate_with_ends(batch)
         except Exception as error:
             return Shares(nothing, nothing, nothing, Status.FAILED.name.lower(), self._worded(label, error))
-        low, high, remark = nothing, nothing, REASONS.get(status, "")
-        if status == Status.OK and spec is not None:
-            low, high, remark = self._interval(label, batch, estimate, spec, seed, ends)
-        return Shares(estimate.clip(0, 1), low, high, Status(status).name.lower(), remark)
-
-    def _interval(
-        self, label: str, batch: PosteriorBatch, estimate: Array, spec: IntervalSpec, seed: int, ends: Any
-    ) -> tuple[Array, Array, str]:
-        runner, nothing = self._runners[label], np.full(len(estimate), np.nan)
-        if not (runner.has_analytic_interval or runner.has_own_interval or ends is not None):
-            if not spec.resamples:
-                return nothing, nothing, ""
-            if runner.pairs(batch) * spec.resamples > _MOST_RESAMPLED_PAIRS:
-                return nothing, nothing, "no interval: its bootstrap would take minutes or more; lower resamples"
+        answer = Shares(estimate.clip(0, 1), nothing, nothing, Status(status).name.lower(), REASONS.get(status, ""))
+        if status != Status.OK or spec is None:
+            return answer
+        runner = self._runners[label]
         try:
-            low, high = runner.plugin_interval(batch, estimate, spec, [seed], ends).clip(0, 1)
+            bounds = runner.plugin_interval(batch, estimate, spec, [seed], ends)
         except Exception as error:
-            return nothing, nothing, f"no interval: {self._worded(label, error)}"
-        return low, high, f"no interval: {NO_INTERVAL}" if np.isnan(low).any() else ""
+            return answer._replace(remark=f"no interval: {self._worded(label, error)}")
+        is_own = runner.has_own_interval or ends is not None
+        if np.isnan(bounds).any():
+            return answer._replace(remark=f"no interval: {'it returned none' if is_own else NO_INTERVAL}")
+        outside = edge_cautions(range(len(estimate)), bounds, bounds.mean(axis=0) if is_own else runner.centres(batch))
+        low, high = bounds.clip(0, 1)
+        return answer._replace(low=low, high=high, outside=outside)
 
     def _worded(self, label: str, error: Exception) -> str:
         if self._components[label].built_in and not isinstance(error, InputError):

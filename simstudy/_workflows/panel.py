@@ -29,8 +29,8 @@ class Row(NamedTuple):
     high: float
     status: str
     remark: str  # why the estimate or its interval is missing
-    cautions: list[str]  # the warnings on the prior, smoothing and ties
-    outside: str | None  # the warning on an interval that lies outside [0, 1]
+    cautions: list[str]  # the warnings on the prior and on smoothing
+    outside: str | None  # the warning on an interval that lies outside [0, 1], or has no width
     bias: float = 0.0  # if a simulation on the validation scores has shown one that matters
     uncorrected: bool = False  # it ignores the labels. Only then does its bias not depend on how many there are.
 
@@ -42,7 +42,7 @@ class Row(NamedTuple):
             notes.append(f"There is {self.remark}.")
         if self.bias:
             extent = f", by about {self.bias:+.2g}" if self.uncorrected else " in a simulation"
-            notes.append(f"Biased on these scores{extent}, so its interval may miss the truth.")
+            notes.append(f"Biased on these scores{extent}.")
         notes += self.cautions
         if self.outside:
             notes.append(self.outside)
@@ -83,28 +83,23 @@ class Panel:
     def row(self, label: str, batch: Batch, spec: IntervalSpec, seed: int, clip: bool) -> Row:
         runner = self.runners[label]
         value, status, remark, ends = self.estimate(label, batch)
-        bounds, cautions = np.full(2, np.nan), []
+        bounds, cautions, outside = np.full(2, np.nan), [], None
         if status == Status.OK:
             cautions = self._about_prior[label] + runner.smoothing_cautions(batch, value, clip)
-            if spec.resamples or runner.has_analytic_interval or runner.has_own_interval or ends is not None:
+            is_own = runner.has_own_interval or ends is not None
+            if spec.resamples or runner.has_analytic_interval or is_own:
                 bounds, remark = self._interval(label, batch, value, spec, seed, ends)
-                cautions += runner.interval_cautions(batch)
+                low, high = bounds
+                outside = about_interval(low, high, (low + high) / 2) if is_own else runner.edge_caution(batch, bounds)
             if ends is not None and spec.level not in self.components[label].options.values():
                 cautions.append(_OWN_LEVEL)
         estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
-        return Row(label, estimate, low, high, status.name.lower(), remark, cautions, about_interval(*bounds))
+        return Row(label, estimate, low, high, status.name.lower(), remark, cautions, outside)
 
-    def change_interval(self, label: str, tests: Sequence[Array], spec: IntervalSpec, seed: int) -> tuple[Array, str]:
+    def change_interval(self, label: str, tests: Sequence[Array], spec: IntervalSpec) -> tuple[Array, str]:
         """Return the unclipped ends for two test sets that both have an estimate, and why if there are none."""
-        batches, reason = [self.batch(test) for test in tests], NO_INTERVAL
-        values = [self.estimate(label, batch)[0] for batch in batches]
-        try:
-            bounds = self.runners[label].change_interval(batches, values, spec, seed)
-        except Exception as error:
-            if self.components[label].built_in:
-                raise
-            bounds, reason = np.full(2, np.nan), describe(error)
-        return bounds, f"no interval: {reason}" if np.isnan(bounds).any() else ""
+        bounds = self.runners[label].change_interval([self.batch(test) for test in tests], spec)
+        return bounds, f"no interval: {NO_INTERVAL}" if np.isnan(bounds).any() else ""
 
     def uncorrected(self) -> list[str]:
         """Name the quantifiers that ignore the labels, as PCC does: they answer alike when the classes are swapped."""

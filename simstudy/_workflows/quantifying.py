@@ -41,7 +41,7 @@ class Quantifying:
         base_size = 0 if panel.base is None else panel.base.size
         self.uncorrected = panel.uncorrected()
         self.adviser = Adviser(components, panel.validation, self.uncorrected, base_size, trying)
-        # What is recommended gets an interval even if the others' bootstraps are skipped.
+        # What is recommended gets an interval even if the others' simulations are skipped.
         self._own_spec = spec if spec.resamples else IntervalSpec(spec.level, spec.binomial)
 
     def of_one(self, test: Array) -> Verdict:
@@ -83,8 +83,8 @@ class Quantifying:
                 yield Change(ranking[0], np.nan, np.nan, np.nan, "no quantifier has an estimate in both groups")
                 continue
             value = second.rows[label].estimate - first.rows[label].estimate
-            (low, high), remark = self.panel.change_interval(label, pair, self._own_spec, self._seed)
-            # Clipping or smoothing may have moved the change out of its interval.
+            (low, high), remark = self.panel.change_interval(label, pair, self._spec)
+            # Bias, clipping or smoothing may have moved the change out of its interval.
             ends = np.array([np.minimum(low, value), np.maximum(high, value)])
             low, high = ends.clip(-1, 1) if self._clip else ends
             yield Change(label, value, low, high, remark)

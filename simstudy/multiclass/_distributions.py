@@ -152,12 +152,9 @@ class KDEy(Calibrated):
                 f"bandwidth={self.bandwidth!r} is not allowed. Give a number from {least:g} to {most:g}, such as 0.1."
             )
 
-    def _pairs(self, batch: PosteriorBatch) -> int:
-        return batch.validation.posteriors.shape[2] * batch.test.shape[2]
-
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         validation = batch.validation
-        _check_pairs("KDEy", self._pairs(batch), len(validation.counts))
+        _check_pairs("KDEy", validation.posteriors.shape[2] * batch.test.shape[2], len(validation.counts))
         logs = log_densities(validation.posteriors, validation.ends, batch.test, float(self.bandwidth))
         likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
         return Estimates(*most_likely_shares(likelihoods, np.ones(len(validation.counts))))
@@ -193,13 +190,10 @@ class EDy(Calibrated):
         super()._check_options()
         one_of("distance", self.distance, ("euclidean", "manhattan"))
 
-    def _pairs(self, batch: PosteriorBatch) -> int:
-        size = batch.validation.posteriors.shape[2]
-        return size * (size + batch.test.shape[2])
-
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         validation, manhattan = batch.validation, self.distance == "manhattan"
-        _check_pairs("EDy", self._pairs(batch), len(validation.counts))
+        size = validation.posteriors.shape[2]
+        _check_pairs("EDy", size * (size + batch.test.shape[2]), len(validation.counts))
         to_test = mean_distances(validation.posteriors, validation.ends, batch.test, manhattan).mean(axis=2)
         shares = best_shares(-_between_classes(validation, manhattan), -to_test, _NOISE)
         return share_estimates(shares, Status.NOT_UNIQUE)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from simstudy._utils.errors import InputError, whole_number
 from simstudy._utils.types import Array
 from simstudy.multiclass import _checks as checks
-from simstudy.multiclass._class_intervals import Influences, class_intervals
+from simstudy.multiclass._class_intervals import Influences, centres_of, class_intervals, edge_cautions
 from simstudy.multiclass._posterior_batch import (
     Labelled,
     PosteriorBatch,
@@ -205,11 +205,10 @@ class Quantifier(Params):
     def interval(
         self, scores: ArrayLike, level: float = 0.95, *, sampling: str = "fixed", resamples: int = 500, seed: int = 0
     ) -> tuple[Array, Array]:
-        """Return a confidence interval for each class: analytic for ACC, PACC, FM and OWS, otherwise a bootstrap.
+        """Return a confidence interval for each class. It holds the estimate, and allows for the method's bias.
 
-        Each holds its own class's share with the stated chance, not all at once. It describes the random error, and
-        does not correct the bias of a method such as CC. A `QuantifierWarning` says if the test posteriors fit no
-        mixture of the classes.
+        Each holds its own class's share with the stated chance, not all at once. A `QuantifierWarning` says if one lies
+        outside [0, 1], or if the test posteriors fit no mixture of the classes.
 
         Parameters
         ----------
@@ -220,19 +219,24 @@ class Quantifier(Params):
         sampling : {"fixed", "binomial"}
             Aim at this test set's own shares, or at those in the population that it was drawn from.
         resamples, seed : int
-            The bootstrap's size and seed.
+            As for two classes. All these intervals are analytic, so neither changes them.
 
         Returns
         -------
         low, high : ndarray
             In the order of ``classes_``, within [0, 1]. NaN, with a warning, if the intervals are undefined.
         """
-        spec, seeds = checked_spec(level, sampling, resamples), [[whole_number("seed", seed, 0)]]
+        spec = checked_spec(level, sampling, resamples)
+        whole_number("seed", seed, 0)
         batch = self._one_set(scores)
         shares = self._checked_estimate(batch)
-        low, high = class_intervals(self, batch, shares[None], spec, seeds)[:, 0].clip(0, 1)
-        if np.isfinite(shares).all() and np.isnan(low).any():
+        bounds = class_intervals(self, batch, shares[None], spec)[:, 0]
+        if np.isfinite(bounds).all():
+            for name, caution in edge_cautions(self.classes_, bounds, centres_of(self, batch)).items():
+                self._warn(f"{self!r}, class {name}: {caution}")
+        elif np.isfinite(shares).all():
             self._warn(f"{self!r} has no interval: {NO_INTERVAL}.")
+        low, high = bounds.clip(0, 1)
         if misfit := about_mixture(batch.validation, batch.test[0]):
             self._warn(f"The test set {misfit}")
         return low, high
@@ -262,16 +266,14 @@ class Quantifier(Params):
         return own_estimates(self.estimate_batch(validation, batch.validation.labels, test), (rows, classes))
 
     def _influences(self, batch: PosteriorBatch) -> Influences:
-        """If the estimate is, to first order, the mean of a function of the posteriors, return its values."""
-        raise NotImplementedError
+        """Return the functions that its intervals rest on: a linear method's own, and otherwise those of OWS."""
+        from simstudy.multiclass._linear_methods import OWS  # which is a subclass
+
+        return OWS()._influences(batch)
 
     def _prior_is_refuted(self, validation: Labelled) -> bool:
         """Say whether the quantifier assumes a prior that one row of validation posteriors refutes."""
         return False
-
-    @property
-    def _analytic(self) -> bool:
-        return type(self)._influences is not Quantifier._influences
 
     @property
     def _needs_probabilities(self) -> bool:
@@ -280,10 +282,6 @@ class Quantifier(Params):
     def _needs_all_classes(self, validation: Labelled) -> bool:
         """Say whether there is no estimate when the validation set lacks a class, as it may in a study."""
         return type(self)._estimate is not Quantifier._estimate  # a plug-in is tried
-
-    def _pairs(self, batch: PosteriorBatch) -> int:
-        """Count the pairs of items that one estimate compares."""
-        return 0
 
     def _training_options(self) -> tuple[Any, Any]:
         return self.classifier, self.cv

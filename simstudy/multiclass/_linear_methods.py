@@ -17,6 +17,7 @@ from simstudy.multiclass._solvers.simplex import best_shares
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._common.status import Estimates, Status
+from simstudy.quantifiers._numerics.optimal_weights import LEAST_INTERVAL_PRIOR
 
 FeatureMap = Callable[[Array, Labelled], Array]  # posteriors to features of the same shape, which lie in [0, 1]
 
@@ -92,6 +93,15 @@ class Linear(Calibrated):
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         return share_estimates(_test_means(batch, self._features), Status.NO_VALUE)
+
+    def _influences(self, batch: PosteriorBatch) -> Influences:
+        """CC and PCC get those of the methods that adjust them."""
+        batch = self._calibrated(batch)
+        samples = batch.validation.posteriors, batch.test
+        return self._influences_of(batch.validation, *(self._features(own, batch.validation) for own in samples))
+
+    def _influences_of(self, validation: Labelled, features: Array, test_features: Array) -> Influences:
+        return Influences(*_least_squares_shares(validation.class_means(features), [features, test_features]))
 
     def _needs_all_classes(self, validation: Labelled) -> bool:
         return self.calibrate != "none"
@@ -172,11 +182,6 @@ class Adjusted(Linear):
     def _solved(self, matrices: Array, means: Array) -> Estimates:
         return (_nearest_on_simplex if self.solver == "simplex" else _by_inverse)(matrices, means)
 
-    def _influences(self, batch: PosteriorBatch) -> Influences:
-        batch = self._calibrated(batch)
-        samples = batch.validation.posteriors, batch.test
-        return self._influences_of(batch.validation, *(self._features(own, batch.validation) for own in samples))
-
     def _influences_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
         features = self._features_at(validation, shares, n_test, counts)
         of_mixture = (validation.class_means(features) * shares).sum(axis=2, keepdims=True)
@@ -187,10 +192,9 @@ class Adjusted(Linear):
 
     @np.errstate(all="ignore")
     def _influences_of(self, validation: Labelled, features: Array, test_features: Array) -> Influences:
-        matrices = validation.class_means(features)
         if self.solver == "simplex":
-            return Influences(*_least_squares_shares(matrices, [features, test_features]))
-        inverse = inverses(matrices)
+            return super()._influences_of(validation, features, test_features)
+        inverse = inverses(validation.class_means(features))
         samples = [products_of_rows(inverse, own) for own in (features, test_features)]
         # Rescaling matters for FM alone, whose features have no fixed sum.
         shares = samples[1].mean(axis=2, keepdims=True)
@@ -297,31 +301,35 @@ class OWS(Adjusted):
     calibrate: str = "bcts"
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        return self._settled(batch)[0]
-
-    def _influences(self, batch: PosteriorBatch) -> Influences:
-        batch = self._calibrated(batch)
-        return self._influences_of(batch.validation, *self._settled(batch)[1])
-
-    def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
-        return _reweighted(validation.posteriors, _best_weights(shares[None], n_test, counts) / validation.shares)
-
-    def _settled(self, batch: PosteriorBatch) -> tuple[Estimates, list[Array]]:
-        """Return the estimates, and the last features of the validation set and the test sets."""
         validation, (rows, classes, n_test) = batch.validation, batch.test.shape
         shares = np.full((rows, classes), 1 / classes)
         for _ in range(1 + _UPDATES):
-            weights = _best_weights(shares, n_test, validation.counts) / validation.shares
-            features = [_reweighted(posteriors, weights) for posteriors in (validation.posteriors, batch.test)]
-            estimates = self._solved(validation.class_means(features[0]), features[1].mean(axis=2))
+            features, test_features = _under_prior(batch, _best_weights(shares, n_test, validation.counts))
+            estimates = self._solved(validation.class_means(features), test_features.mean(axis=2))
             shares = np.where(np.isnan(estimates.value), shares, estimates.value)
-        return estimates, features
+        return estimates
+
+    def _influences(self, batch: PosteriorBatch) -> Influences:
+        batch, (_, classes, n_test) = self._calibrated(batch), batch.test.shape
+        shares = np.nan_to_num(self._estimate_calibrated(batch).value, nan=1 / classes)
+        weights = _best_weights(shares, n_test, batch.validation.counts)
+        priors = np.maximum(weights / weights.sum(axis=1, keepdims=True), LEAST_INTERVAL_PRIOR / classes)
+        return self._influences_of(batch.validation, *_under_prior(batch, priors))
+
+    def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
+        return _reweighted(validation.posteriors, _best_weights(shares[None], n_test, counts) / validation.shares)
 
 
 def _best_weights(shares: Array, n_test: int, counts: Array) -> Array:
     """Return the weight that each class's variance has in that of the estimate."""
     held = np.maximum(shares, _LEAST_SHARE / len(counts))
     return held / n_test + held**2 / counts
+
+
+def _under_prior(batch: PosteriorBatch, priors: Array) -> list[Array]:
+    """Return the calibrated posteriors of the validation set and the test sets, under priors of any scale."""
+    validation = batch.validation
+    return [_reweighted(own, priors / validation.shares) for own in (validation.posteriors, batch.test)]
 
 
 def _reweighted(posteriors: Array, weights: Array) -> Array:

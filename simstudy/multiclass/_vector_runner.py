@@ -9,7 +9,7 @@ import numpy as np
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.multiclass._calibrated import scaled_validation
-from simstudy.multiclass._class_intervals import class_intervals
+from simstudy.multiclass._class_intervals import centres_of, class_intervals
 from simstudy.multiclass._interface import Quantifier, own_estimates
 from simstudy.multiclass._linear_methods import OWS, Adjusted, Linear
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
@@ -59,10 +59,6 @@ class VectorRunner:
         return not isinstance(self.quantifier, FromVectorFunction)
 
     @property
-    def has_analytic_interval(self) -> bool:
-        return self.quantifier._analytic
-
-    @property
     def has_own_interval(self) -> bool:
         return type(self.quantifier).interval is not Quantifier.interval
 
@@ -80,10 +76,6 @@ class VectorRunner:
     def prior_is_refuted(self, validation: Labelled) -> bool:
         return self.quantifier._prior_is_refuted(validation)
 
-    def pairs(self, batch: PosteriorBatch) -> int:
-        """Count the pairs of items that one estimate compares. KDEy and EDy take most of their time there."""
-        return self.quantifier._pairs(batch)
-
     def estimate(self, batch: PosteriorBatch) -> Estimates:
         return self.quantifier._estimate(batch)
 
@@ -94,12 +86,15 @@ class VectorRunner:
         return self.estimate(row), None
 
     def intervals(self, batch: PosteriorBatch, shares: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
-        return class_intervals(self.quantifier, batch, shares, spec, seeds)
+        return class_intervals(self.quantifier, batch, shares, spec)
+
+    def centres(self, row: PosteriorBatch) -> Array:
+        return centres_of(self.quantifier, row)
 
     def plugin_interval(
         self, row: PosteriorBatch, shares: Array, spec: IntervalSpec, seed: Sequence[int], ends: Any
     ) -> Array:
-        """Return a plug-in's lower and upper ends for one row: its own if it has any, or else the bootstrap's."""
+        """Return a plug-in's lower and upper ends for one row: its own if it has any, or else those of OWS."""
         if ends is None and not self.has_own_interval:
             return self.intervals(row, shares[None], spec, [seed])[:, 0]
         if ends is None:

@@ -23,7 +23,7 @@ from simstudy.quantifiers._common.inputs import (
 )
 from simstudy.quantifiers._common.params import Params, not_fitted
 from simstudy.quantifiers._common.status import OK, REASONS, Estimates, Status, undefined_sets
-from simstudy.quantifiers._numerics.linear import LinearEstimate, linear_estimate
+from simstudy.quantifiers._numerics.optimal_weights import interval_scores, usual_calibration
 
 _Class = TypeVar("_Class")
 
@@ -108,7 +108,7 @@ class Quantifier(Params):
     clip: bool = True
 
     _needs_base: ClassVar[bool] = False
-    _median_over_test_scores: ClassVar[bool] = False
+    _inverted: ClassVar[bool] = True  # whether its interval needs simulated test sets, or `_score_function` alone
     _silent = False  # a study fits a copy in each replication, and counts what is undefined itself
 
     def __init_subclass__(cls) -> None:
@@ -258,10 +258,11 @@ class Quantifier(Params):
     def interval(
         self, scores: ArrayLike, level: float = 0.95, *, sampling: str = "fixed", resamples: int = 500, seed: int = 0
     ) -> tuple[float, float]:
-        """Return a confidence interval: analytic for TAC, FM, PACC, SCS, CS, EDy and OWS, otherwise a bootstrap.
+        """Return a confidence interval for the prevalence. It holds the estimate, and allows for the method's bias.
 
-        It describes the estimate's random error and, for SCS and CS, the bias from smoothing. It does not correct the
-        bias of a method such as CC. A `QuantifierWarning` says if the test scores fit no mixture of the two classes.
+        It is analytic, except for the median sweeps, Forman's policies, SORD, FMM and your own methods. Those widen the
+        interval of `OWS` by simulating test sets. A `QuantifierWarning` says if the interval lies outside [0, 1], or if
+        the test scores fit no mixture of the two classes.
 
         Parameters
         ----------
@@ -272,7 +273,7 @@ class Quantifier(Params):
         sampling : {"fixed", "binomial"}
             Aim at this test set's own share, or at the share in the population that it was drawn from.
         resamples, seed : int
-            The bootstrap's size and seed.
+            About how many test sets are simulated, if any are, and their seed.
 
         Returns
         -------
@@ -315,12 +316,11 @@ class Quantifier(Params):
         return self._estimate(row), None
 
     def _score_function(self, batch: Batch) -> list[Array]:
-        """If the estimate is the mean of a function g, return g of the batch's three samples."""
-        raise NotImplementedError
+        """Return the function g that its interval rests on, of the batch's three samples.
 
-    @np.errstate(all="ignore")
-    def _linear_estimate(self, batch: Batch) -> LinearEstimate:
-        return linear_estimate(self._score_function(batch), known=getattr(self, "rates", None) == "known")
+        A method that takes the mean of a function gives that one. The others get the function of OWS.
+        """
+        return interval_scores(batch, usual_calibration(batch.validation.unit and within_unit(batch.test)))
 
     def _unsmoothed(self, batch: Batch) -> cautions.Unsmoothed | None:
         """If smoothing may have moved the estimates, return what to compare them with."""
@@ -336,8 +336,8 @@ class Quantifier(Params):
         return False
 
     @property
-    def _analytic(self) -> bool:
-        return type(self)._score_function is not Quantifier._score_function
+    def _has_known_rates(self) -> bool:
+        return "rates" in self._known_options()
 
     @property
     def _has_own_interval(self) -> bool:
@@ -443,9 +443,8 @@ class Quantifier(Params):
         pos, neg, test = (scores[0] for scores in batch.samples)
         if np.isfinite(value) and np.isnan(bounds).any():
             self._warn(f"{self!r} has no interval: {intervals.NO_INTERVAL}.", depth=2)
-        for caution in (cautions.about_interval(*bounds), cautions.about_ties(self, test)):
-            if caution:
-                self._warn(f"{self!r}: {caution}", depth=2)
+        if caution := intervals.edge_caution(self, batch, bounds):
+            self._warn(f"{self!r}: {caution}", depth=2)
         shifted = cautions.about_shift(pos, neg, test)
         if shifted:
             self._warn(f"The test set {shifted}", depth=2)

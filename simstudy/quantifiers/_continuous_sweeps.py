@@ -10,6 +10,7 @@ from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.gaps import optimal_gaps
+from simstudy.quantifiers._common.intervals import linear_part
 from simstudy.quantifiers._common.options import check_choice, check_gap, on_unit_support
 from simstudy.quantifiers._common.rate_based import CountBased
 from simstudy.quantifiers._common.status import Estimates, Status
@@ -79,6 +80,8 @@ class ContinuousSweep(CountBased):
     min_gap: float | str
     pilot: str
 
+    _inverted = False
+
     def _check_options(self) -> None:
         super()._check_options()
         check_gap(self.min_gap, self.pilot)
@@ -112,7 +115,7 @@ class ContinuousSweep(CountBased):
 
     def _unsmoothed(self, batch: Batch) -> Unsmoothed | None:
         # Its own g on step curves shares its noise, so the difference is the smoothing alone.
-        linear = self._linear_estimate(batch)
+        linear = linear_part(self, batch)
         advice = "Use SCS with rates=empirical and counts=empirical, or OWS."
         cause = "Taking the middle of each jump" if self.rates == self.counts == "empirical" else "Smoothing"
         return Unsmoothed(linear.value, linear.standard_error(), advice, cause)
@@ -166,7 +169,7 @@ class SCS(ContinuousSweep):
     >>> round(sweep.aggregate(test), 2)
     0.25
     >>> [round(end, 2) for end in sweep.interval(test)]
-    [0.14, 0.35]
+    [0.14, 0.34]
 
     With fitted rates, step counts and the gap that gives the least variance:
 

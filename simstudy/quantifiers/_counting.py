@@ -20,6 +20,8 @@ AT_THRESHOLD = ("CC", "TAC", "Calibration", "Mixed")  # the names of those that 
 class _AtThreshold(Thresholded):
     threshold: float | None
 
+    _inverted = False
+
     def _check_options(self) -> None:
         super()._check_options()
         if self.threshold is not None:
@@ -36,6 +38,11 @@ class _AtThreshold(Thresholded):
 
     def _count(self, batch: Batch, scores: Array) -> Array:
         return share_at_least(scores, self._threshold_for(batch.validation))
+
+    def _score_function(self, batch: Batch) -> list[Array]:
+        tpr, fpr = (rate[:, None] for rate in self._rates(batch.validation))
+        threshold = self._threshold_for(batch.validation)
+        return [((scores >= threshold) - fpr) / (tpr - fpr) for scores in batch.samples]
 
     def get_best_thresholds(self, y: ArrayLike, probabilities: ArrayLike) -> tuple[float, float, float]:
         """Return the threshold, and its tpr and fpr, for labels `y` and their scores."""
@@ -137,11 +144,6 @@ class TAC(RateBased, _AtThreshold):
         estimates = adjusted(self._count(batch, batch.test), tpr, fpr)
         return estimates.unless(fit_failed(validation, self._rate_model(validation.unit)), Status.FIT_FAILED)
 
-    def _score_function(self, batch: Batch) -> list[Array]:
-        tpr, fpr = (rate[:, None] for rate in self._rates(batch.validation))
-        threshold = self._threshold_for(batch.validation)
-        return [((scores >= threshold) - fpr) / (tpr - fpr) for scores in batch.samples]
-
 
 @options
 class FM(Thresholded):
@@ -161,6 +163,8 @@ class FM(Thresholded):
     >>> round(FM().fit_scores(pos + neg, [1, 1, 0, 0, 0, 0, 0, 0]).aggregate(test), 2)
     0.5
     """
+
+    _inverted = False
 
     def _needs_unit(self, unit: bool) -> bool:
         return True

@@ -8,17 +8,18 @@ import numpy as np
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
-from simstudy.quantifiers._averages import OWS
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
+from simstudy.quantifiers._common.options import on_unit_support
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.curves import Curves
 from simstudy.quantifiers._numerics.densities import from_densities
 from simstudy.quantifiers._numerics.mixing_weight import LIKELIHOOD, best_weight
+from simstudy.quantifiers._numerics.optimal_weights import optimal_estimate
 from simstudy.quantifiers._numerics.posteriors import (
     Calibrating,
     class_posteriors,
@@ -149,6 +150,10 @@ class ML(RateBased):
     kernel: str = "gaussian"
     boundary: str = "truncate"
 
+    @property
+    def _inverted(self) -> bool:  # type: ignore[override]
+        return self._has_known_rates  # otherwise it is close to OWS, and has its interval
+
     def _check_options(self) -> None:
         if self.rates == "empirical":
             raise InputError("rates='empirical' has no density. Give ML kernel, a family name or known.")
@@ -164,7 +169,7 @@ class ML(RateBased):
         return _most_likely(posteriors, 0.5).unless(~fitted, Status.FIT_FAILED)
 
     def _with_steps(self, batch: Batch) -> Unsmoothed:
-        linear = OWS(support=self.support)._linear_estimate(batch)
+        linear = optimal_estimate(batch, on_unit_support(self.support, batch.validation.unit))
         return Unsmoothed(linear.value.clip(0, 1), linear.standard_error(), "Use OWS.")
 
 

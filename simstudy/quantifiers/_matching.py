@@ -133,6 +133,8 @@ class EDy(StepMatching):
 
     support: str | None = None
 
+    _inverted = False
+
     @np.errstate(all="ignore")
     def _estimate(self, batch: Batch) -> Estimates:
         return Estimates.of(_energy(batch.validation, batch.test).mean(axis=1), Status.ZERO_GAP)

@@ -95,8 +95,6 @@ class MS(RateBased):
     min_gap: float | str = 0.25
     pilot: str = "TMAX"
 
-    _median_over_test_scores = True
-
     def _check_options(self) -> None:
         super()._check_options()
         check_gap(self.min_gap, self.pilot)

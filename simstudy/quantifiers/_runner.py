@@ -16,7 +16,6 @@ from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
 from simstudy.quantifiers._common.params import Params
 from simstudy.quantifiers._common.status import Estimates
 from simstudy.quantifiers._function import FromFunction
-from simstudy.quantifiers._numerics.linear import LinearEstimate
 
 _FITTED_STATE = (
     "_validation",
@@ -54,7 +53,7 @@ class Runner:
 
     @property
     def has_analytic_interval(self) -> bool:
-        return self.quantifier._analytic
+        return not self.quantifier._inverted
 
     @property
     def has_own_interval(self) -> bool:
@@ -79,10 +78,6 @@ class Runner:
         """Estimate one row, with the ends of an interval if a plug-in function returns them, and otherwise None."""
         return self.quantifier._estimate_with_ends(row)
 
-    def linear_estimate(self, batch: Batch) -> LinearEstimate:
-        """Return the estimate on step curves and its variances, if the interval is analytic."""
-        return self.quantifier._linear_estimate(batch)
-
     def intervals(self, batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
         """Return a built-in's lower ends and upper ends, around each row's estimate."""
         return intervals.intervals(self.quantifier, batch, values, spec, seeds)
@@ -93,19 +88,18 @@ class Runner:
             return intervals.checked_ends(ends, "After its estimate it returned")
         return intervals.plugin_interval(self.quantifier, row, value, spec, seed)
 
-    def change_interval(self, rows: Sequence[Batch], values: Sequence[float], spec: IntervalSpec, seed: int) -> Array:
-        """Return the ends for the change between two test sets with one validation set, given their estimates."""
-        return changes.change_interval(self.quantifier, rows, values, spec, seed)
+    def edge_caution(self, row: Batch, bounds: Array) -> str | None:
+        return intervals.edge_caution(self.quantifier, row, bounds)
+
+    def change_interval(self, rows: Sequence[Batch], spec: IntervalSpec) -> Array:
+        """Return the ends for the change between two test sets with one validation set."""
+        return changes.change_interval(self.quantifier, rows, spec)
 
     def smoothing_cautions(self, row: Batch, value: float, clip: bool) -> list[str]:
         return cautions.about_smoothing(self.quantifier, row, np.array([value]), clip)
 
     def prior_is_refuted(self, validation: Validation) -> bool:
         return self.quantifier._prior_is_refuted(validation)
-
-    def interval_cautions(self, row: Batch) -> list[str]:
-        caution = cautions.about_ties(self.quantifier, row.test[0])
-        return [caution] if caution else []
 
 
 def default_options(kind: type[Params]) -> dict[str, Any]:

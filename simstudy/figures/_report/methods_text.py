@@ -194,7 +194,7 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
         "Monte Carlo standard error.",
         "Squared, absolute and relative errors are averaged over the classes." if design.scenario.classes else "",
         f"Comparisons with {baseline} are paired." if len(design.quantifiers) > 1 else "",
-        f"Coverage and width are those of {number(100 * design.intervals)}% intervals." if design.intervals else "",
+        _intervals(contents, design),
         _control_variates(summary),
         _precision(summary),
         summary.attrs.get("theory_note", ""),
@@ -204,6 +204,23 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
         passages.append(Passage("Ranks are compared in pairs across the cells", ("demsar2006",), ","))
         passages.append(Passage("with Holm's correction", ("holm1979",), "."))
     return passages
+
+
+def _intervals(contents: Contents, design: Design) -> str:
+    if not design.intervals:
+        return ""
+    level = f"Coverage and width are those of {number(100 * design.intervals)}% intervals."
+    if reader_of(contents.study).corrected():  # the stored ones were found in another way
+        return level
+    inverted = (
+        " The median sweeps, Forman's policies, SORD, FMM and plug-ins widen it further, to every prevalence that "
+        "their own estimates on simulated test sets do not rule out."
+    )
+    return (
+        f"{level} Unless a plug-in gives its own, each is the analytic interval of a linear method that corrects for "
+        "the shift: the method itself, the one that adjusts it, or else the optimally weighted sweep. It is widened "
+        f"to hold the estimate.{'' if design.scenario.classes else inverted}"
+    )
 
 
 def _control_variates(summary: xr.Dataset) -> str:

@@ -16,7 +16,7 @@ _REFUTED = "The labels refute that the scores are posteriors under the labelled 
 WRONG_PRIOR = f"{_REFUTED}, so SLD is biased. Give it the classifier's prior, or prior='estimate', or calibrate='bcts'."
 ESTIMATED_PRIOR = f"{_REFUTED}, so the prior is estimated from them."
 _KOLMOGOROV = 1.63  # the 1% point; fitting the prevalence makes false alarms rarer still
-_SLIVER = 0.05  # of an interval's width
+_SLIVER = 0.1  # of an interval's arm
 _LEAST_ITEMS = 20  # fewer may all lie above 0.5 by chance
 _TOO_MANY_WITHOUT_ERROR = 200
 _TOO_MANY_NEAR_THE_CUT = 10
@@ -84,29 +84,21 @@ def about_smoothing(quantifier: "Quantifier", batch: Batch, values: Array, clip:
     ]
 
 
-def about_ties(quantifier: "Quantifier", test: Array) -> str | None:
-    """Say if a median over the test scores jumps between a few thresholds, which its bootstrap follows badly."""
-    if not quantifier._median_over_test_scores:
-        return None
-    _, counts = np.unique(test, return_counts=True)
-    if len(counts) < 3 or counts.max() < max(len(test) / 5, _LEAST_ITEMS):  # two values leave it one threshold
-        return None
-    return (
-        f"{counts.max() / len(test):.0%} of the test scores are equal, so the median jumps between a few thresholds "
-        "and its interval may be too narrow. Use OWS."
-    )
+def about_interval(low: float, high: float, centre: float, like: str = "positive") -> str | None:
+    """Explain an unclipped interval that would look very exact: it has no width, or hardly any within [0, 1].
 
-
-def about_interval(low: float, high: float) -> str | None:
-    """Explain an unclipped interval that lies all, or all but, outside [0, 1]: clipped, it would look very exact."""
-    sliver = _SLIVER * (high - low)
-    if not (high < sliver or low > 1 - sliver):
+    Its `centre` is the estimate that it was built around. One arm may be far longer than the other.
+    """
+    if low == high:
+        return f"The interval has no width: both ends are {low:.3f}. No sample tells a share that exactly."
+    is_below, is_above = high <= _SLIVER * (high - centre), 1 - low <= _SLIVER * (centre - low)
+    if not (is_below or is_above):
         return None
-    side, count = ("below 0", "fewer") if high < sliver else ("above 1", "more")
-    extent = "" if high < 0 or low > 1 else " for the most part"
+    side, count = ("below 0", "fewer") if is_below else ("above 1", "more")
+    extent = "" if high <= 0 or low >= 1 else " for the most part"
     return (
-        f"The interval lies {side}{extent} ({low:.3f} to {high:.3f} before clipping): {count} test scores look "
-        "positive than the validation error rates lead one to expect. Those rates may not hold for this test set."
+        f"The interval lies {side}{extent} ({low:.3f} to {high:.3f} before clipping): {count} test items look "
+        f"{like} than the validation error rates lead one to expect. Those rates may not hold for this test set."
     )
 
 

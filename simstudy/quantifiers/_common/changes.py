@@ -10,57 +10,51 @@ import numpy as np
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Batch
-from simstudy.quantifiers._common.intervals import IntervalSpec, bootstrap_arm, resampled_estimates, unseen_spreads
+from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._numerics.linear import LinearEstimate, class_sizes, linear_estimate
 
 if TYPE_CHECKING:
     from simstudy.quantifiers._base import Quantifier
 
 
-def change_interval(
-    quantifier: "Quantifier", batches: Sequence[Batch], values: Sequence[float], spec: IntervalSpec, seed: int
-) -> Array:
-    """Return the ends for the second prevalence less the first. Each batch is one row, with its unclipped estimate."""
+@np.errstate(all="ignore")
+def change_interval(quantifier: "Quantifier", batches: Sequence[Batch], spec: IntervalSpec) -> Array:
+    """Return the ends for the second prevalence less the first. Each batch is one row."""
     if min(class_sizes(batches[0].validation, None)) < 2:
         return np.full(2, np.nan)
-    if quantifier._analytic:
-        return _analytic([quantifier._score_function(batch) for batch in batches], spec)
-    before, after = resampled_estimates(quantifier, batches, np.clip(values, 0, 1), spec, np.random.default_rng([seed]))
-    pos, neg = unseen_spreads(quantifier, batches[0].validation)
-    unseen = [
-        LinearEstimate(np.array([value]), pos, neg, batch.test.size)
-        for batch, value in zip(batches, values, strict=True)
-    ]
-    variance = _unshared_variance(unseen, spec._replace(binomial=False))  # the resamples hold the counts' variance
-    arm = np.hypot(bootstrap_arm(after - before, spec), spec.z * np.sqrt(variance))
-    return values[1] - values[0] + np.array([-arm, arm])
-
-
-@np.errstate(all="ignore")
-def _analytic(functions: Sequence[Sequence[Array]], spec: IntervalSpec) -> Array:
-    """Take each set's g of the three samples. The sets' g may differ, so the validation items are followed singly."""
-    estimates = [linear_estimate(g) for g in functions]
-    of_pos, of_neg = [], []
-    for (pos, neg, _), estimate in zip(functions, estimates, strict=True):
-        gap = pos.mean() - neg.mean()
-        of_pos.append(estimate.value * pos[0] / gap)
-        of_neg.append((1 - estimate.value) * neg[0] / gap)
-    shared = sum((after - before).var(ddof=1) / len(after) for before, after in (of_pos, of_neg))
-    arm = spec.z * np.sqrt(shared + _unshared_variance(estimates, spec))
-    ends = estimates[1].value - estimates[0].value + np.array([-arm, arm])
+    functions = [quantifier._score_function(batch) for batch in batches]
+    first, second = (linear_estimate(g) for g in functions)
+    variance = _of_validation(functions) + _of_test(first, spec) + _of_test(second, spec)
+    change = (second.value - first.value).item()
+    # Unseen errors of either class make a change look smaller than it is, so only the end away from 0 allows for them.
+    unseen = change**2 * max(_unseen(own, spec.z) for own in (first, second))
+    outwards = np.array([change < 0, change > 0])
+    ends = change + np.array([-spec.z, spec.z]) * np.sqrt(variance + outwards * unseen)
     return ends if np.isfinite(ends).all() else np.array([-1.0, 1.0])  # g does not part the classes
 
 
-def _unshared_variance(estimates: Sequence[LinearEstimate], spec: IntervalSpec) -> float:
-    """Return that of the two test sets, and of the errors that the validation set may lack."""
-    first, second = estimates
-    unseen = sum(own._replace(variance=np.zeros(1)).allowed(spec.z) / own.size for own in (second.pos, second.neg))
-    variance = (second.value - first.value) ** 2 * unseen
-    for own in estimates:
-        # As in Agresti and Coull's interval, since a small set's estimate of 0 does not rule out positives.
-        alpha = (own.n_test * own.value.clip(0, 1) + spec.z**2 / 2) / (own.n_test + spec.z**2)
-        per_item = alpha * own.pos.allowed(spec.z) + (1 - alpha) * own.neg.allowed(spec.z)
-        if spec.binomial:
-            per_item += alpha * (1 - alpha)
-        variance += per_item / own.n_test
-    return variance.item()
+def _of_validation(functions: Sequence[Sequence[Array]]) -> float:
+    """Take each set's g of the three samples. The sets' g may differ, so the validation items are followed singly."""
+    of_pos, of_neg = [], []
+    for pos, neg, test in functions:
+        gap = pos.mean() - neg.mean()
+        alpha = (test.mean() - neg.mean()) / gap
+        of_pos.append(alpha * pos[0] / gap)
+        of_neg.append((1 - alpha) * neg[0] / gap)
+    return sum((after - before).var(ddof=1) / len(after) for before, after in (of_pos, of_neg))
+
+
+def _of_test(estimate: LinearEstimate, spec: IntervalSpec) -> float:
+    """Unseen errors add noise to both test sets, which can move the change either way."""
+    # As in Agresti and Coull's interval, since a small set's estimate of 0 does not rule out positives.
+    alpha = (estimate.n_test * estimate.value.clip(0, 1) + spec.z**2 / 2) / (estimate.n_test + spec.z**2)
+    pos, neg = estimate.mirrored().cautious_neg(spec.z), estimate.cautious_neg(spec.z)
+    per_item = alpha * pos.variance + (1 - alpha) * neg.variance
+    if spec.binomial:
+        per_item += alpha * (1 - alpha)
+    return (per_item / estimate.n_test).item()
+
+
+def _unseen(estimate: LinearEstimate, z: float) -> float:
+    """Return what an unseen error in each class adds to the variance of the gap between them."""
+    return sum((own.cautious_neg(z).of_mean - own.neg.of_mean).item() for own in (estimate, estimate.mirrored()))

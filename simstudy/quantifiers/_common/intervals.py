@@ -1,4 +1,4 @@
-"""Confidence intervals: from a sweep's variance formula, by the bootstrap, or from a plug-in's own method."""
+"""Confidence intervals: from a sweep's variance formula, by inverting the method, or from a plug-in's own method."""
 
 import copy
 import inspect
@@ -11,16 +11,16 @@ from scipy import special
 
 from simstudy._utils.errors import InputError, one_of, share, whole_number
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
+from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._common.cautions import about_interval
 from simstudy.quantifiers._common.inputs import as_estimates
-from simstudy.quantifiers._numerics.linear import ClassSpread, LinearEstimate, class_sizes
-from simstudy.quantifiers._numerics.rates import EMPIRICAL, rate_table
+from simstudy.quantifiers._common.inverted_intervals import widened
+from simstudy.quantifiers._numerics.linear import LinearEstimate, class_sizes, linear_estimate
 
 if TYPE_CHECKING:
     from simstudy.quantifiers._base import Quantifier
 
-NO_INTERVAL = "a class has a single score, or most resamples are undefined"
-UNSEEN_SCORES = 3  # per class. By the rule of three, a sample without errors may well have missed that many.
+NO_INTERVAL = "a class has a single labelled item"
 Seeds = Sequence[Sequence[int]]
 
 
@@ -43,19 +43,37 @@ def checked_spec(level: float, sampling: str, resamples: int) -> IntervalSpec:
 
 
 def intervals(quantifier: "Quantifier", batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
-    """Return the unclipped lower ends and upper ends, around each row's estimate."""
-    bounds = np.full((2, len(values)), np.nan)
+    """Return the unclipped lower ends and upper ends. Each interval holds its row's estimate."""
     if min(class_sizes(batch.validation, None)) < 2 or np.isnan(values).all():
-        return bounds
-    if quantifier._analytic:
-        low, high = quantifier._linear_estimate(batch).bounds(spec.z, spec.binomial)
-        # Smoothing may have moved the estimate out of that. And a g that does not part the classes rules out nothing.
-        unknown = ~(np.isfinite(low) & np.isfinite(high))
-        low, high = np.where(unknown, 0, low), np.where(unknown, 1, high)
-        return np.array([np.minimum(low, values), np.maximum(high, values)])
-    for row in np.flatnonzero(np.isfinite(values)).tolist():
-        bounds[:, row] = _bootstrap(quantifier, batch.row(row), values[row], spec, np.random.default_rng(seeds[row]))
-    return bounds
+        return np.full((2, len(values)), np.nan)
+    # A method that is fitted to the validation scores does too well on test sets that are drawn from them. So the
+    # simulation only widens an interval that is known to hold, unless the rates are known and nothing is fitted.
+    if quantifier._inverted and quantifier._has_known_rates:
+        bounds = np.array([values, values])
+    else:
+        bounds = holding(linear_part(quantifier, batch).bounds(spec.z, spec.binomial), values)
+    return widened(quantifier, batch, values, bounds, spec, seeds) if quantifier._inverted else bounds
+
+
+def edge_caution(quantifier: "Quantifier", row: Batch, bounds: Array) -> str | None:
+    """Say if one row's interval from `intervals` lies all, or all but, outside [0, 1]."""
+    low, high = bounds
+    if np.isnan(low) or 0 < (low + high) / 2 < 1:  # which spares finding its centre again
+        return None
+    return about_interval(low, high, linear_part(quantifier, row).value.item())
+
+
+@np.errstate(all="ignore")
+def linear_part(quantifier: "Quantifier", batch: Batch) -> LinearEstimate:
+    """Return the estimate that the quantifier's function g gives on step curves, and its variances."""
+    return linear_estimate(quantifier._score_function(batch), quantifier._has_known_rates)
+
+
+def holding(bounds: Array, values: Array) -> Array:
+    """Widen analytic intervals to hold the estimates, which bias or smoothing may have moved out of them."""
+    low, high = bounds
+    unknown = ~(np.isfinite(low) & np.isfinite(high))  # a g that does not part the classes rules out nothing
+    return np.array([np.minimum(np.where(unknown, 0, low), values), np.maximum(np.where(unknown, 1, high), values)])
 
 
 def plugin_interval(
@@ -98,69 +116,3 @@ def keywords_for(interval: Callable[..., Any], spec: IntervalSpec, seed: Sequenc
     if "level" not in keywords:  # by position, it might be taken for the error rate
         raise InputError("interval has no argument named level. Define interval(self, scores, level).")
     return keywords
-
-
-def _bootstrap(
-    quantifier: "Quantifier", batch: Batch, value: float, spec: IntervalSpec, rng: np.random.Generator
-) -> Array:
-    (estimates,) = resampled_estimates(quantifier, [batch], np.clip([value], 0, 1), spec, rng)
-    pos, neg = unseen_spreads(quantifier, batch.validation)
-    unseen = LinearEstimate(np.array([value]), pos, neg, batch.test.shape[1]).bounds(spec.z, binomial=False)
-    return value + np.array([-1, 1]) * np.hypot(bootstrap_arm(estimates, spec), unseen[:, 0] - value)
-
-
-def bootstrap_arm(resamples: Array, spec: IntervalSpec) -> float:
-    """Return how far an interval reaches on each side; NaN if most resamples are undefined."""
-    resamples = resamples[np.isfinite(resamples)]
-    if 2 * len(resamples) < spec.resamples:
-        return np.nan
-    # The resamples centre on the method's answer at the estimate, which for a biased method is elsewhere.
-    # And their skew is a poor guide to that of the errors, so both sides get the same arm.
-    return float(np.quantile(np.abs(resamples - np.median(resamples)), spec.level))
-
-
-def unseen_spreads(quantifier: "Quantifier", validation: Validation) -> list[ClassSpread]:
-    """Allow, in each class, for the errors that the validation set lacks and so no resample can hold."""
-    table = rate_table(validation, EMPIRICAL)
-    gap = max((table.tpr - table.fpr).max() / table.scale, 0.5)  # with a smaller gap, it holds errors enough
-    counts = class_sizes(validation, None)
-    sizes = class_sizes(validation, getattr(quantifier, "rates", None))  # infinite if the rates are known
-    return [
-        ClassSpread(variance=np.zeros(1), unseen=np.array([UNSEEN_SCORES / gap**2 / count]), size=size)
-        for count, size in zip(counts, sizes, strict=True)
-    ]
-
-
-def resampled_estimates(
-    quantifier: "Quantifier", batches: Sequence[Batch], alphas: Array, spec: IntervalSpec, rng: np.random.Generator
-) -> Array:
-    """Repeat the experiment with the validation classes as the population, and return a row for each test set.
-
-    The batches are single rows with one validation set. Each is drawn at its own alpha, and they share each resample.
-    """
-    batch = batches[0]
-    original = batch.validation
-    n_pos, n_neg = original.pos.size, original.neg.size
-    population = np.r_[original.pos[0], original.neg[0]]
-
-    def resampled(scores: Array, rows: int) -> Array:
-        # Sorting the positions first keeps the look-ups in cache.
-        return scores[0].take(np.sort(rng.integers(scores.size, size=(rows, scores.size), dtype=np.int32)))
-
-    def unlabelled(size: int, prevalence: float, rows: int) -> Array:
-        counts = rng.binomial(size, prevalence, rows) if spec.binomial else np.full(rows, round(prevalence * size))
-        positive = np.arange(size) < counts[:, None]
-        positions = (rng.random((rows, size)) * np.where(positive, n_pos, n_neg)).astype(np.int32)
-        return np.sort(population.take(np.where(positive, positions, n_pos + positions)))
-
-    batch_size = max(1, SCORES_PER_BATCH // (len(population) + max(own.test.size for own in batches)))
-    parts = []
-    for done in range(0, spec.resamples, batch_size):
-        rows = min(batch_size, spec.resamples - done)
-        validation = original.holding(resampled(original.pos, rows), resampled(original.neg, rows))
-        base = None
-        if quantifier._needs_base and batch.base is not None:
-            base = unlabelled(batch.base.size, original.share, rows)
-        tests = [unlabelled(own.test.size, alpha, rows) for own, alpha in zip(batches, alphas.tolist(), strict=True)]
-        parts.append([quantifier._estimate(Batch(validation, test, base, batch.truth)).value for test in tests])
-    return np.concatenate(parts, axis=1)

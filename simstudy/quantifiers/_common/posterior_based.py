@@ -14,6 +14,8 @@ class PosteriorBased(Quantifier):
     support: str | None
     calibrate: str
 
+    _inverted = False  # a method that matches distributions has the interval of OWS, to which it comes close
+
     def _check_options(self) -> None:
         super()._check_options()
         check_support(self.support)

@@ -67,7 +67,7 @@ class RateBased(Thresholded):
     def _with_steps(self, batch: Batch) -> Unsmoothed:
         stepped = copy.copy(self)  # a user's subclass may have any __init__
         vars(stepped).update(rates="empirical", counts="empirical")
-        # Most of these methods have no standard error short of the bootstrap. That of the mean rank is near theirs.
+        # Most of these methods have no formula for their standard error. That of the mean rank is near theirs.
         ranks = linear_estimate([mid_ranks(batch.validation, scores) for scores in batch.samples])
         return Unsmoothed(stepped._estimate(batch).value, ranks.standard_error(), "Set rates=empirical.")
 

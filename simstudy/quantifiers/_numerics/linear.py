@@ -13,6 +13,15 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Validation
 
 _Z_95 = 1.96
+# In test items. Where less than one error is expected, the normal curve underrates the chance that there is one.
+_LEAST_REACH = 1.5
+_ROUNDING = 1e-13  # of the larger class mean
+
+
+def between(test: Array, pos: Array, neg: Array) -> Array:
+    """Place the test mean between the class means; NaN if those differ by rounding alone."""
+    gap = np.where(np.abs(pos - neg) > _ROUNDING * np.maximum(pos, neg), pos - neg, np.nan)
+    return (test - neg) / gap
 
 
 def variance_weights(
@@ -28,47 +37,70 @@ def class_sizes(validation: Validation, rates: str | None) -> tuple[float, float
 
 
 class ClassSpread(NamedTuple):
-    """What one validation class tells of the variance of g, per row."""
+    """What one validation class tells of g, per row."""
 
-    variance: Array
-    unseen: Array  # what the scores that a sample of this size may have missed would add to it
-    size: float | Array  # infinite if the rates are known
+    variance: Array  # of one item's g
+    of_mean: Array  # the variance of the class's mean of g
+    labelled: float | Array  # the number of its items
+    size: float | Array  # the same, but infinite if the rates are known
 
-    def allowed(self, z: float = _Z_95) -> Array:
-        """A higher level must allow for more unseen scores, as in Agresti and Coull's interval."""
-        return self.variance + self.unseen * (z / _Z_95) ** 2
+    def with_unseen(self, distance: Array, z: float = _Z_95) -> "ClassSpread":
+        """Allow for one more item at this distance from the mean, as a small sample may hold none of its errors.
+
+        A higher level must allow for more such items, as in Agresti and Coull's interval.
+        """
+        added = (distance * z / _Z_95) ** 2 / self.labelled
+        return self._replace(variance=self.variance + added, of_mean=self.of_mean + added / self.size)
 
 
 class LinearEstimate(NamedTuple):
+    """All of it is on the scale at which g has the class means 1 and 0."""
+
     value: Array
     pos: ClassSpread
     neg: ClassSpread
     n_test: int
+    lowest: Array  # the least g of any item
+    highest: Array
 
     @np.errstate(all="ignore")
     def standard_error(self) -> Array:
-        a, b = variance_weights(self.value.clip(0, 1), self.n_test, self.pos.size, self.neg.size)
-        return np.sqrt(a * self.pos.allowed() + b * self.neg.allowed())
+        """Return a cautious one, which allows in both classes for an unseen item across the whole range of g."""
+        span, alpha = np.maximum(self.highest - self.lowest, 1), self.value.clip(0, 1)
+        pos, neg = self.pos.with_unseen(span), self.neg.with_unseen(span)
+        of_test = (alpha * pos.variance + (1 - alpha) * neg.variance) / self.n_test
+        return np.sqrt(of_test + alpha**2 * pos.of_mean + (1 - alpha) ** 2 * neg.of_mean)
+
+    def mirrored(self) -> "LinearEstimate":
+        """Return the estimate of the negatives' share."""
+        return LinearEstimate(1 - self.value, self.neg, self.pos, self.n_test, 1 - self.highest, 1 - self.lowest)
+
+    def cautious_neg(self, z: float) -> ClassSpread:
+        """Return the spread of the negatives, with an unseen one that looks as positive as any item does."""
+        return self.neg.with_unseen(np.maximum(self.highest, 1), z)
 
     def bounds(self, z: float, binomial: bool) -> Array:
         """Return the ends of the prevalences that lie within z of their own standard errors from the value."""
-        mirrored = LinearEstimate(1 - self.value, self.neg, self.pos, self.n_test)
-        return np.array([self._lower_end(z, binomial), 1 - mirrored._lower_end(z, binomial)])
+        return np.array([self._lower_end(z, binomial), 1 - self.mirrored()._lower_end(z, binomial)])
 
     @np.errstate(all="ignore")
     def _lower_end(self, z: float, binomial: bool) -> Array:
+        # Only unseen items with a high g can have made the value too high. Most positives are near there anyway.
+        pos, neg = self.pos.with_unseen(np.maximum(self.highest - 1, 0), z), self.cautious_neg(z)
         # z² times the variance is constant + linear α + square α² on [0, 1], and keeps its end values outside.
-        pos, neg = z**2 * self.pos.allowed(z), z**2 * self.neg.allowed(z)
-        count = z**2 if binomial else 0.0
-        constant = neg / self.n_test + neg / self.neg.size
-        linear = (pos - neg + count) / self.n_test - 2 * neg / self.neg.size
-        square = pos / self.pos.size + neg / self.neg.size - count / self.n_test
+        count = 1.0 if binomial else 0.0
+        constant = z**2 * (neg.variance / self.n_test + neg.of_mean)
+        linear = z**2 * ((pos.variance - neg.variance + count) / self.n_test - 2 * neg.of_mean)
+        square = z**2 * (pos.of_mean + neg.of_mean - count / self.n_test)
         below_0 = self.value - np.sqrt(constant)
-        above_1 = self.value - np.sqrt(constant + linear + square)
+        above_1 = self.value - z * np.sqrt(pos.variance / self.n_test + pos.of_mean)
         # The first root of (value - α)² = that, in the form that holds for either sign of the term in α².
         a, b, c = 1 - square, 2 * self.value + linear, self.value**2 - constant
-        within = 2 * c / (b + np.sqrt(np.maximum(b * b - 4 * a * c, 0)))
-        return np.select([below_0 <= 0, above_1 >= 1], [below_0, above_1], within)
+        discriminant = b * b - 4 * a * c
+        within = 2 * c / (b + np.sqrt(np.maximum(discriminant, 0)))
+        has_root = (above_1 <= 1) | ((discriminant >= 0) & (within >= 0) & (within <= 1))
+        ends = np.select([below_0 <= 0, has_root], [below_0, within], above_1)
+        return np.minimum(ends, self.value - _LEAST_REACH * z / _Z_95 / self.n_test)
 
 
 @np.errstate(all="ignore")
@@ -82,12 +114,12 @@ def linear_estimate(g: Sequence[Array], known: bool = False) -> LinearEstimate:
     gap = 1.0 if known else pos.mean(axis=1) - origin
     highest = np.maximum(np.maximum(pos.max(axis=1), neg.max(axis=1)), test.max(axis=1))
     lowest = np.minimum(np.minimum(pos.min(axis=1), neg.min(axis=1)), test.min(axis=1))
-    # A small sample may hold none of a class's errors. So each class is allowed one score at the far end of g.
-    span = np.maximum((highest - lowest) / np.abs(gap), 1)
+    lowest, highest = np.sort([(lowest - origin) / gap, (highest - origin) / gap], axis=0)  # the gap may be negative
 
     def spread_of(values: Array) -> ClassSpread:
-        size = values.shape[1]
-        variance = values.var(axis=1, ddof=1 if size > 1 else 0) / gap**2
-        return ClassSpread(variance, span**2 / size, np.inf if known else size)
+        count = values.shape[1]
+        variance, size = values.var(axis=1, ddof=1 if count > 1 else 0) / gap**2, np.inf if known else count
+        return ClassSpread(variance, variance / size, count, size)
 
-    return LinearEstimate((test.mean(axis=1) - origin) / gap, spread_of(pos), spread_of(neg), test.shape[1])
+    value = (test.mean(axis=1) - origin) / gap
+    return LinearEstimate(value, spread_of(pos), spread_of(neg), test.shape[1], lowest, highest)

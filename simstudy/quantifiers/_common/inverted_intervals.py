@@ -1,0 +1,107 @@
+"""The interval of any method whose estimate rises with the prevalence, from test sets simulated at other prevalences.
+
+A prevalence is too low if hardly any of its test sets give an estimate as high as the real one, and too high if hardly
+any give one as low. Whatever bias the method has is in both, so it cancels. The method is not fitted again.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simstudy._utils.types import Array
+from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
+from simstudy.quantifiers._numerics.urns import drawn_sets
+
+if TYPE_CHECKING:
+    from simstudy.quantifiers._base import Quantifier
+    from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
+
+_KNOWN_QUANTILES = 4096  # stand for a class whose distribution is known
+_MOST_SETS = 100_000  # that a high level may add, for each end
+_FIRST_STEP, _PRECISION = 1 / 6, 1 / 40  # of the interval's width
+_ROUNDING = 1e-12
+
+
+def widened(
+    quantifier: "Quantifier", batch: Batch, values: Array, bounds: Array, spec: "IntervalSpec", seeds: "Seeds"
+) -> Array:
+    """Move each row's ends outwards, until the method's own estimate rules out what lies beyond them."""
+    bounds = bounds.copy()
+    known = _quantiles(batch.validation) if quantifier._has_known_rates else None
+    sets, needed = _set_counts(spec)
+    for row in np.flatnonzero(np.isfinite(values)).tolist():
+        single, rng = batch.row(row), np.random.default_rng(seeds[row])
+        classes = known or [scores[0].copy() for scores in single.samples[:2]]  # the kernel takes writable arrays
+        test = _MonteCarloTest(quantifier, single, values[row], classes, spec.binomial, needed)
+        width = max(np.ptp(bounds[:, row].clip(0, 1)), 1 / math.sqrt(single.test.size))
+        for end, outwards in enumerate((-1, 1)):
+            keys = rng.integers(1 << 63, size=(sets, 3))
+            bounds[end, row] = test.furthest_allowed(bounds[end, row], outwards, width, keys)
+    return bounds
+
+
+def _quantiles(validation: Validation) -> list[Array]:
+    assert validation.known is not None
+    levels = (np.arange(_KNOWN_QUANTILES) + 0.5) / _KNOWN_QUANTILES
+    return [np.array(family.ppf(levels), dtype=float) for family in validation.known]
+
+
+def _set_counts(spec: "IntervalSpec") -> tuple[int, int]:
+    """Return the number of test sets for each end, and how many of them must allow a prevalence for it to be kept.
+
+    The real set counts as one more, so the chance of ruling out the truth at this end is needed / (sets + 1).
+    """
+    tail = (1 - spec.level) / 2
+    needed = max(math.floor(tail * spec.resamples / 3), 1)  # a third for each end, and the rest for the searches
+    sets = math.ceil(round(needed / tail, 6)) - 1
+    return (sets, needed) if sets <= max(_MOST_SETS, spec.resamples) else (0, 0)  # then nothing is ruled out
+
+
+@dataclass
+class _MonteCarloTest:
+    """Tests prevalences against the estimate for one real test set. Each row of `keys` stands for a simulated one."""
+
+    quantifier: "Quantifier"
+    row: Batch
+    value: float
+    classes: Sequence[Array]  # the scores of the positives and of the negatives
+    binomial: bool
+    needed: int
+
+    def furthest_allowed(self, start: float, outwards: int, width: float, keys: Array) -> float:
+        """Search from `start` towards 0 or 1, by steps that double and then by bisection.
+
+        A set that rules out a prevalence also rules out those beyond it, and one that allows it allows those before it.
+        So each trial settles some of the sets for good, and only the first trial needs them all.
+        """
+        inner, outer, needed = min(max(start, 0.0), 1.0), float(outwards > 0), self.needed
+        if inner == outer:
+            return start
+        if not needed:
+            return outer
+        keys = keys[self._allows(inner, outwards, keys)]
+        if len(keys) < needed:
+            return start
+        step = _FIRST_STEP * width
+        while (left := abs(outer - inner)) > _PRECISION * width:
+            share = inner + outwards * min(step, left / 2)
+            allows = self._allows(share, outwards, keys)
+            if allows.sum() >= needed:
+                inner, keys, step = share, keys[allows], 2 * step
+            else:
+                outer, keys, needed = share, keys[~allows], needed - allows.sum()
+        return outer
+
+    def _allows(self, share: float, outwards: int, keys: Array) -> Array:
+        """Say which sets, drawn at this prevalence, give an estimate that lies as far inwards as the real one."""
+        row, known, estimates = self.row, self.quantifier._has_known_rates, []
+        batch_size = max(SCORES_PER_BATCH // sum(scores.size for scores in row.samples), 1)
+        for first in range(0, len(keys), batch_size):
+            own_keys = keys[first : first + batch_size]
+            tests = drawn_sets(*self.classes, known, own_keys, row.test.size, share, self.binomial)
+            tests.sort()
+            estimates.append(self.quantifier._estimate(Batch(row.validation, tests, row.base, row.truth)).value)
+        return outwards * (np.concatenate(estimates) - self.value) <= _ROUNDING
