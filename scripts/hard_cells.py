@@ -87,22 +87,19 @@ def file_classes(path):
 def binary_studies(files, kind):
     """Yield each study's group, name and settings. An inverted interval is slow, so its prevalences take turns."""
     groups = FAMILIES | {"tuned": FAMILIES["tuned"] | {file: file_classes(file) for file in files}}
+    samples = list(itertools.product(enumerate(["fixed", "binomial"]), enumerate(VALIDATION_SETS)))
     for group, families in groups.items():
-        for (number, (name, classes)), (offset, sampling), (place, (n_val, share)) in itertools.product(
-            enumerate(families.items()), enumerate(["fixed", "binomial"]), enumerate(VALIDATION_SETS)
-        ):
-            in_turn = PREVALENCES[(number + offset + place) % len(PREVALENCES)]
-            settings = {
-                "family": as_population(*classes),
-                "sampling": sampling,
-                "n_val": n_val,
-                "val_prevalence": share,
-            }
-            yield (
-                group,
-                f"{name}, {sampling}",
-                settings | {"prevalence": in_turn if kind == "inverted" else PREVALENCES},
-            )
+        for number, (name, classes) in enumerate(families.items()):
+            for (row, sampling), (column, (n_val, share)) in samples:
+                in_turn = PREVALENCES[(number + row + column) % len(PREVALENCES)]
+                settings = {
+                    "family": as_population(*classes),
+                    "prevalence": in_turn if kind == "inverted" else PREVALENCES,
+                    "sampling": sampling,
+                    "n_val": n_val,
+                    "val_prevalence": share,
+                }
+                yield group, f"{name}, {sampling}", settings
 
 
 def gaussian(classes, separation, **settings):
@@ -151,9 +148,8 @@ def main():
     for label, own in cells.groupby("quantifier", sort=False):
         least = own.groupby("group").coverage.min()
         coverage = f"{least['tuned']:.1%} | {least['untuned']:.1%} | {own.coverage.mean():.1%}"
-        print(
-            f"| {label} | {len(own)} | {coverage} | {own.width.mean():.3f} | {own.width.sum() / own.of_ows.sum():.2f} |"
-        )
+        width = f"{own.width.mean():.3f} | {own.width.sum() / own.of_ows.sum():.2f}"
+        print(f"| {label} | {len(own)} | {coverage} | {width} |")
     columns = ["quantifier", "study", "n_val", "prevalence", "coverage", "defined"]
     print("", cells.nsmallest(8, "coverage")[columns].round(3).to_string(index=False), sep="\n")
 

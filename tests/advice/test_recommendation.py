@@ -113,6 +113,26 @@ def test_changes_cover_on_few_tied_scores():
 
     for _ in range(200):
         panel = Panel(components, scores(30, 0), scores(0, 30), None)
-        low, high = panel.change_interval("OWS", [scores(50, 450), scores(350, 150)], IntervalSpec(0.95, False), 0)[0]
+        low, high = panel.change_interval("OWS", [scores(50, 450), scores(350, 150)], IntervalSpec(0.95, False))[0]
         hits.append(low <= 0.6 <= high)
     assert np.mean(hits) >= 0.92
+
+
+@pytest.mark.parametrize("quantifier", ["CC", "PCC", "SLD", "TAC", "MS"])
+def test_a_large_change_is_covered_whatever_the_bias_and_with_few_labels(quantifier):
+    components, hits = design_of(quantifiers=[quantifier]).quantifiers, []
+    for seed in range(200):
+        pos, neg, first = map(np.sort, beta_sample(seed, 20, 20, 500, 0.9))
+        second = np.sort(beta_sample(1000 + seed, 1, 1, 500, 0.1)[2])
+        panel = Panel(components, pos, neg, None)
+        low, high = panel.change_interval(quantifier, [first, second], IntervalSpec(0.95, False))[0]
+        hits.append(low <= -0.8 <= high)
+    assert np.mean(hits) >= 0.92
+
+
+def test_a_plugins_own_interval_without_width_has_a_note():
+    def certain(val_pos, val_neg, test):
+        return 0.3, 0.3, 0.3
+
+    notes = verdict_of({"certain": certain}, *beta_sample(0)).recommended.notes()
+    assert any("The interval has no width" in note for note in notes)

@@ -125,3 +125,14 @@ def test_lequa(tmp_path, monkeypatch, classes, chosen, labels):
         assert submission["1"][5] == pytest.approx(expected, abs=1e-6)
     else:
         assert results.mae["OWS"] < results.mae["PCC"] / 2
+
+
+def test_quantify_explains_an_interval_that_clipping_leaves_without_width(monkeypatch, tmp_path, capsys):
+    predicted = np.where(np.arange(600) % 5, np.arange(600) // 200, 2)
+    pd.DataFrame(np.eye(3)[predicted], columns=NAMES).assign(label=np.repeat(NAMES, 200)).to_csv(tmp_path / "val.csv")
+    pd.DataFrame(np.eye(3)[[0, 1] * 500], columns=NAMES).to_csv(tmp_path / "test.csv")
+    assert main(quantify_command, monkeypatch, tmp_path, "validation=val.csv test=test.csv output=out.csv") == 0
+    assert "OWS, class grey: The interval lies below 0" in capsys.readouterr().err
+    rows = pd.read_csv(tmp_path / "out.csv")
+    assert rows.note.str.contains("interval lies below 0").equals(rows.low == rows.high)
+    assert set(rows.category[rows.low == rows.high]) == {"grey"}

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from simstudy import InputError, multiclass, quantifiers
-from simstudy.multiclass import ACC, FM, OWS, PACC, PCC, SLD, EDy, KDEy, OneVsRest
+from simstudy.multiclass import ACC, OWS, PACC, PCC, SLD, KDEy, OneVsRest
 from simstudy.quantifiers import QuantifierWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -158,38 +158,3 @@ def test_bad_test_sets_and_options():
     ]:
         with pytest.raises(InputError, match=message):
             call()
-
-
-@pytest.mark.parametrize("sampling", ["fixed", "binomial"])
-@pytest.mark.parametrize("quantifier", [PACC(), PACC(solver="inverse"), FM(), FM(solver="inverse"), OWS()], ids=repr)
-def test_an_analytic_interval_is_as_wide_as_the_estimates_spread(quantifier, sampling):
-    shares, rng, samples = np.array([0.2, 0.3, 0.5]), np.random.default_rng(0), []
-    for seed in range(400):
-        test_counts = rng.multinomial(600, shares) if sampling == "binomial" else (600 * shares).astype(int)
-        scores, labels, test = gaussian_sample(seed, [500, 400, 300], test_counts)
-        samples.append((scores[np.argsort(labels)], test))
-    scores, tests = map(np.array, zip(*samples, strict=True))
-    spread = quantifier.estimate_batch(scores, np.sort(labels), tests).std(axis=0)
-    low, high = quantifier.fit_scores(scores[0], np.sort(labels)).interval(tests[0], sampling=sampling)
-    assert (high - low) / 2 / 1.96 == pytest.approx(spread, rel=0.15)  # 400 samples give a spread to 3.5%
-
-
-@pytest.mark.parametrize("quantifier", [ACC(), OWS(), SLD(), EDy()], ids=repr)
-def test_intervals_have_a_width_without_any_validation_error(quantifier):
-    quantifier.fit_scores(np.eye(3)[LABELS], LABELS)
-    low, high = quantifier.interval(np.eye(3)[[1] * 30 + [2] * 70], resamples=50)
-    assert (low <= [0, 0.3, 0.7]).all()
-    assert (high - [0, 0.3, 0.7] > 0.01).all()
-
-
-def test_the_bootstrap_agrees_with_the_formula_and_follows_its_seed():
-    class Plugin(multiclass.Quantifier):
-        def estimate_batch(self, val_scores, val_labels, test_scores):
-            return PACC().estimate_batch(val_scores, val_labels, test_scores)
-
-    scores, labels, test = gaussian_sample(0, [300] * 3, [100, 150, 250])
-    plugin = Plugin().fit_scores(scores, labels)
-    analytic = np.ptp(PACC().fit_scores(scores, labels).interval(test), axis=0)
-    assert np.ptp(plugin.interval(test), axis=0) == pytest.approx(analytic, rel=0.15)
-    first, again, other = (plugin.interval(test, resamples=20, seed=seed)[0].tolist() for seed in (1, 1, 2))
-    assert first == again != other

@@ -48,12 +48,6 @@ def test_smooth_rates_of_a_threshold_method_warn_too():
         fitted("TAC", pos, neg, rates="kernel").aggregate(test)
 
 
-def test_the_bootstrap_of_ms_warns_on_a_few_grades():
-    pos, neg, test = PEAKED
-    with pytest.warns(QuantifierWarning, match=r"41% of the test scores are equal.* may be too narrow"):
-        fitted("MS", pos, neg).interval(test, resamples=20)
-
-
 def test_the_smoothing_warning_is_rare_on_smooth_scores():
     with warnings.catch_warnings(record=True, action="always") as caught:
         for seed in range(100):

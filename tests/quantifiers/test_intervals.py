@@ -33,20 +33,71 @@ def test_an_intervals_width_matches_the_true_spread(name, sampling):
 
 @given(
     st.floats(-0.5, 1.5),
-    st.tuples(*[st.floats(0.01, 4)] * 2),
+    st.tuples(*[st.floats(0, 4)] * 2),
     st.tuples(*[st.integers(2, 500)] * 3),
+    st.tuples(st.floats(-2, 0), st.floats(1, 3)),
     st.booleans(),
 )
-def test_an_interval_holds_every_prevalence_that_its_test_accepts(value, variances, sizes, binomial):
+def test_an_interval_holds_every_prevalence_that_its_test_accepts(value, variances, sizes, extremes, binomial):
     (n_pos, n_neg, n_test), z = sizes, 1.96
-    pos, neg = (ClassSpread(np.array([v]), np.zeros(1), n) for v, n in zip(variances, sizes, strict=False))
-    grid = np.arange(-10, 10, 1e-3)
+    grid = np.sort(np.r_[np.arange(-12, 12, 1e-3), value])
     alpha = grid.clip(0, 1)
-    variance = (alpha / n_test + alpha**2 / n_pos) * variances[0] + binomial * alpha * (1 - alpha) / n_test
-    variance += ((1 - alpha) / n_test + (1 - alpha) ** 2 / n_neg) * variances[1]
-    accepted = grid[(value - grid) ** 2 <= z**2 * variance]
-    bounds = LinearEstimate(np.array([value]), pos, neg, n_test).bounds(z, binomial)
-    assert bounds.ravel() == pytest.approx([accepted[0], accepted[-1]], abs=2e-3)
+
+    def accepted(unseen):
+        """Each class has a further item at this value of g."""
+        of_pos, of_neg = variances[0] + (unseen - 1) ** 2 / n_pos, variances[1] + unseen**2 / n_neg
+        variance = (alpha / n_test + alpha**2 / n_pos) * of_pos + binomial * alpha * (1 - alpha) / n_test
+        variance += ((1 - alpha) / n_test + (1 - alpha) ** 2 / n_neg) * of_neg
+        return grid[np.abs(value - grid) <= np.maximum(z * np.sqrt(variance), 1.5 / n_test)]
+
+    pos, neg = (ClassSpread(np.array([v]), np.array([v / n]), n, n) for v, n in zip(variances, sizes, strict=False))
+    bounds = LinearEstimate(np.array([value]), pos, neg, n_test, *np.array([extremes]).T).bounds(z, binomial)
+    assert bounds.ravel() == pytest.approx([accepted(extremes[1])[0], accepted(extremes[0])[-1]], abs=2e-3)
+
+
+def test_every_built_in_covers_where_several_are_biased(tmp_path):
+    cell = {"prevalence": 0.1, "n_val": 400, "n_test": 200, "replications": 60}
+    summary = run(tmp_path, quantifiers="all", intervals=0.95, **cell).summary.squeeze()
+    assert abs(summary.bias).sel(quantifier=["CC", "PCC", "SLD", "Calibration"]).min() > 0.05
+    assert summary.coverage.min() >= 0.85  # 60 replications measure 95% to 3%
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [("CC", "TAC"), ("Calibration", "TAC"), ("PCC", "PACC"), ("SLD", "OWS"), ("ML", "OWS"), ("HDy", "OWS")],
+)
+def test_a_biased_method_has_its_twins_interval_widened_to_hold_its_estimate(name, twin):
+    pos, neg, test = beta_sample(0, 300, 300, 400, 0.1)
+    (low, high), own = fitted(twin, pos, neg).interval(test), estimate(name, pos, neg, test)
+    assert fitted(name, pos, neg).interval(test) == pytest.approx((min(low, own), max(high, own)))
+
+
+def test_the_interval_of_ows_is_no_wider_than_that_of_pacc_when_positives_are_rare(tmp_path):
+    cell = {"prevalence": 0.01, "n_val": 1000, "n_test": 500, "replications": 100}
+    width = run(tmp_path, family=HARD["piled"], quantifiers=["PACC", "OWS"], intervals=0.95, **cell).summary.width
+    assert width.sel(quantifier="OWS") <= width.sel(quantifier="PACC")
+
+
+def test_a_single_positive_that_the_classifier_missed_is_allowed_for():
+    pos, neg = np.repeat([0.0, 1.0], [75, 425]), np.repeat([0.0, 1.0], [499, 1])
+    assert fitted("TAC", pos, neg).interval(np.zeros(30))[1] >= 1 / 30  # that happens to 15% of them
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["TAC", "OWS", "SLD", "TMAX"])
+@pytest.mark.parametrize("score", [0.0, 1.0])
+def test_a_test_set_of_one_class_is_no_cause_for_a_warning(name, score):
+    low, high = fitted(name, np.ones(20), np.zeros(20), clip=True).interval(np.full(500, score))
+    assert low <= score <= high
+    assert 1 / 500 < high - low < 0.05
+
+
+@pytest.mark.parametrize("name", ["TAC", "OWS", "MS2", "KDEy"])
+@pytest.mark.parametrize(("score", "side"), [(0.0, "below 0"), (1.0, "above 1")])
+def test_an_interval_that_clipping_leaves_without_width_has_a_warning(name, score, side):
+    pos, neg = np.repeat([0.0, 1.0], [60, 240]), np.repeat([0.0, 1.0], [240, 60])
+    with pytest.warns(QuantifierWarning, match=f"interval lies {side} \\("):
+        assert fitted(name, pos, neg, clip=True).interval(np.full(500, score)) == (score, score)
 
 
 @pytest.mark.parametrize("family", HARD)
@@ -58,12 +109,6 @@ def test_analytic_intervals_cover_on_hard_scores(tmp_path, family, n_val, val_pr
     summary = run(tmp_path, family=HARD[family], quantifiers=labels, intervals=0.95, replications=500, **sizes).summary
     assert summary.coverage.where(summary.n_ok > 250).min() >= 0.91
     assert summary.n_no_interval.sum() == 0
-
-
-@pytest.mark.parametrize("family", ["confident", "predictions"])
-def test_the_bootstrap_covers_when_validation_holds_few_errors(tmp_path, family):
-    settings = {"prevalence": 0.3, "n_test": 200, "n_val": 40, "replications": 100, "intervals": 0.95}
-    assert run(tmp_path, family=HARD[family], quantifiers=["TMAX"], **settings).summary.coverage.item() >= 0.88
 
 
 @pytest.mark.parametrize("name", ["TAC", "PACC", "SCS", "OWS", "TMAX", "MS2", "DyS", "SLD"])

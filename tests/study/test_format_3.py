@@ -20,17 +20,36 @@ STUDIES = {
 }
 
 
-@pytest.mark.parametrize("name", ["gaussian", *map(slow, ["posteriors", "classifier", "own"])])
-def test_format_3_opens_whole_replays_and_grows(tmp_path, monkeypatch, own_modules, name):
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
     with tarfile.open(ROOT / "tests" / "stored" / "format-3.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
-    study = simstudy.open_study(name)
+
+
+def whole_estimates(study):
     stored = study.estimates.load()
     assert (study.complete, stored.format_version, stored.sizes["category"]) == (True, 3, 3)
     assert np.isfinite(stored.estimate).all()
     xr.testing.assert_allclose(xr.load_dataset(study.folder / "summary.nc").kld, study.summary.kld)
+    return stored
 
+
+def test_corrected_intervals_open_whole_and_their_estimates_stand():
+    with pytest.warns(UserWarning, match=r"PACC, OWS: stored before a correction \(intervals left out"):
+        study = simstudy.open_study("gaussian")
+    stored, keys = whole_estimates(study), COMMON | STUDIES["gaussian"]
+    xr.testing.assert_allclose(xr.load_dataset(study.folder / "summary.nc").width, study.summary.width)
+    with pytest.raises(simstudy.InputError, match="has corrected since"):
+        simstudy.run_study(**keys | {"replications": 8}, output="gaussian")
+    anew = simstudy.run_study(**keys, output="anew").estimates
+    np.testing.assert_allclose(anew.estimate, stored.estimate, atol=1e-9)
+    assert not np.allclose(anew.low, stored.low)
+
+
+@pytest.mark.parametrize("name", ["posteriors", *map(slow, ["classifier", "own"])])
+def test_format_3_opens_whole_replays_and_grows(own_modules, name):
+    stored = whole_estimates(simstudy.open_study(name))
     grown = simstudy.run_study(**COMMON | STUDIES[name] | {"replications": 8}, output=name)
     xr.testing.assert_equal(grown.estimates.load().isel(replication=slice(6)), stored)
     assert (grown.estimates.status > 0).all()

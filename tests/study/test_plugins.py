@@ -183,9 +183,9 @@ def test_a_plugins_own_interval_is_stored(tmp_path):
         assert run(tmp_path / "other", quantifiers={"own": Own()}, intervals=0.9).estimates.low.isnull().all()
 
 
-def test_a_failure_in_the_bootstrap_costs_only_the_interval(tmp_path):
+def test_a_failure_on_a_simulated_set_costs_only_the_interval(tmp_path):
     def no_ties(val_pos, val_neg, test):
-        if len(set(val_pos)) < len(val_pos):
+        if len(set(test)) < len(test):
             raise ValueError("ties")
         return test.mean()
 

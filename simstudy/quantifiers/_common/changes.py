@@ -24,13 +24,18 @@ def change_interval(quantifier: "Quantifier", batches: Sequence[Batch], spec: In
         return np.full(2, np.nan)
     functions = [quantifier._score_function(batch) for batch in batches]
     first, second = (linear_estimate(g) for g in functions)
-    variance = _of_validation(functions) + _of_test(first, spec) + _of_test(second, spec)
-    change = (second.value - first.value).item()
+    change, z = (second.value - first.value).item(), spec.z
+    # The variance at a true change d is constant + d² of_gap. The ends are the d that lie z standard errors away.
+    # If the two sets have different g, the smaller variance of the gap is the part that they share.
+    of_gap = min((own.pos.of_mean + own.neg.of_mean).item() for own in (first, second))
+    constant = max(_of_validation(functions) - change**2 * of_gap, 0) + _of_test(first, spec) + _of_test(second, spec)
     # Unseen errors of either class make a change look smaller than it is, so only the end away from 0 allows for them.
-    unseen = change**2 * max(_unseen(own, spec.z) for own in (first, second))
-    outwards = np.array([change < 0, change > 0])
-    ends = change + np.array([-spec.z, spec.z]) * np.sqrt(variance + outwards * unseen)
-    return ends if np.isfinite(ends).all() else np.array([-1.0, 1.0])  # g does not part the classes
+    cautious = min(_cautious_gap_variance(own, z) for own in (first, second))
+    of_gap_by_end = np.where([change < 0, change > 0], cautious, of_gap)
+    shrinkage = 1 - z**2 * of_gap_by_end
+    ends = (change + np.array([-z, z]) * np.sqrt(change**2 * of_gap_by_end + constant * shrinkage)) / shrinkage
+    # If the gap between the classes may be 0, nothing is ruled out.
+    return np.where((shrinkage > 0) & np.isfinite(ends), ends, [-1.0, 1.0])
 
 
 def _of_validation(functions: Sequence[Sequence[Array]]) -> float:
@@ -55,6 +60,6 @@ def _of_test(estimate: LinearEstimate, spec: IntervalSpec) -> float:
     return (per_item / estimate.n_test).item()
 
 
-def _unseen(estimate: LinearEstimate, z: float) -> float:
-    """Return what an unseen error in each class adds to the variance of the gap between them."""
-    return sum((own.cautious_neg(z).of_mean - own.neg.of_mean).item() for own in (estimate, estimate.mirrored()))
+def _cautious_gap_variance(estimate: LinearEstimate, z: float) -> float:
+    """Return the variance of the gap between the classes' means of g, with an unseen error in each class."""
+    return (estimate.cautious_neg(z).of_mean + estimate.mirrored().cautious_neg(z).of_mean).item()
