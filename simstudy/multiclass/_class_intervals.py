@@ -13,7 +13,7 @@ from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import PosteriorBatch
 from simstudy.quantifiers._common.cautions import about_interval
 from simstudy.quantifiers._common.intervals import IntervalSpec, holding
-from simstudy.quantifiers._numerics.linear import ClassSpread, LinearEstimate
+from simstudy.quantifiers._numerics.linear import ClassSpread, LinearEstimate, unseen_items
 
 if TYPE_CHECKING:
     from simstudy.multiclass._interface import Quantifier
@@ -60,7 +60,9 @@ def _linear_shares(quantifier: "Quantifier", batch: PosteriorBatch, spec: Interv
 
     rest_totals = _others(shares, n_test).sum(axis=2, keepdims=True)
     weights = _others(shares, n_test) / rest_totals
-    first = LinearEstimate(shares, own, _rest(weights, variances, counts), n_test, lowest, highest)
+    first = LinearEstimate(
+        shares, own, _rest(weights, variances, counts), n_test, lowest, highest, unseen_items(g.validation)
+    )
 
     # If a class with few labels is underestimated, its items are credited to the others, and its part in their
     # variance is underrated too. So the class that could add most to that variance is taken at its upper end.

@@ -51,7 +51,7 @@ def test_an_interval_holds_every_prevalence_that_its_test_accepts(value, varianc
         return grid[np.abs(value - grid) <= np.maximum(z * np.sqrt(variance), 1.5 / n_test)]
 
     pos, neg = (ClassSpread(np.array([v]), np.array([v / n]), n, n) for v, n in zip(variances, sizes, strict=False))
-    bounds = LinearEstimate(np.array([value]), pos, neg, n_test, *np.array([extremes]).T).bounds(z, binomial)
+    bounds = LinearEstimate(np.array([value]), pos, neg, n_test, *np.array([[*extremes, 1]]).T).bounds(z, binomial)
     assert bounds.ravel() == pytest.approx([accepted(extremes[1])[0], accepted(extremes[0])[-1]], abs=2e-3)
 
 
@@ -76,6 +76,13 @@ def test_the_interval_of_ows_is_no_wider_than_that_of_pacc_when_positives_are_ra
     cell = {"prevalence": 0.01, "n_val": 1000, "n_test": 500, "replications": 100}
     width = run(tmp_path, family=HARD["piled"], quantifiers=["PACC", "OWS"], intervals=0.95, **cell).summary.width
     assert width.sel(quantifier="OWS") <= width.sel(quantifier="PACC")
+
+
+@pytest.mark.parametrize("name", ["TAC", "PACC", "OWS"])
+def test_a_count_allows_for_the_error_rates_that_twenty_labels_often_miss(name):
+    """At a false-positive rate of 13%, one sample in 16 has no false positive."""
+    test = np.repeat([1.0, 0.0], [130, 870])
+    assert fitted(name, np.repeat([0.0, 1.0], [2, 18]), np.zeros(20)).interval(test)[0] <= 0
 
 
 def test_a_single_positive_that_the_classifier_missed_is_allowed_for():

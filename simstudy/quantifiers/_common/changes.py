@@ -61,5 +61,5 @@ def _of_test(estimate: LinearEstimate, spec: IntervalSpec) -> float:
 
 
 def _cautious_gap_variance(estimate: LinearEstimate, z: float) -> float:
-    """Return the variance of the gap between the classes' means of g, with an unseen error in each class."""
+    """Return the variance of the gap between the classes' means of g, with unseen errors in each class."""
     return (estimate.cautious_neg(z).of_mean + estimate.mirrored().cautious_neg(z).of_mean).item()

@@ -15,6 +15,7 @@ from simstudy.quantifiers._batch import Validation
 _Z_95 = 1.96
 # In test items. Where less than one error is expected, the normal curve underrates the chance that there is one.
 _LEAST_REACH = 1.5
+_LIKE_A_COUNT = 0.9  # of the variance that g would have if all its values lay at its two ends
 _ROUNDING = 1e-13  # of the larger class mean
 
 
@@ -44,12 +45,12 @@ class ClassSpread(NamedTuple):
     labelled: float | Array  # the number of its items
     size: float | Array  # the same, but infinite if the rates are known
 
-    def with_unseen(self, distance: Array, z: float = _Z_95) -> "ClassSpread":
-        """Allow for one more item at this distance from the mean, as a small sample may hold none of its errors.
+    def with_unseen(self, distance: Array, items: Array | float = 1.0, z: float = _Z_95) -> "ClassSpread":
+        """Allow for further items at this distance from the mean, as a small sample may hold none of its errors.
 
         A higher level must allow for more such items, as in Agresti and Coull's interval.
         """
-        added = (distance * z / _Z_95) ** 2 / self.labelled
+        added = items * (distance * z / _Z_95) ** 2 / self.labelled
         return self._replace(variance=self.variance + added, of_mean=self.of_mean + added / self.size)
 
 
@@ -62,6 +63,7 @@ class LinearEstimate(NamedTuple):
     n_test: int
     lowest: Array  # the least g of any item
     highest: Array
+    unseen: Array  # see `unseen_items`
 
     @np.errstate(all="ignore")
     def standard_error(self) -> Array:
@@ -73,11 +75,13 @@ class LinearEstimate(NamedTuple):
 
     def mirrored(self) -> "LinearEstimate":
         """Return the estimate of the negatives' share."""
-        return LinearEstimate(1 - self.value, self.neg, self.pos, self.n_test, 1 - self.highest, 1 - self.lowest)
+        return LinearEstimate(
+            1 - self.value, self.neg, self.pos, self.n_test, 1 - self.highest, 1 - self.lowest, self.unseen
+        )
 
     def cautious_neg(self, z: float) -> ClassSpread:
-        """Return the spread of the negatives, with an unseen one that looks as positive as any item does."""
-        return self.neg.with_unseen(np.maximum(self.highest, 1), z)
+        """Return the spread of the negatives, with unseen ones that look as positive as any item does."""
+        return self.neg.with_unseen(np.maximum(self.highest, 1), self.unseen, z)
 
     def bounds(self, z: float, binomial: bool) -> Array:
         """Return the ends of the prevalences that lie within z of their own standard errors from the value."""
@@ -86,7 +90,7 @@ class LinearEstimate(NamedTuple):
     @np.errstate(all="ignore")
     def _lower_end(self, z: float, binomial: bool) -> Array:
         # Only unseen items with a high g can have made the value too high. Most positives are near there anyway.
-        pos, neg = self.pos.with_unseen(np.maximum(self.highest - 1, 0), z), self.cautious_neg(z)
+        pos, neg = self.pos.with_unseen(np.maximum(self.highest - 1, 0), self.unseen, z), self.cautious_neg(z)
         # z² times the variance is constant + linear α + square α² on [0, 1], and keeps its end values outside.
         count = 1.0 if binomial else 0.0
         constant = z**2 * (neg.variance / self.n_test + neg.of_mean)
@@ -122,4 +126,15 @@ def linear_estimate(g: Sequence[Array], known: bool = False) -> LinearEstimate:
         return ClassSpread(variance, variance / size, count, size)
 
     value = (test.mean(axis=1) - origin) / gap
-    return LinearEstimate(value, spread_of(pos), spread_of(neg), test.shape[1], lowest, highest)
+    unseen = unseen_items(np.hstack([pos, neg]))
+    return LinearEstimate(value, spread_of(pos), spread_of(neg), test.shape[1], lowest, highest, unseen)
+
+
+def unseen_items(g: Array) -> Array:
+    """Return how many items to allow for in each class, given g of all validation items along the last axis.
+
+    If g is all but a count, scores in between give no hint of the errors that a sample lacks. So it gets two.
+    """
+    mean = g.mean(axis=-1)
+    of_a_count = (g.max(axis=-1) - mean) * (mean - g.min(axis=-1))
+    return np.where(g.var(axis=-1) > _LIKE_A_COUNT * of_a_count, 2.0, 1.0)
