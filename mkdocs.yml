@@ -16,6 +16,7 @@ nav:
   - config.md
   - scenarios.md
   - quantifiers.md
+  - intervals.md
   - multiclass.md
   - results.md
   - theory.md
