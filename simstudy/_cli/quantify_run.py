@@ -107,7 +107,8 @@ class QuantifyRun:
                 for_file.append(f"{path} {verdict.misfit}")
             lines = quantify_output.lines_of_one(verdict, self._config.level, self._basis)
             print(f"{path}: {len(test):,} scores", *lines, "", sep="\n", flush=True)
-            for_rows = [f"{path}, {line}" for line in quantify_output.cautions_of(verdict.rows.values())]
+            best_first = sorted(verdict.rows.values(), key=lambda row: row is not verdict.recommended)
+            for_rows = [f"{path}, {line}" for line in quantify_output.cautions_of(best_first)]
             for caution in for_file + for_rows:
                 warn(caution)
             self._keep(path, "", verdict, for_file)

@@ -50,6 +50,7 @@ class VectorRunner:
 
     needs_base = False
     takes_stacks = False
+    has_analytic_interval = True
 
     def __init__(self, quantifier: Quantifier) -> None:
         self.quantifier = quantifier
@@ -57,6 +58,10 @@ class VectorRunner:
     @property
     def takes_batches(self) -> bool:
         return not isinstance(self.quantifier, FromVectorFunction)
+
+    @property
+    def borrows_interval(self) -> bool:
+        return type(self.quantifier)._influences is Quantifier._influences
 
     @property
     def has_own_interval(self) -> bool:

@@ -23,7 +23,7 @@ from simstudy.quantifiers._common.inputs import (
 )
 from simstudy.quantifiers._common.params import Params, not_fitted
 from simstudy.quantifiers._common.status import OK, REASONS, Estimates, Status, undefined_sets
-from simstudy.quantifiers._numerics.optimal_weights import interval_scores, usual_calibration
+from simstudy.quantifiers._numerics.optimal_weights import interval_scores, scores_for_known_rates, usual_calibration
 
 _Class = TypeVar("_Class")
 
@@ -320,7 +320,8 @@ class Quantifier(Params):
 
         A method that takes the mean of a function gives that one. The others get the function of OWS.
         """
-        return interval_scores(batch, usual_calibration(batch.validation.unit and within_unit(batch.test)))
+        how = usual_calibration(batch.validation.unit and within_unit(batch.test))
+        return scores_for_known_rates(batch, how) if self._has_known_rates else interval_scores(batch, how)
 
     def _unsmoothed(self, batch: Batch) -> cautions.Unsmoothed | None:
         """If smoothing may have moved the estimates, return what to compare them with."""

@@ -12,6 +12,7 @@ from simstudy.families import Family
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 SCORES_PER_BATCH = 1 << 17  # about what stays in a core's cache
+_KNOWN_QUANTILES = 4096
 
 
 @dataclass(eq=False)
@@ -103,3 +104,11 @@ def shared(function: _Function) -> _Function:
         return holder.memo[key]
 
     return cast(_Function, remembered)
+
+
+@shared
+def known_classes(validation: Validation) -> Validation:
+    """Return evenly spaced quantiles of the true classes, which only a study knows, as one row for all."""
+    assert validation.known is not None
+    levels = (np.arange(_KNOWN_QUANTILES) + 0.5) / _KNOWN_QUANTILES
+    return validation.holding(*(np.sort(family.ppf(levels))[None] for family in validation.known))

@@ -150,9 +150,7 @@ class ML(RateBased):
     kernel: str = "gaussian"
     boundary: str = "truncate"
 
-    @property
-    def _inverted(self) -> bool:  # type: ignore[override]
-        return self._has_known_rates  # otherwise it is close to OWS, and has its interval
+    _inverted = False  # it comes close to OWS, and has its interval
 
     def _check_options(self) -> None:
         if self.rates == "empirical":

@@ -56,6 +56,11 @@ class Runner:
         return not self.quantifier._inverted
 
     @property
+    def borrows_interval(self) -> bool:
+        """Whether its interval is, or starts from, that of OWS."""
+        return type(self.quantifier)._score_function is Quantifier._score_function
+
+    @property
     def has_own_interval(self) -> bool:
         """Whether a user's class defines `interval` itself."""
         return self.quantifier._has_own_interval

@@ -136,3 +136,10 @@ def test_a_plugins_own_interval_without_width_has_a_note():
 
     notes = verdict_of({"certain": certain}, *beta_sample(0)).recommended.notes()
     assert any("The interval has no width" in note for note in notes)
+
+
+def test_a_group_of_one_item_tells_little_of_a_change():
+    pos, neg, test = map(np.sort, beta_sample(0, 300, 300, 200, 0.05))
+    panel = Panel(design_of(quantifiers=["TAC"]).quantifiers, pos, neg, None)
+    low, high = panel.change_interval("TAC", [test, np.array([0.1])], IntervalSpec(0.95, False))[0]
+    assert low <= -0.05 and high >= 0.95  # whichever class the item has

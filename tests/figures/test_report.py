@@ -142,3 +142,11 @@ def test_they_do_so_within_one_against_the_rest(tmp_path):
     rows, _ = settings_in_report(tmp_path, scenario="gaussian", prevalence="equal", quantifiers=entries)
     assert {"its trim = 0.2", "its min_gap = 0.3"} <= rows["each"]
     assert "its kernel = gaussian" not in rows["each"]
+
+
+def test_the_methods_say_whose_interval_each_quantifier_has(tmp_path):
+    entries = {name: {"_target_": f"simstudy.quantifiers.{name}"} for name in ("CC", "OWS", "SLD", "MS")}
+    _, html = settings_in_report(tmp_path, quantifiers=entries, prevalence=0.3, intervals=0.9)
+    assert "For CC and OWS, the interval is analytic" in html
+    assert re.search(r"For SLD, the interval is that of the optimally weighted sweep, widened [^.]*estimate\.", html)
+    assert re.search(r"For MS, the interval is [^.]*simulated test sets", html)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from simstudy.families import Empirical, LogitNormal
-from simstudy.quantifiers import MS, TMAX, HDy, Quantifier
+from simstudy.quantifiers import ML, MS, TMAX, HDy, Quantifier, Sweep
 from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._common.inverted_intervals import _MonteCarloTest, _set_counts
 from simstudy.quantifiers._numerics.urns import drawn_sets
@@ -138,8 +138,21 @@ def test_it_covers_on_hard_scores_with_few_labels(tmp_path, quantifier, pos, neg
     assert run(tmp_path, family=family, quantifiers=[quantifier], intervals=0.95, **cell).summary.coverage >= 0.9
 
 
-def test_with_known_rates_only_the_test_set_has_noise(tmp_path):
+@pytest.mark.parametrize("quantifier", [MS(rates="known"), ML(rates="known")], ids=repr)
+def test_with_known_rates_only_the_test_set_has_noise(tmp_path, quantifier):
     cell = {"prevalence": 0.4, "n_test": 200, "n_val": 20, "replications": 200}
-    summary = run(tmp_path, quantifiers=[MS(rates="known")], intervals=0.95, **cell).summary
+    summary = run(tmp_path, quantifiers=[quantifier], intervals=0.95, **cell).summary
     assert summary.coverage >= 0.9
     assert summary.width.item() == pytest.approx(2 * 1.96 * summary.variance.item() ** 0.5, rel=0.2)
+
+
+class Erratic(Sweep):
+    def combine(self, curve):
+        """It falls as the prevalence rises, and is undefined for about half the sets."""
+        return 0.6 - np.median(curve.adjusted[curve.gap > 0.25]) if int(curve.threshold.sum() * 1e6) % 2 else np.nan
+
+
+def test_known_rates_do_not_cost_an_erratic_plugin_its_coverage(tmp_path):
+    cell = {"prevalence": 0.25, "n_test": 50, "replications": 100}
+    summary = run(tmp_path, quantifiers={"erratic": Erratic(rates="known")}, intervals=0.95, **cell).summary
+    assert summary.coverage >= 0.9

@@ -209,18 +209,26 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
 def _intervals(contents: Contents, design: Design) -> str:
     if not design.intervals:
         return ""
-    level = f"Coverage and width are those of {number(100 * design.intervals)}% intervals."
+    sentences = [f"Coverage and width are those of {number(100 * design.intervals)}% intervals."]
     if reader_of(contents.study).corrected():  # the stored ones were found in another way
-        return level
-    inverted = (
-        " The median sweeps, Forman's policies, SORD, FMM and plug-ins widen it further, to every prevalence that "
-        "their own estimates on simulated test sets do not rule out."
-    )
-    return (
-        f"{level} Unless a plug-in gives its own, each is the analytic interval of a linear method that corrects for "
-        "the shift: the method itself, the one that adjusts it, or else the optimally weighted sweep. It is widened "
-        f"to hold the estimate.{'' if design.scenario.classes else inverted}"
-    )
+        return sentences[0]
+    labels_by_kind: dict[str, list[str]] = {}
+    for label in design.quantifiers:
+        labels_by_kind.setdefault(_kind_of_interval(design, label), []).append(label)
+    for kind, labels in labels_by_kind.items():
+        sentences.append(f"For {contents.words.quantifiers(labels, len(labels))}, the interval is {kind}.")
+    return " ".join(sentences)
+
+
+def _kind_of_interval(design: Design, label: str) -> str:
+    of_ows = "that of the optimally weighted sweep, widened to hold the method's estimate"
+    inverted = f"{of_ows} and every prevalence that its estimates on simulated test sets do not rule out"
+    if not design.quantifiers[label].built_in:  # its code is not run to find out
+        return f"its own if it gives one, and otherwise {of_ows if design.scenario.classes else inverted}"
+    runner = design.runner(label)
+    if not runner.borrows_interval:
+        return "analytic: it lies around the estimate that is adjusted for the error rates, and holds the method's own"
+    return of_ows if runner.has_analytic_interval else inverted
 
 
 def _control_variates(summary: xr.Dataset) -> str:

@@ -97,7 +97,7 @@ def about_interval(low: float, high: float, centre: float, like: str = "positive
     side, count = ("below 0", "fewer") if is_below else ("above 1", "more")
     extent = "" if high <= 0 or low >= 1 else " for the most part"
     return (
-        f"The interval lies {side}{extent} ({low:.3f} to {high:.3f} before clipping): {count} test items look "
+        f"The interval lies {side}{extent} (around {centre:.3f} before clipping): {count} test items look "
         f"{like} than the validation error rates lead one to expect. Those rates may not hold for this test set."
     )
 

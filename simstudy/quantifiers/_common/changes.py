@@ -34,6 +34,8 @@ def change_interval(quantifier: "Quantifier", batches: Sequence[Batch], spec: In
     of_gap_by_end = np.where([change < 0, change > 0], cautious, of_gap)
     shrinkage = 1 - z**2 * of_gap_by_end
     ends = (change + np.array([-z, z]) * np.sqrt(change**2 * of_gap_by_end + constant * shrinkage)) / shrinkage
+    reach = max(first.least_reach(z), second.least_reach(z))
+    ends = np.array([np.minimum(ends[0], change - reach), np.maximum(ends[1], change + reach)])
     # If the gap between the classes may be 0, nothing is ruled out.
     return np.where((shrinkage > 0) & np.isfinite(ends), ends, [-1.0, 1.0])
 

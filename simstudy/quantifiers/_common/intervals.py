@@ -15,7 +15,7 @@ from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._common.cautions import about_interval
 from simstudy.quantifiers._common.inputs import as_estimates
 from simstudy.quantifiers._common.inverted_intervals import widened
-from simstudy.quantifiers._numerics.linear import LinearEstimate, class_sizes, linear_estimate
+from simstudy.quantifiers._numerics.linear import LinearEstimate, class_sizes, linear_estimate, unseen_items
 
 if TYPE_CHECKING:
     from simstudy.quantifiers._base import Quantifier
@@ -46,12 +46,9 @@ def intervals(quantifier: "Quantifier", batch: Batch, values: Array, spec: Inter
     """Return the unclipped lower ends and upper ends. Each interval holds its row's estimate."""
     if min(class_sizes(batch.validation, None)) < 2 or np.isnan(values).all():
         return np.full((2, len(values)), np.nan)
+    bounds = holding(linear_part(quantifier, batch).bounds(spec.z, spec.binomial), values)
     # A method that is fitted to the validation scores does too well on test sets that are drawn from them. So the
-    # simulation only widens an interval that is known to hold, unless the rates are known and nothing is fitted.
-    if quantifier._inverted and quantifier._has_known_rates:
-        bounds = np.array([values, values])
-    else:
-        bounds = holding(linear_part(quantifier, batch).bounds(spec.z, spec.binomial), values)
+    # simulation only widens an interval that is known to hold.
     return widened(quantifier, batch, values, bounds, spec, seeds) if quantifier._inverted else bounds
 
 
@@ -66,7 +63,9 @@ def edge_caution(quantifier: "Quantifier", row: Batch, bounds: Array) -> str | N
 @np.errstate(all="ignore")
 def linear_part(quantifier: "Quantifier", batch: Batch) -> LinearEstimate:
     """Return the estimate that the quantifier's function g gives on step curves, and its variances."""
-    return linear_estimate(quantifier._score_function(batch), quantifier._has_known_rates)
+    linear = linear_estimate(quantifier._score_function(batch), quantifier._has_known_rates)
+    # A cross-fitted g differs from fold to fold, so it does not show that the scores are hard predictions.
+    return linear._replace(unseen=np.maximum(linear.unseen, unseen_items(np.hstack(batch.samples[:2]))))
 
 
 def holding(bounds: Array, values: Array) -> Array:

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
+from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, known_classes
 from simstudy.quantifiers._numerics.urns import drawn_sets
 
 if TYPE_CHECKING:
     from simstudy.quantifiers._base import Quantifier
     from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
 
-_KNOWN_QUANTILES = 4096  # stand for a class whose distribution is known
 _MOST_SETS = 100_000  # that a high level may add, for each end
 _FIRST_STEP, _PRECISION = 1 / 6, 1 / 40  # of the interval's width
 _ROUNDING = 1e-12
@@ -30,23 +29,17 @@ def widened(
 ) -> Array:
     """Move each row's ends outwards, until the method's own estimate rules out what lies beyond them."""
     bounds = bounds.copy()
-    known = _quantiles(batch.validation) if quantifier._has_known_rates else None
     sets, needed = _set_counts(spec)
     for row in np.flatnonzero(np.isfinite(values)).tolist():
         single, rng = batch.row(row), np.random.default_rng(seeds[row])
-        classes = known or [scores[0].copy() for scores in single.samples[:2]]  # the kernel takes writable arrays
+        source = known_classes(batch.validation) if quantifier._has_known_rates else single.validation
+        classes = source.pos[0].copy(), source.neg[0].copy()  # the kernel takes writable arrays
         test = _MonteCarloTest(quantifier, single, values[row], classes, spec.binomial, needed)
         width = max(np.ptp(bounds[:, row].clip(0, 1)), 1 / math.sqrt(single.test.size))
         for end, outwards in enumerate((-1, 1)):
             keys = rng.integers(1 << 63, size=(sets, 3))
             bounds[end, row] = test.furthest_allowed(bounds[end, row], outwards, width, keys)
     return bounds
-
-
-def _quantiles(validation: Validation) -> list[Array]:
-    assert validation.known is not None
-    levels = (np.arange(_KNOWN_QUANTILES) + 0.5) / _KNOWN_QUANTILES
-    return [np.array(family.ppf(levels), dtype=float) for family in validation.known]
 
 
 def _set_counts(spec: "IntervalSpec") -> tuple[int, int]:
@@ -96,7 +89,10 @@ class _MonteCarloTest:
         return outer
 
     def _allows(self, share: float, outwards: int, keys: Array) -> Array:
-        """Say which sets, drawn at this prevalence, give an estimate that lies as far inwards as the real one."""
+        """Say which sets, drawn at this prevalence, give an estimate that lies as far inwards as the real one.
+
+        An undefined estimate does not, or a method that is now and then undefined could rule out nothing.
+        """
         row, known, estimates = self.row, self.quantifier._has_known_rates, []
         batch_size = max(SCORES_PER_BATCH // sum(scores.size for scores in row.samples), 1)
         for first in range(0, len(keys), batch_size):

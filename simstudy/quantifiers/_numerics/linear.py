@@ -15,7 +15,6 @@ from simstudy.quantifiers._batch import Validation
 _Z_95 = 1.96
 # In test items. Where less than one error is expected, the normal curve underrates the chance that there is one.
 _LEAST_REACH = 1.5
-_LIKE_A_COUNT = 0.9  # of the variance that g would have if all its values lay at its two ends
 _ROUNDING = 1e-13  # of the larger class mean
 
 
@@ -83,6 +82,9 @@ class LinearEstimate(NamedTuple):
         """Return the spread of the negatives, with unseen ones that look as positive as any item does."""
         return self.neg.with_unseen(np.maximum(self.highest, 1), self.unseen, z)
 
+    def least_reach(self, z: float) -> float:
+        return _LEAST_REACH * z / _Z_95 / self.n_test
+
     def bounds(self, z: float, binomial: bool) -> Array:
         """Return the ends of the prevalences that lie within z of their own standard errors from the value."""
         return np.array([self._lower_end(z, binomial), 1 - self.mirrored()._lower_end(z, binomial)])
@@ -104,7 +106,7 @@ class LinearEstimate(NamedTuple):
         within = 2 * c / (b + np.sqrt(np.maximum(discriminant, 0)))
         has_root = (above_1 <= 1) | ((discriminant >= 0) & (within >= 0) & (within <= 1))
         ends = np.select([below_0 <= 0, has_root], [below_0, within], above_1)
-        return np.minimum(ends, self.value - _LEAST_REACH * z / _Z_95 / self.n_test)
+        return np.minimum(ends, self.value - self.least_reach(z))
 
 
 @np.errstate(all="ignore")
@@ -130,11 +132,10 @@ def linear_estimate(g: Sequence[Array], known: bool = False) -> LinearEstimate:
     return LinearEstimate(value, spread_of(pos), spread_of(neg), test.shape[1], lowest, highest, unseen)
 
 
-def unseen_items(g: Array) -> Array:
-    """Return how many items to allow for in each class, given g of all validation items along the last axis.
+def unseen_items(values: Array) -> Array:
+    """Return how many items to allow for in each class, given g or the scores of the validation items on the last axis.
 
-    If g is all but a count, scores in between give no hint of the errors that a sample lacks. So it gets two.
+    A count has no values in between that would hint at the errors which a sample lacks. So it gets two.
     """
-    mean = g.mean(axis=-1)
-    of_a_count = (g.max(axis=-1) - mean) * (mean - g.min(axis=-1))
-    return np.where(g.var(axis=-1) > _LIKE_A_COUNT * of_a_count, 2.0, 1.0)
+    at_an_end = (values == values.min(axis=-1, keepdims=True)) | (values == values.max(axis=-1, keepdims=True))
+    return np.where(at_an_end.all(axis=-1), 2.0, 1.0)

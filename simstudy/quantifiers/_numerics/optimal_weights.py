@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy._utils.jit import kernel, summing
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import Batch, shared
+from simstudy.quantifiers._batch import Batch, known_classes, shared
 from simstudy.quantifiers._numerics.linear import (
     LinearEstimate,
     between,
@@ -57,6 +57,13 @@ def interval_scores(batch: Batch, how: Calibrating) -> list[Array]:
     priors, _ = settled(batch, how)
     least = LEAST_INTERVAL_PRIOR / 2
     return _held_out_scores(batch, how, priors.clip(least, 1 - least))
+
+
+def scores_for_known_rates(batch: Batch, how: Calibrating) -> list[Array]:
+    """Return that g with the true classes in place of the validation set, scaled to their means of 1 and 0."""
+    pos, neg, test = interval_scores(Batch(known_classes(batch.validation), batch.test), how)
+    of_pos, of_neg = pos.mean(axis=1, keepdims=True), neg.mean(axis=1, keepdims=True)
+    return [between(g, of_pos, of_neg) for g in (pos, neg, test)]
 
 
 def optimal_estimate(batch: Batch, unit: bool) -> LinearEstimate:
