@@ -1,4 +1,4 @@
-"""Print the figures of docs/advice.md, by trying the advice against fresh simulations.
+"""Print the figures of docs/advice.md and those on changes, by trying the advice against fresh simulations.
 
 Usage: python scripts/check_advice.py {controls,plan,recommendation,changes} [labelled score files to add as families]
 
@@ -117,10 +117,10 @@ def mixed(family, rng, size, prevalence):
     return np.sort(np.concatenate(drawn(family, rng, positives, size - positives)))
 
 
-def quantifying(components, family, rng, n_pos, n_neg, trials=600):
+def quantifying(components, family, rng, n_pos, n_neg):
     """Return what the command works with, for a fresh validation set."""
     panel = Panel(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
-    return Quantifying(panel, IntervalSpec(0.95, False, 0), Trying(trials, 0, "fixed", True, Cluster().local_workers()))
+    return Quantifying(panel, IntervalSpec(0.95, False, 0), Trying(600, 0, "fixed", True, Cluster().local_workers()))
 
 
 def components_of(quantifiers):
@@ -157,21 +157,17 @@ def recommendation(families, repeats):
 
 
 def changes(families, repeats):
-    """Count how often the interval of a change holds it: for what is recommended, and for three methods alone."""
-    sets = {"recommended": ("all", 1), "OWS": (["OWS"], 10), "TAC": (["TAC"], 10), "MS": (["MS"], 2)}
+    """Count how often the interval of a change holds it. Those of the other methods are widened from such ones."""
+    components = components_of(["OWS", "TAC"])
     for (name, family), (n_pos, n_neg, sizes, shares) in itertools.product(families.items(), PAIRS):
-        row = {"family": name, "n_val": n_pos + n_neg}
-        for title, (quantifiers, more) in sets.items():
-            components, rng, found = components_of(quantifiers), np.random.default_rng(0), []
-            for _ in range(more * repeats):
-                work = quantifying(components, family, rng, n_pos, n_neg, 200 if quantifiers == "all" else 0)
-                tests = [mixed(family, rng, *own) for own in zip(sizes, shares, strict=True)]
-                found += work.of_groups(tests, progress=False)[1]
-            found = pd.DataFrame(found).dropna(subset="value")
-            row[title] = ((found.low <= shares[1] - shares[0]) & (shares[1] - shares[0] <= found.high)).mean()
-            if title == "OWS":
-                row["its arm in sd"] = (found.high - found.low).median() / 2 / found.value.std()
-        yield row
+        rng, ends = np.random.default_rng(0), []
+        for _ in range(5 * repeats):
+            panel = Panel(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
+            tests = [mixed(family, rng, *own) for own in zip(sizes, shares, strict=True)]
+            ends.append([panel.change_interval(label, tests, IntervalSpec(0.95, False))[0] for label in components])
+        low, high = np.moveaxis(ends, -1, 0)
+        coverage = ((low <= shares[1] - shares[0]) & (shares[1] - shares[0] <= high)).mean(axis=0)
+        yield {"family": name, "n_val": n_pos + n_neg, **dict(zip(components, coverage, strict=True))}
 
 
 def main():

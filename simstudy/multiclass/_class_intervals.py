@@ -60,9 +60,8 @@ def _linear_shares(quantifier: "Quantifier", batch: PosteriorBatch, spec: Interv
 
     rest_totals = _others(shares, n_test).sum(axis=2, keepdims=True)
     weights = _others(shares, n_test) / rest_totals
-    first = LinearEstimate(
-        shares, own, _rest(weights, variances, counts), n_test, lowest, highest, unseen_items(g.validation)
-    )
+    unseen = unseen_items(g.validation.reshape(-1, counts.sum())).reshape(-1, len(counts))
+    first = LinearEstimate(shares, own, _rest(weights, variances, counts), n_test, lowest, highest, unseen)
 
     # If a class with few labels is underestimated, its items are credited to the others, and its part in their
     # variance is underrated too. So the class that could add most to that variance is taken at its upper end.

@@ -65,7 +65,8 @@ def linear_part(quantifier: "Quantifier", batch: Batch) -> LinearEstimate:
     """Return the estimate that the quantifier's function g gives on step curves, and its variances."""
     linear = linear_estimate(quantifier._score_function(batch), quantifier._has_known_rates)
     # A cross-fitted g differs from fold to fold, so it does not show that the scores are hard predictions.
-    return linear._replace(unseen=np.maximum(linear.unseen, unseen_items(np.hstack(batch.samples[:2]))))
+    of_scores = unseen_items(batch.validation.pos, batch.validation.neg)
+    return linear._replace(unseen=np.maximum(linear.unseen, of_scores))
 
 
 def holding(bounds: Array, values: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Validation
 
@@ -128,14 +129,29 @@ def linear_estimate(g: Sequence[Array], known: bool = False) -> LinearEstimate:
         return ClassSpread(variance, variance / size, count, size)
 
     value = (test.mean(axis=1) - origin) / gap
-    unseen = unseen_items(np.hstack([pos, neg]))
+    unseen = unseen_items(pos, neg)
     return LinearEstimate(value, spread_of(pos), spread_of(neg), test.shape[1], lowest, highest, unseen)
 
 
-def unseen_items(values: Array) -> Array:
-    """Return how many items to allow for in each class, given g or the scores of the validation items on the last axis.
+def unseen_items(*samples: Array) -> Array:
+    """Return, per row, how many items to allow for in each class, given g or the scores of the validation items.
 
-    A count has no values in between that would hint at the errors which a sample lacks. So it gets two.
+    A count takes just two values, and has none in between that would hint at the errors which a sample lacks.
+    So it gets two items, and anything else one.
     """
-    at_an_end = (values == values.min(axis=-1, keepdims=True)) | (values == values.max(axis=-1, keepdims=True))
-    return np.where(at_an_end.all(axis=-1), 2.0, 1.0)
+    return np.where(np.all([_takes_two_values(values) for values in samples], axis=0), 2.0, 1.0)
+
+
+@kernel
+def _takes_two_values(rows: Array) -> Array:
+    """Say for each row whether it has no more than two. Most show a third at once."""
+    found = np.ones(len(rows), np.bool_)
+    for row in range(len(rows)):
+        first = second = rows[row, 0]
+        for value in rows[row]:
+            if first == second:
+                second = value
+            elif value != first and value != second:
+                found[row] = False
+                break
+    return found
