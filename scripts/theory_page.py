@@ -16,7 +16,6 @@ from simstudy.families import Beta
 from simstudy.quantifiers import CS, FMM, MS, MS2, OWS, SCS, SLD, SORD, T50, TAC, TMAX, TX, EDy
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-INNER = [k / 10 for k in range(1, 10)]
 
 
 def summary(experiment: str, **settings: object) -> xr.Dataset:

@@ -58,8 +58,9 @@ def _linear_shares(quantifier: "Quantifier", batch: PosteriorBatch, spec: Interv
     lowest = np.minimum(g.validation.min(axis=2), g.test.min(axis=2))
     highest = np.maximum(g.validation.max(axis=2), g.test.max(axis=2))
 
-    rest_totals = _others(shares, n_test).sum(axis=2, keepdims=True)
-    weights = _others(shares, n_test) / rest_totals
+    others = _others(shares, n_test)
+    rest_totals = others.sum(axis=2, keepdims=True)
+    weights = others / rest_totals
     unseen = unseen_items(g.validation.reshape(-1, counts.sum())).reshape(-1, len(counts))
     first = LinearEstimate(shares, own, _rest(weights, variances, counts), n_test, lowest, highest, unseen)
 

@@ -21,7 +21,7 @@ from simstudy.multiclass._posterior_batch import (
 from simstudy.multiclass._prior_shift import about_mixture
 from simstudy.multiclass._share_vectors import shares_in_order
 from simstudy.quantifiers import QuantifierWarning
-from simstudy.quantifiers._batch import SCORES_PER_BATCH
+from simstudy.quantifiers._batch import SCORES_PER_BATCH, shared
 from simstudy.quantifiers._common import training
 from simstudy.quantifiers._common.cautions import WRONG_PRIOR
 from simstudy.quantifiers._common.inputs import as_estimates, as_floats
@@ -267,9 +267,7 @@ class Quantifier(Params):
 
     def _influences(self, batch: PosteriorBatch) -> Influences:
         """Return the functions that its intervals rest on: a linear method's own, and otherwise those of OWS."""
-        from simstudy.multiclass._linear_methods import OWS  # which is a subclass
-
-        return OWS()._influences(batch)
+        return _influences_of_ows(batch)
 
     def _prior_is_refuted(self, validation: Labelled) -> bool:
         """Say whether the quantifier assumes a prior that one row of validation posteriors refutes."""
@@ -358,6 +356,13 @@ class Quantifier(Params):
         """Warn at the user's line, which lies `depth` calls above the caller."""
         if not self._silent:
             warnings.warn(message, QuantifierWarning, stacklevel=depth + 2)
+
+
+@shared
+def _influences_of_ows(batch: PosteriorBatch) -> Influences:
+    from simstudy.multiclass._linear_methods import OWS  # which is a subclass of `Quantifier`
+
+    return OWS()._influences(batch)
 
 
 def _rows_of(scores: Any, classes: Array, margins: bool, what: str) -> Array:

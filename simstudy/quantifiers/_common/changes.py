@@ -28,7 +28,8 @@ def change_interval(quantifier: "Quantifier", batches: Sequence[Batch], spec: In
     # The variance at a true change d is constant + d² of_gap. The ends are the d that lie z standard errors away.
     # If the two sets have different g, the smaller variance of the gap is the part that they share.
     of_gap = min((own.pos.of_mean + own.neg.of_mean).item() for own in (first, second))
-    constant = max(_of_validation(functions) - change**2 * of_gap, 0) + _of_test(first, spec) + _of_test(second, spec)
+    of_validation = _of_validation(functions, [first.value, second.value])
+    constant = max(of_validation - change**2 * of_gap, 0) + _of_test(first, spec) + _of_test(second, spec)
     # Unseen errors of either class make a change look smaller than it is, so only the end away from 0 allows for them.
     cautious = min(_cautious_gap_variance(own, z) for own in (first, second))
     of_gap_by_end = np.where([change < 0, change > 0], cautious, of_gap)
@@ -40,12 +41,11 @@ def change_interval(quantifier: "Quantifier", batches: Sequence[Batch], spec: In
     return np.where((shrinkage > 0) & np.isfinite(ends), ends, [-1.0, 1.0])
 
 
-def _of_validation(functions: Sequence[Sequence[Array]]) -> float:
+def _of_validation(functions: Sequence[Sequence[Array]], alphas: Sequence[Array]) -> float:
     """Take each set's g of the three samples. The sets' g may differ, so the validation items are followed singly."""
     of_pos, of_neg = [], []
-    for pos, neg, test in functions:
+    for (pos, neg, _), alpha in zip(functions, alphas, strict=True):
         gap = pos.mean() - neg.mean()
-        alpha = (test.mean() - neg.mean()) / gap
         of_pos.append(alpha * pos[0] / gap)
         of_neg.append((1 - alpha) * neg[0] / gap)
     return sum((after - before).var(ddof=1) / len(after) for before, after in (of_pos, of_neg))
