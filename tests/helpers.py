@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 
 import simstudy
 from simstudy import quantifiers
+from simstudy._cli import report_command, study_command
 from simstudy._engine.simulator import Simulator
 from simstudy._store.pieces import Piece
 from simstudy._store.writer import Writer
@@ -108,6 +110,30 @@ def draws(replications=1, **settings):
 def command(*arguments, module="simstudy", cwd, **options):
     options = {"capture_output": True, "text": True, "timeout": 280} | options
     return subprocess.run([sys.executable, "-m", module, *map(str, arguments)], cwd=cwd, check=False, **options)
+
+
+def in_process(*arguments, module="simstudy"):
+    """Run a command without the seconds that a new process takes, and return its exit status."""
+    main = report_command.main if module == "simstudy.report" else study_command.main
+    with mock.patch.object(sys, "argv", [module, *map(str, arguments)]):
+        return main()
+
+
+def report(folder, *keys):
+    """Without figures, unless the keys ask for some."""
+    return in_process(f"study={folder}", "figures.include=[]", *keys, module="simstudy.report")
+
+
+@contextlib.contextmanager
+def edited_attributes(folder):
+    """Give the root's attributes, with those that are JSON text decoded, and store them afterwards."""
+    root = Path(folder, "estimates.zarr", "zarr.json")
+    metadata = json.loads(root.read_text())
+    nested = {"design", "request", "packages", "quantifier_options", "corrections"}
+    attrs = {key: json.loads(value) if key in nested else value for key, value in metadata["attributes"].items()}
+    yield attrs
+    metadata["attributes"] = {key: json.dumps(value) if key in nested else value for key, value in attrs.items()}
+    root.write_text(json.dumps(metadata))
 
 
 def wait_for(condition):

@@ -17,11 +17,12 @@ SUBMIT = """
     id=$((100 + $(wc -l < tries)))
     if [ ! -f refusal ] || [ -f queues-anyway ]; then cp -p "$1" "$id.sh"; echo "$id $1" >> queued; fi
     if [ -f refusal ]; then cat refusal >&2; exit 1; fi
-    echo "submitted to cluster $id"
+    if [ -f answer ]; then printf "$(cat answer)\\n" $id; else echo "submitted to cluster $id"; fi
 """
 LIST = """
     [ -f down ] && exit 1
     env | grep -q ^SQUEUE_ && exit
+    if [ -f answer ]; then case "$*" in --clusters=big101*) echo "CLUSTER: big101";; *) exit;; esac; fi
     case "$*" in *%o*) cat queued;; *) sed "s/ .*/$ID_SUFFIX/" queued;; esac
 """
 CANCEL = """

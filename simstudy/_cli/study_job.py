@@ -12,7 +12,8 @@ from simstudy._results.study import reader_of
 from simstudy._results.wording import closing_table, failure_lines, idle_option_lines, size_line, undefined_lines
 from simstudy._store.job_arrays import Part
 from simstudy._utils import jit
-from simstudy._workflows.pipeline import carry_out, check_style
+from simstudy._workflows.pipeline import carry_out
+from simstudy._workflows.presenting import check_style
 
 
 def run_job(request: Request, progress: bool) -> int:

@@ -5,7 +5,6 @@ import itertools
 import re
 import warnings
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,7 @@ class _MulticlassKeys(MulticlassFeatureFormat, ClassifierKeys):
 def read_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> ClassifierScenario:
     keys = typed(ClassifierKeys, block, "scenario.")
     classifier, components = _learner(keys, block, factors)
-    copy = _kept_copy(keys, block, kept, ClassifierScenario)
+    copy = _kept_copy(block, kept, ClassifierScenario)
     items = copy.items if copy else Items(*_features_and_labels(keys))
     return ClassifierScenario(components, sampling, items.digest(), items, classifier)
 
@@ -53,7 +52,7 @@ def read_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factor
 def read_multiclass_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> Scenario:
     keys = typed(_MulticlassKeys, block, "scenario.")
     classifier, components = _learner(keys, block, factors)
-    if copy := _kept_copy(keys, block, kept, MulticlassClassifierScenario):
+    if copy := _kept_copy(block, kept, MulticlassClassifierScenario):
         classes, items = copy.classes, copy.items
     else:
         features, labels = _features_and_labels(keys)
@@ -66,7 +65,7 @@ def has_more_than_two_labels(block: dict[str, Any], kept: KeptData) -> bool:
     """What is wrong with the block or the table is left for their reading."""
     try:
         keys = typed(_MulticlassKeys, block, "scenario.")
-        if _kept_copy(keys, block, kept, MulticlassClassifierScenario):
+        if _kept_copy(block, kept, MulticlassClassifierScenario):
             return True
         with warnings.catch_warnings(action="ignore"):
             return len(set(_features_and_labels(keys)[1])) > 2
@@ -110,10 +109,8 @@ def _unfitted(given: Any) -> Any:
     return classifier
 
 
-def _kept_copy(keys: ClassifierKeys, block: dict[str, Any], kept: KeptData, kind: type) -> Any:
-    """Return a stored scenario of this kind that has the items of a file that is gone, if there is one."""
-    if not isinstance(keys.file, str | int | PathLike) or Path(str(keys.file)).expanduser().exists():
-        return None
+def _kept_copy(block: dict[str, Any], kept: KeptData, kind: type) -> Any:
+    """Return a stored scenario of this kind whose items stand in for the file, if there is one."""
     copy = kept("scenario", block)
     return copy if type(copy) is kind else None
 

@@ -14,6 +14,7 @@ MAX_SAMPLE = 10_000_000
 Check = Callable[[str, Any], float]  # from a key and a value to the value as it is kept
 _IN_RESULTS = {"quantifier", "replication", "estimate", "status", "low", "high", "truth", "error", "over_bound"}
 _IN_RESULTS |= {"random_shares", "n_ok", "n_undefined", "n_missing", "n_no_interval", *MEASURES, *THEORY}
+_IN_RESULTS |= {"control_variates_used", "control_variates_gain"}
 _OF_FIGURES = {"study", "measure", "measures", "x", "y", "by", "facets", "quantifiers", "width", "view", "ax", "labels"}
 _OF_FIGURES |= {"style", "average", "value", "mcse", "best"}
 _RESERVED = {*COMMON_ROLES, *DISTORTION_ROLES, "sampling", "val_sampling", "rng", "self", *_IN_RESULTS, *_OF_FIGURES}

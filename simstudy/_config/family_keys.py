@@ -35,7 +35,7 @@ class ScoreFile(ScoreFormat):
 
 
 def read_family(block: Any, sampling: str, kept: KeptData, factors: Factors) -> ScoreScenario:
-    """Check the block, and add its parameters to the factors. `kept` finds a study's copy of a file that is gone."""
+    """Check the block, and add its parameters to the factors. `kept` finds a study's own copy of a file."""
     if not isinstance(block, dict):
         raise InputError(f"family={block!r:.60} is not allowed. Give a name such as family=beta.")
     scores = _given_scores(block, kept)
@@ -55,9 +55,8 @@ def _given_scores(block: dict[str, Any], kept: KeptData) -> dict[str, Array] | N
     source = typed(ScoreFile, block, "family.")
     if isinstance(source.file, pd.DataFrame):
         return source.labelled(source.file)
-    path = Path(str(source.file)).expanduser()
-    copy = None if path.exists() else kept("family", block)
-    return copy.scores if isinstance(copy, ScoreScenario) else source.labelled(path)
+    copy = kept("family", block)
+    return copy.scores if isinstance(copy, ScoreScenario) else source.labelled(Path(str(source.file)).expanduser())
 
 
 def _from_distributions(block: dict[str, Any], sampling: str, factors: Factors) -> ScoreScenario:

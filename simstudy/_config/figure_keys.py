@@ -1,9 +1,10 @@
 """The `figures` key, checked against the design before any work starts."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from simstudy._config.figure_options import FORMATS, KINDS, VIEWS, WIDTHS, FigureOptions, check_labels
+from simstudy._config.figure_options import FORMATS, KINDS, MAX_PANELS, VIEWS, WIDTHS, FigureOptions, check_labels
 from simstudy._config.keys import typed
 from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
@@ -42,6 +43,9 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     axes = [one_of(f"figures.{key}", getattr(options, key), possible_axes) for key in "xy" if getattr(options, key)]
     if len({*axes, *(options.facets or [])}) < len(axes) + len(options.facets or []):
         raise InputError("figures.x, figures.y and figures.facets name one factor twice. Give each its own.")
+    levels = {**design.grid, **option_values, CATEGORY: classes}
+    if (panels := math.prod(len(levels[name]) for name in options.facets or () if name in levels)) > MAX_PANELS:
+        raise InputError(f"figures.facets make {panels:,} panels; the limit is {MAX_PANELS}. Fix a factor instead.")
     by_columns = {"1": "single", "2": "double"}
     options.width = one_of("figures.width", by_columns.get(str(options.width), options.width), WIDTHS)
     one_of("figures.view", options.view, VIEWS)

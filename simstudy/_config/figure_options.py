@@ -14,6 +14,7 @@ KINDS = (
 FORMATS = ("pdf", "png", "svg")
 WIDTHS = {"single": 3.4, "double": 7.0}  # inches: one and two journal columns
 VIEWS = ("map", "3d")
+MAX_PANELS = 120
 _LONGEST_LABEL = 120
 
 

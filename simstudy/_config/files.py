@@ -49,12 +49,13 @@ def description(path: Path) -> str:
     return next((line for line in comments if not line.startswith("@package")), "")
 
 
-def plugin_folders(config_dirs: Iterable[Path]) -> list[str]:
-    """Name the folders to import a user's Python files from: each config folder, its groups, and the working one."""
+def plugin_folders(config_dirs: Iterable[Path], kept: Iterable[str] = ()) -> list[str]:
+    """Name where to import a user's files from: each config folder and its groups, the `kept`, and the working one."""
     folders = []
     for config_dir in config_dirs:
         folders.append(config_dir)
         folders += [config_dir / group for group in GROUPS if any((config_dir / group).glob("*.py"))]
+    folders += map(Path, kept)
     if any(Path.cwd().glob("*.py")):
         folders.append(Path.cwd())
     return [str(folder.resolve()) for folder in folders]

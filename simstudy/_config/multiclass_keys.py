@@ -105,10 +105,8 @@ def _read_posteriors(block: dict[str, Any], sampling: str, kept: KeptData) -> Sc
     if isinstance(keys.file, list | dict):
         raise InputError("scenario.file must be one file or, from Python, a DataFrame with a column label.")
     source = keys.file if isinstance(keys.file, pd.DataFrame) else Path(str(keys.file)).expanduser()
-    if isinstance(source, Path) and not source.exists():
-        copy = kept("scenario", block)
-        if isinstance(copy, PosteriorFileScenario):
-            return replace(copy, sampling=sampling)
+    if isinstance(copy := kept("scenario", block), PosteriorFileScenario):
+        return replace(copy, sampling=sampling)
     classes, posteriors, labels = keys.labelled(source)
     items = Items(np.ascontiguousarray(posteriors.T), labels)
     return PosteriorFileScenario({}, sampling, items.digest(), items, classes=classes)
@@ -151,3 +149,9 @@ def check_multiclass(design: Design) -> None:
     runners = {label: component.vector_runner() for label, component in design.quantifiers.items()}
     check_class_options(runners, len(design.scenario.classes))
     check_sizes(design)
+    n_val, n_test = max(design.grid["n_val"]), max(design.grid["n_test"])
+    for label, runner in runners.items():
+        try:
+            runner.check_sizes(n_val, n_test, len(design.scenario.classes))
+        except InputError as error:
+            raise InputError(f"quantifiers.{label}: with n_val={n_val} and n_test={n_test}, {error}") from None

@@ -119,6 +119,8 @@ def _components(
                 f"the option {name!r} cannot vary, as factors, results or figures use that name. "
                 "Rename it in your code."
             )
+    if varied and "base_label" in factors:
+        raise InputError("its options cannot vary beside a factor 'base_label', as results use that name. Rename it.")
     if (count := math.prod(map(len, varied.values()))) > room:
         raise InputError(
             f"with its {count:,} more, the set passes the limit of {MAX_QUANTIFIERS} labels. Shorten a list."

@@ -1,12 +1,14 @@
 """From a composed config to a checked request."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from omegaconf import DictConfig
 
@@ -17,22 +19,27 @@ from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
 from simstudy._config.kept_data import kept_data, score_source
 from simstudy._config.keys import decoded, typed
+from simstudy._config.origin import Origin, place_of
 from simstudy._config.part_keys import check_steady_folder, read_part
 from simstudy._config.quantifier_keys import as_written, read_baseline
 from simstudy._config.share_keys import BINARY_SHARES
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import built_in_target
 from simstudy._design.design import Design
+from simstudy._design.estimators import mappings_in
 from simstudy._design.factors import DISTORTION_ROLES
+from simstudy._design.plugin_sources import PluginSources, sources_of
 from simstudy._design.user_files import look_in
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.default_folder import default_folder, default_name
 from simstudy._store.job_arrays import Part
+from simstudy._store.kept_files import kept_style
 from simstudy._store.stored_request import Settings
 from simstudy._utils.errors import InputError, share, true_or_false
 from simstudy._utils.text import file_name, run_name
 
 _OFTEN_MISPLACED = {"n_train": "scenario.n_train", "auc": "family=binormal with family.auc"}
+_NUMBER_OF_PART = re.compile(r"(?<=\bpart=)\d+")  # without it, all parts of a job array have one command
 _OUTPUTS = Path("outputs")
 # A study's config.yaml leaves these out, so that a release without the keys can run it too.
 _UNSET: dict[str, tuple[Any, ...]] = {
@@ -51,9 +58,13 @@ class Request:
     figures: FigureOptions | None
     dry_run: bool
     settings: Settings
-    config_text: str
+    sources: PluginSources
     notes: list[str] = field(default_factory=list)
     part: Part | None = None
+
+    @property
+    def config_text(self) -> str:
+        return self.settings["config"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ class Invocation:
 
     plugin_folders: list[str]
     command: str | None = None
+    origin: Path | None = None  # the result folder whose config they start from
     started: datetime = field(default_factory=datetime.now)
 
 
@@ -76,6 +88,8 @@ def read_request(
     swept = swept or {}
     own_keys = unresolved(composed)
     own_keys.pop("hydra", None)
+    origin = Origin(invocation.origin, unresolved(hydra.overrides.task)) if invocation.origin else None
+    notes = origin.adapt(own_keys) if origin else []
     # Their defaults depend on the number of classes, which only the scenario tells. Until then ${...} gets these.
     unset_shares = {key: default for key, default in BINARY_SHARES.items() if own_keys.get(key) is None}
     values = resolved(own_keys | unset_shares, hydra, invocation.started)
@@ -85,7 +99,7 @@ def read_request(
     config = typed(StudyKeys, values)
     for key in unset_shares:
         setattr(config, key, None)
-    name = file_name(hydra.runtime.choices.get("experiment") or "study")
+    name = file_name(origin.name if origin else hydra.runtime.choices.get("experiment") or "study")
     look_in(invocation.plugin_folders)
     suffix = run_name(swept)
     output, part = _output(config.output), read_part(config)
@@ -98,7 +112,9 @@ def read_request(
         output = hydra_folder / output if output else None
     named_folder = output / suffix if output else hydra_folder
     earlier_folders = [output or named_folder] if named_folder else list(_OUTPUTS.glob(f"{name}-*"))
-    design, notes = read_design(config, partial(kept_data, earlier_folders))
+    kept = partial(kept_data, earlier_folders, origin.repeated_blocks() if origin else {})
+    design, notes_on_design = read_design(config, kept)
+    notes += notes_on_design + (origin.notes_on_code(design) if origin else [])
     folder = named_folder or default_folder(_OUTPUTS, name, design, suffix)
     settings: Settings = {
         "name": name,
@@ -107,8 +123,9 @@ def read_request(
         "theory": true_or_false("theory", config.theory),
         "figures": config.figures,
         "swept": swept,
-        "command": invocation.command,
-        "plugin_folders": invocation.plugin_folders if design.has_own_scenario else [],
+        "command": invocation.command and _NUMBER_OF_PART.sub("N", invocation.command),
+        "plugin_folders": [],
+        "place": place_of(folder),
         "default_name": None if named_folder else default_name(name, design, suffix),
         **score_source((config.family or config.scenario or {}) if design.scenario.data() else {}),
     }
@@ -127,17 +144,15 @@ def read_request(
         "output": str(folder),
         "replications": design.replications,
     }
-    return Request(
-        design,
-        read_cluster(config.cluster),
-        folder,
-        read_figures(config.figures, design),
-        true_or_false("dry_run", config.dry_run),
-        settings,
-        as_yaml(_plain(values)),
-        notes,
-        part,
-    )
+    written = as_plain(values)
+    entries = mappings_in({key: value for key, value in written.items() if key != "cluster"})
+    sources = sources_of(entry["_target_"] for entry in entries if isinstance(entry.get("_target_"), str))
+    settings["config"], settings["plugin_folders"] = as_yaml(written), sources.folders
+    figures = read_figures(config.figures, design)
+    if figures and origin:
+        figures.style = kept_style(origin.folder, figures.style)
+    dry_run = true_or_false("dry_run", config.dry_run)
+    return Request(design, read_cluster(config.cluster), folder, figures, dry_run, settings, sources, notes, part)
 
 
 def _output(given: Any) -> Path | None:
@@ -158,12 +173,14 @@ def as_yaml(values: Any) -> str:
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     """Name the Python objects in a config, and keep text from being read again as an interpolation."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_plain(part) for part in value]
+        return {key: as_plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [as_plain(part) for part in value]
     if callable(value):
         return built_in_target(value) or f"{value.__module__}.{getattr(value, '__qualname__', '')}"
     if isinstance(value, str | os.PathLike):

@@ -24,7 +24,9 @@ from simstudy._config.idle_keys import (
 )
 from simstudy._config.interpolation import escaped, released, resolving
 from simstudy._config.loader import StudyLoader
+from simstudy._config.origin import folders_of_kept_code
 from simstudy._config.request import Invocation, Request, read_request
+from simstudy._store.folder import cube_of
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import run_name
 
@@ -41,7 +43,7 @@ class Runs(NamedTuple):
     requests: list[Request]
 
 
-def request_of(config_dir: Path | None, settings: Mapping[str, Any]) -> Request:
+def request_of(config_dir: Path | None, settings: Mapping[str, Any], call: str | None = None) -> Request:
     """Check a single run whose overrides are Python values."""
     for_hydra = {key: value for key, value in settings.items() if key.startswith(("hydra.", "hydra/"))}
     overrides = in_hydras_grammar(f"{key}={value}" for key, value in released(for_hydra).items())
@@ -51,7 +53,11 @@ def request_of(config_dir: Path | None, settings: Mapping[str, Any]) -> Request:
     composed = loader.compose(overrides, own)
     warn_of_idle_keys("from Python", sweep_keys(composed.hydra) + job_keys(composed.hydra))
     composed.hydra.job.chdir = False
-    return _only_request(composed, Invocation(plugin_folders(loader.config_dirs)))[0]
+    return _only_request(composed, Invocation(_plugin_folders(loader), call))[0]
+
+
+def _plugin_folders(loader: StudyLoader) -> list[str]:
+    return plugin_folders(loader.config_dirs, folders_of_kept_code(loader.config_dirs))
 
 
 def runs_of(
@@ -64,7 +70,8 @@ def runs_of(
     """Check all runs of a command line."""
     overrides = in_hydras_grammar(arguments, multirun)
     loader = StudyLoader(config_dir, config_name, overrides)
-    invocation = Invocation(plugin_folders(loader.config_dirs), command)
+    is_from_results = config_dir is not None and config_name is not None and cube_of(config_dir).exists()
+    invocation = Invocation(_plugin_folders(loader), command, loader.config_dirs[0] if is_from_results else None)
     whole = loader.compose(overrides, {}, whole_sweep=True)
     if multirun or whole.hydra.mode == RunMode.MULTIRUN:
         return _sweep(loader, whole.hydra, arguments, invocation)

@@ -7,7 +7,7 @@ import json
 import pkgutil
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from simstudy import families, multiclass, quantifiers
 from simstudy._design.fingerprint import fingerprint, made_otherwise, note_run
 from simstudy._design.user_files import is_users_file
 from simstudy._design.variants import Variant
-from simstudy._utils.errors import InputError, is_number, unknown
+from simstudy._utils.errors import InputError, UntrustedError, is_number, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
 from simstudy.multiclass._vector_runner import FromVectorFunction, VectorRunner
@@ -75,9 +75,17 @@ class Component:
         return {"target": self.target, "options": self.options, "revision": self.revision}
 
     def loaded(self) -> Callable[..., Any]:
-        """Return the callable; for a stored design, only if its code is still what made the numbers."""
+        """Return the callable. Of the targets that a folder names, this finds only the built-ins."""
         if self.factory is not None:
             return self.factory
+        if not self.built_in:
+            raise UntrustedError.of([self.target])
+        return locate(self.target)
+
+    def with_code(self) -> "Component":
+        """Import the target of a stored one, which runs its file. Its code must still be what made the numbers."""
+        if self.built_in:
+            return self
         if self.revision.startswith(_QUANTILES):
             raise InputError(
                 f"The study's {self.name} was given as an object, which is not stored. "
@@ -86,7 +94,7 @@ class Component:
         factory = locate(self.target)
         if _revision(factory) != self.revision and not self.hash_unusable:
             raise InputError(f"The code of {self.target} has changed since this study ran. Restore it.")
-        return factory
+        return replace(self, factory=factory)
 
     def quantifier(self) -> Quantifier:
         factory: Any = self.loaded()

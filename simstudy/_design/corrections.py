@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 
 from simstudy._design.components import ONE_VS_REST
 from simstudy._design.design import Design
-from simstudy._design.estimators import rebuilt_if_inert
+from simstudy._design.estimators import mappings_in
 from simstudy._design.factors import Role
 from simstudy._design.share_levels import mean_shares
+from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import class_counts, positives
 from simstudy.families import Empirical
 from simstudy.families._base import on_unit_interval
 from simstudy.multiclass._posterior_batch import labelled_from
-from simstudy.quantifiers._common.classifiers import learns_training_shares
+from simstudy.quantifiers._common.classifiers import learns_training_shares, may_move_prior
 from simstudy.quantifiers._counting import AT_THRESHOLD
 from simstudy.quantifiers._numerics.priors import prior_of, prior_of_file
+
+# scikit-learn's classifiers that lack predict_proba, at least with their default options.
+_WITH_MARGINS = {"SVC", "NuSVC", "LinearSVC", "RidgeClassifier", "RidgeClassifierCV", "SGDClassifier", "Perceptron"}
+_WITH_MARGINS |= {"PassiveAggressiveClassifier", "OneVsOneClassifier"}
 
 
 class Correction(NamedTuple):
@@ -32,10 +37,11 @@ def _ows_on_the_real_line(design: Design, label: str) -> bool:
         return False
     if component.options.get("support") == "real":
         return True
-    for cell in design.grid.cells_over(design.grid.with_role(Role.POPULATION)):
-        if not on_unit_interval(*design.scenario.distributions(cell) or ()):
-            return True
-    return False
+    cells = design.grid.cells_over(design.grid.with_role(Role.POPULATION))
+    try:
+        return not all(on_unit_interval(*design.scenario.distributions(cell) or ()) for cell in cells)
+    except InputError:  # only code or data that are not at hand could rule it out
+        return True
 
 
 def _method_of(design: Design, label: str) -> tuple[str, dict[str, Any]]:
@@ -49,10 +55,24 @@ def _method_of(design: Design, label: str) -> tuple[str, dict[str, Any]]:
     return inner["_target_"].rpartition(".")[2], component.options | inner
 
 
-def _classifier_of(design: Design) -> Any:
-    """Return None for a stored one that only a user's code could build. It is then taken to be concerned."""
-    given = getattr(design.scenario, "classifier", None)
-    return rebuilt_if_inert(design.scenario.components["scenario.classifier"]) if given is None else given
+def _classifier_parts(design: Design) -> list[Mapping[str, Any]]:
+    """Return the entries of a stored classifier. Opening a folder does not build it, so their names must tell."""
+    component = design.scenario.components["scenario.classifier"]
+    return list(mappings_in({"_target_": component.target, **component.options}))
+
+
+def _is_foreign(part: Mapping[str, Any]) -> bool:
+    return not str(part.get("_target_", "sklearn.")).startswith("sklearn.")
+
+
+def _name_of(part: Mapping[str, Any]) -> str:
+    return str(part.get("_target_")).rpartition(".")[2]
+
+
+def _may_have_another_prior(design: Design) -> bool:
+    if (classifier := getattr(design.scenario, "classifier", None)) is not None:
+        return not learns_training_shares(classifier)
+    return any(_is_foreign(part) or may_move_prior(_name_of(part), part) for part in _classifier_parts(design))
 
 
 def _sld_with_another_prior(design: Design, label: str) -> bool:
@@ -61,11 +81,10 @@ def _sld_with_another_prior(design: Design, label: str) -> bool:
         return False
     scenario, data = design.scenario, design.scenario.data()
     if "scenario.classifier" in scenario.components:
-        classifier = _classifier_of(design)
-        return classifier is None or not learns_training_shares(classifier)
+        return _may_have_another_prior(design)
     if scenario.name not in ("scores", "posteriors", "gaussian"):
         return False
-    if scenario.val_sampling == "binomial":
+    if scenario.val_sampling == "binomial" or (scenario.data_digest() and not data):
         return True
     cells = design.grid.cells_over(["n_val", "val_prevalence"])
     sets = [(cell["val_prevalence"], cell["n_val"]) for cell in cells]
@@ -80,7 +99,15 @@ def _sld_with_another_prior(design: Design, label: str) -> bool:
 
 
 def _may_give_margins(design: Design) -> bool:
-    return "scenario.classifier" in design.scenario.components and not hasattr(_classifier_of(design), "predict_proba")
+    if "scenario.classifier" not in design.scenario.components:
+        return False
+    if (classifier := getattr(design.scenario, "classifier", None)) is not None:
+        return not hasattr(classifier, "predict_proba")
+    parts = _classifier_parts(design)
+    if any(map(_is_foreign, parts)):
+        return True
+    is_calibrated = any(_name_of(part) == "CalibratedClassifierCV" or part.get("probability") for part in parts)
+    return not is_calibrated and any(_name_of(part) in _WITH_MARGINS for part in parts)
 
 
 def _margins_cut_at_a_half(design: Design, label: str) -> bool:
@@ -96,7 +123,7 @@ def _margins_of_pairs(design: Design, label: str) -> bool:
 
 
 def _file_with_replacement(design: Design, label: str) -> bool:
-    return bool(design.scenario.data()) and design.scenario.record().get("replace") is True
+    return bool(design.scenario.data_digest()) and design.scenario.record().get("replace") is True
 
 
 CORRECTIONS = [

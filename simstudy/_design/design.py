@@ -74,5 +74,10 @@ class Design:
 
     def digest(self) -> str:
         """Hash all but the number of replications. 5 and 5.0 are one value, and order does not count."""
-        record = json.loads(json.dumps(self.record() | {"replications": None}), parse_int=float)
+        record = json.loads(json.dumps(self.record() | {"replications": None}), parse_int=_float_if_exact)
         return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()[:6]
+
+
+def _float_if_exact(digits: str) -> float:
+    """Past 2**53, one float would stand for several seeds."""
+    return float(digits) if float(digits) == int(digits) else int(digits)

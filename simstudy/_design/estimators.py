@@ -26,7 +26,7 @@ def estimator_component(entry: Mapping[str, Any]) -> Component:
 def rebuilt(component: Component) -> Any:
     """Build a stored estimator, if its code is still what made the numbers."""
     entry = {"_target_": component.target, **component.options}
-    if any(_OPAQUE in part for part in _mappings(entry)):
+    if any(_OPAQUE in part for part in mappings_in(entry)):
         raise InputError(
             "The study's classifier holds an object that cannot be stored. "
             "Call run_study with it again, and use the study that it returns."
@@ -36,34 +36,18 @@ def rebuilt(component: Component) -> Any:
     return built(entry)
 
 
-def rebuilt_if_inert(component: Component) -> Any:
-    """Build a stored estimator if that runs nothing but scikit-learn's constructors. Otherwise return None."""
-    entry = {"_target_": component.target, **component.options}
-    for part in _mappings(entry):
-        if _OPAQUE in part or ("_target_" in part and not _is_constructor(str(part["_target_"]))):
-            return None
-    return built(entry)
-
-
-def _is_constructor(target: str) -> bool:
-    if not target.startswith("sklearn."):
-        return False
-    factory = locate(target)
-    is_ours = inspect.isclass(factory) and factory.__module__.startswith("sklearn.")
-    return target == "sklearn.pipeline.make_pipeline" or (is_ours and not {"fit", "split"}.isdisjoint(dir(factory)))
-
-
 def _revision(entry: Mapping[str, Any]) -> str:
-    targets = [part["_target_"] for part in _mappings(entry) if "_target_" in part and _OPAQUE not in part]
+    targets = [part["_target_"] for part in mappings_in(entry) if "_target_" in part and _OPAQUE not in part]
     return fingerprint(tuple(locate(target) for target in sorted(targets)))
 
 
-def _mappings(entry: Any) -> Iterator[Mapping[str, Any]]:
+def mappings_in(entry: Any) -> Iterator[Mapping[str, Any]]:
+    """Yield an entry and all that lie within it."""
     if isinstance(entry, Mapping):
         yield entry
         entry = list(entry.values())
     for part in entry if isinstance(entry, list) else ():
-        yield from _mappings(part)
+        yield from mappings_in(part)
 
 
 def built(entry: Any) -> Any:

@@ -3,15 +3,18 @@
 It cannot prove that code is the same: the engine's `recheck` tries the behaviour.
 """
 
+import array
 import bisect
 import contextlib
 import dis
 import hashlib
 import inspect
+import operator
 import platform
 import re
 import sys
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from numbers import Number
 from pathlib import PurePath
@@ -22,7 +25,10 @@ import numpy as np
 
 from simstudy._design.user_files import is_users
 
-_SCHEME = f"py{platform.python_version()}-"  # compiled code has no comments or layout, but differs between Pythons
+# Compiled code has no comments or layout, but differs between Pythons. Raise the v when `_described` changes.
+_SCHEME = f"py{platform.python_version()}v2-"
+_SHOWN_WHOLE = Number | str | bytes | bytearray | array.array | range | timedelta | None  # by their repr
+_GETTERS = operator.itemgetter | operator.attrgetter | operator.methodcaller
 _INNER_FUNCTIONS = ("__wrapped__", "fget", "func", "pyfunc")  # of decorators, properties and np.vectorize
 _SPECIAL_METHODS = ("__init__", "__post_init__", "__call__")
 _BEFORE_RUN: dict[str, str] = {}  # from the hash that a plug-in had after a run in this process
@@ -41,24 +47,31 @@ def note_run(definition: Any, before: str) -> None:
 
 
 def made_otherwise(revision: str) -> bool:
-    """Say whether a stored hash of code is from another Python or from release 0.1.0, and so cannot be compared."""
+    """Say whether a stored hash of code is from another Python or an earlier scheme, and so cannot be compared."""
     return bool(re.fullmatch(r"(py[^-]+-)?[0-9a-f]{12}", revision)) and not revision.startswith(_SCHEME)
 
 
 def _described(thing: Any, seen: dict[int, Any], root: bool = False) -> Iterator[str]:
     """`seen` keeps each object alive, or its id could be used again. The `root` counts even if it is installed."""
-    if isinstance(thing, Number | str | bytes | range | None):
+    if isinstance(thing, _SHOWN_WHOLE):
         yield repr(thing)
+    elif isinstance(thing, slice | re.Pattern | _GETTERS):  # from Python 3.14 on, the slice of x[10:] is a constant
+        yield from _described((type(thing), _arguments_of(thing)), seen)
     elif isinstance(thing, np.ndarray | np.generic):
         yield repr(thing.tolist())
     elif isinstance(thing, set | frozenset):
         yield from sorted(text for part in thing for text in _described(part, seen))
     elif isinstance(thing, tuple):
+        yield f"{len(thing)} parts"
         for part in thing:
             yield from _described(part, seen)
     elif id(thing) not in seen:
         seen[id(thing)] = thing
         yield from _described_once(thing, seen, root)
+
+
+def _arguments_of(thing: Any) -> Any:
+    return (thing.pattern, thing.flags) if isinstance(thing, re.Pattern) else thing.__reduce__()
 
 
 def _described_once(thing: Any, seen: dict[int, Any], root: bool) -> Iterator[str]:

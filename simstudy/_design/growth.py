@@ -47,6 +47,22 @@ def grown(stored: Design, requested: Design, options_used: Mapping[str, Mapping[
     )
 
 
+def has_grown_from(later: Design, earlier: Design) -> bool:
+    """Say whether each place in the arrays of one stored design means the same in another."""
+
+    def fixed(design: Design) -> tuple[Any, ...]:
+        targets = [component.target for component in design.scenario.components.values()]
+        return design.seed, design.intervals, design.scenario.settings(), targets, list(design.grid), design.grid.ties
+
+    def axes(design: Design) -> list[list[Any]]:
+        labels = [(label, component.target) for label, component in design.quantifiers.items()]
+        return [*map(list, design.grid.values()), labels]
+
+    if fixed(later) != fixed(earlier):
+        return False
+    return all(new[: len(old)] == old for new, old in zip(axes(later), axes(earlier), strict=True))
+
+
 def refuse_any(heading: str, objections: list[str], fix: str) -> None:
     if not objections:
         return

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from simstudy._design.components import Component
@@ -140,6 +140,10 @@ class Scenario(ABC):
     def with_data(self, read: Callable[[str], Array]) -> Self:
         """Take up those copies. Raise ValueError if they are not what the study drew from."""
         return self
+
+    def with_code(self) -> Self:
+        """Import and build what the record names. Only a folder that the user trusts may be asked for this."""
+        return replace(self, components={key: part.with_code() for key, part in self.components.items()})
 
     @abstractmethod
     def wording(self) -> Wording: ...

@@ -1,11 +1,13 @@
 """A user's own Python files: telling them from installed ones, and importing them as they are now."""
 
+import copy
 import importlib
 import inspect
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType
@@ -107,6 +109,21 @@ def look_in(folders: Iterable[str]) -> None:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _FINDER)
     importlib.invalidate_caches()
     _FINDER.forget_outdated()
+
+
+@contextmanager
+def looking_in(folders: Iterable[str]) -> Iterator[None]:
+    """Do the same for a while. A folder's copy of a file must not stand in for the user's own after that."""
+    before = copy.deepcopy(vars(_FINDER)), sys.path.copy(), sys.modules.copy()
+    try:
+        look_in(folders)
+        yield
+    finally:
+        state, sys.path[:], modules = before
+        vars(_FINDER).update(state)
+        for name in [name for name in sys.modules.copy() if name not in modules and is_users(name)]:
+            del sys.modules[name]
+        sys.modules.update(modules)
 
 
 def latest_folders() -> list[str]:

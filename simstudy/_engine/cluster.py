@@ -1,5 +1,6 @@
 """Where a study runs."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,4 +18,7 @@ class Cluster:
     def local_workers(self) -> int:
         from dask.system import CPU_COUNT
 
-        return self.workers or CPU_COUNT
+        # Slurm sets no affinity by default, so a job may see all cores of its node and own only some.
+        allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+        available = min(CPU_COUNT, int(allotted)) if allotted.isdecimal() else CPU_COUNT
+        return self.workers or max(available, 1)

@@ -9,7 +9,7 @@ import shlex
 import subprocess
 import uuid
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy._engine.key_delivery import private_file, without_key
 from simstudy._utils.errors import ClusterError
@@ -25,6 +25,16 @@ _FULL = (
 )
 # They would hide jobs from squeue and scancel.
 _FILTER_VARIABLE = re.compile(r"SQUEUE_(?!FEDERATION)|SCANCEL_")
+_CHOSEN_CLUSTERS = re.compile(r"""(?m)^#SBATCH\b.*\s(?:--clusters?[= ]|-M) *["']?([\w.,-]+)""")
+_ON_CLUSTER = re.compile(r"(?m)(?:\d on cluster |^\d+;)(\S+)")  # as sbatch answers, without and with --parsable
+_CLUSTER_HEADING = re.compile(r"(?m)^CLUSTER: (\S+)$")  # which squeue prints even with --noheader
+
+
+class QueuedJob(NamedTuple):
+    """Each of a site's Slurm clusters counts its own jobs, so an id alone may name somebody else's."""
+
+    id: str
+    cluster: str = ""  # unless it is the local one
 
 
 class Refusal(Exception):
@@ -43,10 +53,21 @@ class JobQueue:
         self._mark = f"simstudy-{uuid.uuid4().hex[:8]}"  # in the names of this run's scripts
         example = self._job("example")
         self.submit_command, self.cancel_command = example.submit_command.strip(), example.cancel_command.strip()
+        self._is_slurm = "sbatch" in self.submit_command
+        # The command line wins over the environment, and that over the script.
+        chosen = _CHOSEN_CLUSTERS.findall(f"#SBATCH {self.submit_command}") or [os.environ.get("SBATCH_CLUSTERS")]
+        self._chosen_clusters = chosen[-1] or ["", *_CHOSEN_CLUSTERS.findall(example.job_header or "")][-1]
 
-    def submit(self, name: str) -> str:
-        """Return the id of a new job whose workers have this name."""
-        job = self._job(name)
+    def submit(self, name: str) -> QueuedJob:
+        """Queue a new job whose workers have this name."""
+        job, answers = self._job(name), []
+        id_in = job._job_id_from_submit_output
+
+        def noting_answer(answer: str) -> str:
+            answers.append(answer)
+            return id_in(answer)
+
+        job._job_id_from_submit_output = noting_answer  # dask-jobqueue keeps the id, and drops the cluster
         # dask-jobqueue's own file can be read by all, and the script may hold the key.
         job.job_file = lambda: private_file(job.job_script(), f"{self._mark}.{name}.", ".sh")
         try:
@@ -59,47 +80,75 @@ class JobQueue:
             output, _, errors = str(error).rpartition("stderr:")
             message = errors.strip() or output.rpartition("stdout:")[2].strip()
             raise Refusal(without_key(message)) from None
-        return str(job.job_id)
+        elsewhere = _ON_CLUSTER.search(answers[0]) if self._is_slurm else None
+        return QueuedJob(str(job.job_id), elsewhere[1] if elsewhere else "")
 
-    def live(self, ids: Collection[str]) -> set[str] | None:
-        """Return those ids that wait or run, or None if the queue does not say."""
+    def live(self, jobs: Collection[QueuedJob]) -> set[QueuedJob] | None:
+        """Return those jobs that wait or run, or None if the queue does not say."""
         if self._queue_command is None:
             return None
-        listed = _call(shlex.split(self._queue_command))
-        if listed.returncode:  # a busy controller says nothing about the jobs
-            return None
-        # PBS prints the id 101 as 101.server. HTCondor prints 101.0 as that or as 101.
-        words = {*re.findall(r"\d+", listed.stdout), *listed.stdout.split()}
-        return {job_id for job_id in ids if job_id.partition(".")[0] in words}
+        found = set()
+        for cluster, ids in _by_cluster(jobs).items():
+            listed = _call(shlex.split(self._queue_command), cluster)
+            if listed.returncode:  # a busy controller says nothing about the jobs
+                return None
+            text = _CLUSTER_HEADING.sub("", listed.stdout)
+            # PBS prints the id 101 as 101.server. HTCondor prints 101.0 as that or as 101.
+            words = {*re.findall(r"\d+", text), *text.split()}
+            found |= {QueuedJob(job_id, cluster) for job_id in ids if job_id.partition(".")[0] in words}
+        return found
 
-    def ids_by_name(self) -> dict[str, str]:
+    def jobs_by_name(self) -> dict[str, QueuedJob]:
         """Find this run's jobs even if their ids never arrived. Only Slurm can, by the paths of their scripts."""
-        if "sbatch" not in self.submit_command:
+        if not self._is_slurm:
             return {}
-        listed = _call(["squeue", "--me", "--all", "--noheader", "--format=%i %o"]).stdout
-        return {name: job_id for job_id, name in re.findall(rf"(?m)^(\d+) .*{self._mark}\.([\w-]+)\.", listed)}
+        listed = _call(["squeue", "--me", "--all", "--noheader", "--format=%i %o"], self._chosen_clusters).stdout
+        found, cluster = {}, self._chosen_clusters
+        for line in listed.splitlines():
+            if heading := _CLUSTER_HEADING.match(line):
+                cluster = heading[1]
+            elif own := re.match(rf"(\d+) .*{self._mark}\.([\w-]+)\.", line):
+                found[own[2]] = QueuedJob(own[1], cluster)
+        return found
 
-    def cancel(self, ids: Collection[str]) -> bool:
-        """Return whether the queue got the request. It may well object that a job has already ended."""
-        if not ids:
-            return True
-        command = [*shlex.split(self.cancel_command), *ids]
-        return any(not re.search(_BUSY, _call(command).stderr, re.IGNORECASE) for _ in range(2))
+    def cancel(self, jobs: Collection[QueuedJob]) -> list[str]:
+        """Return the commands that the queue did not get. It may well object that a job has already ended."""
+        unanswered = []
+        for cluster, ids in _by_cluster(jobs).items():
+            command = [*shlex.split(self.cancel_command), *ids]
+            if all(re.search(_BUSY, _call(command, cluster).stderr, re.IGNORECASE) for _ in range(2)):
+                unanswered.append(shlex.join(_addressed(command, cluster)))
+        return unanswered
 
     def _job(self, name: str) -> Any:
         return self._cluster.job_cls(self._address, name=name, **self._keywords)
 
 
-def _call(command: list[str]) -> subprocess.CompletedProcess[str]:
+def _by_cluster(jobs: Collection[QueuedJob]) -> dict[str, list[str]]:
+    ids: dict[str, list[str]] = {}
+    for job in jobs:
+        ids.setdefault(job.cluster, []).append(job.id)
+    return ids
+
+
+def _addressed(command: list[str], cluster: str) -> list[str]:
+    takes_option = os.path.basename(command[0]) in ("squeue", "scancel")
+    return [command[0], f"--clusters={cluster}", *command[1:]] if cluster and takes_option else command
+
+
+def _call(command: list[str], cluster: str) -> subprocess.CompletedProcess[str]:
+    environment = {name: value for name, value in os.environ.items() if not _FILTER_VARIABLE.match(name)}
+    if cluster:
+        environment["SLURM_CLUSTERS"] = cluster  # for a user's own script around those commands
     try:
         return subprocess.run(
-            command,
+            _addressed(command, cluster),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
             timeout=30,
             start_new_session=True,
-            env={name: value for name, value in os.environ.items() if not _FILTER_VARIABLE.match(name)},
+            env=environment,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return subprocess.CompletedProcess(command, 1, "", str(error))

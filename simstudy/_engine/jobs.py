@@ -9,7 +9,7 @@ from typing import Any, Self
 from simstudy._design.components import locate
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.job_options import JobOptions
-from simstudy._engine.job_queue import JobQueue, Refusal
+from simstudy._engine.job_queue import JobQueue, QueuedJob, Refusal
 from simstudy._engine.key_delivery import delivered_key
 from simstudy._utils.errors import ClusterError, InputError
 from simstudy._utils.stop_signals import before_dying, uninterrupted
@@ -23,7 +23,7 @@ _JOB_NAME = re.compile(r"simstudy-\d+")  # how its workers' names begin
 class JobKeeper:
     def __init__(self, cluster: Cluster, say: Callable[[str], None]) -> None:
         self._settings, self._wanted, self._say = cluster, cluster.workers or 1, say
-        self._ids: dict[str, str] = {}  # by name, of the jobs that may still be in the queue
+        self._jobs: dict[str, QueuedJob] = {}  # by name, those that may still be in the queue
         self._live: set[str] = set()  # the jobs that fill a place
         self._seen: set[str] = set()  # those that ever had a worker
         self._present: set[str] = set()  # those that have one now
@@ -76,22 +76,22 @@ class JobKeeper:
             )
 
     def _free_places(self, left: set[str]) -> None:
-        listed = self._queue.live(self._ids.values())
+        listed = self._queue.live(self._jobs.values())
         self._polled, self.queued = monotonic(), bool(listed)
         if self._settings.queue_command is None:
             ended = left
-            self._queue.cancel([self._ids[name] for name in ended & self._ids.keys()])
+            self._queue.cancel([self._jobs[name] for name in ended & self._jobs.keys()])
         elif listed is None:
-            ended = left - self._ids.keys()
+            ended = left - self._jobs.keys()
         else:
             # Nothing is cancelled for missing from the list: an ended job needs none, and the list may be wrong.
-            alive = self._present | {name for name, job_id in self._ids.items() if job_id in listed}
+            alive = self._present | {name for name, job in self._jobs.items() if job in listed}
             ended = self._live - alive
             self._live |= alive
         self._live -= ended
         self._barren += len(ended - self._seen)
         for name in ended & self._seen:
-            self._ids.pop(name, None)
+            self._jobs.pop(name, None)
         if ended:  # that makes room under a limit on submissions
             self._submit_at = monotonic()
 
@@ -106,7 +106,7 @@ class JobKeeper:
             name = f"simstudy-{self._started}"
             with uninterrupted():  # so that no job is left submitted but unknown
                 try:
-                    self._ids[name] = self._queue.submit(name)
+                    self._jobs[name] = self._queue.submit(name)
                 except Refusal as refusal:
                     self._back_off(refusal)
                     return
@@ -125,16 +125,16 @@ class JobKeeper:
 
     def _adopt_unconfirmed(self) -> None:
         """A submission that timed out may have been queued."""
-        found = self._queue.ids_by_name()
-        self._live |= found.keys() - self._ids.keys() - self._seen
-        self._ids |= found
+        found = self._queue.jobs_by_name()
+        self._live |= found.keys() - self._jobs.keys() - self._seen
+        self._jobs |= found
 
     def _cancel_all(self) -> None:
         if self._ever_refused:
             self._adopt_unconfirmed()
-        if not self._queue.cancel(ids := list(self._ids.values())):
+        if unanswered := self._queue.cancel(self._jobs.values()):
             with contextlib.suppress(OSError):  # the terminal may be gone
-                self._say(f"The queue does not answer. Cancel the jobs: {self._queue.cancel_command} {' '.join(ids)}")
+                self._say(f"The queue does not answer. Cancel the jobs: {'; '.join(unanswered)}")
 
     def _clean_up(self) -> None:
         with uninterrupted():

@@ -1,9 +1,8 @@
 """Whether today's code still gives a folder's numbers, tried on a few stored replications."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,13 +106,14 @@ def _stored_trials(
 ) -> dict[Trial, dict[str, Array]]:
     """Choose each label's trials, and read its results there. Labels with the same cells share trials."""
     trials: dict[Trial, dict[str, Array]] = defaultdict(dict)
-    written, read = store.written_chunks(), lru_cache(_CHUNKS)(store.read_chunk)
+    columns = {label: column for column, label in enumerate(store.design.quantifiers) if label in labels}
+    candidates = _candidates(store, columns.values())
     scenario_unknown = any(part.hash_unusable for part in store.design.scenario.components.values())
-    for column, (label, component) in enumerate(store.design.quantifiers.items()):
-        if label not in labels:
+    for label, column in columns.items():
+        if not candidates[column]:
             continue
-        places, results = _candidates(store, column, written, read)
-        count = _TRIALS_WITHOUT_HASH if component.hash_unusable or scenario_unknown else _TRIALS
+        places, results = map(np.vstack, zip(*candidates[column], strict=True))
+        count = _TRIALS_WITHOUT_HASH if store.design.quantifiers[label].hash_unusable or scenario_unknown else _TRIALS
         for number, index in enumerate(_spread_out(np.c_[places, results[:, 0]], most or count)):
             *cell, replication = places[index].tolist()
             with_interval = intervals and bool(store.design.intervals) and number < _TRIALS_WITH_INTERVALS
@@ -123,37 +123,42 @@ def _stored_trials(
     return trials
 
 
-def _candidates(
-    store: Store, column: int, written: list[Chunk], read: Callable[[Chunk], tuple[Array, Array]]
-) -> tuple[Array, Array]:
-    """Sample one quantifier's stored results: a row of cell and replication for each, and one of results.
+def _candidates(store: Store, columns: Collection[int]) -> dict[int, list[tuple[Array, Array]]]:
+    """Sample these quantifiers' stored results from a few chunks each. One chunk at a time is in memory."""
+    found: dict[int, list[tuple[Array, Array]]] = {column: [] for column in columns}
+    written, width = store.written_chunks(), store.chunks[-2]
+    per_column = Counter(chunk[-2] for chunk in written)
+    for index in np.random.default_rng(0).permutation(len(written)):
+        chunk = written[index]
+        wanting = [column for column in columns if column // width == chunk[-2] and len(found[column]) < _CHUNKS]
+        if wanting:
+            count = _CANDIDATES // min(per_column[chunk[-2]], _CHUNKS)
+            for column, sample in _samples(store, chunk, wanting, count):
+                found[column].append(sample)
+    return found
+
+
+def _samples(store: Store, chunk: Chunk, columns: list[int], count: int) -> Iterator[tuple[int, tuple[Array, Array]]]:
+    """Yield for each column a row of cell and replication per sampled estimate, and a row of results.
 
     Those are the status, the values, and the truth if it varies, else NaN.
     """
-    rng = np.random.default_rng(0)
-    chunk_number, column_in_chunk = divmod(column, store.chunks[-2])
-    chunks = [chunk for chunk in written if chunk[-2] == chunk_number]
-    places, results = [], []
-    for index in rng.permutation(len(chunks)):
-        values, status = read(chunks[index])
-        values, status = values.take(column_in_chunk, axis=status.ndim - 1), status[..., column_in_chunk, :]
+    all_values, all_status = store.read_chunk(chunk)
+    all_truths = store.truths.read_chunk(without_quantifier(chunk)) if store.truths else None
+    corner = np.delete(np.multiply(chunk, store.chunks), -2)
+    for column in columns:
+        within = column % store.chunks[-2]
+        values, status = all_values.take(within, axis=all_status.ndim - 1), all_status[..., within, :]
         present = np.flatnonzero(status)
-        per_chunk = _CANDIDATES // min(len(chunks), _CHUNKS)
-        present = rng.choice(present, min(len(present), per_chunk), replace=False)
-        if len(present):
-            where = np.unravel_index(present, status.shape)
-            corner = np.delete(np.multiply(chunks[index], store.chunks), -2)
-            places.append(np.transpose(where) + corner)
-            tried = (*where, *_tried_class(store.design, places[-1][:, -1]))
-            truths = np.full(len(present), np.nan)
-            if store.truths:
-                truths = store.truths.read_chunk(without_quantifier(chunks[index]))[tried]
-            results.append(np.vstack([status[where], *(own[tried] for own in values), truths]).T)
-        if len(places) == _CHUNKS:
-            break
-    if not places:
-        return np.empty((0, 1)), np.empty((0, 1))
-    return np.vstack(places), np.vstack(results)
+        if not len(present):
+            continue
+        # The same numbers for every column, so that labels with the same cells share their trials.
+        present = np.random.default_rng(chunk).choice(present, min(len(present), count), replace=False)
+        where = np.unravel_index(present, status.shape)
+        places = np.transpose(where) + corner
+        tried = (*where, *_tried_class(store.design, places[:, -1]))
+        truths = np.full(len(present), np.nan) if all_truths is None else all_truths[tried]
+        yield column, (places, np.vstack([status[where], *(own[tried] for own in values), truths]).T)
 
 
 def _spread_out(rows: Array, count: int) -> list[int]:

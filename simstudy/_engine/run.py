@@ -1,5 +1,6 @@
 """Bringing a result folder up to a request."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -12,14 +13,24 @@ from simstudy._engine.crew import Crew
 from simstudy._engine.stored_numbers import check_stored_numbers
 from simstudy._engine.work_plan import Plan, Pricing, task_seconds
 from simstudy._store import layout
+from simstudy._store.exhibit_files import remove_exhibits, start_provenance
 from simstudy._store.failures import read_failures, write_failures
-from simstudy._store.folder import CUBE, cube_of, refuse_foreign, remove_exhibits, replacing_cube
+from simstudy._store.folder import (
+    CONFIG,
+    CUBE,
+    cube_of,
+    refuse_foreign,
+    remove_half_written,
+    replacing_cube,
+    write_text,
+)
 from simstudy._store.job_arrays import forget_arrays
 from simstudy._store.missing import Missing
 from simstudy._store.pieces import Outcome, Piece
+from simstudy._store.provenance import Provenance, Run, note_computing
 from simstudy._store.rechunk import rechunk_if_outgrown
 from simstudy._store.store import Store
-from simstudy._store.stored_request import Settings, stored_request
+from simstudy._store.stored_request import Settings, StoredRequest, stored_request
 from simstudy._store.summary_files import remove_summary
 from simstudy._store.writer import Writer
 
@@ -31,6 +42,7 @@ _SUMMARISED = (
     "variants",
     "clip",
     "baseline",
+    "theory",
     "control_variates",
     "precision",
 )
@@ -51,23 +63,55 @@ def prepare(folder: Path, requested: Design, settings: Settings, check: Callable
         forget_arrays(folder)  # `rm FOLDER/*` leaves their hidden files
         with replacing_cube(folder) as aside:
             layout.create(aside, requested, stored_request(requested, settings))
+        Provenance().write(folder)
+        _write_config(folder, settings)
         return requested
     store = Store(folder)
     store.check_scheme()
     design = store.grown(requested)
     check(design)
     check_stored_numbers(store, requested, design)
+    tidy_up(store)
     record(store, design, requested, settings)
     return design
+
+
+def tidy_up(store: Store) -> None:
+    """Clear up after killed runs, before the first change to a claimed folder."""
+    remove_half_written(store.folder)
+    start_provenance(store.folder, store.attrs)
 
 
 def record(store: Store, whole: Design, requested: Design, settings: Settings) -> None:
     """Grow a store to the `whole` design, and make a checked request its latest. Open it anew after that."""
     folder, request = store.folder, stored_request(requested, settings)
-    if any(store.request.get(key) != request.get(key) for key in _SUMMARISED):
-        remove_results(folder)
+    _remove_outdated(store, request)
     layout.extend(folder / CUBE, whole, request)
+    _write_config(folder, request)
     rechunk_if_outgrown(folder)
+
+
+def amend(store: Store, request: StoredRequest) -> None:
+    """Replace the latest request by one for the same estimates."""
+    if json.loads(json.dumps(request)) != store.request:
+        _remove_outdated(store, request)
+        layout.write_request(store.path, request)
+    _write_config(store.folder, request)
+
+
+def _remove_outdated(store: Store, request: StoredRequest) -> None:
+    if any(store.request.get(key) != request.get(key) for key in _SUMMARISED):
+        remove_results(store.folder)
+
+
+def _write_config(folder: Path, settings: Settings) -> None:
+    if "config" in settings:
+        write_text(folder / CONFIG, settings["config"])
+
+
+def start_computing(folder: Path, run: Run) -> None:
+    remove_results(folder)
+    note_computing(folder, run)
 
 
 def remove_results(folder: Path) -> None:

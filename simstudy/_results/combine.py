@@ -19,7 +19,9 @@ _UNADJUSTED = {"random_shares": False, "control_variates_used": False, "control_
 _SweptCube = tuple[dict[str, Any], xr.Dataset]
 
 
-def combine_studies(runs: str | PathLike[str] | Iterable[str | PathLike[str]], cube: str = "summary") -> xr.Dataset:
+def combine_studies(
+    runs: str | PathLike[str] | Iterable[str | PathLike[str]], cube: str = "summary", *, trust: bool = False
+) -> xr.Dataset:
     """Join the runs of a ``--multirun`` along the swept keys.
 
     A swept factor or family parameter extends its own dimension. Any other key, such as ``seed``, becomes a new one.
@@ -30,13 +32,15 @@ def combine_studies(runs: str | PathLike[str] | Iterable[str | PathLike[str]], c
         The result folders, the folder that holds them, or a pattern such as ``"outputs/smoke-*"``.
     cube : {"summary", "estimates"}
         Which cube to join.
+    trust : bool
+        As for `open_study`.
 
     Returns
     -------
     xarray.Dataset
     """
     one_of("cube", cube, ("summary", "estimates"))
-    studies = _opened(runs)
+    studies = _opened(runs, trust)
     if not studies:
         raise InputError(f"{runs} holds no run of a --multirun. Give the runs' folders.")
     keys = _swept(studies[0]).keys()
@@ -59,12 +63,12 @@ def _swept(study: Study) -> dict[str, Any]:
     return reader_of(study).request["swept"]
 
 
-def _opened(runs: str | PathLike[str] | Iterable[str | PathLike[str]]) -> list[Study]:
+def _opened(runs: str | PathLike[str] | Iterable[str | PathLike[str]], trust: bool) -> list[Study]:
     if not isinstance(runs, str | PathLike):
-        return [open_study(folder) for folder in runs]
+        return [open_study(folder, trust=trust) for folder in runs]
     pattern = Path(runs).expanduser()
     found = pattern.iterdir() if pattern.is_dir() else map(Path, glob.glob(str(pattern)))
-    studies = [open_study(folder) for folder in sorted(found) if cube_of(folder).exists()]
+    studies = [open_study(folder, trust=trust) for folder in sorted(found) if cube_of(folder).exists()]
     return [study for study in studies if _swept(study)]
 
 

@@ -1,8 +1,9 @@
 """What figures, commands and `Study` itself need of a result folder."""
 
+import contextlib
 import json
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import xarray as xr
 
 from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY, Cell
-from simstudy._design.user_files import look_in
+from simstudy._design.user_files import looking_in
 from simstudy._engine.cores import Spread
 from simstudy._engine.recheck import recheck
 from simstudy._results.summary import summarise
@@ -22,9 +23,14 @@ from simstudy._store import layout
 from simstudy._store.chunks import Chunk
 from simstudy._store.failures import read_failures
 from simstudy._store.job_arrays import latest_array
+from simstudy._store.kept_files import code_folders
+from simstudy._store.missing import Missing
 from simstudy._store.pieces import SCENARIO, Failure
+from simstudy._store.provenance import Provenance
 from simstudy._store.store import Store
-from simstudy._utils.errors import InputError
+from simstudy._store.stored_request import config_text
+from simstudy._store.summary_files import StoredSummary, read_summary
+from simstudy._utils.errors import InputError, UntrustedError
 from simstudy._utils.text import ranges
 from simstudy._utils.types import Array
 
@@ -32,19 +38,38 @@ _KEPT_ATTRIBUTES = ("format_version", "draw_scheme", "seed", "sampling", "packag
 
 
 class Reader:
-    """`stored` is all that was ever asked of the folder. `requested` is the latest request, as `request` has it."""
+    """`stored` is all that was ever asked of the folder. `requested` is the latest request, as `request` has it.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    Only if the folder is `trusted` does `drawable` import what it names. Nothing else here ever does.
+    """
+
+    def __init__(self, folder: Path, trusted: bool = False) -> None:
+        self.folder, self._trusted = folder, trusted
         self._store = Store(folder)
         self.request = self._store.request
         self.stored = self._store.design
         self.requested = self._store.requested
+        self.config_text = config_text(folder, self.request)
         self._loaded: Design | None = None
+        self._imported: Design | None = None
 
     def use_code_of(self, design: Design) -> None:
         """Draw with the objects of the run that has just made the folder, which cannot all be imported by name."""
         self._loaded = design
+
+    def stored_summary(self) -> StoredSummary | None:
+        found = read_summary(self.folder)
+        self._store.check_unreplaced()
+        return found
+
+    def lacks_estimates(self) -> bool:
+        """Read all of the latest request, as a chunk may have been damaged since it was summarised."""
+        return any(Missing(self._store, self.requested))
+
+    def provenance(self) -> Provenance:
+        found = Provenance.read(self.folder) or Provenance.from_attributes(self._store.attrs)
+        self._store.check_unreplaced()
+        return found
 
     def summary(
         self, where: Mapping[str, Any] | None = None, unclipped: bool = False, spread: Spread = map
@@ -138,29 +163,37 @@ class Reader:
 
     def corrected(self) -> dict[str, str]:
         """Say why corrections have outdated some of the requested labels."""
-        try:
-            if self.stored.has_own_scenario:
-                look_in(self.request["plugin_folders"])
-            return self._store.corrected(self._loaded or self._store.drawable, self.requested.quantifiers, reading=True)
-        except Exception:  # a user's family may be missing or raise; that must not keep the folder shut
+        labels = self.requested.quantifiers
+        if not self._store.predates_corrections(labels):
             return {}
+        # Some corrections depend on the data, or on a user's family. Without those they are taken to apply.
+        with contextlib.suppress(Exception), self.drawable(checked=False) as design:
+            return self._store.corrected(design, labels, reading=True)
+        with contextlib.suppress(InputError):
+            return self._store.corrected(self._store.drawable, labels, reading=True)
+        return self._store.corrected(self.stored, labels, reading=True)
 
-    def drawable(self) -> Design:
-        """Return the stored design with the code and the data that draw its samples again."""
-        if self._loaded is not None:
-            return self._loaded
-        design = self._store.drawable
-        if design.has_own_scenario:
-            look_in(self.request["plugin_folders"])
-            if self._change_in_draws:
+    @contextlib.contextmanager
+    def drawable(self, checked: bool = True) -> Iterator[Design]:
+        """Give the stored design with the code and the data that draw its samples again."""
+        design = self._loaded or self._store.drawable
+        if self._loaded is not None or not design.has_own_scenario:
+            yield design
+            return
+        if not self._trusted:
+            raise UntrustedError.of(part.target for part in design.scenario.components.values() if not part.built_in)
+        with looking_in(code_folders(self.folder, self.request["plugin_folders"])):
+            self._imported = self._imported or replace(design, scenario=design.scenario.with_code())
+            if checked and self._change_in_draws:
                 maker = "family" if design.scenario.name == "scores" else "scenario"
                 raise InputError(f"The {maker} has changed since this study ran: {self._change_in_draws}. Restore it.")
-        return design
+            yield self._imported
 
     @cached_property
     def _change_in_draws(self) -> str:
         """Try the draws with the built-ins alone: a plug-in may be under repair, which is what replay is for."""
-        design = self._store.drawable
+        design = self._imported
+        assert design is not None
         outdated = self._store.corrected(design, design.quantifiers, intervals=False)
         labels = [label for label, part in design.quantifiers.items() if part.built_in and label not in outdated]
         differences = recheck(self._store, design, labels, intervals=False).differences

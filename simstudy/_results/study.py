@@ -15,13 +15,13 @@ import xarray as xr
 from simstudy._design.design import Design
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Undrawn
-from simstudy._engine.crew import Crew
 from simstudy._results.notebook import estimates_frame, study_html
 from simstudy._results.reader import Reader
 from simstudy._results.whole_summary import whole_summary
 from simstudy._results.wording import correction_lines, unfinished
-from simstudy._store.summary_files import write_summary
-from simstudy._utils.errors import InputError, whole_number
+from simstudy._store.folder import CONFIG
+from simstudy._store.stored_request import parsed_config
+from simstudy._utils.errors import InputError, true_or_false, whole_number
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import PosteriorBatch
 
@@ -75,9 +75,9 @@ class Study:
     (250, 0.2)
     """
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: str | PathLike[str], *, trust: bool = False) -> None:
         self.folder = Path(folder).expanduser().absolute()
-        self._reader = Reader(self.folder)
+        self._reader = Reader(self.folder, true_or_false("trust", trust))
 
     def __repr__(self) -> str:
         design = self._reader.requested
@@ -102,6 +102,24 @@ class Study:
         """Whether every estimate of the latest request was computed."""
         with warnings.catch_warnings(action="ignore"):
             return bool(self.summary.attrs["complete"])
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The resolved config of the latest request, as ``config.yaml`` has it."""
+        if not (config := parsed_config(self._reader.config_text)):
+            raise InputError(f"{self.folder / CONFIG} is missing or damaged. Restore it from a copy.")
+        return config
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What made the folder's contents.
+
+        ``"estimates"`` lists the runs that computed some. ``"summary"`` and ``"exhibits"`` each hold one run, or None.
+        A run has its ``command``, the ``simstudy`` version with its ``commit`` and a digest of its ``source``, the kind
+        of ``machine``, and the versions of the ``packages``. What was not recorded is None.
+        """
+        found = self._reader.provenance()
+        return {"estimates": found.estimates, "summary": found.summary, "exhibits": found.exhibits}
 
     @cached_property
     def estimates(self) -> xr.Dataset:
@@ -131,6 +149,8 @@ class Study:
     def replay(self, replication: int, **cell: Any) -> Any:
         """Draw again the scores of one replication. Where the scenario failed, it raises that exception.
 
+        A classifier, and a family or scenario of your own, need a study from `run_study` or one opened with `trust`.
+
         Parameters
         ----------
         replication : int
@@ -144,20 +164,20 @@ class Study:
             With the sorted arrays ``val_pos``, ``val_neg`` and ``test``, and ``base`` and ``truth``. With many classes
             it has ``val_scores``, ``val_labels``, ``test`` and ``truth``; a label is the number of its column.
         """
-        design = self._reader.drawable()
-        number = whole_number("replication", replication, 0, design.replications - 1)
-        grid = design.grid.restricted(cell)
-        if open_factors := grid.varying():
-            values = ", ".join(str(value) for value in sorted(grid[open_factors[0]]))
-            raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
-        chosen = grid.cell([0] * len(grid))
-        draws = _draws(design, chosen, number)
-        if design.has_own_scenario and not _are_equal(draws, _draws(design, chosen, number)):
-            warnings.warn(
-                "The scenario has randomness of its own, so these are not the scores behind the stored estimates. "
-                "Draw from rng, or set random_state, to make it repeatable.",
-                stacklevel=2,
-            )
+        with self._reader.drawable() as design:
+            number = whole_number("replication", replication, 0, design.replications - 1)
+            grid = design.grid.restricted(cell)
+            if open_factors := grid.varying():
+                values = ", ".join(str(value) for value in sorted(grid[open_factors[0]]))
+                raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
+            chosen = grid.cell([0] * len(grid))
+            draws = _draws(design, chosen, number)
+            if design.has_own_scenario and not _are_equal(draws, _draws(design, chosen, number)):
+                warnings.warn(
+                    "The scenario has randomness of its own, so these are not the scores behind the stored estimates. "
+                    "Draw from rng, or set random_state, to make it repeatable.",
+                    stacklevel=2,
+                )
         return draws
 
 
@@ -184,25 +204,22 @@ def reader_of(study: Study) -> Reader:
     return study._reader
 
 
-def store_summary(study: Study, crew: Crew, progress: bool = False, anew: bool = False) -> list[str]:
-    """Write the summary of a claimed folder, and return the problems that leave the rest of the run possible."""
-    study.summary = whole_summary(study._reader, progress, anew, crew)
-    return write_summary(study.folder, study.summary)
-
-
-def open_study(folder: str | PathLike[str]) -> Study:
+def open_study(folder: str | PathLike[str], *, trust: bool = False) -> Study:
     """Open a result folder, finished or not. It warns of numbers that simstudy has corrected since.
 
     Parameters
     ----------
     folder : path
         The folder that holds ``estimates.zarr``.
+    trust : bool
+        Whether code that the folder names or holds may run. That is needed to replay a classifier or a user's family or
+        scenario, and to compute the theory of such a family again. Give it only for a folder whose author you trust.
 
     Returns
     -------
     Study
     """
-    study = Study(folder)
+    study = Study(folder, trust=trust)
     for line in correction_lines(reader_of(study)):
         warnings.warn(line, stacklevel=2)
     return study

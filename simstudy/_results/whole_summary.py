@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,61 +13,93 @@ from simstudy._engine.crew import Crew
 from simstudy._results.measures import THEORY
 from simstudy._results.precision import precision_attributes
 from simstudy._results.reader import Reader
-from simstudy._store.summary_files import read_summary
-from simstudy._utils.errors import ClusterError
+from simstudy._store.summary_files import StoredSummary
+from simstudy._utils.errors import ClusterError, InputError
 from simstudy._utils.version import source_digest
 
 _IDENTIFYING = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
 _IDENTIFYING_IF_SET = ("variants", "control_variates", "precision")
+_NO_CODE = "the code or the data behind the scores were not at hand"
 
 
-def whole_summary(reader: Reader, progress: bool = False, anew: bool = False, crew: Crew | None = None) -> xr.Dataset:
-    """Return the stored summary if it is complete and this very code made it, as measures and theory get corrected."""
+def whole_summary(reader: Reader, progress: bool = False, crew: Crew | None = None) -> xr.Dataset:
+    """Return the stored summary if it is still right, and otherwise compute it."""
+    stored = reader.stored_summary()
+    if stored is not None and is_current(stored, reader):
+        return stored.cube
+    return computed_summary(reader, stored, progress, crew)
+
+
+def is_current(stored: StoredSummary, reader: Reader) -> bool:
+    """This very code must have made it, as measures and theory get corrected."""
+    attrs = stored.cube.attrs
+    is_ours = stored.is_vouched_for and attrs.get("source") == source_digest()
+    return is_ours and attrs["request"] == _identity(reader) and attrs["complete"] and not reader.lacks_estimates()
+
+
+def _identity(reader: Reader) -> str:
     keys = [*_IDENTIFYING, *(key for key in _IDENTIFYING_IF_SET if key in reader.request)]
-    identity = json.dumps({key: reader.request.get(key) for key in keys})
-    stored = None if anew else read_summary(reader.folder, identity)
-    if stored is not None and stored.attrs["complete"] and stored.attrs.get("source") == source_digest():
-        return stored
-    summary = reader.summary(spread=crew.summing if crew else map).assign_attrs(
-        request=identity, source=source_digest()
-    )
+    return json.dumps({key: reader.request.get(key) for key in keys})
+
+
+def computed_summary(reader: Reader, stored: StoredSummary | None, progress: bool, crew: Crew | None) -> xr.Dataset:
+    """What needs code that is not at hand is taken from the `stored` summary, or else is NaN."""
+    summary = reader.summary(spread=crew.summing if crew else map)
+    summary = summary.assign_attrs(request=_identity(reader), source=source_digest())
     if not summary.attrs["complete"] and (parts := reader.unfinished_parts()):
         summary.attrs["unfinished_parts"] = parts
     if "precision" in reader.request:
         summary.attrs |= precision_attributes(summary, reader.request["precision"])
-    design, problem = reader.requested, ""
+    design = reader.requested
     try:
         # The others have nothing to tell, so their code need not be there.
-        if design.scenario.name in ("scores", "posteriors"):
-            design = replace(design, scenario=reader.drawable().scenario)
-        summary = summary.assign_coords(design.scenario.descriptors(design.grid))
-        if note := design.scenario.note_on_draws(design.grid):
-            summary.attrs["draws_note"] = note
-        if reader.request["theory"]:
-            from simstudy._results.prediction import predicted_cube
+        with reader.drawable() if design.scenario.name in ("scores", "posteriors") else nullcontext(design) as drawable:
+            design = replace(design, scenario=drawable.scenario)
+            summary = summary.assign_coords(design.scenario.descriptors(design.grid))
+            if note := design.scenario.note_on_draws(design.grid):
+                summary.attrs["draws_note"] = note
+            if reader.request["theory"]:
+                from simstudy._results.prediction import predicted_cube
 
-            theory = predicted_cube(design, progress, crew.predicting if crew else map)
-            summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+                theory = predicted_cube(design, progress, crew.predicting if crew else map)
+                summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+            return summary
     except ClusterError:
         raise
-    except Exception as error:  # a user's family may be missing or raise; that must not cost the summary
-        problem = describe(error)
-    if not problem:
+    except Exception as error:  # a user's family may be untrusted, missing or broken; that must not cost the summary
+        problem = str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}."
+    earlier = stored.cube if stored is not None and _has_same_cells(stored.cube, reader) else xr.Dataset()
+    return _without_code(summary, earlier, reader.request["theory"], problem)
+
+
+def _has_same_cells(stored: xr.Dataset, reader: Reader) -> bool:
+    try:
+        request = json.loads(stored.attrs["request"])
+        return all(request[key] == reader.request.get(key) for key in ("factors", "quantifiers"))
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
+def _without_code(summary: xr.Dataset, earlier: xr.Dataset, wants_theory: bool, problem: str) -> xr.Dataset:
+    is_binary = "classes" not in summary.attrs
+    if "auc" not in summary.coords and is_binary:
+        unknown = ((), np.nan, {"comment": f"It is not known. {problem}"})
+        summary = summary.assign_coords(auc=earlier.auc.variable if "auc" in earlier.coords else unknown)
+    has_theory = wants_theory and "theory_reasons" in earlier.attrs
+    if has_theory:
+        summary = summary.assign({name: earlier[name].variable for name in THEORY if name in earlier})
+        summary.attrs |= {name: earlier.attrs[name] for name in ("theory_reasons", "theory_note")}
+    if earlier.attrs.get("source") == source_digest() and has_theory == wants_theory:
+        return summary  # this very code computed what was taken over
+    summary.attrs["source"] = ""  # so that the next opening tries again
+    if not wants_theory:
         return summary
-    stored = read_summary(reader.folder, identity)
-    if "auc" not in summary.coords and not design.scenario.classes:
-        summary = summary.assign_coords(auc=stored.auc if stored is not None and "auc" in stored.coords else np.nan)
-    # Without a `source`, the next opening tries again.
-    summary = summary.assign_attrs(source="")
-    return _with_stored_theory(summary, stored, problem) if reader.request["theory"] else summary
-
-
-def _with_stored_theory(summary: xr.Dataset, stored: xr.Dataset | None, problem: str) -> xr.Dataset:
-    """Keep what an earlier release predicted, if anything."""
-    note = f"There is no theory, because of {problem}"
-    if stored is not None and "theory_reasons" in stored.attrs:
-        note = f"The theory is as it was stored, and could not be checked, because of {problem}"
-        summary = summary.assign({name: stored[name] for name in THEORY if name in stored})
-        summary.attrs["theory_reasons"] = stored.attrs["theory_reasons"]
-    warnings.warn(note, stacklevel=3)
+    if has_theory and any(summary[name].notnull().any() for name in THEORY if name in summary):
+        note = f"The theory is as it was stored, and was not computed again. {problem}"
+    else:
+        note = f"The theory is NaN. {problem}"
+        like = {name: summary.mse if name == "mse_theory" else summary.bias for name in THEORY[: 4 if is_binary else 3]}
+        summary = summary.assign({name: xr.full_like(own, np.nan) for name, own in like.items()})
+        summary.attrs["theory_reasons"] = json.dumps({str(label): [_NO_CODE] for label in summary.quantifier.values})
+    warnings.warn(note, stacklevel=1)
     return summary.assign_attrs(theory_note=note)

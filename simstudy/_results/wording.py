@@ -115,10 +115,11 @@ def unfinished_lines(summary: xr.Dataset) -> list[str]:
 
 
 def failure_lines(reader: Reader) -> list[str]:
-    lines = []
+    lines, trust = [], ", trust=True" if reader.stored.has_own_scenario else ""
     for label, failure in reader.failures().items():
         cell = "".join(f", {name}={failure['cell'][name]!r}" for name in reader.stored.grid.varying())
-        replay = f"simstudy.open_study({str(reader.folder)!r}).replay(replication={failure['replication']}{cell})"
+        study = f"simstudy.open_study({str(reader.folder)!r}{trust})"
+        replay = f"{study}.replay(replication={failure['replication']}{cell})"
         lines.append(f"{label} failed with {failure['message']}\n  To see one such replication: {replay}")
     return lines
 

@@ -1,7 +1,7 @@
 """A real classifier in the loop: each replication trains it anew, on items drawn from a table of features."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from simstudy._design.factors import Grid
 from simstudy._design.scenario import Cost, Sampler, Wording
 from simstudy._scenarios.classifier_draws import ClassifierSampler
 from simstudy._scenarios.items import ItemScenario
+from simstudy._utils.errors import UntrustedError
 from simstudy._utils.types import Array
 
 _WORK_PER_TRAINING = 20_000  # in scores read
@@ -23,7 +24,7 @@ _PRIOR = (
 
 @dataclass(frozen=True, eq=False)
 class ClassifierScenario(ItemScenario):
-    classifier: Any = None  # unfitted; a stored design builds it when it draws
+    classifier: Any = None  # unfitted; a stored design has it only `with_code`
 
     name = "classifier"
     costly = True
@@ -33,7 +34,12 @@ class ClassifierScenario(ItemScenario):
         return ClassifierSampler(self, self.unfitted(), *self.items, seed)
 
     def unfitted(self) -> Any:
-        return rebuilt(self.components["scenario.classifier"]) if self.classifier is None else self.classifier
+        if self.classifier is None:
+            raise UntrustedError.of([self.components["scenario.classifier"].target])
+        return self.classifier
+
+    def with_code(self) -> Self:
+        return replace(self, classifier=rebuilt(self.components["scenario.classifier"]))
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_train, n_val, n_test = (grid.values_at(name, indices) for name in ("n_train", "n_val", "n_test"))

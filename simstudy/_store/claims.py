@@ -1,15 +1,16 @@
-"""Who may write to a result folder: one run, or the parts of one job array. The system frees a dead run's locks."""
+"""Who may write to a result folder: one run, or the parts of one job array."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from simstudy._design.design import Design
 from simstudy._design.growth import refuse_any
 from simstudy._store.folder import refuse_foreign, settle_cube, unwritable
 from simstudy._store.job_arrays import JobArray, arrays_in, gate_of
+from simstudy._store.locks import any_is_held, lock_on
 from simstudy._store.staging import revoke
 from simstudy._store.store import Store
 from simstudy._utils.errors import InputError
@@ -40,11 +41,12 @@ def borrowed(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def entering(array: JobArray, part: int, requested: Design) -> Iterator[FileLock]:
+def entering(array: JobArray, part: int, requested: Design) -> Iterator[BaseFileLock]:
     """Hold the folder while a part joins it, which parts do in turn. Give the part's lock, for the caller to take."""
     folder = array.folder
     refuse_foreign(folder)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         gate = gate_of(folder).acquire(poll_interval=_POLL_SECONDS)
     except OSError as error:
         raise unwritable(folder, error) from None
@@ -86,7 +88,9 @@ def _locked(folder: Path) -> Iterator[None]:
     refuse_foreign(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock")
+        lock = lock_on(folder / ".lock")
+        if any_is_held([folder / ".lock"]):
+            raise Timeout(lock.lock_file)
         lock.acquire(timeout=0)
     except Timeout:
         raise InputError(f"{folder} is in use by another run. Wait for it, or choose another output.") from None

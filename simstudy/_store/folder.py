@@ -2,46 +2,82 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import write_csv
 
-CUBE = "estimates.zarr"
-_INCOMING, _OUTGOING = f".partial-{CUBE}", f".previous-{CUBE}"
-_EXHIBITS = ".exhibits"  # the figures and tables that were made here, as opposed to a user's own files
+CUBE, CONFIG = "estimates.zarr", "config.yaml"
+_ASIDE = ".partial-"  # before the name of a file on its way
 _HYDRAS_FILES = ("simstudy.log", "multirun.yaml")  # which it may write before a run starts
+
+
+class _Places(NamedTuple):
+    """Where a cube is, where its replacement is built, and where it waits while that takes its place."""
+
+    cube: Path
+    incoming: Path
+    outgoing: Path
+
+    @classmethod
+    def of(cls, cube: Path) -> "_Places":
+        return cls(cube, cube.with_name(f"{_ASIDE}{cube.name}"), cube.with_name(f".previous-{cube.name}"))
+
+
+def behind_link(folder: Path) -> Path:
+    """Return the cube's own path. A user may keep it on another disk, and link to it."""
+    return Path(os.path.realpath(folder / CUBE)) if (folder / CUBE).is_symlink() else folder / CUBE
 
 
 def cube_of(folder: Path) -> Path:
     """Return where the estimates are: under another name, if a run was killed just as it replaced them by a copy."""
-    outgoing = folder / _OUTGOING
+    outgoing = _Places.of(behind_link(folder)).outgoing
     return outgoing if not (folder / CUBE).exists() and outgoing.exists() else folder / CUBE
 
 
 @contextmanager
 def replacing_cube(folder: Path) -> Iterator[Path]:
     """Give a path at which to build a cube, which then appears whole. Replacing an older one takes two steps."""
-    aside = folder / _INCOMING
+    cube, incoming, outgoing = _Places.of(behind_link(folder))
     try:
-        yield aside
-        if (folder / CUBE).exists():
-            (folder / CUBE).rename(folder / _OUTGOING)
-        aside.rename(folder / CUBE)
+        yield incoming
+        if cube.exists():
+            cube.rename(outgoing)
+        incoming.rename(cube)
     finally:
         settle_cube(folder)
 
 
 def settle_cube(folder: Path) -> None:
     """Clear up after a replacement, however far it got."""
-    if cube_of(folder).name == _OUTGOING:
-        (folder / _OUTGOING).rename(folder / CUBE)
-    for name in (_INCOMING, _OUTGOING):
-        shutil.rmtree(folder / name, ignore_errors=True)
+    cube, incoming, outgoing = _Places.of(behind_link(folder))
+    if outgoing.exists() and not cube.exists():
+        outgoing.rename(cube)
+    for path in (incoming, outgoing):
+        if path.is_symlink():
+            path.unlink()
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def remove_half_written(folder: Path) -> None:
+    """Delete the files that killed runs were writing. Nobody else may be writing to the folder."""
+    ours = [*folder.glob(f"{_ASIDE}*"), *folder.glob(f"*/{_ASIDE}*")]
+    for path in [*ours, *(folder / CUBE).rglob("*.partial")]:  # the latter are zarr's
+        if path.is_file():
+            path.unlink(missing_ok=True)
+
+
+def refuse_broken_link(folder: Path) -> None:
+    if (folder / CUBE).is_symlink() and not cube_of(folder).exists():
+        raise InputError(
+            f"{folder / CUBE} is a link to {behind_link(folder)}, which is not there. "
+            "Mount that disk, or put the estimates in the link's place."
+        )
 
 
 def refuse_foreign(folder: Path) -> None:
@@ -50,7 +86,8 @@ def refuse_foreign(folder: Path) -> None:
         names = os.listdir(folder) if folder.exists() else []
     except OSError as error:
         raise unwritable(folder, error) from None
-    if CUBE in names or _OUTGOING in names:
+    refuse_broken_link(folder)
+    if cube_of(folder).exists():
         return
     for name in names:
         if not name.startswith(".") and name not in _HYDRAS_FILES:
@@ -64,7 +101,7 @@ def unwritable(folder: Path, error: OSError) -> InputError:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write to, which then takes the place of `path` in one step."""
-    aside = path.with_name(f".partial-{path.name}")
+    aside = path.with_name(f"{_ASIDE}{path.name}")
     try:
         yield aside
         os.replace(aside, path)
@@ -86,23 +123,3 @@ def save_table(frame: pd.DataFrame, path: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as aside:
         aside.write_text(text, encoding="utf-8")
-
-
-def remove_exhibits(folder: Path) -> None:
-    listing = folder / _EXHIBITS
-    if listing.exists():
-        made = set(listing.read_text(encoding="utf-8").splitlines())
-        for path in [
-            *folder.glob("figures/*"),
-            *folder.glob("tables/*"),
-            folder / "report.html",
-            folder / "exhibits.tex",
-        ]:
-            if path.relative_to(folder).as_posix() in made:
-                path.unlink(missing_ok=True)
-        listing.unlink()
-
-
-def note_exhibits(folder: Path, names: Iterable[str]) -> None:
-    with (folder / _EXHIBITS).open("a", encoding="utf-8") as listing:
-        listing.writelines(f"{name}\n" for name in names)

@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock
 
 from simstudy._design.design import Design
 from simstudy._store.folder import write_text
+from simstudy._store.locks import any_is_held, lock_on
 
 _PREFIX = ".parts-"
 
@@ -45,18 +46,13 @@ class JobArray(NamedTuple):
     def owns(self, owner: str) -> bool:
         return owner.startswith(f"{self.name}-")
 
-    def lock(self, name: str) -> FileLock:
-        return FileLock(self.path / f"{name}.lock")
+    def lock(self, name: str) -> BaseFileLock:
+        return lock_on(self.path / f"{name}.lock")
 
     def is_running(self, part: int | None = None) -> bool:
         """Say whether this part, or else any, holds its lock."""
-        for file in self.path.glob(f"part-{'*' if part is None else part}.lock"):
-            try:
-                with FileLock(file, timeout=0):
-                    pass
-            except Timeout:
-                return True
-        return False
+        files = self.path.glob(f"part-{'*' if part is None else part}.*")
+        return any_is_held({file.with_suffix(".lock") for file in files if file.suffix in (".lock", ".lease")})
 
     def borders(self, chunks: tuple[int, ...]) -> list[int] | None:
         """Return the positions at which the parts meet, if they were chosen for these chunks. See `Missing`."""
@@ -91,8 +87,8 @@ def latest_array(folder: Path, requested: Design) -> JobArray | None:
     return max(own, key=lambda array: array.path.stat().st_mtime, default=None)
 
 
-def gate_of(folder: Path) -> FileLock:
-    return FileLock(folder / ".gate.lock")
+def gate_of(folder: Path) -> BaseFileLock:
+    return lock_on(folder / ".gate.lock")
 
 
 def forget_arrays(folder: Path, requested: Design | None = None) -> None:

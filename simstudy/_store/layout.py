@@ -1,12 +1,10 @@
-"""The arrays and attributes of ``estimates.zarr``: creating them, and growing them.
+"""The arrays of ``estimates.zarr``: creating them, and growing them.
 
 Values are only ever appended, and the root's metadata is written last. Until then, readers see the study as it was.
 """
 
 import json
-import platform
 import warnings
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +12,20 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
-from simstudy._design.factors import CATEGORY, COMMON_ROLES
-from simstudy._scenarios.streams import DRAW_SCHEME
+from simstudy._design.factors import CATEGORY
+from simstudy._store.attributes import attributes_for, format_of
 from simstudy._store.chunks import chunk_shape
 from simstudy._store.stored_request import StoredRequest
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy._utils.version import __version__
 from simstudy.quantifiers._common.status import Status
 
-FORMAT_VERSION = 3
 DAMAGE = (ValueError, RuntimeError, IndexError)  # what the codecs raise for a truncated or altered chunk
-BROKEN_METADATA = (ValueError, KeyError, TypeError, AttributeError)  # what zarr raises for such a zarr.json
+BROKEN_METADATA = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # from such a zarr.json
 _REPLICATIONS_PER_COORDINATE_CHUNK = 1 << 16
 _LAST_STATUS = {1: Status.FAILED, 2: Status.EMPTY_CLASS, 3: Status.ALL_ZERO}  # by format
 _VALUES_PER_DATA_CHUNK = 1 << 20
-
-
-def format_of(design: Design) -> int:
-    """Return the oldest format that holds a study. Format 1 knows score families in the ideal world, and no more."""
-    if design.scenario.classes:
-        return 3
-    grid, scenario, of_a_class = design.grid, design.scenario, ("pos_", "neg_")
-    further = [*(grid.keys() - COMMON_ROLES.keys()), *grid.ties, *(tie.source for tie in grid.ties.values())]
-    is_ideal = scenario.name == "scores" and scenario.val_sampling == "fixed"
-    return 1 if is_ideal and all(name.startswith(of_a_class) for name in further) else 2
 
 
 def status_attributes(design: Design) -> dict[str, Any]:
@@ -170,7 +155,7 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
     for chunk, first in enumerate(range(0, design.replications, _REPLICATIONS_PER_COORDINATE_CHUNK)):
         numbers = np.arange(first, min(first + _REPLICATIONS_PER_COORDINATE_CHUNK, design.replications))
         _ensure(arrays["replication"], path / "replication", slice(first, numbers[-1] + 1), numbers, f"c.{chunk}")
-    attributes = _attributes(design, request, dict(group.attrs))
+    attributes = attributes_for(design, request, dict(group.attrs))
     if attributes != dict(group.attrs):
         group.attrs.update(attributes)
         consolidate(path)
@@ -202,31 +187,3 @@ def consolidate(path: Path) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         zarr.consolidate_metadata(path)
-
-
-def _attributes(design: Design, request: StoredRequest, old: dict[str, Any]) -> dict[str, Any]:
-    """Return the root's attributes. Nested ones are JSON text, which netCDF can hold too."""
-    packages = {"simstudy": __version__, "python": platform.python_version()}
-    packages |= {name: version(name) for name in ("numpy", "scipy", "numba", "dask", "xarray", "zarr")}
-    environments = json.loads(old.get("packages", "[]"))
-    if packages not in environments:
-        environments.append(packages)
-    options = json.loads(old.get("quantifier_options", "{}"))
-    corrections = json.loads(old.get("corrections", "{}"))
-    for label, component in design.quantifiers.items():
-        if label not in options:
-            corrections[label] = len(CORRECTIONS)
-        # A plug-in's defaults may be new to the folder. Its code is the same, or the request would have been refused.
-        if label not in options or (component.factory and not component.built_in):
-            options[label] = {"_target_": component.target, **component.all_options(), **options.get(label, {})}
-    return {
-        "format_version": format_of(design),
-        "draw_scheme": DRAW_SCHEME,
-        "seed": design.seed,
-        "sampling": design.scenario.sampling,
-        "packages": json.dumps(environments),
-        "quantifier_options": json.dumps({label: options[label] for label in design.quantifiers}),
-        "corrections": json.dumps({label: corrections.get(label, 0) for label in design.quantifiers}),
-        "design": json.dumps(design.record()),
-        "request": json.dumps(request),
-    }

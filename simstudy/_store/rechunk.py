@@ -17,7 +17,7 @@ from simstudy._store.folder import replacing_cube
 from simstudy._store.store import Store
 
 _FEW_CHUNKS = 4  # are never worth the copying
-_CACHED_CHUNKS = 128
+_CACHED_BYTES = 32 << 20
 
 
 def rechunk_if_outgrown(folder: Path) -> None:
@@ -60,8 +60,9 @@ def _sharing_cells(design: Design, chunks: tuple[int, ...]) -> int:
 
 
 def _copy(store: Store, path: Path, chunks: tuple[int, ...]) -> None:
-    cut_anew = [*store.arrays, "truth"]
-    shutil.copytree(store.path, path, ignore=lambda parent, _: cut_anew if Path(parent) == store.path else [])
+    for node in store.path.iterdir():
+        if node.name not in (*store.arrays, "truth"):
+            _copy_files(node, path / node.name)
     group = zarr.open_group(path, mode="r+", use_consolidated=False)
     copies = {name: layout.add_like(group, name, array, chunks) for name, array in store.arrays.items()}
     if store.truths:
@@ -69,7 +70,8 @@ def _copy(store: Store, path: Path, chunks: tuple[int, ...]) -> None:
     else:
         fixed = zarr.open_array(store.path / "truth", mode="r")
         layout.add_like(group, "truth", fixed, layout.fixed_truth_chunks(store.design))[...] = store.design.truths()
-    read = lru_cache(_CACHED_CHUNKS)(store.read_chunk)
+    bytes_per_chunk = sum(math.prod(array.chunks) * array.dtype.itemsize for array in store.arrays.values())
+    read = lru_cache(max(_CACHED_BYTES // bytes_per_chunk, 1))(store.read_chunk)
     for chunk in sorted(_touched(map(store.region, store.written_chunks()), chunks)):
         region = region_of(chunk, chunks, store.shape)
         values, status = store.read_region(region, read)
@@ -82,3 +84,13 @@ def _copy(store: Store, path: Path, chunks: tuple[int, ...]) -> None:
                 layout.without_quantifier(region)
             )
     layout.consolidate(path)
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """``shutil.copytree`` would go on past a full disk, and then raise a list of texts in place of that error."""
+    if source.is_dir():
+        for inner in source.iterdir():
+            _copy_files(inner, target / inner.name)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)

@@ -10,17 +10,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from simstudy._store.folder import CUBE, behind_link
+
 _PREFIX = ".staging-"
 
 
 @contextmanager
 def staged(folder: Path, owner: str = "run") -> Iterator[Path]:
     staging = folder.absolute() / f"{_PREFIX}{owner}-{uuid.uuid4().hex}"
-    staging.mkdir()
     try:
+        if (folder / CUBE).is_symlink():  # a file moves in one step only within its disk
+            _beside_cube(staging).mkdir()
+            staging.symlink_to(_beside_cube(staging), target_is_directory=True)
+        else:
+            staging.mkdir()
         yield staging
     finally:
         _remove(staging)
+
+
+def _beside_cube(staging: Path) -> Path:
+    return behind_link(staging.parent).with_name(staging.name)
 
 
 def is_usable(staging: Path) -> bool:
@@ -46,6 +56,9 @@ def place(staging: Path, path: Path, content: bytes) -> None:
 
 def _remove(staging: Path) -> None:
     """Rename it first: that takes one step, and deleting would fail if a file arrived meanwhile."""
+    if staging.is_symlink():
+        staging.unlink(missing_ok=True)
+        staging = _beside_cube(staging)
     revoked = staging.with_name(f"{_PREFIX}revoked-{uuid.uuid4().hex}")
     try:
         staging.rename(revoked)

@@ -13,24 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from simstudy._design.corrections import corrected
+from simstudy._design.corrections import CORRECTIONS, corrected
 from simstudy._design.design import Design
-from simstudy._design.growth import grown
-from simstudy._design.variants import Variant
-from simstudy._scenarios.records import design_from_record
+from simstudy._design.growth import grown, has_grown_from
 from simstudy._scenarios.streams import DRAW_SCHEME
+from simstudy._store.attributes import FORMAT_VERSION, read_attributes
 from simstudy._store.chunks import Chunk, Region, file_of, overlaps, region_of, shape_of, with_classes
-from simstudy._store.folder import CUBE, cube_of
+from simstudy._store.folder import CUBE, cube_of, refuse_broken_link
 from simstudy._store.layout import (
     BROKEN_METADATA,
     DAMAGE,
-    FORMAT_VERSION,
     damaged,
     open_array,
     value_names,
     without_quantifier,
 )
-from simstudy._store.stored_request import StoredRequest
 from simstudy._store.truths import StoredTruths
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
@@ -50,39 +47,54 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, cube_of(folder)
+        refuse_broken_link(folder)
         if not (self.path / "zarr.json").exists():
             raise InputError(f"{folder} holds no study. Give the result folder that holds {CUBE}.")
+        self._stamp = self._stamp_of_root()
         try:
             self._group = zarr.open_group(self.path, mode="r", use_consolidated=False)
+            self.attrs: dict[str, Any] = dict(self._group.attrs)
+            self._check_format()
+            self.design, self.request, self.requested = read_attributes(self.attrs)
+        except InputError:
+            raise
         except BROKEN_METADATA:
             raise damaged(self.path) from None
-        self.attrs: dict[str, Any] = dict(self._group.attrs)
-        if "format_version" not in self.attrs:
-            raise InputError(f"{self.path} was not written by simstudy. Give another folder.")
-        if self.attrs["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} has format version {self.attrs['format_version']}, which is newer than this simstudy "
-                f"reads ({FORMAT_VERSION}). Upgrade simstudy."
-            )
-        self.request: StoredRequest = json.loads(self.attrs["request"])
-        self.design = design_from_record(json.loads(self.attrs["design"]))
         self.names = value_names(self.design)
         self.arrays = {name: open_array(self._group, self.path, name) for name in (*self.names, "status")}
         self.chunks: Chunk = self.arrays["status"].chunks
         self.shape = (*self.design.grid.shape, len(self.design.quantifiers), self.design.replications)
+        self._check_shapes()
         varies = self.design.scenario.truth_varies
         self.truths = StoredTruths(self._group, self.path, self.chunks, self.shape) if varies else None
         self._later: Store | None = None
         self.refresh()
 
+    def _check_format(self) -> None:
+        if "design" not in self.attrs and "format_version" not in self.attrs:
+            raise InputError(f"{self.path} was not written by simstudy. Give another folder.")
+        if self.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self.folder} has format version {self.attrs['format_version']}, which is newer than this simstudy "
+                f"reads ({FORMAT_VERSION}). Upgrade simstudy."
+            )
+
+    def _check_shapes(self) -> None:
+        """The arrays may be longer than the design, as they grow first. They are never shorter."""
+        for name, array in self.arrays.items():
+            needed = self.shape if name == "status" else self.shape + self.design.estimate_shape
+            if array.ndim != len(needed) or np.less(array.shape, needed).any():
+                raise damaged(self.path)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the folder for itself."""
-        return Store, (self.folder.absolute(),)
+        return _reopened, (self.folder.absolute(), self.attrs.get("study_id"))
 
     @cached_property
     def drawable(self) -> Design:
         """The design with the folder's copy of its data, for drawing from."""
         self.check_scheme()
+        self.check_unreplaced()
         try:
             scenario = self.design.scenario.with_data(lambda name: open_array(self._group, self.path, name)[:])
         except InputError:
@@ -105,24 +117,16 @@ class Store:
         level = self.design.intervals if intervals else None
         return corrected(replace(self.design, scenario=drawable.scenario, intervals=level), known, labels, reading)
 
+    def predates_corrections(self, labels: Collection[str]) -> bool:
+        known = json.loads(self.attrs.get("corrections", "{}"))
+        return any(known.get(label, 0) < len(CORRECTIONS) for label in labels)
+
     def check_scheme(self) -> None:
         if self.attrs["draw_scheme"] != DRAW_SCHEME:
             raise InputError(
                 f"{self.folder} was drawn by scheme {self.attrs['draw_scheme']}, and this simstudy draws by scheme "
                 f"{DRAW_SCHEME}. It can be read; to replay or extend it, use the release that made it."
             )
-
-    @property
-    def requested(self) -> Design:
-        quantifiers = {label: self.design.quantifiers[label] for label in self.request["quantifiers"]}
-        for label, fields in self.request.get("variants", {}).items():
-            quantifiers[label] = replace(quantifiers[label], variant=Variant(**fields))
-        return replace(
-            self.design,
-            grid=self.design.grid.with_levels(self.request["factors"]),
-            quantifiers=quantifiers,
-            replications=self.request["replications"],
-        )
 
     def columns(self, part: Design) -> list[int]:
         return [list(self.design.quantifiers).index(label) for label in part.quantifiers]
@@ -204,16 +208,31 @@ class Store:
             truths[in_region] = self.read_truth_chunk(chunk)[in_chunk]
         return truths
 
+    def check_unreplaced(self) -> None:
+        """Refuse to go on if the folder no longer holds the study that was opened. Call it after reading a file."""
+        self._successor()
+
     def _successor(self) -> "Store | None":
-        """Open the folder again if a later run has cut it into other chunks, as its files then mean something else."""
-        try:
-            metadata = json.loads((self.path / "status" / "zarr.json").read_bytes())
-            if tuple(metadata["chunk_grid"]["configuration"]["chunk_shape"]) == self.chunks:
-                return None
-        except (OSError, *BROKEN_METADATA):
-            pass  # opening it will say what is wrong, if anything
-        self._later = self._later or Store(self.folder)
+        """Open the folder again if a later run has moved the files, or cut them into other chunks."""
+        stamp = self._stamp_of_root()
+        if stamp is None or stamp != self._stamp:
+            if not cube_of(self.folder).exists():
+                raise _replaced(self.folder)
+            later = _reopened(self.folder, self.attrs.get("study_id"))
+            if not has_grown_from(later.design, self.design):
+                raise _replaced(self.folder)
+            self._later = None if (later.path, later.chunks) == (self.path, self.chunks) else later
+            self._stamp = stamp
         return self._later
+
+    def _stamp_of_root(self) -> tuple[int, ...] | None:
+        """Every change to the design or the chunks ends with a new root."""
+        try:
+            with open(self.path / "zarr.json", "rb") as file:  # NFS tells the truth only of a file that is opened
+                status = os.fstat(file.fileno())
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def _read_file(self, chunk: Chunk) -> tuple[Array, Array]:
         region = self.region(chunk)
@@ -264,3 +283,14 @@ class Store:
             chosen = columns // self.chunks[-2] == k
             where = (*within.T[:, :, None], columns[chosen] % self.chunks[-2], slice(first, first + len(stretch)))
             yield (*map(int, corner[0]), int(k), along), chosen, where
+
+
+def _reopened(folder: Path, study_id: str | None) -> Store:
+    store = Store(folder)
+    if store.attrs.get("study_id") != study_id:
+        raise _replaced(folder)
+    return store
+
+
+def _replaced(folder: Path) -> InputError:
+    return InputError(f"{folder} no longer holds the study that was opened. Open it again with open_study.")

@@ -1,11 +1,15 @@
 """``summary.nc`` and ``summary.csv``."""
 
 import contextlib
+import io
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import xarray as xr
 
-from simstudy._store.folder import replacing, write_bytes
+from simstudy._store.folder import replacing
+from simstudy._store.provenance import Provenance, write_vouched
 from simstudy._utils.errors import is_disk_full
 from simstudy._utils.text import write_csv
 
@@ -13,25 +17,38 @@ _NETCDF, _CSV = "summary.nc", "summary.csv"
 _CSV_ROWS = 20_000  # written at a time
 
 
-def read_summary(folder: Path, request: str) -> xr.Dataset | None:
-    """Return the stored summary, if it is readable and of this request."""
+class StoredSummary(NamedTuple):
+    cube: xr.Dataset
+    is_vouched_for: bool  # by a checksum, which release 0.1.0 did not note
+
+
+def read_summary(folder: Path) -> StoredSummary | None:
+    """Return the stored summary, unless it is missing or damaged."""
     try:
-        summary = xr.load_dataset(folder / _NETCDF, engine="h5netcdf")
-    except (OSError, ValueError, KeyError):
+        content, provenance = (folder / _NETCDF).read_bytes(), Provenance.of(folder)
+    except OSError:
         return None
-    return summary if summary.attrs.get("request") == request else None
+    is_vouched_for = provenance.vouches_for(_NETCDF, content)
+    if is_vouched_for or _NETCDF not in provenance.sha256:
+        with contextlib.suppress(Exception):  # HDF5 has an error for each way in which a file can be broken
+            return StoredSummary(xr.load_dataset(io.BytesIO(content), engine="h5netcdf"), is_vouched_for)
+    warnings.warn(f"{folder / _NETCDF} is damaged or edited, so the summary is computed again.", stacklevel=1)
+    return None
 
 
 def remove_summary(folder: Path) -> None:
     for name in (_NETCDF, _CSV):
         with contextlib.suppress(OSError):  # writing the new one will say so
             (folder / name).unlink()
+    if (provenance := Provenance.of(folder)).summary is not None:
+        provenance.summary = None
+        provenance.write(folder)
 
 
 def write_summary(folder: Path, summary: xr.Dataset) -> list[str]:
     """Write both files. Return a message if the CSV cannot be replaced, as when a spreadsheet holds it open."""
     # Through memory, as HDF5 itself handles a full disk badly.
-    write_bytes(folder / _NETCDF, summary.to_netcdf(engine="h5netcdf"))
+    write_vouched(folder, _NETCDF, summary.to_netcdf(engine="h5netcdf"))
     rows = summary.drop_vars([name for name in summary.data_vars if str(name).startswith("overall_")])
     frame = rows.to_dataframe(dim_order=summary.bias.dims).reset_index()
     try:

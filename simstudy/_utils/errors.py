@@ -22,6 +22,18 @@ class InputError(ValueError):
     """
 
 
+class UntrustedError(InputError):
+    """What was asked for needs code that a result folder names or holds, and the user has not allowed that."""
+
+    @classmethod
+    def of(cls, targets: Iterable[str]) -> "UntrustedError":
+        names = ", ".join(f"{target!r:.80}" for target in dict.fromkeys(targets))
+        return cls(
+            f"This needs the study's own code ({names}), which is not run unless you trust the folder. "
+            "If you do, give trust=True to open_study, or trust=true to simstudy.report."
+        )
+
+
 class ClusterError(RuntimeError):
     """The workers could not be had or kept. What was finished is stored."""
 

@@ -13,7 +13,7 @@ import xarray as xr
 from simstudy._config.destinations import figure_file
 from simstudy._config.interpolation import held, released
 from simstudy._config.plan_keys import read_plan
-from simstudy._config.request import Request
+from simstudy._config.request import Request, as_plain
 from simstudy._config.runs import request_of
 from simstudy._engine.cores import in_processes
 from simstudy._engine.crew import cores_for_python
@@ -27,10 +27,19 @@ from simstudy._workflows.pipeline import carry_out
 
 
 def _request(experiment: str | None, config_dir: str | PathLike[str] | None, settings: dict[str, Any]) -> Request:
-    request = request_of(_folder(config_dir), _overrides(experiment, settings))
+    request = request_of(_folder(config_dir), _overrides(experiment, settings), _call(experiment, config_dir, settings))
     for note in request.notes:
         warnings.warn(note, stacklevel=3)
     return request
+
+
+def _call(experiment: str | None, config_dir: str | PathLike[str] | None, settings: dict[str, Any]) -> str:
+    """Write a call down, for a folder's provenance. An object appears as its name or its type, not its contents."""
+    named = {"experiment": experiment, "config_dir": config_dir}
+    keys = as_plain({name: own for name, own in named.items() if own is not None} | settings)
+    arguments = [f"{key}={value!r}" for key, value in keys.items() if key.isidentifier()]
+    dotted = {key: value for key, value in keys.items() if not key.isidentifier()}
+    return f"simstudy.run_study({', '.join(arguments + ([f'**{dotted!r}'] if dotted else []))})"
 
 
 def _folder(config_dir: str | PathLike[str] | None) -> Path | None:

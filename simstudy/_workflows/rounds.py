@@ -10,13 +10,14 @@ from pathlib import Path
 
 from simstudy._config.request import Request
 from simstudy._engine.crew import Crew
-from simstudy._engine.run import compute, record, remove_results
+from simstudy._engine.run import compute, record, start_computing
 from simstudy._engine.work_plan import Plan, Pricing
 from simstudy._results.control_variates import LEAST_REPLICATIONS
 from simstudy._results.precision import precision_of, projected
 from simstudy._results.summary import summarise
 from simstudy._store.folder import cube_of
 from simstudy._store.missing import Missing
+from simstudy._store.provenance import Run
 from simstudy._store.store import Store
 from simstudy._utils.progress import progress_bar
 
@@ -33,7 +34,7 @@ def opening_replications(folder: Path, cap: int) -> int:
     return min(max(stored, _FIRST_ROUND), cap)
 
 
-def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
+def compute_to_precision(request: Request, run: Run, crew: Crew, progress: bool) -> int:
     """Leave the folder's request at the number of replications that was reached. Count the estimates computed."""
     folder, settings, pricing = request.folder, request.settings, Pricing.of(crew.design)
     target, cap = settings["precision"]["target"], settings["precision"]["cap"]
@@ -49,7 +50,7 @@ def compute_to_precision(request: Request, crew: Crew, progress: bool) -> int:
                 store = Store(folder)
             plan = Plan(Missing(store, part), pricing)
             if plan.estimates:
-                remove_results(folder)
+                start_computing(folder, run)
                 end = round(max(min(end, cap), replications))
                 bar.total = bar.n + plan.work + (end - replications) * work_per_replication
                 bar.set_description_str(f"Simulating to about {end:,} replications", refresh=bar.n > 0)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from simstudy._config.figure_options import KINDS, FigureOptions
 from simstudy._engine.cores import in_processes
 from simstudy._results.study import Study
-from simstudy._utils.errors import InputError
+from simstudy._utils.errors import InputError, UntrustedError
 from simstudy._utils.progress import progress_bar
 from simstudy.figures._catalogue import Catalogue
 from simstudy.figures._report.contents import Contents, Picture
@@ -38,10 +38,12 @@ def exhibit_files(
         for kind, reason in catalogue.left_out.items():
             warnings.warn(f"figures.include: {kind} left out, as {reason}.", stacklevel=1)
 
-    def attempt(number: int) -> _Made | str:
+    def attempt(number: int) -> _Made | UntrustedError | str:
         name, make = catalogue.exhibits[number]
         try:
             return _made(name, make(), options)
+        except UntrustedError as refusal:
+            return refusal
         except Exception as error:
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             return f"{name} could not be made ({cause}). The results are stored."
@@ -51,6 +53,9 @@ def exhibit_files(
         for (name, _), made in zip(catalogue.exhibits, attempts, strict=True):
             if isinstance(made, str):
                 problems.append(made)
+            elif isinstance(made, UntrustedError):
+                contents.left_out[name] = "it needs the study's own code, and was drawn without trust=true"
+                warnings.warn(f"{name} is left out. {made}", stacklevel=1)
             else:
                 _show(name, made.shown, contents)
                 yield from made.files.items()

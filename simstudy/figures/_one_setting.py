@@ -50,16 +50,16 @@ class OneSetting:
         return not distorted or bool(self._study.summary.variance_bound.sel(self._cell).notnull().all())
 
     def weights(self, sweeps: list[str]) -> Figure:
-        design = self._reader.drawable()
-        with_ties = design.grid.with_ties(self._cell)
-        classes = design.scenario.distributions(with_ties)
-        assert classes is not None  # the summary has a variance bound
-        pos, neg = Distortion.of(with_ties).rescaled_classes(classes)
         sizes = {name: self._cell[name] for name in ("n_test", "n_val", "val_prevalence")}
         prevalences = self._nearest((0.1, 0.5, 0.9))
         labels = {name: text for name, text in self._labels.items() if name in (*sweeps, "prevalence")}
         shown: dict[str, Any] = {"prevalences": prevalences, "quantifiers": sweeps, "labels": labels}
-        figure = self._with_setting(threshold_weights(pos, neg, **shown, **sizes, **self._look))
+        with self._reader.drawable() as design:
+            with_ties = design.grid.with_ties(self._cell)
+            classes = design.scenario.distributions(with_ties)
+            assert classes is not None  # the summary has a variance bound
+            pos, neg = Distortion.of(with_ties).rescaled_classes(classes)
+            figure = self._with_setting(threshold_weights(pos, neg, **shown, **sizes, **self._look))
         return with_note(figure, self._words.glossary(sweeps))
 
     def paper(self) -> list[tuple[str, Callable[[], Figure | Table]]]:

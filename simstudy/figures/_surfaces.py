@@ -13,7 +13,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from simstudy._config.figure_options import VIEWS
+from simstudy._config.figure_options import MAX_PANELS, VIEWS
 from simstudy._results.comparison import verdicts
 from simstudy._results.measures import DECISIVE
 from simstudy._results.varied_options import variants_in
@@ -37,7 +37,6 @@ from simstudy.figures._style import (
 )
 from simstudy.figures._view import (
     CROSS,
-    MAX_PANELS,
     OFTEN_UNDEFINED,
     StudyOrSummary,
     View,

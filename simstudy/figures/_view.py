@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simstudy._config.figure_options import MAX_PANELS
 from simstudy._design.factors import CATEGORY, COMMON_ROLES
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, labels_named, option_levels
@@ -32,7 +33,6 @@ StudyOrSummary = Study | xr.Dataset  # most figures need only the measures, whic
 OFTEN = 0.05
 OFTEN_UNDEFINED = f"Over {OFTEN:.0%} undefined"
 CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": "none", "markersize": 6, "zorder": 10}
-MAX_PANELS = 120
 SIGNED = ("bias", "bias_theory")  # whose mean over many classes is 0, so that they are shown class by class
 _REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
 

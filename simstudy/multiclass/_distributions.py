@@ -26,7 +26,7 @@ def _check_pairs(name: str, pairs: int, classes: int) -> None:
     if pairs * classes > MAX_PAIR_TERMS:
         raise InputError(
             f"{name} would compare {pairs:,} pairs of items in {classes} classes; the limit of that product is "
-            f"{MAX_PAIR_TERMS:.0e}. Give it a random part of the items, or use OWS."
+            f"{MAX_PAIR_TERMS:.0e}. Give it fewer items, or use OWS."
         )
 
 
@@ -152,9 +152,12 @@ class KDEy(Calibrated):
                 f"bandwidth={self.bandwidth!r} is not allowed. Give a number from {least:g} to {most:g}, such as 0.1."
             )
 
+    def _check_sizes(self, n_val: int, n_test: int, classes: int) -> None:
+        _check_pairs("KDEy", n_val * n_test, classes)
+
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         validation = batch.validation
-        _check_pairs("KDEy", validation.posteriors.shape[2] * batch.test.shape[2], len(validation.counts))
+        self._check_sizes(validation.posteriors.shape[2], batch.test.shape[2], len(validation.counts))
         logs = log_densities(validation.posteriors, validation.ends, batch.test, float(self.bandwidth))
         likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
         return Estimates(*most_likely_shares(likelihoods, np.ones(len(validation.counts))))
@@ -190,10 +193,12 @@ class EDy(Calibrated):
         super()._check_options()
         one_of("distance", self.distance, ("euclidean", "manhattan"))
 
+    def _check_sizes(self, n_val: int, n_test: int, classes: int) -> None:
+        _check_pairs("EDy", n_val * (n_val + n_test), classes)
+
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         validation, manhattan = batch.validation, self.distance == "manhattan"
-        size = validation.posteriors.shape[2]
-        _check_pairs("EDy", size * (size + batch.test.shape[2]), len(validation.counts))
+        self._check_sizes(validation.posteriors.shape[2], batch.test.shape[2], len(validation.counts))
         to_test = mean_distances(validation.posteriors, validation.ends, batch.test, manhattan).mean(axis=2)
         shares = best_shares(-_between_classes(validation, manhattan), -to_test, _NOISE)
         return share_estimates(shares, Status.NOT_UNIQUE)

@@ -291,6 +291,9 @@ class Quantifier(Params):
         if not validation.unit and self._needs_probabilities:
             raise InputError(f"{self!r} needs probabilities, and the classifier gives margins. Add calibrate='bcts'.")
 
+    def _check_sizes(self, n_val: int, n_test: int, classes: int) -> None:
+        """Refuse sets that would take too long."""
+
     def _learn(
         self, scores: Any, classes: Array, codes: Array, margins: bool = False, prior: Array | str | None = None
     ) -> None:

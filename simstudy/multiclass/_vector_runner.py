@@ -71,6 +71,9 @@ class VectorRunner:
         """Refuse options that do not suit this number of classes."""
         self.quantifier._check_sample(Labelled(np.empty((0, classes, 0)), np.ones(classes, int)))
 
+    def check_sizes(self, n_val: int, n_test: int, classes: int) -> None:
+        self.quantifier._check_sizes(n_val, n_test, classes)
+
     def needs_unit(self) -> bool:
         """Say whether it needs true probabilities, so that margins will not do."""
         return self.quantifier._needs_probabilities

@@ -91,7 +91,7 @@ def test_a_parameter_that_both_classes_share(tmp_path, own_modules):
     block = "_target_: own.bump\nspread: [1, 2]\npos: {centre: {tie: spread, offset: 1}}\nneg: {centre: [0, 1]}"
     write(tmp_path / "family" / "bump.yaml", block)
     run(tmp_path / "out", config_dir=tmp_path, family="bump", quantifiers=["CC"])
-    study = simstudy.open_study(tmp_path / "out")
+    study = simstudy.open_study(tmp_path / "out", trust=True)
     summary = study.summary
     assert summary.auc.dims == ("spread", "neg_centre")
     exact = special.ndtr((summary.pos_centre - summary.neg_centre) / summary.spread / np.sqrt(2))

@@ -114,7 +114,7 @@ def test_growth_interruptions_and_replay_agree_without_the_file(tmp_path):
     interrupted(tmp_path / "grown", **whole)
     assert_same_estimates(fresh, run(tmp_path / "grown", **whole))
 
-    study, cell = simstudy.open_study(tmp_path / "grown"), {"prevalence": 0.2, "n_test": 31}
+    study, cell = simstudy.open_study(tmp_path / "grown", trust=True), {"prevalence": 0.2, "n_test": 31}
     again = study.replay(6, **cell)
     estimate = quantifiers.CS().estimate_batch(again.val_pos[None], again.val_neg[None], again.test[None])
     assert estimate == study.estimates.estimate.sel(cell).sel(quantifier="CS", replication=6).values.item()
@@ -132,7 +132,7 @@ def test_a_classifier_that_cannot_be_stored_replays_from_its_run_alone(tmp_path)
     study = run(tmp_path, scenario=scenario(classifier), prevalence=0.2, replications=2)
     assert len(study.replay(1).test) == 50
     with pytest.raises(InputError, match="Call run_study with it again"):
-        simstudy.open_study(tmp_path).replay(1)
+        simstudy.open_study(tmp_path, trust=True).replay(1)
 
 
 def test_a_failed_fit_costs_its_replication_alone():
@@ -192,7 +192,7 @@ def test_a_frozen_classifier_is_never_taken_for_another_fit(tmp_path):
     keys = {"quantifiers": ["PCC"], "replications": 2}
     run(tmp_path, scenario=scenario(first), **keys)
     with pytest.raises(InputError, match="cannot be stored"):
-        simstudy.open_study(tmp_path).replay(0, prevalence=0.2)
+        simstudy.open_study(tmp_path, trust=True).replay(0, prevalence=0.2)
     with pytest.raises(InputError, match="numbers that the code no longer gives"):
         run(tmp_path, scenario=scenario(other), **keys)
 

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import simstudy
+from simstudy._engine.cluster import Cluster
 from simstudy._engine.cores import in_processes
 from simstudy._results import prediction
 
@@ -45,3 +46,18 @@ def test_theory_is_the_same_in_any_tasks(monkeypatch):
     monkeypatch.setattr(prediction, "_MOST_CELLS", 3)
     monkeypatch.setattr(prediction, "_LEAST_CELLS", 1)
     xr.testing.assert_identical(simstudy.predict_study(**settings, **{"cluster.workers": 2}), whole)
+
+
+@pytest.mark.parametrize(
+    ("variables", "cores"),
+    [
+        ({}, 64),
+        ({"SLURM_CPUS_PER_TASK": "4", "SLURM_CPUS_ON_NODE": "8"}, 4),
+        ({"SLURM_CPUS_ON_NODE": "1"}, 1),
+        ({"SLURM_CPUS_PER_TASK": "128"}, 64),
+    ],
+)
+def test_a_slurm_job_uses_the_cores_that_it_was_given(monkeypatch, variables, cores):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 64)
+    monkeypatch.setattr(os, "environ", variables)
+    assert (Cluster().local_workers(), Cluster(workers=9).local_workers()) == (cores, 9)

@@ -13,8 +13,6 @@ from sklearn.datasets import make_classification
 
 import simstudy
 from simstudy import InputError
-from simstudy._design.components import Component
-from simstudy._design.estimators import rebuilt_if_inert
 
 
 def table(columns, labels):
@@ -77,10 +75,3 @@ def test_draws_with_replacement_go_on_when_they_are_asked_for(folders):
     for output in ("file", "anew"):
         estimates = simstudy.run_study(**keys, output=folders / output).estimates.estimate
         np.testing.assert_allclose(estimates[..., :4], stored, atol=1e-9)
-
-
-@pytest.mark.parametrize("target", ["os.mkdir", "sklearn.utils.fixes.platform.os.mkdir", "sklearn.datasets.load_files"])
-def test_asking_about_a_stored_classifier_calls_nothing_but_estimators(tmp_path, target):
-    inner = {"_target_": target, "_args_": [str(tmp_path / "made")]}
-    assert rebuilt_if_inert(Component("sklearn.pipeline.make_pipeline", {"_args_": [inner]}, "")) is None
-    assert not (tmp_path / "made").exists()

@@ -1,17 +1,20 @@
 """Stored numbers are never served for other code."""
 
+import operator
+import re
 import tarfile
 
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import ROOT, run, snapshot, write
+from helpers import ROOT, design_of, run, snapshot, write
 
 import simstudy
 from simstudy import InputError
 from simstudy._design.components import quantifier_component
 from simstudy._design.fingerprint import fingerprint
 from simstudy._design.user_files import look_in
+from simstudy._store.summary_files import write_summary
 from simstudy.quantifiers import MS, SCS, Quantifier
 from simstudy.quantifiers._common.status import Estimates
 
@@ -183,7 +186,7 @@ def test_a_changed_default_is_never_mixed_in(tmp_path, monkeypatch):
 def test_a_summary_from_other_code_is_made_anew(tmp_path):
     current = run(tmp_path, theory=True).summary
     outdated = current.assign(variance_theory=2 * current.variance_theory).assign_attrs(source="other")
-    outdated.to_netcdf(tmp_path / "summary.nc", engine="h5netcdf")
+    write_summary(tmp_path, outdated)
     xr.testing.assert_equal(simstudy.open_study(tmp_path).summary, current)
     run(tmp_path, theory=True)
     xr.testing.assert_equal(xr.load_dataset(tmp_path / "summary.nc").variance_theory, current.variance_theory)
@@ -254,3 +257,23 @@ class Stamped(simstudy.quantifiers.Quantifier):
 def test_a_default_that_a_plug_in_fills_in_anew_does_not_stop_growth(tmp_path):
     run(tmp_path, quantifiers={"own": Stamped}, replications=4)
     assert run(tmp_path, quantifiers={"own": Stamped}, replications=6).complete
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("lambda t: t[10:]", "lambda t: t[20:]"),
+        ("lambda t: t[:, ::2]", "lambda t: t[:, ::3]"),
+        ("lambda t, cut=slice(10, None): t[cut]", "lambda t, cut=slice(20, None): t[cut]"),
+        ("lambda t, get=operator.itemgetter(1): get(t)", "lambda t, get=operator.itemgetter(2): get(t)"),
+        ("lambda t, name=re.compile('a'): name", "lambda t, name=re.compile('b'): name"),
+        ("lambda t: ((1, 2), 3)", "lambda t: (1, (2, 3))"),
+    ],
+)
+def test_constants_of_any_kind_count_in_the_hash(first, second):
+    hashes = [fingerprint(eval(code, {"operator": operator, "re": re})) for code in (first, first, second)]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_large_seeds_have_folders_of_their_own():
+    assert len({design_of(seed=2**53 + step).digest() for step in range(3)}) == 3

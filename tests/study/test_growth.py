@@ -11,8 +11,8 @@ import simstudy
 from simstudy import InputError
 from simstudy._engine import run as _run
 from simstudy._engine import simulator as _simulator
+from simstudy._store.attributes import FORMAT_VERSION
 from simstudy._store.claims import claimed
-from simstudy._store.layout import FORMAT_VERSION
 from simstudy.quantifiers import MS, SCS
 
 

@@ -1,6 +1,7 @@
 """A user's function as the scenario, with a truth that varies by replication."""
 
 import inspect
+import shutil
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_growth_interruptions_damage_and_replay_agree(tmp_path, folder):
         assert (simstudy.open_study(tmp_path / "grown").estimates.status == 0).any()
         assert_same_estimates(fresh, run(tmp_path / "grown", **whole))
 
-    study, cell = simstudy.open_study(tmp_path / "grown"), {"prevalence": 0.2, "slope": 0.5, "round_to": 0}
+    study, cell = simstudy.open_study(tmp_path / "grown", trust=True), {"prevalence": 0.2, "slope": 0.5, "round_to": 0}
     again, stored = study.replay(41, **cell), study.estimates.sel(cell).sel(quantifier="CS", replication=41)
     estimate = quantifiers.CS().estimate_batch(again.val_pos[None], again.val_neg[None], again.test[None])
     assert (estimate, again.truth) == (stored.estimate.values.item(), stored.truth.values.item())
@@ -83,8 +84,10 @@ def test_growth_interruptions_damage_and_replay_agree(tmp_path, folder):
     write(folder / "mine.py", SOURCE.replace("positive.mean()", "prevalence"))
     with pytest.raises(InputError, match=r"scenario \(code\)"):
         run(tmp_path / "grown", **whole)
+    assert simstudy.open_study(tmp_path / "grown", trust=True).replay(41, **cell).truth == again.truth  # by its copy
+    shutil.copy(folder / "mine.py", tmp_path / "grown" / "plugins")
     with pytest.raises(InputError, match="has changed"):
-        simstudy.open_study(tmp_path / "grown").replay(41, **cell)
+        simstudy.open_study(tmp_path / "grown", trust=True).replay(41, **cell)
 
 
 def test_a_change_that_the_hash_cannot_see_is_caught_by_the_truth(tmp_path):
@@ -227,7 +230,7 @@ def test_a_temperature_has_one_formula_in_all_replications(keys, tempered, some_
 def test_the_support_is_kept_with_the_folder(tmp_path, folder):
     keys = {"config_dir": folder, "scenario": "tilted", "temperature": 0.5, "prevalence": 0.2, "quantifiers": ["CC"]}
     run(tmp_path / "out", **keys, **{"scenario.support": "real"})
-    assert simstudy.open_study(tmp_path / "out").replay(0, slope=0).test.max() > 1
+    assert simstudy.open_study(tmp_path / "out", trust=True).replay(0, slope=0).test.max() > 1
     with pytest.raises(
         InputError, match=r'scenario.support: stored "real", requested null\n.*restore these settings\.'
     ):

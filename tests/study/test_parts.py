@@ -23,8 +23,9 @@ from simstudy._engine.shares import balanced_borders
 from simstudy._engine.simulator import Simulator
 from simstudy._engine.work_plan import Pricing
 from simstudy._store.claims import borrowed
-from simstudy._store.folder import note_exhibits
+from simstudy._store.exhibit_files import write_exhibit
 from simstudy._store.missing import Missing
+from simstudy._store.provenance import Provenance, this_run
 from simstudy._store.store import Store
 from simstudy._workflows.pipeline import carry_out
 from simstudy._workflows.python_api import _request
@@ -97,8 +98,8 @@ def test_a_part_waits_for_a_report_and_removes_what_it_outdates(tmp_path):
     run(tmp_path, parts=2, part=0, **STUDY)
     with ThreadPoolExecutor(1) as pool:
         with borrowed(tmp_path):
-            (tmp_path / "report.html").touch()
-            note_exhibits(tmp_path, ["report.html"])
+            Provenance(exhibits=this_run(None)).write(tmp_path)
+            write_exhibit(tmp_path, "report.html", b"")
             waiting = pool.submit(run, tmp_path, parts=2, part=1, **STUDY)
             assert not wait([waiting], timeout=1).done
         assert waiting.result().complete
@@ -124,7 +125,8 @@ def test_a_stopped_part_goes_on_also_after_another_division(tmp_path, whole):
 def test_a_folder_that_was_emptied_but_for_hidden_files_starts_anew(tmp_path):
     run(tmp_path, parts=2, part=0, **STUDY)
     shutil.rmtree(tmp_path / "estimates.zarr")
-    (tmp_path / "config.yaml").unlink()
+    for name in ("config.yaml", "provenance.json"):
+        (tmp_path / name).unlink()
     with pytest.warns(UserWarning, match="1 of 2 parts has not finished: part=0"):
         assert run(tmp_path, parts=2, part=1, **STUDY).summary.n_missing.sum() == 1200
 

@@ -206,3 +206,25 @@ def test_slurm_keeps_and_then_loses_pending_jobs_in_spite_of_filters_and_a_time_
             keeper.tend(set())
         assert len(pending()) == 2
     assert pending() == []
+
+
+@pytest.mark.parametrize("answer", ["Submitted batch job %s on cluster big101", "%s;big101"])
+def test_jobs_on_another_slurm_cluster_are_listed_and_cancelled_there(queue, answer):
+    queue.set("answer", answer)
+    with queue.keeper(options={"job_extra_directives": ["--clusters=big101"]}) as keeper:
+        for _ in range(3):
+            queue.tend(keeper)
+        assert queue.tries == 2
+        queue.set("queued", "102 script\n")  # the 101 in the cluster's name is no job
+        queue.tend(keeper)
+        assert queue.tries == 3
+    assert queue.read("cancelled") == "--clusters=big101 101 102 103\n"
+
+
+@pytest.mark.parametrize("directive", ["--clusters=big101", "-M big101", "--mem=1G -Mbig101"])
+def test_a_job_whose_id_never_arrived_is_found_on_its_cluster(queue, directive):
+    for name, text in {"answer": "", "refusal": TIMED_OUT, "queues-anyway": ""}.items():
+        queue.set(name, text)
+    with queue.keeper(options={"job_extra_directives": [directive]}) as keeper:
+        queue.tend(keeper)
+    assert queue.read("cancelled") == "--clusters=big101 101\n"

@@ -67,7 +67,8 @@ class Flipped(Scenario):
 def run_flipped(folder, levels):
     scenario = Flipped({}, "fixed")
     grid = Grid(levels, {name: scenario.role_of(name) for name in levels})
-    settings = {"name": "flipped", "clip": True, "baseline": "CC", "theory": True}
+    settings = {"name": "flipped", "clip": True, "baseline": "CC", "theory": True, "figures": False, "swept": {}}
+    settings |= {"command": None, "plugin_folders": [], "score_file": None}
     folder.mkdir(exist_ok=True)
     design = prepare(
         folder, Design(grid, scenario, {"CC": quantifier_component({"_target_": CC})}, 5, 0), settings, lambda _: None

@@ -13,6 +13,7 @@ from simstudy._results import wording
 from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import DECISIVE
 from simstudy._results.study import reader_of
+from simstudy._store.kept_files import kept_names
 from simstudy.figures._citations import WORKS
 from simstudy.figures._markup import html_text, upright_text
 from simstudy.figures._notes import tie_note
@@ -21,7 +22,8 @@ from simstudy.figures._report.contents import Contents
 from simstudy.figures._report.explorer import explorer_data
 from simstudy.figures._report.findings import findings
 from simstudy.figures._report.methods_text import method_settings, paragraphs
-from simstudy.figures._report.paths import portable_command, without_folders
+from simstudy.figures._report.paths import without_folders
+from simstudy.figures._report.reproducing import steps, unstored_objects
 from simstudy.figures._table_formats import table_html
 from simstudy.figures._view import summary_of
 from simstudy.figures._words import Words
@@ -57,8 +59,9 @@ def report_html(contents: Contents) -> str:
             if reasons
         ],
         left_out=contents.left_out,
-        command=portable_command(reader.request["command"] or ""),
-        environments=json.loads(summary.attrs["packages"]),
+        steps=steps(contents.study),
+        plugin_files=kept_names(contents.study.folder),
+        objects=unstored_objects(reader.config_text),
         css=_own_file("report.css"),
         scripts=[*map(_bokeh_script, ("bokeh", "bokeh-api")), _own_file("explorer.js")],
     )

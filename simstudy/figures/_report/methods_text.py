@@ -77,7 +77,8 @@ def _aims(contents: Contents, design: Design) -> list[Passage]:
     target, differs = (f"the shares of {classes} classes", "they differ") if classes else _OF_POSITIVES
     drifts = any(any(design.grid.values_of(name)) for name in ("drift_pos", "drift_neg"))
     keeps = "" if drifts or _is_users_function(design) else ", and each class keeps its distribution of scores"
-    versions = dict.fromkeys(own["simstudy"] for own in json.loads(contents.study.summary.attrs["packages"]))
+    runs = contents.study.provenance["estimates"] or json.loads(contents.study.summary.attrs["packages"])
+    versions = dict.fromkeys(str(run["simstudy"]) for run in runs)
     return [
         Passage("This simulation study", ("morris2019",)),
         Passage(

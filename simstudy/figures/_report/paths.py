@@ -16,5 +16,11 @@ def without_folders(text: str) -> str:
 
 def portable_command(command: str) -> str:
     """Leave out where it ran and where it stored the results, neither of which changes a number."""
-    arguments = [argument for argument in shlex.split(command) if not _ABOUT_THE_MACHINE.match(argument)]
+    if not command.startswith("python "):  # a call from Python, whose text may hold anything
+        return command and "simstudy.run_study(...)"
+    try:
+        arguments = [argument for argument in shlex.split(command) if not _ABOUT_THE_MACHINE.match(argument)]
+    except ValueError:  # the record is damaged
+        return ""
+    arguments = ["study=FOLDER" if argument.startswith("study=") else argument for argument in arguments]
     return shlex.join(without_folders(_WHOLE_VALUE.sub(r"\1", argument)) for argument in arguments)

@@ -1,7 +1,7 @@
 """What simstudy asks of a scikit-learn classifier: its scores, and what kind of scores they are."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,16 +114,23 @@ def _options_of(value: Any) -> Any:
 
 def learns_training_shares(classifier: Any) -> bool:
     """Say whether a classifier's probabilities are known to be posteriors under the shares that it is trained on."""
-    return not any(map(_may_move_prior, parts_of(classifier)))
+    return not any(map(_may_have_own_prior, parts_of(classifier)))
 
 
-def _may_move_prior(part: Any) -> bool:
-    if type(part).__name__ in _WITH_ANOTHER_PRIOR or hasattr(part, "fit_resample"):
+def _may_have_own_prior(part: Any) -> bool:
+    if hasattr(part, "fit_resample"):
         return True
     if hasattr(part, "predict_proba") and type(part).__module__.partition(".")[0] not in _KNOWN_PACKAGES:
         return True  # it may weigh or resample the classes without saying so
     options = _options_of(part)
-    for key, value in options.items() if isinstance(options, dict) else ():
+    return may_move_prior(type(part).__name__, options if isinstance(options, dict) else {})
+
+
+def may_move_prior(estimator: str, options: Mapping[str, Any]) -> bool:
+    """Say whether an estimator of this name may, with these options, have another prior than its training shares."""
+    if estimator in _WITH_ANOTHER_PRIOR:
+        return True
+    for key, value in options.items():
         name = str(key).rpartition("__")[2]  # a search's grid names the options of a pipeline's steps
         if name in _PRIOR_OPTIONS and value is not None and not np.array_equal(value, _PRIOR_OPTIONS[name]):
             return True

@@ -1,0 +1,71 @@
+"""A run that starts from a result folder's own config, wherever that folder now is."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from simstudy._config.interpolation import escaped
+from simstudy._design.design import Design
+from simstudy._store.folder import cube_of
+from simstudy._store.kept_files import code_folders
+from simstudy._store.store import Store
+from simstudy._store.stored_request import config_text, parsed_config
+
+_ON_THIS_MACHINE = ("threads", "processes")
+
+
+def place_of(folder: Path) -> str:
+    return hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]
+
+
+def folders_of_kept_code(config_dirs: Iterable[Path]) -> list[str]:
+    """Name where to import the plug-ins of those config folders that are result folders."""
+    studies = [folder for folder in config_dirs if cube_of(folder).exists()]
+    return [own for folder in studies for own in code_folders(folder, Store(folder).request["plugin_folders"])]
+
+
+class Origin:
+    """The folder that a config comes from. `overrides` are the command's, which always count."""
+
+    def __init__(self, folder: Path, overrides: Iterable[str]) -> None:
+        self.folder, self._store = folder, Store(folder)
+        self.name = self._store.request["name"]
+        self._config = parsed_config(config_text(folder, self._store.request))
+        self._overridden = {override.lstrip("+~").partition("=")[0] for override in overrides}
+
+    def adapt(self, keys: dict[str, Any]) -> list[str]:
+        """Change the keys that were only right where the study first ran, and return notes on that."""
+        if self._is_as_stored("output", keys):
+            keys["output"] = escaped(str(self.folder))
+        cluster = keys.get("cluster")
+        is_elsewhere = isinstance(cluster, dict) and cluster.get("kind") not in _ON_THIS_MACHINE
+        if is_elsewhere and self._is_as_stored("cluster", keys) and self._has_moved():
+            keys["cluster"] = {"kind": "threads"}
+            return [f"{self.folder} has moved, so this runs here and not on its cluster. Choose one with cluster=..."]
+        return []
+
+    def _is_as_stored(self, key: str, keys: dict[str, Any]) -> bool:
+        is_overridden = any(own.partition(".")[0] == key for own in self._overridden)
+        return not is_overridden and keys.get(key) == self._config.get(key)
+
+    def _has_moved(self) -> bool:
+        place = self._store.request.get("place") or place_of(Path(str(self._config.get("output"))))
+        return place != place_of(self.folder)
+
+    def repeated_blocks(self) -> dict[str, Path]:
+        """Return the blocks whose data are to come from the folder, as the command names no file for them."""
+        names = ("family", "scenario")
+        return {name: self.folder for name in names if self._overridden.isdisjoint({name, f"{name}.file"})}
+
+    def notes_on_code(self, design: Design) -> list[str]:
+        stored = self._store.design
+        old, new = (own.scenario.components | own.quantifiers for own in (stored, design))
+        edited = [
+            old[key].target
+            for key in old
+            if key in new and not old[key].built_in and not old[key].hash_unusable
+            if old[key].target == new[key].target and old[key].revision != new[key].revision
+            if key != "scenario.classifier" or old[key].options == new[key].options
+        ]
+        return [f"The code of {target} is not that which made {self.folder}." for target in dict.fromkeys(edited)]

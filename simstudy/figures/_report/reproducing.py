@@ -1,0 +1,43 @@
+"""What the report says under "Reproducing it"."""
+
+import re
+from typing import NamedTuple
+
+from simstudy._results.study import Study
+from simstudy._store.provenance import Run
+from simstudy.figures._report.paths import portable_command
+
+# How a config names what exists only in the Python process that ran it. A DataFrame's contents are stored.
+_UNSTORED = re.compile(
+    r"<(?!DataFrame )\w+ object>|\b__main__\.[\w.<>]+|[\w.]*<(?:lambda|locals)>[\w.<>]*|\b_object_\b"
+)
+
+
+class Step(NamedTuple):
+    made: str
+    commands: list[str]
+    versions: str
+
+
+def steps(study: Study) -> list[Step]:
+    """Gather the runs by what they made and the code that they used."""
+    provenance, commands = study.provenance, dict[tuple[str, str], list[str]]()
+    runs = [("Estimates were computed", run) for run in provenance["estimates"]]
+    runs += [("The summary was made", provenance["summary"]), ("The exhibits were drawn", provenance["exhibits"])]
+    for made, run in runs:
+        if run is not None:
+            commands.setdefault((made, _versions(run)), []).append(portable_command(run["command"] or ""))
+    return [Step(made, list(dict.fromkeys(filter(None, own))), versions) for (made, versions), own in commands.items()]
+
+
+def _versions(run: Run) -> str:
+    build = ", ".join(f"{key} {run[key]}" for key in ("commit", "source") if run[key])
+    own = f"simstudy {run['simstudy']}" + (f" ({build})" if build else "")
+    packages = [f"{name} {version}" for name, version in run["packages"].items()]
+    return ", ".join([own, *packages]) + (f", on {run['machine']}" if run["machine"] else "")
+
+
+def unstored_objects(config_text: str | None) -> list[str]:
+    """Name the objects without which the folder cannot repeat its study."""
+    names = _UNSTORED.findall(config_text or "")
+    return list(dict.fromkeys("a part of the classifier" if name == "_object_" else name for name in names))
