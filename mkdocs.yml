@@ -19,6 +19,7 @@ nav:
   - intervals.md
   - multiclass.md
   - results.md
+  - sharing.md
   - theory.md
   - clusters.md
   - figures.md

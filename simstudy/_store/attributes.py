@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from simstudy._design.components import ONE_VS_REST
 from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
 from simstudy._design.factors import COMMON_ROLES
@@ -94,6 +95,11 @@ def read_attributes(attrs: Mapping[str, Any]) -> Described:
     _check_types(request, {key: kind for key, kind in _OF_REQUEST_IF_SET.items() if key in request})
     design = design_from_record(nested["design"])
     _check_types([component.record() for component in design.components], [_COMPONENT])
+    for label, component in design.quantifiers.items():
+        if component.target == ONE_VS_REST:
+            _check_types(component.options, {"quantifier": {"_target_": str}})
+            _check_types(nested["quantifier_options"][label], {"quantifier": {"_target_": str}, "calibrate": str})
+    _check_types(list(design.scenario.classes), [str | int | float])
     quantifiers = {label: design.quantifiers[label] for label in request["quantifiers"]}
     for label, fields in request.get("variants", {}).items():
         _check_types(fields, {"base_label": str, "values": dict})
@@ -105,6 +111,7 @@ def read_attributes(attrs: Mapping[str, Any]) -> Described:
         request["factors"].keys() == design.grid.keys(),
         all(values and set(values) <= set(design.grid[name]) for name, values in grid.items()),
         all(is_number(value) for tie in grid.ties.values() for value in (tie.scale, tie.offset)),
+        nested["design"].get("replace", True) is True or bool(design.scenario.data_digest()),
         0 < request["replications"] <= design.replications,
         request["baseline"] in quantifiers,
     ]

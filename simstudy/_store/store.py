@@ -82,8 +82,9 @@ class Store:
     def _check_shapes(self) -> None:
         """The arrays may be longer than the design, as they grow first. They are never shorter."""
         for name, array in self.arrays.items():
-            needed = self.shape if name == "status" else self.shape + self.design.estimate_shape
-            if array.ndim != len(needed) or np.less(array.shape, needed).any():
+            own, of_classes = array.shape[: len(self.shape)], array.shape[len(self.shape) :]
+            has_classes = of_classes == (() if name == "status" else self.design.estimate_shape)
+            if not has_classes or len(own) != len(self.shape) or np.less(own, self.shape).any():
                 raise damaged(self.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
