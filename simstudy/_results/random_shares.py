@@ -97,13 +97,18 @@ def _vary_beyond_sampling(products: Array, n_test: Array) -> Array:
 
 def _regression(products: Array, with_errors: Array) -> _Regression:
     """Take the sums by cell, quantifier and half."""
-    whole = products.sum(axis=2)
-    left, right = (
-        np.concatenate([own.sum(axis=2, keepdims=True), own[:, :, ::-1]], 2) for own in (products, with_errors)
-    )
-    counts, ranks = whole.sum(axis=(2, 3)).round(), np.linalg.matrix_rank(whole, rtol=_FLAT, hermitian=True)
-    inflation = np.where(counts > ranks, counts / (counts - ranks), np.nan)
-    return _Regression(np.linalg.pinv(left, rtol=_FLAT, hermitian=True) @ right, inflation, counts)
+    cells, quantifiers, _, predictors, classes = with_errors.shape
+    coefficients = np.empty((cells, quantifiers, 3, predictors, classes))
+    counts, ranks = np.empty((2, cells, quantifiers))
+    for cell in range(cells):  # one at a time, as inverting takes several times the room of the sums
+        left, right = (
+            np.concatenate([own.sum(axis=1, keepdims=True), own[:, ::-1]], axis=1)
+            for own in (products[cell], with_errors[cell])
+        )
+        coefficients[cell] = np.linalg.pinv(left, rtol=_FLAT, hermitian=True) @ right
+        counts[cell] = left[:, 0].sum(axis=(1, 2)).round()
+        ranks[cell] = np.linalg.matrix_rank(left[:, 0], rtol=_FLAT, hermitian=True)
+    return _Regression(coefficients, np.where(counts > ranks, counts / (counts - ranks), np.nan), counts)
 
 
 def _terms(regression: _Regression, errors: BlockErrors) -> Array:

@@ -8,7 +8,7 @@ numbers, so a cell's sums are the same to the bit however the cube is chunked.
 import numpy as np
 
 from simstudy._results.terms import BASELINE, ERROR, SQUARE, TERMS, Scoring, write_terms
-from simstudy._utils.jit import helper, inline, kernel, summing
+from simstudy._utils.jit import helper, inline, kernel
 from simstudy._utils.types import Array
 
 # The sums of one cell and quantifier have a row for each of these, and a column per term.
@@ -20,9 +20,12 @@ _ROWS = 5
 LEAF = 32  # replications that are summed directly; a chunk holds this times a power of two
 
 
-@summing
+@helper
 def _sum_leaf(terms: Array, present: Array, leaf: int, sums: Array) -> None:
-    """Sum one leaf: first for the means, then around them. Every leaf has one length, and so one order of sums."""
+    """Sum one leaf: first for the means, then around them.
+
+    The sums run in order. As `summing`, their last bits differed between the process that compiles and later ones.
+    """
     first = np.uint64(leaf * LEAF)  # unsigned, so that no index is checked for wrapping around
     for k in range(len(terms)):
         count, total = 0, 0.0

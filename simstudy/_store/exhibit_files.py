@@ -14,8 +14,9 @@ REPORT, _TEX = "report.html", "exhibits.tex"
 _PATTERNS = ("figures/*", "tables/*", "report*.html", "exhibits*.tex")
 _EARLIER = "earlier-exhibits"
 _HIDDEN_LIST = ".exhibits"  # where release 0.1.0 named them, without checksums
-_IN_REPORT = re.compile(r'<figure id="(figure|table)-([^"]+)">')
-_SUFFIXES = {"figure": ("pdf", "png", "svg"), "table": ("tex", "md", "csv")}
+_REPORTS_TITLE = ": a simulation study of quantifiers</title>"
+_NAME_IN_REPORT = re.compile(r"<figcaption><b>(\w+)\.</b>|<code>([\w.-]+)</code></figcaption>")
+_TABLE = re.compile(r"summary|comparison|table1|mse_by_n_test")  # which the earliest reports do not name
 
 
 def _possible_exhibits(folder: Path) -> dict[str, Path]:
@@ -78,10 +79,10 @@ def _listed_without_checksums(folder: Path) -> list[str]:
     files, listing = _possible_exhibits(folder), folder / _HIDDEN_LIST
     names = set(listing.read_text(encoding="utf-8", errors="replace").splitlines()) if listing.is_file() else set()
     page = files[REPORT].read_text(encoding="utf-8", errors="replace") if REPORT in files else ""
-    if 'id="explorer-data"' in page:
+    if _REPORTS_TITLE in page:
+        shown = {"".join(groups) for groups in _NAME_IN_REPORT.findall(page)}
+        names |= {name for name, path in files.items() if path.stem in shown or _TABLE.fullmatch(path.stem)}
         names |= {REPORT, _TEX}
-        for kind, name in _IN_REPORT.findall(page):
-            names |= {f"{kind}s/{name}.{suffix}" for suffix in _SUFFIXES[kind]}
     else:
         names.discard(REPORT)
     last_written = listing if listing.is_file() else folder / REPORT
