@@ -1,6 +1,6 @@
 """A run that starts from a result folder's own config, wherever that folder now is."""
 
-import hashlib
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,11 @@ from typing import Any
 from simstudy._config.interpolation import escaped
 from simstudy._design.design import Design
 from simstudy._store.folder import cube_of
-from simstudy._store.kept_files import code_folders
+from simstudy._store.kept_files import code_folders, edited_names, kept_style
 from simstudy._store.store import Store
-from simstudy._store.stored_request import config_text, parsed_config
+from simstudy._store.stored_request import config_text, has_moved, parsed_config
 
 _ON_THIS_MACHINE = ("threads", "processes")
-
-
-def place_of(folder: Path) -> str:
-    return hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]
 
 
 def folders_of_kept_code(config_dirs: Iterable[Path]) -> list[str]:
@@ -40,7 +36,7 @@ class Origin:
             keys["output"] = escaped(str(self.folder))
         cluster = keys.get("cluster")
         is_elsewhere = isinstance(cluster, dict) and cluster.get("kind") not in _ON_THIS_MACHINE
-        if is_elsewhere and self._is_as_stored("cluster", keys) and self._has_moved():
+        if is_elsewhere and self._is_as_stored("cluster", keys) and has_moved(self.folder, self._store.request):
             keys["cluster"] = {"kind": "threads"}
             return [f"{self.folder} has moved, so this runs here and not on its cluster. Choose one with cluster=..."]
         return []
@@ -49,23 +45,26 @@ class Origin:
         is_overridden = any(own.partition(".")[0] == key for own in self._overridden)
         return not is_overridden and keys.get(key) == self._config.get(key)
 
-    def _has_moved(self) -> bool:
-        place = self._store.request.get("place") or place_of(Path(str(self._config.get("output"))))
-        return place != place_of(self.folder)
-
     def repeated_blocks(self) -> dict[str, Path]:
         """Return the blocks whose data are to come from the folder, as the command names no file for them."""
         names = ("family", "scenario")
         return {name: self.folder for name in names if self._overridden.isdisjoint({name, f"{name}.file"})}
 
-    def notes_on_code(self, design: Design) -> list[str]:
-        stored = self._store.design
-        old, new = (own.scenario.components | own.quantifiers for own in (stored, design))
-        edited = [
-            old[key].target
-            for key in old
-            if key in new and not old[key].built_in and not old[key].hash_unusable
-            if old[key].target == new[key].target and old[key].revision != new[key].revision
-            if key != "scenario.classifier" or old[key].options == new[key].options
-        ]
-        return [f"The code of {target} is not that which made {self.folder}." for target in dict.fromkeys(edited)]
+    def style(self, given: str | None) -> str | None:
+        is_overridden = "figures.style" in self._overridden
+        return given if is_overridden else kept_style(self.folder, self._store.request, given)
+
+    def warn_of_other_code(self, design: Design) -> None:
+        before, now = (own.scenario.components | own.quantifiers for own in (self._store.design, design))
+        changed = edited_names(self.folder)
+        for key in before.keys() & now.keys():
+            old, new = before[key], now[key]
+            is_comparable = not (old.built_in or old.hash_unusable) and old.target == new.target
+            if is_comparable and old.options == new.options and old.revision != new.revision:
+                changed.append(old.target)
+        if changed:
+            warnings.warn(
+                f"The code of {', '.join(sorted(set(changed)))} is not that which made {self.folder}, "
+                "so the numbers may differ.",
+                stacklevel=1,
+            )

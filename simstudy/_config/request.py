@@ -19,7 +19,7 @@ from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
 from simstudy._config.kept_data import kept_data, score_source
 from simstudy._config.keys import decoded, typed
-from simstudy._config.origin import Origin, place_of
+from simstudy._config.origin import Origin
 from simstudy._config.part_keys import check_steady_folder, read_part
 from simstudy._config.quantifier_keys import as_written, read_baseline
 from simstudy._config.share_keys import BINARY_SHARES
@@ -33,8 +33,8 @@ from simstudy._design.user_files import look_in
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.default_folder import default_folder, default_name
 from simstudy._store.job_arrays import Part
-from simstudy._store.kept_files import kept_style
-from simstudy._store.stored_request import Settings
+from simstudy._store.kept_files import files_beside_code
+from simstudy._store.stored_request import Settings, place_of
 from simstudy._utils.errors import InputError, share, true_or_false
 from simstudy._utils.text import file_name, run_name
 
@@ -114,7 +114,7 @@ def read_request(
     earlier_folders = [output or named_folder] if named_folder else list(_OUTPUTS.glob(f"{name}-*"))
     kept = partial(kept_data, earlier_folders, origin.repeated_blocks() if origin else {})
     design, notes_on_design = read_design(config, kept)
-    notes += notes_on_design + (origin.notes_on_code(design) if origin else [])
+    notes += notes_on_design
     folder = named_folder or default_folder(_OUTPUTS, name, design, suffix)
     settings: Settings = {
         "name": name,
@@ -131,6 +131,8 @@ def read_request(
     }
     if true_or_false("control_variates", config.control_variates):
         settings["control_variates"] = True
+    if objects := list(filter(None, (own.object_name() for own in design.components))):
+        settings["objects"] = objects
     if config.precision is not None:
         settings["precision"] = {"target": share("precision", decoded(config.precision)), "cap": design.replications}
     values = {key: value for key, value in values.items() if key not in _UNSET or value not in _UNSET[key]}
@@ -149,8 +151,11 @@ def read_request(
     sources = sources_of(entry["_target_"] for entry in entries if isinstance(entry.get("_target_"), str))
     settings["config"], settings["plugin_folders"] = as_yaml(written), sources.folders
     figures = read_figures(config.figures, design)
-    if figures and origin:
-        figures.style = kept_style(origin.folder, figures.style)
+    if origin:
+        origin.warn_of_other_code(design)
+        sources.files |= files_beside_code(origin.folder)
+        if figures:
+            figures.style = origin.style(figures.style)
     dry_run = true_or_false("dry_run", config.dry_run)
     return Request(design, read_cluster(config.cluster), folder, figures, dry_run, settings, sources, notes, part)
 

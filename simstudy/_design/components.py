@@ -82,6 +82,16 @@ class Component:
             raise UntrustedError.of([self.target])
         return locate(self.target)
 
+    def object_name(self) -> str | None:
+        """Return the target if that does not lead back to the code, as with a partial function or a bound method."""
+        own = self._binary_part or self
+        if own.built_in or own.factory is None:
+            return None
+        with contextlib.suppress(InputError):
+            if locate(own.target) == own.factory:
+                return None
+        return own.target
+
     def with_code(self) -> "Component":
         """Import the target of a stored one, which runs its file. Its code must still be what made the numbers."""
         if self.built_in:
@@ -165,10 +175,10 @@ def locate(target: Any) -> Callable[..., Any]:
     try:
         found = pkgutil.resolve_name(str(target))
     except Exception as error:  # importing runs the user's file, which may raise anything
-        raise InputError(
-            f"_target_={target!r} cannot be loaded: {describe(error)}. "
-            "Give module.name, with the module installed or a .py file beside the config."
-        ) from None
+        fix = "Give module.name, with the module installed or a .py file beside the config."
+        if isinstance(error, FileNotFoundError):
+            fix = "Put that file where the code looks for it."
+        raise InputError(f"_target_={target!r} cannot be loaded: {describe(error)}. {fix}") from None
     if not callable(found):
         raise InputError(f"_target_={target!r} is not a function or a class. Give module.name.")
     return found

@@ -84,7 +84,7 @@ def tidy_up(store: Store) -> None:
 
 def record(store: Store, whole: Design, requested: Design, settings: Settings) -> None:
     """Grow a store to the `whole` design, and make a checked request its latest. Open it anew after that."""
-    folder, request = store.folder, stored_request(requested, settings)
+    folder, request = store.folder, stored_request(requested, settings, store.request)
     _remove_outdated(store, request)
     layout.extend(folder / CUBE, whole, request)
     _write_config(folder, request)

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -45,7 +46,9 @@ def combine_studies(
         raise InputError(f"{runs} holds no run of a --multirun. Give the runs' folders.")
     keys = _swept(studies[0]).keys()
     for study in studies:
-        if not _swept(study) or _swept(study).keys() != keys:
+        if not _swept(study):
+            raise InputError(f"{study.folder} is not a run of a --multirun. List one sweep's folders.")
+        if _swept(study).keys() != keys:
             raise InputError(
                 f"{study.folder} and {studies[0].folder} are not runs of one --multirun. List one sweep's folders."
             )
@@ -56,6 +59,8 @@ def combine_studies(
     cubes = [part.drop_vars(["base_label", *option_names(part)]) if option_names(part) else part for part in cubes]
     joined = _joined([(_swept(study), part) for study, part in zip(studies, cubes, strict=True)], list(keys))
     joined = joined.assign_coords(variant_coordinates(joined.quantifier.values, variants))
+    if notes := dict.fromkeys(part.attrs["theory_note"] for part in cubes if "theory_note" in part.attrs):
+        joined.attrs["theory_note"] = " ".join(notes)
     return joined.set_coords("auc") if "auc" in joined else joined
 
 
@@ -69,6 +74,9 @@ def _opened(runs: str | PathLike[str] | Iterable[str | PathLike[str]], trust: bo
     pattern = Path(runs).expanduser()
     found = pattern.iterdir() if pattern.is_dir() else map(Path, glob.glob(str(pattern)))
     studies = [open_study(folder, trust=trust) for folder in sorted(found) if cube_of(folder).exists()]
+    for study in studies:
+        if "=" in study.folder.name and not _swept(study):
+            warnings.warn(f"{study.folder} is left out, as it no longer has the values of its sweep.", stacklevel=3)
     return [study for study in studies if _swept(study)]
 
 

@@ -41,7 +41,12 @@ _NESTED: dict[str, Any] = {
         "score_file": str | None,
     },
 }
-_OF_REQUEST_IF_SET = {"config": str, "score_keys": {str: str}, "precision": {"target": float, "cap": int}}
+_OF_REQUEST_IF_SET = {
+    "config": str,
+    "objects": [str],
+    "score_keys": {str: str},
+    "precision": {"target": float, "cap": int},
+}
 
 
 class Described(NamedTuple):

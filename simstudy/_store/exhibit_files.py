@@ -8,12 +8,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from simstudy._store.provenance import UNKNOWN_RUN, Provenance, write_vouched
+from simstudy._store.provenance import PROVENANCE, UNKNOWN_RUN, Provenance, write_vouched
 
 REPORT, _TEX = "report.html", "exhibits.tex"
 _PATTERNS = ("figures/*", "tables/*", "report*.html", "exhibits*.tex")
 _EARLIER = "earlier-exhibits"
 _HIDDEN_LIST = ".exhibits"  # where release 0.1.0 named them, without checksums
+_COPYING_SECONDS = 0.1
 _REPORTS_TITLE = ": a simulation study of quantifiers</title>"
 _NAME_IN_REPORT = re.compile(r"<figcaption><b>(\w+)\.</b>|<code>([\w.-]+)</code></figcaption>")
 _TABLE = re.compile(r"summary|comparison|table1|mse_by_n_test")  # which the earliest reports do not name
@@ -71,6 +72,9 @@ def start_provenance(folder: Path, attrs: dict[str, Any]) -> None:
         provenance = Provenance.from_attributes(attrs)
         if names := _listed_without_checksums(folder):
             provenance.sha256, provenance.exhibits = {name: [] for name in names}, UNKNOWN_RUN
+        if (folder / PROVENANCE).exists():
+            aside = (folder / PROVENANCE).replace(folder / f"{PROVENANCE}.damaged")
+            warnings.warn(f"{PROVENANCE} cannot be read. It is kept as {aside}, and begun again.", stacklevel=1)
         provenance.write(folder)
 
 
@@ -85,10 +89,16 @@ def _listed_without_checksums(folder: Path) -> list[str]:
         names |= {REPORT, _TEX}
     else:
         names.discard(REPORT)
-    last_written = listing if listing.is_file() else folder / REPORT
-    if names and _TEX in files and files[_TEX].stat().st_mtime > last_written.stat().st_mtime:  # it was edited
+    if _TEX in files and _is_newest(files[_TEX], folder):
         names.discard(_TEX)
     return sorted(names & files.keys())
+
+
+def _is_newest(path: Path, folder: Path) -> bool:
+    """Tell an edit from a copying of the folder, in which each file closely follows another."""
+    others = {*folder.glob("[!.]*"), *folder.glob("[!.]*/*")} - {path}
+    latest = max(other.lstat().st_mtime for other in others)
+    return path.stat().st_mtime > latest + _COPYING_SECONDS
 
 
 def _move_aside(folder: Path, files: dict[str, Path]) -> None:

@@ -2,26 +2,59 @@
 
 import itertools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from simstudy._store.provenance import Provenance, write_vouched
+from simstudy._store.stored_request import StoredRequest, has_moved
 
 PLUGINS = "plugins"
 
 
 def keep_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Add or renew copies. Those of earlier requests stay, unless Python would import them in place of these."""
+    for rival in {rival for relative in files for rival in _rivals_of(relative)} - files.keys():
+        if (folder / PLUGINS / rival).is_file():
+            _set_aside(folder / PLUGINS / rival, "earlier")
     for relative, content in files.items():
         name, path, provenance = f"{PLUGINS}/{relative}", folder / PLUGINS / relative, Provenance.of(folder)
         present = path.read_bytes() if path.is_file() else None
         if present == content and provenance.vouches_for(name, content):
             continue
         if present not in (None, content) and not provenance.vouches_for(name, present or b""):
-            names = (path.with_name(f"{path.name}.edited{number or ''}") for number in itertools.count())
-            aside = path.rename(next(own for own in names if not own.exists()))
+            aside = _set_aside(path, "edited")
             warnings.warn(f"Your own {path} is now {aside.name}, as the study ran another file.", stacklevel=1)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_vouched(folder, name, content)
+
+
+def _rivals_of(relative: str) -> Iterator[str]:
+    """Name the files that could also be a module, or one of its packages."""
+    if relative.endswith(".py"):
+        parts = relative.removesuffix(".py").split("/")
+        for module in ("/".join(parts[:end]) for end in range(1, len(parts) + 1)):
+            yield from (f"{module}.py", f"{module}/__init__.py")
+
+
+def _set_aside(path: Path, tag: str) -> Path:
+    names = (path.with_name(f"{path.name}.{tag}{number or ''}") for number in itertools.count())
+    return path.rename(next(own for own in names if not own.exists()))
+
+
+def edited_names(folder: Path) -> list[str]:
+    provenance = Provenance.of(folder)
+    names = [name for name in (f"{PLUGINS}/{own}" for own in kept_names(folder)) if name in provenance.sha256]
+    return [name for name in names if not provenance.vouches_for(name, (folder / name).read_bytes())]
+
+
+def files_beside_code(folder: Path) -> dict[str, bytes]:
+    """Return what else lies among the copies, such as a file that a user has added for a plug-in to read."""
+    paths = [path for path in (folder / PLUGINS).rglob("*") if not any(s.startswith(".py") for s in path.suffixes)]
+    return {
+        path.relative_to(folder / PLUGINS).as_posix(): path.read_bytes()
+        for path in paths
+        if path.is_file() and not path.is_symlink()
+    }
 
 
 def kept_names(folder: Path) -> list[str]:
@@ -50,7 +83,10 @@ def style_file(style: str | None) -> dict[str, bytes]:
     return {path.name: path.read_bytes()} if style is not None and path.is_file() else {}
 
 
-def kept_style(folder: Path, style: str | None) -> str | None:
-    """Let a folder's copy stand in for a style file that is gone."""
+def kept_style(folder: Path, request: StoredRequest, style: str | None) -> str | None:
+    """Let the copy stand in for the study's style file if that is gone, or if the folder has moved away from it."""
     copy = folder / PLUGINS / PureWindowsPath(str(style)).name  # that class takes both kinds of slash
-    return str(copy) if style is not None and not style_file(style) and copy.is_file() else style
+    is_the_studys = isinstance(request["figures"], dict) and request["figures"].get("style") == style
+    if style is None or not is_the_studys or not copy.is_file():
+        return style
+    return str(copy) if has_moved(folder, request) or not style_file(style) else style

@@ -11,7 +11,7 @@ from typing import Any, Self
 from simstudy._store.folder import write_bytes, write_text
 from simstudy._utils.version import commit, package_versions, source_digest
 
-_FILE = "provenance.json"
+PROVENANCE = "provenance.json"
 Run = dict[str, Any]  # a command, and the code that ran it
 _TEXTS = ("command", "simstudy", "commit", "source", "machine")
 UNKNOWN_RUN: Run = dict.fromkeys(_TEXTS) | {"packages": {}}
@@ -42,7 +42,7 @@ class Provenance:
     def read(cls, folder: Path) -> Self | None:
         """Return None if the file is damaged, or missing as it is from the folders of release 0.1.0."""
         try:
-            found = cls(**json.loads((folder / _FILE).read_bytes()))
+            found = cls(**json.loads((folder / PROVENANCE).read_bytes()))
             are_lists = all(isinstance(own, list) for own in (found.estimates, *found.sha256.values()))
             runs = [*found.estimates, *(run for run in (found.summary, found.exhibits) if run is not None)]
             return found if are_lists and all(map(_is_run, runs)) else None
@@ -63,7 +63,7 @@ class Provenance:
         return cls(runs)
 
     def write(self, folder: Path) -> None:
-        write_text(folder / _FILE, json.dumps(asdict(self), indent=2) + "\n")
+        write_text(folder / PROVENANCE, json.dumps(asdict(self), indent=2) + "\n")
 
     def vouches_for(self, name: str, content: bytes) -> bool:
         """Say whether a file is as simstudy wrote it."""

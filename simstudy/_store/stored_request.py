@@ -1,5 +1,6 @@
 """What a folder records of the latest request to it."""
 
+import hashlib
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -31,6 +32,7 @@ class Settings(ScoreSource):
     command: str | None
     plugin_folders: list[str]  # where the user's files were imported from
     config: NotRequired[str]  # the text of config.yaml
+    objects: NotRequired[list[str]]  # the targets that were given as objects, and cannot be found by their names
     place: NotRequired[str]  # a hash of the folder's path, which tells whether it has moved
     default_name: NotRequired[str | None]  # the folder's name, if no output was given
     control_variates: NotRequired[bool]
@@ -46,7 +48,7 @@ class StoredRequest(Settings):
     variants: NotRequired[dict[str, dict[str, Any]]]  # by label, the fields of its `Variant`
 
 
-def stored_request(requested: Design, settings: Settings) -> StoredRequest:
+def stored_request(requested: Design, settings: Settings, earlier: StoredRequest | None = None) -> StoredRequest:
     request: StoredRequest = {
         "factors": {name: list(values) for name, values in requested.grid.items()},
         "replications": requested.replications,
@@ -55,7 +57,20 @@ def stored_request(requested: Design, settings: Settings) -> StoredRequest:
     }
     if requested.variants:
         request["variants"] = {label: variant._asdict() for label, variant in requested.variants.items()}
+    if earlier and earlier["swept"] and not request["swept"] and _has_swept_values(settings, earlier):
+        request["swept"] = earlier["swept"]  # a run of a sweep that grows on its own is still one of that sweep
     return request
+
+
+def _has_swept_values(settings: Settings, earlier: StoredRequest) -> bool:
+    def value_of(key: str, config: Any) -> Any:
+        for name in key.split("."):
+            config = config.get(name) if isinstance(config, dict) else None
+        return config
+
+    now, before = parsed_config(settings.get("config")), parsed_config(earlier.get("config"))
+    swept = earlier["swept"]
+    return all(value_of(key, now) in (value_of(key, before), swept[key]) for key in swept)
 
 
 def config_text(folder: Path, request: StoredRequest) -> str | None:
@@ -72,3 +87,12 @@ def parsed_config(text: str | None) -> dict[str, Any]:
         return dict(yaml.safe_load(text or ""))
     except (ValueError, TypeError, yaml.YAMLError):
         return {}
+
+
+def place_of(folder: Path) -> str:
+    return hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]
+
+
+def has_moved(folder: Path, request: StoredRequest) -> bool:
+    place = request.get("place") or place_of(Path(str(parsed_config(config_text(folder, request)).get("output"))))
+    return place != place_of(folder)

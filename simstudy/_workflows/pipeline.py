@@ -94,7 +94,8 @@ def _part(request: Request, run: Run, part: int, parts: int, progress: bool) -> 
         plan = plan_of(folder, design, spans)
         with array.lock("config"):
             # Parts may differ in keys that decide no estimate, such as clip. The latest one's count.
-            amend(Store(folder), stored_request(request.design, request.settings))
+            store = Store(folder)
+            amend(store, stored_request(request.design, request.settings, store.request))
             _keep_users_files(request)
             if plan.estimates:
                 start_computing(folder, run)

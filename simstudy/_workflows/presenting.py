@@ -104,7 +104,7 @@ def redraw(
         study = Study(folder, trust=trust)
         reader, store = reader_of(study), Store(study.folder)
         options = read_figures(changed_figures(reader.request["figures"] or True), reader.requested) or FigureOptions()
-        options.style = kept_style(study.folder, options.style)
+        options.style = kept_style(study.folder, reader.request, options.style)
         check_style(options)
         tidy_up(store)
         stored = reader.stored_summary()  # before a change removes it, as its theory may be all that there is

@@ -48,6 +48,7 @@ def exhibit_files(
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             return f"{name} could not be made ({cause}). The results are stored."
 
+    refused = []
     attempts = in_processes(attempt, range(len(catalogue.exhibits)), min(cores, _MOST_CORES))
     with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
         for (name, _), made in zip(catalogue.exhibits, attempts, strict=True):
@@ -55,11 +56,13 @@ def exhibit_files(
                 problems.append(made)
             elif isinstance(made, UntrustedError):
                 contents.left_out[name] = "it needs the study's own code, and was drawn without trust=true"
-                warnings.warn(f"{name} is left out. {made}", stacklevel=1)
+                refused.append(f"{name} is left out. {made}")
             else:
                 _show(name, made.shown, contents)
                 yield from made.files.items()
             bar.update()
+    for line in refused:
+        warnings.warn(line, stacklevel=1)
     yield "exhibits.tex", exhibits_tex([contents]).encode()
     yield "report.html", report_html(contents).encode()
 

@@ -53,7 +53,7 @@ def test_a_flipped_bit_in_the_summary_reaches_nothing(whole, folder, has_checksu
     assert not xr.load_dataset(folder / "summary.nc").mse.equals(whole.summary.mse)
     if not has_checksums:
         (folder / "provenance.json").write_text("{")
-    with pytest.warns(UserWarning, match="computed again") if has_checksums else contextlib.nullcontext():
+    with pytest.warns(UserWarning, match="computed again" if has_checksums else "provenance.json cannot be read"):
         xr.testing.assert_equal(simstudy.open_study(folder).summary, whole.summary)
         run(folder, **SMALL)
     assert (folder / "summary.csv").read_bytes() == (whole.folder / "summary.csv").read_bytes()

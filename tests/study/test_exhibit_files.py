@@ -84,8 +84,8 @@ def test_exhibits_without_checksums_are_moved_aside(folder, has_hidden_list, is_
     if has_hidden_list:
         write(folder / ".exhibits", "\n".join([*before, "../outside.txt"]))
     outside, own = write(folder.parent / "outside.txt", ""), write(folder / "figures" / "sketch.svg", "")
-    if is_edited:
-        os.utime(folder / "exhibits.tex", (4e9, 4e9))
+    written = own.stat().st_mtime + (60 if is_edited else 0.001)  # a copy may end with this file
+    os.utime(folder / "exhibits.tex", (written, written))
     with warnings.catch_warnings(record=True, action="always") as caught:
         run(folder, replications=5)
     assert ["were moved to" in str(caught[0].message), "are removed" in str(caught[1].message)] == [True, True]

@@ -2,13 +2,27 @@
 
 import shutil
 import subprocess
+import tarfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import ROOT, assert_same_estimates, beta_sample, command, in_process, report, run, score_file, slow, write
+from helpers import (
+    ROOT,
+    adjusted_mean,
+    assert_same_estimates,
+    beta_sample,
+    command,
+    in_process,
+    report,
+    run,
+    score_file,
+    slow,
+    write,
+)
 from multiclass_twins import gaussian_sample
 
 import simstudy
@@ -118,8 +132,11 @@ def test_a_style_file_travels_too(project, monkeypatch):
     write(project / "looks" / "ours.mplstyle", "font.size: 8")
     run("out", replications=2, figures={"include": [], "style": "looks/ours.mplstyle"})
     folder = sent(project, monkeypatch)
+    write(Path("looks", "ours.mplstyle"), "font.size: 20")
+    write(folder / "plugins" / "data" / "added.txt", "by hand")
     assert report(folder) == in_process(*from_folder(folder, "output=again")) == 0
     assert Path("again/plugins/ours.mplstyle").read_text() == "font.size: 8"
+    assert Path("again/plugins/data/added.txt").read_text() == "by hand"
 
 
 def test_a_cluster_is_used_only_where_the_folder_was_made(project, monkeypatch):
@@ -134,7 +151,7 @@ def test_a_cluster_is_used_only_where_the_folder_was_made(project, monkeypatch):
     assert (cluster(folder), cluster(folder, "cluster.account=ours")) == ("threads", "jobqueue")
 
 
-def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project, capsys):
+def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project):
     write(project / "conf" / "scale.txt", "1.1")
     reading = "import pathlib\ndef scaled(value):\n    return value * float(pathlib.Path(__file__).with_name('scale.txt').read_text())\n"  # noqa: E501
     write(project / "conf" / "helper.py", reading)
@@ -143,8 +160,8 @@ def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project
     assert_same_estimates("out", "again")
 
     write(project / "out" / "plugins" / "helper.py", "def scaled(value):\n    return value\n")
-    assert in_process(*from_folder("out", "output=edited")) == 0
-    assert "The code of methods.scaled_mean is not that which made" in capsys.readouterr().out
+    with pytest.warns(UserWarning, match="The code of methods.scaled_mean, plugins/helper.py is not that which made"):
+        assert in_process(*from_folder("out", "output=edited")) == 0
     with pytest.warns(UserWarning, match=r"is now helper.py.edited"):
         in_process(*KEYS)
     assert (project / "out" / "plugins" / "helper.py.edited").read_text().endswith("return value\n")
@@ -182,8 +199,9 @@ def test_the_provenance_names_the_runs_that_made_each_part(project):
     assert str(project) not in section
 
 
-def test_a_report_says_so_if_only_a_script_can_repeat_the_study(tmp_path):
-    study = run(tmp_path, quantifiers={"half": lambda *_: 0.5}, n_test=np.array([10, 20]), figures={"include": []})
+@pytest.mark.parametrize("function", [lambda *_: 0.5, partial(adjusted_mean)])
+def test_a_report_says_so_if_only_a_script_can_repeat_the_study(tmp_path, function):
+    study = run(tmp_path, quantifiers={"own": function}, n_test=np.array([10, 20]), figures={"include": []})
     assert "n_test=[10, 20]" in study.provenance["estimates"][0]["command"]
     page = (tmp_path / "report.html").read_text()
     assert "Run that script" in page
@@ -199,3 +217,34 @@ def test_the_config_and_the_summary_agree_when_parts_do_not(tmp_path):
     assert "clip: false" in config
     attrs = xr.load_dataset(tmp_path / "summary.nc").attrs
     assert (attrs["clip"], attrs["baseline"]) == (0, "CS")
+
+
+@pytest.mark.filterwarnings("ignore:The theory")
+def test_an_old_folders_report_names_the_code_that_it_lacks_until_that_is_added(tmp_path, monkeypatch):
+    with tarfile.open(ROOT / "tests" / "stored" / "format-2.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    report(tmp_path / "own")
+    assert "lacks the code of" in (tmp_path / "own" / "report.html").read_text()
+    monkeypatch.chdir(tmp_path / "conf")
+    assert in_process(*from_folder(tmp_path / "own", "figures.include=[]")) == 0
+    assert "from its result folder alone" in (tmp_path / "own" / "report.html").read_text()
+    assert (tmp_path / "own" / "plugins" / "stored_scenario.py").exists()
+
+
+def test_an_earlier_package_does_not_hide_a_later_module_of_its_name(project):
+    for label, file, value in (("a", "shape/__init__.py", 0.1), ("b", "shape.py", 0.2)):
+        shutil.rmtree("conf/shape", ignore_errors=True)
+        write(Path("conf", file), f"def estimate(val_pos, val_neg, test):\n    return {value}\n")
+        run("out", config_dir="conf", quantifiers={label: {"_target_": "shape.estimate"}}, replications=2)
+    shutil.rmtree("conf")
+    in_process(*from_folder("out", "output=again"))
+    assert (simstudy.open_study("again").estimates.estimate == 0.2).all()
+
+
+def test_a_run_of_a_sweep_stays_in_it_when_it_grows(project):
+    in_process("-m", *SMALL, "n_val=40,50", "output=sweep")
+    in_process(*from_folder("sweep/n_val=50", "replications=5"))
+    assert simstudy.combine_studies("sweep").n_val.values.tolist() == [40, 50]
+    in_process(*from_folder("sweep/n_val=50", "n_val=60"))
+    with pytest.warns(UserWarning, match="n_val=50 is left out"):
+        assert simstudy.combine_studies("sweep").n_val.values.tolist() == [40]

@@ -89,3 +89,5 @@ def test_estimates_do_not_depend_on_what_was_compiled_first(tmp_path):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / f"cache of {name}")}
         subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
     assert_same_estimates(tmp_path / "study", tmp_path / "library")
+    loading = run(tmp_path / "loading", "smoke", quantifiers="all").folder  # with code that was compiled before
+    assert (loading / "summary.csv").read_bytes() == (tmp_path / "study" / "summary.csv").read_bytes()

@@ -23,7 +23,7 @@ from simstudy.figures._report.explorer import explorer_data
 from simstudy.figures._report.findings import findings
 from simstudy.figures._report.methods_text import method_settings, paragraphs
 from simstudy.figures._report.paths import without_folders
-from simstudy.figures._report.reproducing import steps, unstored_objects
+from simstudy.figures._report.reproducing import steps, unkept_targets, unstored_objects
 from simstudy.figures._table_formats import table_html
 from simstudy.figures._view import summary_of
 from simstudy.figures._words import Words
@@ -61,7 +61,8 @@ def report_html(contents: Contents) -> str:
         left_out=contents.left_out,
         steps=steps(contents.study),
         plugin_files=kept_names(contents.study.folder),
-        objects=unstored_objects(reader.config_text),
+        objects=unstored_objects(reader),
+        unkept=unkept_targets(reader),
         css=_own_file("report.css"),
         scripts=[*map(_bokeh_script, ("bokeh", "bokeh-api")), _own_file("explorer.js")],
     )

@@ -3,8 +3,11 @@
 import re
 from typing import NamedTuple
 
+from simstudy._design.estimators import mappings_in
+from simstudy._results.reader import Reader
 from simstudy._results.study import Study
 from simstudy._store.provenance import Run
+from simstudy._store.stored_request import parsed_config
 from simstudy.figures._report.paths import portable_command
 
 # How a config names what exists only in the Python process that ran it. A DataFrame's contents are stored.
@@ -37,7 +40,15 @@ def _versions(run: Run) -> str:
     return ", ".join([own, *packages]) + (f", on {run['machine']}" if run["machine"] else "")
 
 
-def unstored_objects(config_text: str | None) -> list[str]:
+def unstored_objects(reader: Reader) -> list[str]:
     """Name the objects without which the folder cannot repeat its study."""
-    names = _UNSTORED.findall(config_text or "")
+    names = [*reader.request.get("objects", []), *_UNSTORED.findall(reader.config_text or "")]
     return list(dict.fromkeys("a part of the classifier" if name == "_object_" else name for name in names))
+
+
+def unkept_targets(reader: Reader) -> list[str]:
+    """Name the plug-ins of a folder from before their files were kept."""
+    if "config" in reader.request:
+        return []
+    targets = (str(entry.get("_target_", "simstudy.")) for entry in mappings_in(parsed_config(reader.config_text)))
+    return sorted({target for target in targets if not target.startswith(("simstudy.", "sklearn.", "dask_jobqueue."))})
