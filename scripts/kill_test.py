@@ -161,7 +161,8 @@ class Trial:
         resumed = simstudy.open_study(self.folder)
         xr.testing.assert_equal(resumed.estimates.load(), self._expected.estimates)
         xr.testing.assert_allclose(resumed.summary, self._expected.summary, rtol=1e-12, atol=0)
-        if left := [path.name for path in self.folder.glob(".*") if path.is_dir()]:
+        left = [path for path in self.folder.glob(".*") if path.is_dir()] + list(self.folder.rglob("*partial*"))
+        if left:
             sys.exit(f"The folder still holds {left}.")
         shutil.rmtree(self.folder)
 

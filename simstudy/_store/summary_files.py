@@ -46,9 +46,14 @@ def remove_summary(folder: Path) -> None:
 
 
 def write_summary(folder: Path, summary: xr.Dataset) -> list[str]:
-    """Write both files. Return a message if the CSV cannot be replaced, as when a spreadsheet holds it open."""
+    """Write both files, and return what `write_summary_csv` does."""
     # Through memory, as HDF5 itself handles a full disk badly.
     write_vouched(folder, _NETCDF, summary.to_netcdf(engine="h5netcdf"))
+    return write_summary_csv(folder, summary)
+
+
+def write_summary_csv(folder: Path, summary: xr.Dataset) -> list[str]:
+    """Return a message if the file cannot be replaced, as when a spreadsheet holds it open."""
     rows = summary.drop_vars([name for name in summary.data_vars if str(name).startswith("overall_")])
     frame = rows.to_dataframe(dim_order=summary.bias.dims).reset_index()
     try:

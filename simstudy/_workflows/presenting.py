@@ -22,7 +22,7 @@ from simstudy._store.provenance import Provenance, Run, this_run
 from simstudy._store.staging import staged
 from simstudy._store.store import Store
 from simstudy._store.stored_request import StoredRequest, parsed_config
-from simstudy._store.summary_files import StoredSummary, write_summary
+from simstudy._store.summary_files import StoredSummary, write_summary, write_summary_csv
 
 _BEHIND_EXHIBITS = ("matplotlib", "bokeh")
 
@@ -46,7 +46,7 @@ def store_summary(study: Study, stored: StoredSummary | None, crew: Crew, run: R
     reader = reader_of(study)
     if stored is not None and is_current(stored, reader):
         study.summary = stored.cube
-        return write_summary(study.folder, study.summary)
+        return write_summary_csv(study.folder, study.summary)
     study.summary = computed_summary(reader, stored, progress, crew)
     if stored is not None and not stored.cube.equals(study.summary):
         remove_exhibits(study.folder)

@@ -7,6 +7,7 @@ from mock_queue import MockQueue
 from simstudy._engine import connection, job_options, jobs
 from simstudy._engine.connection import quiet
 from simstudy._engine.run_key import new_key
+from simstudy._store.summary_files import write_summary_csv
 
 shared_key = cache(new_key)  # making one takes longer than most of the queue's tests
 
@@ -27,3 +28,9 @@ def queue(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "monotonic", lambda: mock.now)
     monkeypatch.setattr(job_options, "new_key", shared_key)
     return mock
+
+
+@pytest.fixture
+def without_netcdf(monkeypatch):
+    """Leave out ``summary.nc``, whose writing takes most of a tiny study's time."""
+    monkeypatch.setattr("simstudy._workflows.presenting.write_summary", write_summary_csv)

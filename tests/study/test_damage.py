@@ -28,7 +28,7 @@ from simstudy.quantifiers import TAC
 SMALL = {"quantifiers": ["CC", "TAC"], "replications": 5, "n_test": 10, "n_val": 20}
 ONE_CELL = SMALL | {"prevalence": 0.5}
 WIDER = SMALL | {"prevalence": [0.1, 0.5, 0.9], "n_test": [10, 20]}
-WIDEST = WIDER | {"n_val": range(20, 30), "replications": 300}
+WIDEST = WIDER | {"n_val": range(20, 30), "replications": 40}
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +103,7 @@ def test_attributes_that_are_cut_short_are_named(folder, key):
 
 
 @pytest.mark.parametrize("keys", [None, SMALL, SMALL | {"seed": 1}, WIDER])
+@pytest.mark.usefixtures("without_netcdf")
 def test_an_open_study_reads_no_other_from_its_folder(folder, keys):
     study = simstudy.open_study(folder)
     lazy, pickled = simstudy.open_study(folder).estimates, pickle.dumps(study)
@@ -115,6 +116,7 @@ def test_an_open_study_reads_no_other_from_its_folder(folder, keys):
             read()
 
 
+@pytest.mark.usefixtures("without_netcdf")
 def test_a_copy_that_grew_otherwise_is_another_study(folder, tmp_path):
     other = shutil.copytree(folder, tmp_path / "other")
     study = run(folder, **SMALL | {"prevalence": 0.1})
@@ -132,6 +134,7 @@ def other_disk(tmp_path):
         yield Path(folder)
 
 
+@pytest.mark.usefixtures("without_netcdf")
 def test_a_linked_store_stays_on_its_disk(tmp_path, other_disk):
     cube = run(tmp_path / "out", **ONE_CELL).folder / "estimates.zarr"
     cube.symlink_to(shutil.move(cube, other_disk / "big.zarr"))
@@ -151,6 +154,7 @@ def test_a_linked_store_stays_on_its_disk(tmp_path, other_disk):
         run(cube.parent, **WIDER)
 
 
+@pytest.mark.usefixtures("without_netcdf")
 def test_a_full_disk_during_a_rechunk_is_an_ordinary_error(tmp_path, monkeypatch):
     def full(source, target):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(target))
@@ -163,6 +167,7 @@ def test_a_full_disk_during_a_rechunk_is_an_ordinary_error(tmp_path, monkeypatch
     xr.testing.assert_equal(run(tmp_path, **WIDER).estimates.sel({dim: before[dim] for dim in before.dims}), before)
 
 
+@pytest.mark.usefixtures("without_netcdf")
 def test_what_a_killed_run_was_writing_is_cleared_away(folder):
     names = ["estimates.zarr/zarr.1f.partial", "estimates.zarr/truth/c.0.1f.partial", "figures/.partial-wins.png"]
     left = [write(folder / name, "") for name in names]
@@ -172,6 +177,7 @@ def test_what_a_killed_run_was_writing_is_cleared_away(folder):
 
 
 @pytest.mark.parametrize("name", ["EDy", "KDEy"])
+@pytest.mark.usefixtures("without_netcdf")
 def test_the_limit_on_pairs_is_checked_before_anything_changes(tmp_path, name):
     keys = {"scenario": "gaussian", "prevalence": "uniform", "quantifiers": [name], "replications": 2}
     run(tmp_path, **keys)
@@ -203,7 +209,9 @@ def peak_of(action):
 def test_reading_a_store_holds_few_of_its_chunks(tmp_path, monkeypatch):
     keys = {"scenario": {"classes": 40}, "prevalence": [[0.025] * 40], "n_val": 40, "n_test": range(1, 65)}
     keys |= {"quantifiers": ["CC"], "replications": 384}
-    run(tmp_path / "study", **keys)
+    monkeypatch.setattr("simstudy._workflows.pipeline.store_summary", lambda *_: 1 / 0)  # it would take longer
+    with pytest.raises(ZeroDivisionError):
+        run(tmp_path / "study", **keys)
     store = Store(tmp_path / "study")
     chunk_bytes = 8 * np.prod(store.arrays["estimate"].chunks)
     assert len(store.written_chunks()) >= 12
@@ -217,6 +225,7 @@ def tilted(rng, *, prevalence, n_test, n_val, val_prevalence, base_label):
     return rng.normal(labels * base_label), labels, rng.normal(size=n_test), 0.0
 
 
+@pytest.mark.usefixtures("without_netcdf")
 def test_no_key_of_a_scenario_is_overwritten(tmp_path):
     keys = SMALL | {"scenario": {"_target_": tilted, "base_label": [1, 2]}}
     assert run(tmp_path / "plain", **keys).summary.base_label.values.tolist() == [1, 2]

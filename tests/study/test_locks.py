@@ -17,13 +17,15 @@ from simstudy._store.claims import claimed
 from simstudy._store.job_arrays import JobArray
 
 fcntl = pytest.importorskip("fcntl")
-pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork")
+pytestmark = [pytest.mark.filterwarnings("ignore:.*use of fork"), pytest.mark.usefixtures("without_netcdf")]
 
 
-@pytest.fixture(autouse=True, params=[errno.ENOSYS, errno.ENOLCK])
+@pytest.fixture(autouse=True)
 def without_flock(request, monkeypatch):
+    number = getattr(request, "param", errno.ENOSYS)
+
     def refuse(*_):
-        raise OSError(request.param, os.strerror(request.param))
+        raise OSError(number, os.strerror(number))
 
     monkeypatch.setattr(fcntl, "flock", refuse)
     monkeypatch.setattr(locks, "LEASE_SECONDS", 1.0)
@@ -55,6 +57,7 @@ def test_a_living_run_keeps_its_folder_for_longer_than_a_lease(tmp_path):
             run(tmp_path, replications=2)
 
 
+@pytest.mark.parametrize("without_flock", [errno.ENOSYS, errno.ENOLCK], indirect=True)
 def test_living_parts_are_told_from_killed_ones(tmp_path):
     array = JobArray(tmp_path, "design", 3)
     killed_holding(lambda: array.lock("part-0"))

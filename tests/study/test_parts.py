@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import assert_same_estimates, command, interrupted, run, snapshot
+from helpers import assert_same_estimates, command, interrupted, report, run, snapshot
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -257,3 +257,14 @@ def test_independent_commands_and_a_launcher_find_the_same_default_folder(tmp_pa
     assert launched.returncode == 0, launched.stderr
     assert "Nothing to compute" in command(*QUICK, cwd=tmp_path).stdout
     assert_same_study(simstudy.open_study(folder), simstudy.open_study(tmp_path / "plain"))
+
+
+def test_the_config_and_the_summary_agree_when_parts_do_not(tmp_path):
+    run(tmp_path, parts=2, part=0, clip=True)
+    run(tmp_path, parts=2, part=1, clip=False, baseline="CS")
+    report(tmp_path)
+    study, config = simstudy.open_study(tmp_path), (tmp_path / "config.yaml").read_text()
+    assert (study.config["clip"], study.config["baseline"]) == (False, "CS")
+    assert "clip: false" in config
+    attrs = xr.load_dataset(tmp_path / "summary.nc").attrs
+    assert (attrs["clip"], attrs["baseline"]) == (0, "CS")

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from helpers import (
     ROOT,
     adjusted_mean,
@@ -29,7 +28,7 @@ import simstudy
 from simstudy import InputError
 from simstudy._config.runs import runs_of
 
-pytestmark = pytest.mark.usefixtures("own_modules")
+pytestmark = pytest.mark.usefixtures("own_modules", "without_netcdf")
 
 FILES = {
     "methods.py": """
@@ -206,17 +205,6 @@ def test_a_report_says_so_if_only_a_script_can_repeat_the_study(tmp_path, functi
     page = (tmp_path / "report.html").read_text()
     assert "Run that script" in page
     assert "--config-name" not in page
-
-
-def test_the_config_and_the_summary_agree_when_parts_do_not(tmp_path):
-    run(tmp_path, parts=2, part=0, clip=True)
-    run(tmp_path, parts=2, part=1, clip=False, baseline="CS")
-    report(tmp_path)
-    study, config = simstudy.open_study(tmp_path), (tmp_path / "config.yaml").read_text()
-    assert (study.config["clip"], study.config["baseline"]) == (False, "CS")
-    assert "clip: false" in config
-    attrs = xr.load_dataset(tmp_path / "summary.nc").attrs
-    assert (attrs["clip"], attrs["baseline"]) == (0, "CS")
 
 
 @pytest.mark.filterwarnings("ignore:The theory")

@@ -89,7 +89,6 @@ def with_marker(folder, marker, target):
         for part in attrs["design"].get("classes", {}).values():
             if target == "os.mkdir":
                 part["options"] = {"path": str(marker)}
-    (folder / "summary.nc").unlink()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -97,7 +96,7 @@ def with_marker(folder, marker, target):
     ("name", "target"),
     [*((name, "marker.mark") for name in STUDIES), ("family", "os.mkdir"), ("family", "marker:mark")],
 )
-def test_no_marker_appears(tmp_path, name, target):
+def test_no_marker_appears(tmp_path, without_netcdf, name, target):
     folder, marker = made(tmp_path, **STUDIES[name]).folder, tmp_path / "marked"
     with_marker(folder, marker, target)
     path = sys.path.copy()
@@ -162,7 +161,7 @@ def test_theory_that_needs_the_users_family_stays_as_stored_or_is_nan(tmp_path, 
     xr.testing.assert_equal(xr.load_dataset(folder / "summary.nc").variance_theory, theory)
 
 
-def test_a_trusted_folders_copy_does_not_stand_in_for_the_users_own_file_afterwards(tmp_path):
+def test_a_trusted_folders_copy_does_not_stand_in_for_the_users_own_file_afterwards(tmp_path, without_netcdf):
     folder = made(tmp_path, **FAMILY, quantifiers=["CC"], theory=False).folder
     write(tmp_path / "conf" / "mine.py", CODE.replace("triang(peak)", "triang(peak / 2)"))
     edited = run(tmp_path / "edited", config_dir=tmp_path / "conf", **FAMILY, quantifiers=["CC"], n_val=30)
