@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from simstudy._config.arguments import key_of, parsed
 from simstudy._config.interpolation import escaped
 from simstudy._design.design import Design
 from simstudy._store.folder import cube_of
@@ -28,7 +29,7 @@ class Origin:
         self.folder, self._store = folder, Store(folder)
         self.name = self._store.request["name"]
         self._config = parsed_config(config_text(folder, self._store.request))
-        self._overridden = {override.lstrip("+~").partition("=")[0] for override in overrides}
+        self._overridden = {key_of(override) for override in parsed(overrides)}
 
     def adapt(self, keys: dict[str, Any]) -> list[str]:
         """Change the keys that were only right where the study first ran, and return notes on that."""

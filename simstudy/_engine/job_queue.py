@@ -54,9 +54,11 @@ class JobQueue:
         example = self._job("example")
         self.submit_command, self.cancel_command = example.submit_command.strip(), example.cancel_command.strip()
         self._is_slurm = "sbatch" in self.submit_command
-        # The command line wins over the environment, and that over the script.
-        chosen = _CHOSEN_CLUSTERS.findall(f"#SBATCH {self.submit_command}") or [os.environ.get("SBATCH_CLUSTERS")]
-        self._chosen_clusters = chosen[-1] or ["", *_CHOSEN_CLUSTERS.findall(example.job_header or "")][-1]
+        self._chosen_clusters = (  # in the order in which sbatch prefers them
+            _clusters_in(f"#SBATCH {self.submit_command}")
+            or os.environ.get("SBATCH_CLUSTERS")
+            or _clusters_in(example.job_header or "")
+        )
 
     def submit(self, name: str) -> QueuedJob:
         """Queue a new job whose workers have this name."""
@@ -122,6 +124,11 @@ class JobQueue:
 
     def _job(self, name: str) -> Any:
         return self._cluster.job_cls(self._address, name=name, **self._keywords)
+
+
+def _clusters_in(directives: str) -> str:
+    named = _CHOSEN_CLUSTERS.findall(directives)
+    return named[-1] if named else ""
 
 
 def _by_cluster(jobs: Collection[QueuedJob]) -> dict[str, list[str]]:

@@ -30,22 +30,9 @@ from simstudy._store.pieces import Outcome, Piece
 from simstudy._store.provenance import Provenance, Run, note_computing
 from simstudy._store.rechunk import rechunk_if_outgrown
 from simstudy._store.store import Store
-from simstudy._store.stored_request import Settings, StoredRequest, stored_request
+from simstudy._store.stored_request import Settings, StoredRequest, stored_request, summarised_keys
 from simstudy._store.summary_files import remove_summary
 from simstudy._store.writer import Writer
-
-# What the summary and the figures depend on.
-_SUMMARISED = (
-    "factors",
-    "replications",
-    "quantifiers",
-    "variants",
-    "clip",
-    "baseline",
-    "theory",
-    "control_variates",
-    "precision",
-)
 
 
 def check_folder(folder: Path, requested: Design) -> None:
@@ -100,7 +87,7 @@ def amend(store: Store, request: StoredRequest) -> None:
 
 
 def _remove_outdated(store: Store, request: StoredRequest) -> None:
-    if any(store.request.get(key) != request.get(key) for key in _SUMMARISED):
+    if summarised_keys(store.request) != summarised_keys(request):
         remove_results(store.folder)
 
 

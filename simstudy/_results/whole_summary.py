@@ -13,33 +13,33 @@ from simstudy._engine.crew import Crew
 from simstudy._results.measures import THEORY
 from simstudy._results.precision import precision_attributes
 from simstudy._results.reader import Reader
+from simstudy._store.stored_request import summarised_keys
 from simstudy._store.summary_files import StoredSummary
 from simstudy._utils.errors import ClusterError, InputError
 from simstudy._utils.version import source_digest
 
-_IDENTIFYING = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
-_IDENTIFYING_IF_SET = ("variants", "control_variates", "precision")
 _NO_CODE = "the code or the data behind the scores were not at hand"
 
 
-def whole_summary(reader: Reader, progress: bool = False, crew: Crew | None = None) -> xr.Dataset:
+def whole_summary(reader: Reader) -> xr.Dataset:
     """Return the stored summary if it is still right, and otherwise compute it."""
     stored = reader.stored_summary()
     if stored is not None and is_current(stored, reader):
         return stored.cube
-    return computed_summary(reader, stored, progress, crew)
+    return computed_summary(reader, stored, progress=False, crew=None)
 
 
-def is_current(stored: StoredSummary, reader: Reader) -> bool:
-    """This very code must have made it, as measures and theory get corrected."""
+def is_current(stored: StoredSummary, reader: Reader, chunks_checked: bool = False) -> bool:
+    """This very code must have made it, as measures and theory get corrected, and its estimates must still be there."""
     attrs = stored.cube.attrs
     is_ours = stored.is_vouched_for and attrs.get("source") == source_digest()
-    return is_ours and attrs["request"] == _identity(reader) and attrs["complete"] and not reader.lacks_estimates()
+    if not (is_ours and attrs["request"] == _identity(reader) and attrs["complete"]):
+        return False
+    return chunks_checked or not reader.lacks_estimates()
 
 
 def _identity(reader: Reader) -> str:
-    keys = [*_IDENTIFYING, *(key for key in _IDENTIFYING_IF_SET if key in reader.request)]
-    return json.dumps({key: reader.request.get(key) for key in keys})
+    return json.dumps(summarised_keys(reader.request))
 
 
 def computed_summary(reader: Reader, stored: StoredSummary | None, progress: bool, crew: Crew | None) -> xr.Dataset:

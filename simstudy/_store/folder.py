@@ -72,6 +72,15 @@ def remove_half_written(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
+def fresh_stat(path: Path | str) -> os.stat_result | None:
+    """Return None if the file cannot be opened. NFS tells the truth only of a file that is."""
+    try:
+        with open(path, "rb") as file:
+            return os.fstat(file.fileno())
+    except OSError:
+        return None
+
+
 def refuse_broken_link(folder: Path) -> None:
     if (folder / CUBE).is_symlink() and not cube_of(folder).exists():
         raise InputError(

@@ -1,7 +1,6 @@
 """File locks that do not outlive their process, also on a file system without ``flock``."""
 
 import errno
-import os
 import tempfile
 import time
 from collections.abc import Iterable
@@ -9,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout, lock_descriptor
+
+from simstudy._store.folder import fresh_stat
 
 LEASE_SECONDS = 30.0  # without a sign of life, after which a holder on another machine counts as dead
 _SIGNS_PER_LEASE = 15
@@ -38,11 +39,15 @@ def _has_flock(folder: Path) -> bool:
 
 def any_is_held(paths: Iterable[Path]) -> bool:
     """Say whether a living process holds one of these locks. Leases are watched until one is touched or all run out."""
-    taken = {lock: _last_touched(lock) for lock in map(lock_on, paths)}
+    leases = {}
+    for lock in map(lock_on, paths):
+        if isinstance(lock, SoftFileLease):
+            leases[lock] = _last_touched(lock)
+        elif not _is_free(lock):
+            return True
     deadline = time.monotonic() + 2 * LEASE_SECONDS  # another user's lease may be impossible to take over
-    while taken := {lock: touched for lock, touched in taken.items() if not _is_free(lock)}:
-        is_alive = any(isinstance(lock, FileLock) or _last_touched(lock) != was for lock, was in taken.items())
-        if is_alive or time.monotonic() > deadline:
+    while leases := {lease: touched for lease, touched in leases.items() if not _is_free(lease)}:
+        if any(_last_touched(lease) != touched for lease, touched in leases.items()) or time.monotonic() > deadline:
             return True
         time.sleep(_POLL_SECONDS)
     return False
@@ -57,8 +62,5 @@ def _is_free(lock: BaseFileLock) -> bool:
 
 
 def _last_touched(lock: BaseFileLock) -> int | None:
-    try:
-        with open(lock.lock_file, "rb") as file:  # NFS tells the true time only of a file that is opened
-            return os.fstat(file.fileno()).st_mtime_ns
-    except OSError:
-        return None
+    status = fresh_stat(lock.lock_file)
+    return None if status is None else status.st_mtime_ns

@@ -19,7 +19,7 @@ from simstudy._design.growth import grown, has_grown_from
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._store.attributes import FORMAT_VERSION, read_attributes
 from simstudy._store.chunks import Chunk, Region, file_of, overlaps, region_of, shape_of, with_classes
-from simstudy._store.folder import CUBE, cube_of, refuse_broken_link
+from simstudy._store.folder import CUBE, cube_of, fresh_stat, refuse_broken_link
 from simstudy._store.layout import (
     BROKEN_METADATA,
     DAMAGE,
@@ -228,12 +228,8 @@ class Store:
 
     def _stamp_of_root(self) -> tuple[int, ...] | None:
         """Every change to the design or the chunks ends with a new root."""
-        try:
-            with open(self.path / "zarr.json", "rb") as file:  # NFS tells the truth only of a file that is opened
-                status = os.fstat(file.fileno())
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        status = fresh_stat(self.path / "zarr.json")
+        return None if status is None else (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     def _read_file(self, chunk: Chunk) -> tuple[Array, Array]:
         region = self.region(chunk)

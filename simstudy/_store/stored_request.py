@@ -9,6 +9,9 @@ import yaml
 from simstudy._design.design import Design
 from simstudy._store.folder import CONFIG
 
+_SUMMARISED = ("factors", "quantifiers", "replications", "clip", "baseline", "theory")
+_SUMMARISED_IF_SET = ("variants", "control_variates", "precision")
+
 
 class ScoreSource(TypedDict):
     score_file: str | None
@@ -71,6 +74,12 @@ def _has_swept_values(settings: Settings, earlier: StoredRequest) -> bool:
     now, before = parsed_config(settings.get("config")), parsed_config(earlier.get("config"))
     swept = earlier["swept"]
     return all(value_of(key, now) in (value_of(key, before), swept[key]) for key in swept)
+
+
+def summarised_keys(request: StoredRequest) -> dict[str, Any]:
+    """Return what the summary and the exhibits depend on."""
+    keys = [*_SUMMARISED, *(key for key in _SUMMARISED_IF_SET if key in request)]
+    return {key: request.get(key) for key in keys}
 
 
 def config_text(folder: Path, request: StoredRequest) -> str | None:

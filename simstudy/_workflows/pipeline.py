@@ -60,7 +60,7 @@ def _whole(request: Request, run: Run, progress: bool) -> Finished:
             forget_arrays(folder, request.design)
             study = _opened(folder, design)
             stored = None if computed else reader_of(study).stored_summary()
-            problems = store_summary(study, stored, crew, run, progress)
+            problems = store_summary(study, stored, crew, run, progress, chunks_checked=True)  # by the plan
         if request.figures:
             cores = cores_for_python(request.cluster, design)
             problems += draw(study, request.figures, run["command"], progress, cores).problems

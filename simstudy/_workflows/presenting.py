@@ -41,10 +41,12 @@ def check_style(options: FigureOptions | None) -> None:
         settings_of(options.style)
 
 
-def store_summary(study: Study, stored: StoredSummary | None, crew: Crew, run: Run, progress: bool) -> list[str]:
+def store_summary(
+    study: Study, stored: StoredSummary | None, crew: Crew, run: Run, progress: bool, chunks_checked: bool = False
+) -> list[str]:
     """Write the summary, and return the problems that leave the rest of the run possible."""
     reader = reader_of(study)
-    if stored is not None and is_current(stored, reader):
+    if stored is not None and is_current(stored, reader, chunks_checked):
         study.summary = stored.cube
         return write_summary_csv(study.folder, study.summary)
     study.summary = computed_summary(reader, stored, progress, crew)

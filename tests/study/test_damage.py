@@ -209,7 +209,7 @@ def peak_of(action):
 def test_reading_a_store_holds_few_of_its_chunks(tmp_path, monkeypatch):
     keys = {"scenario": {"classes": 40}, "prevalence": [[0.025] * 40], "n_val": 40, "n_test": range(1, 65)}
     keys |= {"quantifiers": ["CC"], "replications": 384}
-    monkeypatch.setattr("simstudy._workflows.pipeline.store_summary", lambda *_: 1 / 0)  # it would take longer
+    monkeypatch.setattr("simstudy._workflows.pipeline.store_summary", lambda *_, **__: 1 / 0)  # it would take longer
     with pytest.raises(ZeroDivisionError):
         run(tmp_path / "study", **keys)
     store = Store(tmp_path / "study")
