@@ -17,10 +17,10 @@ import xarray as xr
 from hard_cells import FAMILIES, as_population, file_classes
 
 import simstudy
-from simstudy._advice.recommendation import Trying
+from simstudy._advice.recommendation import SelectionOptions
 from simstudy._config.runs import request_of
 from simstudy._engine.cluster import Cluster
-from simstudy._workflows.panel import Panel
+from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy._workflows.quantifying import Quantifying
 from simstudy.families import Beta
 from simstudy.quantifiers import CS, MS, SCS, Quantifier
@@ -119,8 +119,10 @@ def mixed(family, rng, size, prevalence):
 
 def quantifying(components, family, rng, n_pos, n_neg):
     """Return what the command works with, for a fresh validation set."""
-    panel = Panel(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
-    return Quantifying(panel, IntervalSpec(0.95, False, 0), Trying(600, 0, "fixed", True, Cluster().local_workers()))
+    methods = SetOnScores(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
+    return Quantifying(
+        methods, IntervalSpec(0.95, False, 0), SelectionOptions(600, 0, "fixed", True, Cluster().local_workers())
+    )
 
 
 def components_of(quantifiers):
@@ -162,9 +164,9 @@ def changes(families, repeats):
     for (name, family), (n_pos, n_neg, sizes, shares) in itertools.product(families.items(), PAIRS):
         rng, ends = np.random.default_rng(0), []
         for _ in range(5 * repeats):
-            panel = Panel(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
+            methods = SetOnScores(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
             tests = [mixed(family, rng, *own) for own in zip(sizes, shares, strict=True)]
-            ends.append([panel.change_interval(label, tests, IntervalSpec(0.95, False))[0] for label in components])
+            ends.append([methods.change_interval(label, tests, IntervalSpec(0.95, False))[0] for label in components])
         low, high = np.moveaxis(ends, -1, 0)
         coverage = ((low <= shares[1] - shares[0]) & (shares[1] - shares[0] <= high)).mean(axis=0)
         yield {"family": name, "n_val": n_pos + n_neg, **dict(zip(components, coverage, strict=True))}

@@ -1,8 +1,8 @@
 """Show that a change moves no number: run every built-in experiment at reduced size before and after it, and compare.
 
-    PYTHONPATH=OLD_CHECKOUT python scripts/same_numbers.py run before
-    python scripts/same_numbers.py run after
-    python scripts/same_numbers.py compare before after
+PYTHONPATH=OLD_CHECKOUT python scripts/same_numbers.py run before
+python scripts/same_numbers.py run after
+python scripts/same_numbers.py compare before after
 """
 
 import argparse

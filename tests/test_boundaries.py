@@ -16,6 +16,11 @@ def is_private(name):
     return name.startswith("_") and not name.endswith("_")
 
 
+def package_of(path):
+    """The quantifiers for two classes and for many have one base."""
+    return "quantifiers" if path.parts[0] == "multiclass" else path.parts[0]
+
+
 def defined_in(tree):
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
@@ -30,17 +35,17 @@ def test_no_package_touches_the_private_names_of_another():
     owners = {}
     for path, tree in TREES.items():
         for name in filter(is_private, defined_in(tree)):
-            owners.setdefault(name, set()).add(path.parts[0])
+            owners.setdefault(name, set()).add(package_of(path))
     assert "_estimate" in owners
     trespasses = []
     for path, tree in TREES.items():
         for node in ast.walk(tree):
-            if isinstance(node, ast.Attribute) and path.parts[0] not in owners.get(node.attr, path.parts[:1]):
+            if isinstance(node, ast.Attribute) and package_of(path) not in owners.get(node.attr, [package_of(path)]):
                 trespasses.append(f"{path}: {node.attr}")
             if isinstance(node, ast.ImportFrom):
                 names = [alias.name for alias in node.names]
                 trespasses += [
-                    f"{path}: {name}" for name in names if path.parts[0] not in owners.get(name, path.parts[:1])
+                    f"{path}: {name}" for name in names if package_of(path) not in owners.get(name, [package_of(path)])
                 ]
     assert trespasses == []
 

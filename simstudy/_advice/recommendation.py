@@ -38,8 +38,8 @@ _OFTEN_BIASED = 0.25  # of several test sets, each weighed by its size
 _ROUNDING = 1e-9
 
 
-class Trying(NamedTuple):
-    """How to simulate."""
+class SelectionOptions(NamedTuple):
+    """How the simulation that selects a quantifier is run."""
 
     trials: int  # test sets at each share; with 0, nothing is simulated
     seed: int
@@ -75,15 +75,15 @@ class Adviser:
         validation: Validation,
         uncorrected: Collection[str],
         base_size: int,
-        trying: Trying,
+        selection: SelectionOptions,
     ) -> None:
         self.labels = list(components)
         self._components, self._validation = dict(components), validation
-        self._base_size, self._trying = base_size, trying
+        self._base_size, self._selection = base_size, selection
         self._uncorrected = np.array([label in uncorrected for label in components])
         self._favoured = np.array([part.built_in and part.name == "OWS" for part in components.values()])
         self._sizes = validation.pos.size, validation.neg.size
-        self.simulates = trying.trials > 0 and min(self._sizes) >= LEAST_PER_CLASS
+        self.simulates = selection.trials > 0 and min(self._sizes) >= LEAST_PER_CLASS
         self._half = min(max(_LARGEST_HALF / sum(self._sizes), _SMALL_CLASS / min(self._sizes)), 0.5)  # as a share
         self._spreads: dict[tuple[int, float], _Spread] = {}
 
@@ -129,15 +129,15 @@ class Adviser:
         return self._spreads[size, share]
 
     def _simulated(self, size: int, share: float) -> _Spread:
-        trying = self._trying
+        selection = self._selection
         n_pos, n_neg = (int(self._half * own) for own in self._sizes)
         split = Split(self._validation, n_pos, n_neg, min(self._base_size, _LARGEST_TEST))
         levels = {"prevalence": share, "n_test": size, "n_val": n_pos + n_neg, "val_prevalence": split.whole.share}
         grid = Grid({name: [value] for name, value in levels.items()}, COMMON_ROLES)
-        scenario = HeldOutScenario({}, trying.sampling, {}, split=split)
-        replications = SETS_PER_SPLIT * math.ceil(trying.trials / SETS_PER_SPLIT)
-        trials = run_trials(Design(grid, scenario, self._components, replications, trying.seed), trying.cores)
-        errors, unclipped = trials.errors(trying.clip)[0], trials.errors(clip=False)[0]
+        scenario = HeldOutScenario({}, selection.sampling, {}, split=split)
+        replications = SETS_PER_SPLIT * math.ceil(selection.trials / SETS_PER_SPLIT)
+        trials = run_trials(Design(grid, scenario, self._components, replications, selection.seed), selection.cores)
+        errors, unclipped = trials.errors(selection.clip)[0], trials.errors(clip=False)[0]
         by_split = errors.reshape(len(errors), -1, SETS_PER_SPLIT)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a method may never be defined
             within = np.nanmean(by_split.var(axis=2, ddof=1), axis=1)
@@ -161,7 +161,9 @@ class Adviser:
         """Halves have more bias than the whole, so it is held against the variance between halves too."""
         of_validation = self._validation_variance(spread)
         variance = test_scale * spread.within_splits + np.where(self._uncorrected, 0, 4 * of_validation)
-        doubt = _ERROR_OF_MEDIAN * (spread.within_splits + SETS_PER_SPLIT * spread.between_splits) / self._trying.trials
+        doubt = (
+            _ERROR_OF_MEDIAN * (spread.within_splits + SETS_PER_SPLIT * spread.between_splits) / self._selection.trials
+        )
         doubt += np.where(self._uncorrected, of_validation, 0)
         least = np.maximum(_MATERIAL * np.sqrt(variance), _SIGNIFICANT * np.sqrt(doubt)) + _ROUNDING
         is_clear = (np.minimum(spread.median, spread.mean) > least) | (np.maximum(spread.median, spread.mean) < -least)

@@ -23,7 +23,7 @@ def main() -> int:
     from simstudy._cli.quantify_run import QuantifyRun, labelled_scores, options_of
     from simstudy._config.quantifier_keys import read_quantifiers
 
-    spec, trying = options_of(config)
+    spec, selection = options_of(config)
     try:
         scores = None if config.quantifiers == "multiclass" else labelled_scores(config)
     except InputError:
@@ -37,4 +37,4 @@ def main() -> int:
         return PosteriorRun(config, components, destinations, spec).carry_out()
     if config.base and not any(component.name == "Mixed" for component in components.values()):
         components |= read_quantifiers(["Mixed"])
-    return QuantifyRun(config, scores, components, destinations, spec, trying).carry_out()
+    return QuantifyRun(config, scores, components, destinations, spec, selection).carry_out()

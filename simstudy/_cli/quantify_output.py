@@ -8,7 +8,7 @@ import numpy as np
 from simstudy._advice.recommendation import LEAST_PER_CLASS
 from simstudy._results.wording import counted
 from simstudy._utils.text import aligned
-from simstudy._workflows.panel import Row
+from simstudy._workflows.quantifier_sets import Answer
 from simstudy._workflows.quantifying import Change, Verdict
 
 _NO_ESTIMATE = "No quantifier has an estimate."
@@ -25,15 +25,15 @@ def _interval(low: float, high: float, sign: str = "") -> str:
     return f"{low:{sign}.4f} to {high:{sign}.4f}" if low <= high else ""
 
 
-def _estimate(row: Row) -> str:
+def _estimate(row: Answer) -> str:
     return f"{row.estimate:.4f}" if row.status == "ok" else "undefined"
 
 
-def _remarks(row: Row) -> list[str]:
+def _remarks(row: Answer) -> list[str]:
     about_bias = "biased" if row.bias else ""
     if row.uncorrected:
         about_bias = f"biased by {row.bias:+.2g}" if row.bias else "ignores the labels, so may be biased"
-    return list(filter(None, [about_bias, row.remark, "see the warning" if row.cautions or row.outside else ""]))
+    return list(filter(None, [about_bias, row.remark, "see the warning" if row.warnings or row.outside else ""]))
 
 
 def lines_of_one(verdict: Verdict, level: float, basis: str) -> list[str]:
@@ -100,16 +100,16 @@ def cautions_of_groups(verdicts: Mapping[str, Verdict]) -> list[str]:
     return [*lines, *failed.values()]
 
 
-def cautions_of(rows: Iterable[Row]) -> list[str]:
+def cautions_of(rows: Iterable[Answer]) -> list[str]:
     """Word the rows' cautions for the terminal. Many intervals may lie outside [0, 1] at once: those get one line."""
     lines, outside = [], []
     for row in rows:
-        lines += [f"{row.quantifier}: {caution}" for caution in row.cautions]
+        lines += [f"{row.quantifier}: {caution}" for caution in row.warnings]
         if row.outside:
             outside.append(row)
     if outside:
         others = ", ".join(row.quantifier for row in outside[1:])
-        lines.append(f"{outside[0].quantifier}: {outside[0].outside}" + (f" So too for {others}." if others else ""))
+        lines.append(f"{outside[0].quantifier}: {outside[0].outside[0]}" + (f" So too for {others}." if others else ""))
     return lines
 
 

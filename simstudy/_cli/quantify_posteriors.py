@@ -15,7 +15,7 @@ from simstudy._store.folder import save_table
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import aligned
 from simstudy._utils.types import Array
-from simstudy._workflows.class_panel import ClassPanel, Shares
+from simstudy._workflows.quantifier_sets import Answer, SetOnPosteriors
 from simstudy.multiclass._posterior_batch import labelled_from
 from simstudy.multiclass._prior_shift import about_mixture
 from simstudy.quantifiers._common.intervals import IntervalSpec
@@ -44,7 +44,10 @@ class PosteriorRun:
         self._config, self._to, self._spec = config, to, spec
         self._files = PosteriorFormat(config.label_column, config.encoding)
         read, self._for_all = with_warnings(self._files.labelled, Path(config.validation).expanduser())
-        self._classes, self._panel = read.classes, ClassPanel(components, labelled_from(read.posteriors, read.labels))
+        self._classes, self._quantifiers = (
+            read.classes,
+            SetOnPosteriors(components, labelled_from(read.posteriors, read.labels)),
+        )
         self._records: list[tuple[Any, ...]] = []
 
     def carry_out(self) -> int:
@@ -54,7 +57,7 @@ class PosteriorRun:
             self._files.unlabelled(path, self._classes)
         for caution in self._for_all:
             warn(caution)
-        for label, cautions in self._panel.about_prior.items():
+        for label, cautions in self._quantifiers.about_prior.items():
             for caution in cautions:
                 warn(f"{label}: {caution}")
         for path in paths:
@@ -70,14 +73,19 @@ class PosteriorRun:
         return int(any(record[CLASS_COLUMNS.index("status")] == "failed" for record in self._records))
 
     def _estimate(self, path: Path, group: str, test: Array, notes: list[str]) -> None:
-        panel, seed = self._panel, self._config.seed
-        batch, spec = panel.batch(test), self._spec if self._to.estimates else None  # only the file shows all intervals
-        answers = {label: panel.shares(label, batch, spec, seed) for label in panel.labels}
-        best = next((label for label in panel.ranking() if answers[label].status == "ok"), panel.ranking()[0])
+        quantifiers, seed = self._quantifiers, self._config.seed
+        batch, spec = (
+            quantifiers.batch(test),
+            self._spec if self._to.estimates else None,
+        )  # only the file shows all intervals
+        answers = {label: quantifiers.answer(label, batch, spec, seed) for label in quantifiers.runners}
+        best = next(
+            (label for label in quantifiers.ranking() if answers[label].status == "ok"), quantifiers.ranking()[0]
+        )
         if spec is None:
-            answers[best] = panel.shares(best, batch, self._spec, seed)
+            answers[best] = quantifiers.answer(best, batch, self._spec, seed)
         place = f"{path}, {self._config.by} {group}" if group else str(path)
-        misfit = about_mixture(panel.validation, test)
+        misfit = about_mixture(quantifiers.validation, test)
         print(f"{place}: {test.shape[1]:,} items", *self._lines(answers, best, bool(misfit)), "", sep="\n", flush=True)
         if misfit:
             warn(f"{place} {misfit}")
@@ -85,20 +93,20 @@ class PosteriorRun:
         for k, caution in answers[best].outside.items():  # the terminal shows these intervals alone
             warn(f"{place}, {best}, class {self._classes[k]}: {caution}")
         for label, answer in answers.items():
-            own = _notes_on(answer)
-            for note in own:
-                warn(f"{place}, {label}: {note}")
+            for note in answer.notes(None):
+                if note not in quantifiers.about_prior[label]:  # which was said once for all test sets
+                    warn(f"{place}, {label}: {note}")
             for k, name in enumerate(self._classes):
-                note = " ".join(filter(None, [*notes, *panel.about_prior[label], *own, answer.outside.get(k)]))
+                note = " ".join([*notes, *answer.notes(k)])
                 numbers = answer.estimate[k], answer.low[k], answer.high[k]
                 self._records.append((str(path), label, *numbers, answer.status, group, label == best, note, name))
 
-    def _lines(self, answers: Mapping[str, Shares], best: str, misfit: bool) -> list[str]:
+    def _lines(self, answers: Mapping[str, Answer], best: str, misfit: bool) -> list[str]:
         chosen, others = answers[best], [label for label in answers if label != best]
         lead = f"Recommended: {best}, by a fixed order of preference; no simulation checks it on these posteriors."
         if chosen.status != "ok":
             lead = "No quantifier has an estimate."
-        elif not self._panel.corrects(best):
+        elif not self._quantifiers.corrects(best):
             lead += f" {_MAY_BE_BIASED}"
         if misfit:
             lead += " See the warning: prior shift does not hold."
@@ -112,11 +120,5 @@ class PosteriorRun:
         return [lead, "", aligned(rows)]
 
 
-def _shown(answer: Shares, place: int) -> str:
+def _shown(answer: Answer, place: int) -> str:
     return f"{answer.estimate[place]:.4f}" if answer.status == "ok" else "undefined"
-
-
-def _notes_on(answer: Shares) -> list[str]:
-    if answer.status != "ok":
-        return [f"Undefined: {answer.remark}."]
-    return [f"There is {answer.remark}."] if answer.remark else []

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy._advice.recommendation import Trying
+from simstudy._advice.recommendation import SelectionOptions
 from simstudy._cli import quantify_output
 from simstudy._cli.quantify_keys import CHANGE_COLUMNS, COLUMNS, Destinations, QuantifyKeys
 from simstudy._cli.shell import warn
@@ -19,13 +19,13 @@ from simstudy._io.score_files import ScoreFormat, score_files
 from simstudy._store.folder import save_table
 from simstudy._utils.errors import InputError, one_of, share, true_or_false, whole_number
 from simstudy._utils.types import Array
-from simstudy._workflows.panel import Panel
+from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy._workflows.quantifying import Change, Quantifying, Verdict
-from simstudy.quantifiers._common.cautions import about_validation
 from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.warning_signs import about_validation
 
 
-def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, Trying]:
+def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, SelectionOptions]:
     if one_of("order", config.order, ("natural", "file")) == "file" and config.by is None:
         raise InputError("order=file is for groups. Add by=COLUMN, or remove it.")
     sampling = one_of("sampling", config.sampling, ("fixed", "binomial"))
@@ -33,7 +33,7 @@ def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, Trying]:
     trials = 0 if config.trials == 0 else whole_number("trials", config.trials, 100, 100_000)
     seed, clip = whole_number("seed", config.seed, 0), true_or_false("clip", config.clip)
     spec = IntervalSpec(share("level", config.level), sampling == "binomial", resamples)
-    return spec, Trying(trials, seed, sampling, clip, Cluster().local_workers())
+    return spec, SelectionOptions(trials, seed, sampling, clip, Cluster().local_workers())
 
 
 def with_warnings(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
@@ -69,7 +69,7 @@ class QuantifyRun:
         components: Mapping[str, Component],
         destinations: Destinations,
         spec: IntervalSpec,
-        trying: Trying,
+        selection: SelectionOptions,
     ) -> None:
         self._config, self._to = config, destinations
         self._files = _format_of(config)
@@ -77,12 +77,12 @@ class QuantifyRun:
         classes, self._for_all = labelled
         base, self._about_base = with_warnings(self._files.unlabelled, self._inputs[1]) if config.base else (None, [])
         self._pos, self._neg = classes.values()
-        self._panel = Panel(components, self._pos, self._neg, base)
-        if config.quantifiers != "all" and len(self._panel.runners) < len(components):
+        self._quantifiers = SetOnScores(components, self._pos, self._neg, base)
+        if config.quantifiers != "all" and len(self._quantifiers.runners) < len(components):
             warn("Mixed is left out, as it needs base=FILE.")
         if caution := about_validation(self._pos, self._neg):
             self._for_all.append(f"{self._inputs[0]}: {caution}")
-        self._quantifying = Quantifying(self._panel, spec, trying)
+        self._quantifying = Quantifying(self._quantifiers, spec, selection)
         self._basis = quantify_output.basis_of(self._quantifying.adviser.simulates, config.trials)
         self._records: list[tuple[Any, ...]] = []
 
@@ -162,7 +162,7 @@ class QuantifyRun:
     def _keep(self, path: Path, group: str, verdict: Verdict, for_set: list[str]) -> None:
         notes = {
             label: [*self._for_all, *for_set, *(self._about_base if runner.needs_base else [])]
-            for label, runner in self._panel.runners.items()
+            for label, runner in self._quantifiers.runners.items()
         }
         self._records += quantify_output.estimate_records(str(path), group, verdict, notes)
 

@@ -146,7 +146,7 @@ def check_multiclass(design: Design) -> None:
     refuse_distortions(design.grid, (*DRIFTS, "round_to"), "to a study of many classes. Remove it.")
     if isinstance(design.scenario, MulticlassFunctionScenario):
         check_function(design)
-    runners = {label: component.vector_runner() for label, component in design.quantifiers.items()}
+    runners = {label: component.runner(many_classes=True) for label, component in design.quantifiers.items()}
     check_class_options(runners, len(design.scenario.classes))
     check_sizes(design)
     n_val, n_test = max(design.grid["n_val"]), max(design.grid["n_test"])

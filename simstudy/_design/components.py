@@ -20,10 +20,11 @@ from simstudy._design.variants import Variant
 from simstudy._utils.errors import InputError, UntrustedError, is_number, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
-from simstudy.multiclass._vector_runner import FromVectorFunction, VectorRunner
+from simstudy.multiclass._interface import FromVectorFunction
 from simstudy.quantifiers import Quantifier, Sweep
+from simstudy.quantifiers._base import BaseQuantifier
+from simstudy.quantifiers._binary import FromFunction
 from simstudy.quantifiers._common.params import Params
-from simstudy.quantifiers._function import FromFunction
 from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
@@ -110,17 +111,14 @@ class Component:
         factory: Any = self.loaded()
         return factory(**self.options) if isinstance(factory, type) else FromFunction(factory, self.options)
 
-    def runner(self) -> Runner:
-        return Runner(self.quantifier())
-
-    def vector_runner(self) -> VectorRunner:
-        """Do the same in a study of many classes."""
+    def runner(self, many_classes: bool = False) -> Runner:
+        """A class says itself what it is for. A function gets the arguments for two classes, or those for many."""
         if self._binary_part:
             options: dict[str, Any] = self.options | {"quantifier": self._binary_part.quantifier()}
-            return VectorRunner(multiclass.OneVsRest(**options))
-        factory: Any = self.loaded()
-        is_class = isinstance(factory, type)
-        return VectorRunner(factory(**self.options) if is_class else FromVectorFunction(factory, self.options))
+            return Runner(multiclass.OneVsRest(**options))
+        if many_classes and not isinstance(self.loaded(), type):
+            return Runner(FromVectorFunction(self.loaded(), self.options))
+        return Runner(self.quantifier())
 
     def is_binary(self) -> bool:
         """Say whether it is made for two classes alone. A function shows that only by its first argument's name."""
@@ -276,14 +274,12 @@ def _as_entry(given: Params) -> dict[str, Any]:
 
 
 def _is_quantifier_class(kind: type) -> bool:
-    if not issubclass(kind, Quantifier | multiclass.Quantifier) or kind in (Quantifier, multiclass.Quantifier):
+    if not issubclass(kind, BaseQuantifier) or kind in (Quantifier, multiclass.Quantifier):
         return False
     if issubclass(kind, Sweep):
         return kind.combine is not Sweep.combine
-    return bool(built_in_target(kind)) or kind.estimate_batch not in (
-        Quantifier.estimate_batch,
-        multiclass.Quantifier.estimate_batch,
-    )
+    inherited = Quantifier.estimate_batch, multiclass.Quantifier.estimate_batch
+    return bool(built_in_target(kind)) or getattr(kind, "estimate_batch", None) not in inherited
 
 
 def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
@@ -292,7 +288,7 @@ def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
 
 def quantifier_entry(entry: Any) -> Mapping[str, Any]:
     """Return one entry of a set as a mapping with ``_target_``. Python may give a quantifier, class or function."""
-    if isinstance(entry, Quantifier | multiclass.Quantifier):
+    if isinstance(entry, BaseQuantifier):
         entry = _as_entry(entry)
     elif callable(entry):
         entry = {"_target_": entry}
@@ -306,7 +302,7 @@ def is_multiclass_entry(entry: Mapping[str, Any]) -> bool:
     return isinstance(factory, type) and issubclass(factory, multiclass.Quantifier)
 
 
-def check_class_options(runners: Mapping[str, VectorRunner], classes: int) -> None:
+def check_class_options(runners: Mapping[str, Runner], classes: int) -> None:
     """Refuse, by its label, a quantifier whose options do not suit this number of classes."""
     for label, runner in runners.items():
         try:
@@ -333,7 +329,7 @@ def _one_vs_rest_component(options: dict[str, Any]) -> Component:
     options = {key: value for key, value in options.items() if key != "quantifier" and value != defaults[key]}
     written = {"quantifier": {"_target_": inner.target, **inner.options}, **plain_options(options)}
     component = Component(ONE_VS_REST, written, inner.revision, inner.factory)
-    component.vector_runner()  # building it checks the options
+    component.runner()  # building it checks the options
     return component
 
 

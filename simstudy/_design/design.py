@@ -11,7 +11,6 @@ from simstudy._design.factors import Grid
 from simstudy._design.scenario import Scenario
 from simstudy._design.variants import Variant
 from simstudy._utils.types import Array
-from simstudy.multiclass._vector_runner import VectorRunner
 from simstudy.quantifiers._runner import Runner
 
 
@@ -47,9 +46,8 @@ class Design:
         """Its cells times its quantifiers, times the classes if they are many."""
         return self.grid.size * len(self.quantifiers) * math.prod(self.estimate_shape)
 
-    def runner(self, label: str) -> Runner | VectorRunner:
-        component = self.quantifiers[label]
-        return component.vector_runner() if self.scenario.classes else component.runner()
+    def runner(self, label: str) -> Runner:
+        return self.quantifiers[label].runner(many_classes=bool(self.scenario.classes))
 
     def truths(self) -> Array:
         return self.scenario.truths(self.grid)

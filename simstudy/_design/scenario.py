@@ -10,8 +10,7 @@ from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES, Cell, Grid,
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair
-from simstudy.multiclass._posterior_batch import PosteriorBatch
-from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._batch import AnyBatch
 
 Descriptor = tuple[list[str], Array, dict[str, str]]  # a coordinate's dimensions, values and attributes
 Rows = slice | Array  # some of the replications that were asked for, by their places
@@ -22,7 +21,7 @@ class Drawn(NamedTuple):
 
     places: list[int]  # of the cells
     rows: Rows
-    batch: Batch | PosteriorBatch
+    batch: AnyBatch
 
 
 class Undrawn(NamedTuple):

@@ -13,18 +13,15 @@ from simstudy._design.scenario import Drawn, Rows, Undrawn
 from simstudy._scenarios.streams import interval_seeds
 from simstudy._store.pieces import SCENARIO, Failure, Outcome, Piece
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import SCORES_PER_BATCH
+from simstudy.quantifiers._batch import SCORES_PER_BATCH, AnyBatch
 from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._common.status import Status
+from simstudy.quantifiers._runner import Runner
 
 _MOST_SCORES = 4 * SCORES_PER_BATCH  # past the cache, but longer batches spend less of their time in Python
 _MOST_ROWS, _MOST_STACKED_ROWS = 512, 256  # per cell: alone, and among many that share work
 _MANY_CELLS = 5
 _LARGEST_REUSED = 31 << 20  # bytes
-
-# A `Runner` with a `Batch` of scores or, for many classes, a `VectorRunner` with a `PosteriorBatch`.
-_Runner = Any
-_Batch = Any
 
 
 class _Slot(NamedTuple):
@@ -92,7 +89,7 @@ class Simulator:
         return outcome
 
     def _estimate(
-        self, outcome: Outcome, runners: Mapping[int, _Runner], places: list[int], rows: _Rows, stack: _Batch
+        self, outcome: Outcome, runners: Mapping[int, Runner], places: list[int], rows: _Rows, stack: AnyBatch
     ) -> None:
         """Apply the quantifiers that some cells lack to some rows of their piece: to all at once, or cell by cell."""
         assert stack.truth is not None
@@ -109,7 +106,7 @@ class Simulator:
                 self._fill(outcome, runners[column], column, [place], rows, batch)
 
     def _fill(
-        self, outcome: Outcome, runner: _Runner, column: int, places: list[int], rows: _Rows, batch: _Batch
+        self, outcome: Outcome, runner: Runner, column: int, places: list[int], rows: _Rows, batch: AnyBatch
     ) -> None:
         """Put one quantifier's results for a batch into the outcome."""
         if self.stopped.is_set():
@@ -139,7 +136,7 @@ class Simulator:
                 for drawn in self._sampler.batches(cells, piece.replications[stretch], with_base):
                     yield places, stretch, drawn
 
-    def _apply(self, runner: _Runner, built_in: bool, batch: _Batch, slot: _Slot) -> None:
+    def _apply(self, runner: Runner, built_in: bool, batch: AnyBatch, slot: _Slot) -> None:
         validation = batch.validation
         if not validation.unit and runner.needs_unit():
             slot.status[:] = Status.NEEDS_PROBABILITIES
@@ -158,7 +155,7 @@ class Simulator:
                 slot.status[slot.status > Status.OK] = Status.EMPTY_CLASS
                 slot.problems.clear()
 
-    def _apply_plugin(self, runner: _Runner, batch: _Batch, slot: _Slot) -> None:
+    def _apply_plugin(self, runner: Runner, batch: AnyBatch, slot: _Slot) -> None:
         """Let an exception cost only its own replication, and one in an interval only that interval."""
         values, status = slot.values, slot.status
         together = None
@@ -182,7 +179,7 @@ class Simulator:
                     alone, ends = result
                     values[0, row], status[row] = alone.value[0], alone.status[0]
             if self._intervals and status[row] == Status.OK:
-                bounds, problem = _attempt(runner.plugin_interval, single, values[0, row], self._intervals, seed, ends)
+                bounds, problem = _attempt(runner.interval, single, values[0, row], self._intervals, seed, ends)
                 if problem:
                     slot.problems.append((slot.replications[row], f"{problem.removesuffix('.')}, in its interval only"))
                 else:

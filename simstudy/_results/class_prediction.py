@@ -78,7 +78,7 @@ def predicted_tests(design: Design, setting: Cell) -> tuple[Array, set[tuple[str
             try:
                 if not component.built_in:
                     raise NoTheory("it is a plug-in")
-                row[place] = class_bias_and_variance(component.vector_runner(), population, sizes)
+                row[place] = class_bias_and_variance(component.runner(many_classes=True), population, sizes)
             except NoTheory as reason:
                 reasons.add((label, str(reason)))
     return values, reasons

@@ -24,6 +24,7 @@ from simstudy._store.stored_request import parsed_config
 from simstudy._utils.errors import InputError, true_or_false, whole_number
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import PosteriorBatch
+from simstudy.quantifiers._batch import Batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +192,7 @@ def _draws(design: Design, cell: Cell, replication: int) -> Draws | PosteriorDra
     if isinstance(batch, PosteriorBatch):
         validation = batch.validation
         return PosteriorDraws(validation.posteriors[0].T, validation.labels, batch.test[0].T, batch.truth[0])
+    assert isinstance(batch, Batch)
     base = None if batch.base is None else batch.base[0]
     return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth.item())
 

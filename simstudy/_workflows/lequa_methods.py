@@ -14,11 +14,11 @@ from simstudy._design.components import Component
 from simstudy._results.vector_tallies import LOSSES, vector_losses
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy._workflows.class_panel import ClassPanel
 from simstudy._workflows.lequa_experiment import Scorer
-from simstudy._workflows.panel import Panel
+from simstudy._workflows.quantifier_sets import QuantifierSet, SetOnPosteriors, SetOnScores
 from simstudy.multiclass._checks import as_posteriors
 from simstudy.multiclass._posterior_batch import labelled_from
+from simstudy.quantifiers._batch import AnyBatch
 from simstudy.quantifiers._common import training
 
 _FOLDS = 5
@@ -44,19 +44,15 @@ class BinaryMethods:
     def __init__(self, components: Mapping[str, Component], scorer: Scorer) -> None:
         self._scorer = scorer
         pos, neg = map(np.sort, scorer.classes)
-        self._panel = Panel(components, pos, neg, None)
-        self._panel.validation.prior = 0.5  # it was trained on balanced classes
-        self.labels = list(self._panel.runners)
+        self._quantifiers = SetOnScores(components, pos, neg, None)
+        self._quantifiers.validation.prior = 0.5  # it was trained on balanced classes
+        self.labels = list(self._quantifiers.runners)
 
     def answers(self, features: Array) -> Answers:
         scores = self._scorer.scores(features)
-        batch = self._panel.batch(np.sort(scores))
-        values, _, reasons, _ = zip(*(self._panel.estimate(label, batch) for label in self.labels), strict=True)
-        positive = np.clip(values, 0, 1)
-        undefined = {label: reason for label, reason in zip(self.labels, reasons, strict=True) if reason}
-        return Answers(
-            np.column_stack([1 - positive, positive]), undefined, np.array([1 - scores.mean(), scores.mean()])
-        )
+        batch = self._quantifiers.batch(np.sort(scores))
+        positive, reasons = _estimates(self._quantifiers, batch)
+        return Answers(np.column_stack([1 - positive, positive]), reasons, np.array([1 - scores.mean(), scores.mean()]))
 
 
 class MulticlassMethods:
@@ -72,15 +68,19 @@ class MulticlassMethods:
         trained = training.train(classifier, features, labels, labels, folds, None)
         self._classifier: Any = trained.classifier
         (posteriors,) = as_posteriors(trained.outputs[None], "validation posteriors")
-        self._panel = ClassPanel(components, labelled_from(posteriors, labels[trained.scored]))
-        self.labels = self._panel.labels
+        self._quantifiers = SetOnPosteriors(components, labelled_from(posteriors, labels[trained.scored]))
+        self.labels = list(self._quantifiers.runners)
 
     def answers(self, features: Array) -> Answers:
         (posteriors,) = as_posteriors(self._classifier.predict_proba(features)[None], "test posteriors")
-        batch = self._panel.batch(posteriors)
-        found = {label: self._panel.shares(label, batch) for label in self.labels}
-        reasons = {label: own.remark for label, own in found.items() if own.status != "ok"}
-        return Answers(np.array([own.estimate for own in found.values()]), reasons, posteriors.mean(axis=1))
+        return Answers(*_estimates(self._quantifiers, self._quantifiers.batch(posteriors)), posteriors.mean(axis=1))
+
+
+def _estimates(quantifiers: QuantifierSet, row: AnyBatch) -> tuple[Array, dict[str, str]]:
+    """Return each quantifier's clipped estimate, and the reasons for those that are undefined."""
+    found = {label: quantifiers.attempt(label, row) for label in quantifiers.runners}
+    reasons = {label: own.reason for label, own in found.items() if own.reason}
+    return np.clip([own.value for own in found.values()], 0, 1), reasons
 
 
 def loss_table(labels: list[str], shares: Array, truths: Array, sizes: Array) -> pd.DataFrame:

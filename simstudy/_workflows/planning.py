@@ -10,7 +10,7 @@ from simstudy._advice.label_search import Search, search_sizes
 from simstudy._config.plan_keys import PlanRequest
 from simstudy._results.wording import listed
 from simstudy._scenarios.scores import ScoreScenario
-from simstudy.quantifiers._common.cautions import about_validation
+from simstudy.quantifiers._common.warning_signs import about_validation
 
 COLUMNS = ["quantifier", "n_val", "within", "best_half_width", "note"]
 _FEW_SCORES = 100  # in a class; a variance from so many is off by 15% or more

@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._advice.recommendation import Adviser, Assessment, Trying
+from simstudy._advice.recommendation import Adviser, Assessment, SelectionOptions
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
-from simstudy._workflows.panel import Panel, Row
-from simstudy.quantifiers._common.cautions import about_shift
+from simstudy._workflows.quantifier_sets import Answer, SetOnScores
 from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.warning_signs import about_shift
 
 
 class Verdict(NamedTuple):
     """Of one test set."""
 
     size: int
-    rows: dict[str, Row]
-    recommended: Row
-    first_choice: Row  # the same, unless that is undefined
+    rows: dict[str, Answer]
+    recommended: Answer
+    first_choice: Answer  # the same, unless that is undefined
     misfit: str | None  # the warning that prior shift does not hold
 
 
@@ -35,12 +35,12 @@ class Change(NamedTuple):
 
 
 class Quantifying:
-    def __init__(self, panel: Panel, spec: IntervalSpec, trying: Trying) -> None:
-        self.panel, self._spec, self._seed, self._clip = panel, spec, trying.seed, trying.clip
-        components = {label: panel.components[label] for label in panel.runners}
-        base_size = 0 if panel.base is None else panel.base.size
-        self.uncorrected = panel.uncorrected()
-        self.adviser = Adviser(components, panel.validation, self.uncorrected, base_size, trying)
+    def __init__(self, quantifiers: SetOnScores, spec: IntervalSpec, selection: SelectionOptions) -> None:
+        self.quantifiers, self._spec, self._seed, self._clip = quantifiers, spec, selection.seed, selection.clip
+        components = {label: quantifiers.components[label] for label in quantifiers.runners}
+        base_size = 0 if quantifiers.base is None else quantifiers.base.size
+        self.uncorrected = quantifiers.uncorrected()
+        self.adviser = Adviser(components, quantifiers.validation, self.uncorrected, base_size, selection)
         # What is recommended gets an interval even if the others' simulations are skipped.
         self._own_spec = spec if spec.resamples else IntervalSpec(spec.level, spec.binomial)
 
@@ -63,16 +63,18 @@ class Quantifying:
             return verdicts, list(self._changes(tests, verdicts, ranking))
 
     def _verdict(self, test: Array, assessment: Assessment, ranking: Sequence[str]) -> Verdict:
-        panel, biases = self.panel, dict(zip(self.adviser.labels, assessment.bias, strict=True))
-        batch = panel.batch(test)
-        rows = {label: panel.row(label, batch, self._spec, self._seed, self._clip) for label in panel.runners}
+        quantifiers, biases = self.quantifiers, dict(zip(self.adviser.labels, assessment.bias, strict=True))
+        batch = quantifiers.batch(test)
+        rows = {
+            label: quantifiers.answer(label, batch, self._spec, self._seed, self._clip) for label in quantifiers.runners
+        }
         best = next((label for label in ranking if rows[label].status == "ok"), ranking[0])
         if not self._spec.resamples and np.isnan(rows[best].low):
-            rows[best] = panel.row(best, batch, self._own_spec, self._seed, self._clip)
+            rows[best] = quantifiers.answer(best, batch, self._own_spec, self._seed, self._clip)
         for label, row in rows.items():
             if row.status == "ok":
                 rows[label] = row._replace(bias=biases[label], uncorrected=label in self.uncorrected)
-        misfit = about_shift(panel.validation.pos[0], panel.validation.neg[0], test)
+        misfit = about_shift(quantifiers.validation.pos[0], quantifiers.validation.neg[0], test)
         return Verdict(len(test), rows, rows[best], rows[ranking[0]], misfit)
 
     def _changes(self, tests: Sequence[Array], verdicts: Sequence[Verdict], ranking: Sequence[str]) -> Iterator[Change]:
@@ -83,7 +85,7 @@ class Quantifying:
                 yield Change(ranking[0], np.nan, np.nan, np.nan, "no quantifier has an estimate in both groups")
                 continue
             value = second.rows[label].estimate - first.rows[label].estimate
-            (low, high), remark = self.panel.change_interval(label, pair, self._spec)
+            (low, high), remark = self.quantifiers.change_interval(label, pair, self._spec)
             # Bias, clipping or smoothing may have moved the change out of its interval.
             ends = np.array([np.minimum(low, value), np.maximum(high, value)])
             low, high = ends.clip(-1, 1) if self._clip else ends

@@ -14,9 +14,9 @@ from simstudy._utils.types import Array
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import BLUE, GREY, ORANGE, VERMILION, Style, line_styles, styled, wrapped
 from simstudy.quantifiers import SCS, T50, TAC, TMAX, TX, evaluate_thresholds
-from simstudy.quantifiers._anatomy import batch_of, curves_of
 from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._common.inputs import as_scores
+from simstudy.quantifiers._internals import batch_of, curves_of
 from simstudy.quantifiers._numerics.rates import EMPIRICAL, rate_table
 
 _MOST_DOTS = 400

@@ -4,19 +4,14 @@ Each class is set against the mixture of the others. That is a problem of two cl
 with their allowance for errors that a small validation set has missed.
 """
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy._utils.types import Array
-from simstudy.multiclass._posterior_batch import PosteriorBatch
-from simstudy.quantifiers._common.cautions import about_interval
-from simstudy.quantifiers._common.intervals import IntervalSpec, holding
+from simstudy.multiclass._posterior_batch import Labelled
+from simstudy.quantifiers._common.intervals import IntervalSpec
 from simstudy.quantifiers._numerics.linear import ClassSpread, LinearEstimate, unseen_items
-
-if TYPE_CHECKING:
-    from simstudy.multiclass._interface import Quantifier
 
 
 class Influences(NamedTuple):
@@ -26,33 +21,11 @@ class Influences(NamedTuple):
     test: Array
 
 
-def class_intervals(quantifier: "Quantifier", batch: PosteriorBatch, shares: Array, spec: IntervalSpec) -> Array:
-    """Return the lower ends and the upper ends, by row and class. They hold the estimates, and may pass 0 and 1."""
-    if batch.validation.counts.min() < 2 or np.isnan(shares).all():
-        return np.full((2, *shares.shape), np.nan)
-    return holding(_linear_shares(quantifier, batch, spec).bounds(spec.z, spec.binomial), shares)
-
-
-def edge_cautions(classes: Iterable[Any], bounds: Array, centres: Array) -> dict[Any, str]:
-    """Return a caution for each class whose unclipped interval has no width, or hardly any within [0, 1]."""
-    cautions = {}
-    for name, low, high, centre in zip(classes, *bounds, centres, strict=True):
-        if caution := about_interval(low, high, centre, like="like this class"):
-            cautions[name] = caution
-    return cautions
-
-
-def centres_of(quantifier: "Quantifier", row: PosteriorBatch) -> Array:
-    """Return the estimates that `class_intervals` builds one row's intervals around. They may pass 0 and 1."""
-    return quantifier._influences(row).test[0].mean(axis=1)
-
-
-@np.errstate(all="ignore")
-def _linear_shares(quantifier: "Quantifier", batch: PosteriorBatch, spec: IntervalSpec) -> LinearEstimate:
+def linear_shares(g: Influences, validation: Labelled, spec: IntervalSpec) -> LinearEstimate:
     """Return each class's linear estimate against its rest, by row and class."""
-    g, counts, n_test = quantifier._influences(batch), batch.validation.counts, batch.test.shape[2]
+    counts, n_test = validation.counts, g.test.shape[2]
     shares = g.test.mean(axis=2)
-    variances = batch.validation.class_variances(g.validation)  # by row, by whose g it is, and by the items' class
+    variances = validation.class_variances(g.validation)  # by row, by whose g it is, and by the items' class
     of_own = variances.diagonal(axis1=1, axis2=2)
     own = ClassSpread(of_own, of_own / counts, counts, counts)
     lowest = np.minimum(g.validation.min(axis=2), g.test.min(axis=2))

@@ -77,16 +77,15 @@ class SLD(Calibrated):
         if self.calibrate != "none":
             raise InputError("prior has no effect on calibrated posteriors. Remove it, or set calibrate='none'.")
 
-    @property
-    def _needs_probabilities(self) -> bool:
+    def _needs_unit(self, unit: bool) -> bool:
         return self.calibrate == "none"
 
     def _needs_all_classes(self, validation: Labelled) -> bool:
         prior = self._prior_for(validation)
         return self.calibrate != "none" or isinstance(prior, str) or not prior.all()
 
-    def _check_sample(self, validation: Labelled) -> None:
-        super()._check_sample(validation)
+    def _check_sample(self, validation: Labelled, base: Array | None) -> None:
+        super()._check_sample(validation, base)
         self._prior_for(validation)
 
     def _prior_for(self, validation: Labelled) -> Array | str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
-from simstudy.multiclass._calibrated import Calibrated
+from simstudy.multiclass._calibrated import Calibrated, scaled_validation
 from simstudy.multiclass._class_intervals import Influences
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, by_class, share_estimates
 from simstudy.multiclass._solvers.matrices import inverses, products_of_rows
@@ -157,8 +157,7 @@ class PCC(Linear):
 
     _features = staticmethod(_as_they_are)
 
-    @property
-    def _needs_probabilities(self) -> bool:
+    def _needs_unit(self, unit: bool) -> bool:
         return self.calibrate == "none"
 
 
@@ -318,6 +317,13 @@ class OWS(Adjusted):
 
     def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
         return _reweighted(validation.posteriors, _best_weights(shares[None], n_test, counts) / validation.shares)
+
+
+def influences_at(method: Linear, population: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
+    """Return what each item of a population adds to a method's estimate, by class and item. Theory needs that."""
+    if method.calibrate != "none":
+        population = scaled_validation(population)
+    return method._influences_at(population, shares, n_test, counts)[0]
 
 
 def _best_weights(shares: Array, n_test: int, counts: Array) -> Array:

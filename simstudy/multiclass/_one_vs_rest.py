@@ -68,8 +68,7 @@ class OneVsRest(Calibrated):
         for name, value in runner.study_only_options().items():
             raise InputError(f"{name}={value!r} needs the truth about two classes. Choose another value for OneVsRest.")
 
-    @property
-    def _needs_probabilities(self) -> bool:
+    def _needs_unit(self, unit: bool) -> bool:
         return self.calibrate == "none" and Runner(self.quantifier).needs_unit()
 
     def _training_options(self) -> tuple[Any, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,6 +50,12 @@ class Labelled:
         """Return a set of the same labels with other posteriors."""
         return replace(self, posteriors=posteriors, memo={})
 
+    def as_given(self) -> tuple[Array, Array]:
+        return self.posteriors[0].T.copy(), self.labels
+
+    def of_same_kind_as(self, other: Self) -> Self:
+        return replace(self, unit=other.unit, prior=other.prior)
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "memo": {}}
 
@@ -73,6 +79,9 @@ class PosteriorBatch:
         """A batch of posteriors always belongs to one cell."""
         assert cells == 1
         yield self
+
+    def as_given(self) -> Array:
+        return self.test[0].T.copy()
 
 
 def by_class(posteriors: Array) -> Array:

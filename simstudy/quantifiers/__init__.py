@@ -1,7 +1,8 @@
 """Quantifiers: scores in, an estimate of the share of positives out."""
 
 from simstudy.quantifiers._averages import OWS, PACC, PCC
-from simstudy.quantifiers._base import Quantifier, QuantifierWarning
+from simstudy.quantifiers._base import QuantifierWarning
+from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._continuous_sweeps import CS, SCS
 from simstudy.quantifiers._counting import CC, FM, TAC, Calibration, Mixed
 from simstudy.quantifiers._histograms import DyS, HDy

@@ -1,31 +1,33 @@
-"""The interface that all quantifiers share."""
+"""What quantifiers for two classes and for many have in common: fitting, estimating, intervals and warnings."""
 
+import copy
+import inspect
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._utils.errors import InputError, true_or_false, whole_number
+from simstudy._utils.errors import InputError, whole_number
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation
-from simstudy.quantifiers._common import cautions, classifiers, intervals, training
-from simstudy.quantifiers._common.inputs import (
-    Labels,
-    as_estimates,
-    as_labels,
-    as_numbers,
-    as_scores,
-    split_classes,
-    within_unit,
-)
+from simstudy.quantifiers._batch import AnyBatch, AnyValidation
+from simstudy.quantifiers._common import training
+from simstudy.quantifiers._common.classifiers import outputs_of
+from simstudy.quantifiers._common.inputs import Labels
+from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec, Seeds, checked_spec, holding
 from simstudy.quantifiers._common.params import Params, not_fitted
-from simstudy.quantifiers._common.status import OK, REASONS, Estimates, Status, undefined_sets
-from simstudy.quantifiers._numerics.optimal_weights import interval_scores, scores_for_known_rates, usual_calibration
+from simstudy.quantifiers._common.status import OK, REASONS, Estimates, undefined_sets
+from simstudy.quantifiers._common.warning_signs import WRONG_PRIOR, about_interval
+from simstudy.quantifiers._numerics.linear import LinearEstimate
 
 _Class = TypeVar("_Class")
+_Validation = TypeVar("_Validation", bound=AnyValidation)
+_Batch = TypeVar("_Batch", bound=AnyBatch)
+_Shares = TypeVar("_Shares", float, Array)  # the estimate for one test set
+_FITTING_OPTIONS = {"classifier", "cv", "pos_label"}
+_OWN_PACKAGES = ("simstudy.quantifiers.", "simstudy.multiclass.")
 
 
 @dataclass_transform(eq_default=False, kw_only_default=True)
@@ -57,62 +59,26 @@ class QuantifierWarning(UserWarning):
 
 
 @dataclass(eq=False, repr=False)
-class Quantifier(Params):
-    """Estimates the share of positives among unlabelled items. Every quantifier takes these parameters.
+class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
+    """The public methods of every quantifier.
 
-    To write your own, define `estimate_batch` in a subclass, or see `Sweep`.
-
-    Parameters
-    ----------
-    classifier : scikit-learn classifier or pipeline, optional
-        Needed by `fit` and `predict` only. It has ``predict_proba`` or ``decision_function``.
-    cv : int, float, splitter, list of splits, or "prefit"
-        Where `fit` gets its validation scores: from so many stratified folds, from this held-out share, from the
-        splitter's folds, or from a classifier that was already fitted on other items.
-    pos_label : optional
-        The positive label. Not needed for 0/1, -1/1 and booleans.
-    clip : bool
-        Whether estimates and intervals are cut to [0, 1].
-
-    References
-    ----------
-    The manual, ``docs/quantifiers.md`` and ``docs/extending.md``.
-
-    Examples
-    --------
-    A subclass with `estimate_batch` gains all other methods:
-
-    >>> from simstudy.quantifiers import Quantifier
-    >>> class MeanRatio(Quantifier):
-    ...     def estimate_batch(self, val_pos, val_neg, test):
-    ...         pos, neg = val_pos.mean(axis=1), val_neg.mean(axis=1)
-    ...         return (test.mean(axis=1) - neg) / (pos - neg)
-    >>> pos, neg = [0.4, 0.7, 0.8, 0.9], [0.1, 0.2, 0.3, 0.6]
-    >>> scores, labels = pos + neg, [1, 1, 1, 1, 0, 0, 0, 0]
-    >>> test = pos + 3 * neg  # a quarter are positive
-    >>> round(MeanRatio().fit_scores(scores, labels).aggregate(test), 2)
-    0.25
-
-    With a classifier, it starts from features:
-
-    >>> from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    >>> X, X_test = [[x] for x in 50 * scores], [[x] for x in 50 * test]
-    >>> round(MeanRatio(LinearDiscriminantAnalysis()).fit(X, 50 * labels).predict(X_test), 2)
-    0.25
+    There are two kinds below it, which say how users' scores become batches: sorted scores for two classes, and
+    posteriors for many. A built-in method subclasses one of those, and defines `_estimate`.
     """
 
     classifier: Any = None
     _: KW_ONLY
     cv: Any = 5
-    pos_label: Any = None
-    clip: bool = True
 
     _needs_base: ClassVar[bool] = False
-    _inverted: ClassVar[bool] = True  # whether its interval needs simulated test sets, or `_score_function` alone
+    _takes_batches: ClassVar[bool] = True  # whether one call for many rows is quicker than a call for each
+    _inverted: ClassVar[bool] = False  # whether its interval needs simulated test sets
+    _look_of_class: ClassVar[str]  # completes "more test items look ..."
     _silent = False  # a study fits a copy in each replication, and counts what is undefined itself
 
     def __init_subclass__(cls) -> None:
-        if "estimate_batch" in vars(cls) and cls._estimate is not Quantifier._estimate:
+        super().__init_subclass__()
+        if "estimate_batch" in vars(cls) and not cls._is_plugin():
             raise InputError(f"{cls.__name__} cannot replace a built-in's estimate_batch. Subclass Quantifier instead.")
 
     def __post_init__(self) -> None:
@@ -125,44 +91,17 @@ class Quantifier(Params):
                     raise InputError(f"{name} takes one value here. In a study's set, write {entry}.") from error
             raise
 
-    def estimate_batch(self, val_pos: Array, val_neg: Array, test: Array) -> ArrayLike:
-        """Estimate the prevalence for a batch of replications.
-
-        Parameters
-        ----------
-        val_pos, val_neg, test : ndarray
-            Read-only scores, with one sorted row per replication.
-
-        Returns
-        -------
-        array_like
-            One unclipped estimate per row; NaN where it is undefined.
-        """
-        if type(self)._estimate is Quantifier._estimate:
-            raise InputError(f"{type(self).__name__} must define estimate_batch(self, val_pos, val_neg, test).")
-        given = [as_numbers(rows, "scores") for rows in (val_pos, val_neg, test)]
-        if any(rows.ndim != 2 or len(rows) != len(given[0]) for rows in given):
-            raise InputError("estimate_batch takes three matrices with one row per replication.")
-        pos, neg, tests = (np.sort(np.ascontiguousarray(rows)) for rows in given)
-        in_unit = np.array([within_unit(p[None]) and within_unit(n[None]) for p, n in zip(pos, neg, strict=True)])
-        values = np.empty(len(tests))
-        for unit in np.unique(in_unit):  # the default support is each row's own
-            rows = in_unit == unit
-            validation = Validation(pos[rows], neg[rows], bool(unit))
-            self._check_sample(validation, None)
-            self._check_range(validation, tests[rows], "test scores")
-            values[rows] = self._estimate(Batch(validation, tests[rows])).value
-        return values
-
     def fit_scores(self, scores: ArrayLike, labels: ArrayLike, *, base: ArrayLike | None = None) -> Self:
         """Learn from labelled validation scores.
 
         Parameters
         ----------
         scores : array_like
-            One score per item, higher for positives, or the two columns of ``predict_proba``.
+            For two classes, one score per item, higher for positives, or the two columns of ``predict_proba``. For
+            many, a row per item with a column for each class, in the order of the sorted labels, as ``predict_proba``
+            gives them. A DataFrame's columns are then found by their names.
         labels : array_like
-            One of two labels per item.
+            One label per item, of any type that sorts.
         base : array_like, optional
             For `Mixed`: scores of a further unlabelled sample at the validation prevalence.
 
@@ -171,7 +110,7 @@ class Quantifier(Params):
         Quantifier
             This object.
         """
-        self._learn(scores, as_labels(labels, self.pos_label), base)
+        self._learn(scores, self._checked_labels(labels), base)
         vars(self).pop("classifier_", None)
         return self
 
@@ -193,76 +132,78 @@ class Quantifier(Params):
             This object. The trained classifier is its ``classifier_``. With folds, that holds the classifier of each
             fold in ``estimators_``, and lets each score its part of the items.
         """
-        labels = as_labels(y, self.pos_label)
-        trained = training.train(self.classifier, X, y, labels.positive.astype(int), self.cv, groups)
+        labels = self._checked_labels(y)
+        classifier, cv = self._training_options()
+        trained = training.train(classifier, X, y, labels.codes.astype(int), cv, groups)
         if base is not None:
-            base = classifiers.scores_of(trained.classifier, trained.method, base, labels.column)
+            base = self._scores_from(outputs_of(trained.classifier, trained.method, base), labels)
+        scored = labels._replace(codes=labels.codes[trained.scored])
         margins = trained.method == "decision_function"
-        scores = classifiers.binary_scores(trained.outputs, labels.column)
-        prior = trained.prior if isinstance(trained.prior, str) else float(trained.prior[1])
-        self._learn(scores, Labels(labels.positive[trained.scored], labels.column), base, margins, prior)
+        self._learn(self._scores_from(trained.outputs, labels), scored, base, margins, trained.prior)
         self.classifier_, self._method = trained.classifier, trained.method
         return self
 
-    def predict(self, X: Any) -> float:
-        """Estimate the share of positives among the items with features `X`."""
+    def predict(self, X: Any) -> _Shares:
+        """Estimate the share of positives, or of each class, among the items with features `X`."""
         if not hasattr(self, "classifier_") or not self.__sklearn_is_fitted__():
             raise not_fitted(self, "fit(X, y)")
         return self.aggregate(getattr(self.classifier_, self._method)(X))
 
-    def aggregate(self, scores: ArrayLike) -> float:
-        """Estimate the share of positives in one test set.
+    def aggregate(self, scores: ArrayLike) -> _Shares:
+        """Estimate the share of positives, or of each class, in one test set.
 
         Parameters
         ----------
         scores : array_like
-            Shape (n,), (n, 1), or the (n, 2) of ``predict_proba``. After `fit`, margins are taken as the
-            classifier's ``decision_function`` gives them.
+            As for `fit_scores`. After `fit` with a classifier that has no ``predict_proba``, its margins, as its
+            ``decision_function`` gives them.
 
         Returns
         -------
-        float
-            The estimate. If it is undefined: NaN, with a `QuantifierWarning` that gives the reason. There is one too
-            if smoothing has moved the estimate by more than its standard error.
+        float or ndarray
+            The share of positives or, for many classes, the shares in the order of ``classes_``. If the estimate is
+            undefined it is NaN, with a `QuantifierWarning` that gives the reason. There is one too if smoothing has
+            moved the estimate by more than its standard error.
         """
-        value = self._checked_estimate(self._one_set(scores))
-        return min(max(value, 0.0), 1.0) if self.clip else value
+        return _as_returned(self._checked_estimate(self._one_set(scores))[0], self._clips_estimates)
 
     def aggregate_many(self, test_sets: Iterable[ArrayLike]) -> Array:
-        """Estimate the share of positives in each of several test sets.
+        """Estimate the share of positives, or of each class, in each of several test sets.
 
         Parameters
         ----------
         test_sets : array_like
-            One row of scores per set, or a list of sets whose sizes may differ.
+            An array whose first axis is the sets, or a list of sets whose sizes may differ.
 
         Returns
         -------
         ndarray
-            One estimate per set.
+            One estimate per set: a number or, for many classes, a row of shares.
         """
+        self._check_fitted()
         parts, moved = [], []
-        for rows in self._matrices(test_sets):
-            batch = self._batch(rows)
+        for batch in self._batches(test_sets):
             estimates = self._estimate(batch)
             parts.append(estimates)
-            moved += cautions.about_smoothing(self, batch, estimates.value, self.clip)
-        values = np.concatenate([part.value for part in parts])
-        statuses = np.concatenate([part.status for part in parts])
+            moved += self._smoothing_warnings(batch, estimates.value, self._clips_estimates)
+        if not parts:
+            raise InputError("The test sets are empty. Give at least one set.")
+        values, statuses = Estimates.joined(parts)
         for problem in undefined_sets(statuses):
             self._warn(f"{self!r} {problem}")
         if moved:
             self._warn(f"{self!r}, in {len(moved)} of {len(values)} sets. In the first: {moved[0]}")
-        return values.clip(0, 1) if self.clip else values
+        return _as_returned(values, self._clips_estimates)
 
     def interval(
         self, scores: ArrayLike, level: float = 0.95, *, sampling: str = "fixed", resamples: int = 500, seed: int = 0
-    ) -> tuple[float, float]:
+    ) -> tuple[_Shares, _Shares]:
         """Return a confidence interval for the prevalence. It holds the estimate, and allows for the method's bias.
 
-        It is analytic, except for the median sweeps, Forman's policies, SORD, FMM and your own methods. Those widen the
-        interval of `OWS` by simulating test sets. A `QuantifierWarning` says if the interval lies outside [0, 1], or if
-        the test scores fit no mixture of the two classes.
+        With many classes there is one for each. It holds its own class's share with the stated chance, not all at once.
+        Most intervals are analytic; ``docs/intervals.md`` names the methods for two classes that widen theirs by
+        simulating test sets. A `QuantifierWarning` says if an interval lies outside [0, 1], or if the test scores fit
+        no mixture of the classes.
 
         Parameters
         ----------
@@ -277,17 +218,21 @@ class Quantifier(Params):
 
         Returns
         -------
-        low, high : float
-            NaN, with a warning, if the interval is undefined.
+        low, high : float or ndarray
+            For many classes, in the order of ``classes_``. NaN, with a warning, if the interval is undefined.
         """
-        spec = intervals.checked_spec(level, sampling, resamples)
-        batch = self._one_set(scores)
-        value = self._checked_estimate(batch)
-        seeds = [[whole_number("seed", seed, 0)]]
-        bounds = intervals.intervals(self, batch, np.array([value]), spec, seeds)[:, 0]
-        self._warn_about_interval(batch, value, bounds)
-        low, high = bounds.clip(0, 1) if self.clip else bounds
-        return float(low), float(high)
+        spec, seeds = checked_spec(level, sampling, resamples), [[whole_number("seed", seed, 0)]]
+        row = self._one_set(scores)
+        values = self._checked_estimate(row)
+        bounds = self._intervals(row, values, spec, seeds)[:, 0]
+        if np.isfinite(values).all() and np.isnan(bounds).any():
+            self._warn(f"{self!r} has no interval: {NO_INTERVAL}.")
+        for place, warning in self._edge_warnings(row, bounds, spec).items():
+            self._warn(f"{self._name_with_class(place)}: {warning}")
+        if misfit := self._misfit(row):
+            self._warn(f"The test set {misfit}")
+        low, high = (_as_returned(end, self._clips_ends) for end in bounds)
+        return low, high
 
     def set_params(self, **params: Any) -> Self:
         """Change options, also the classifier's as ``classifier__name``, and return the quantifier.
@@ -297,187 +242,195 @@ class Quantifier(Params):
         super().set_params(**params)
         if self.__sklearn_is_fitted__():
             validation = vars(self).pop("_validation")
-            if not any(key.startswith(("classifier", "cv", "pos_label")) for key in params):
-                self._check_sample(validation, vars(self)["_base"])
-                self._validation = validation
+            if not any(_FITTING_OPTIONS & set(key.split("__")) or key == "quantifier" for key in params):
+                self._check_sample(validation, self._base)
+                self._validation: _Validation = validation
         return self
 
-    def _estimate(self, batch: Batch) -> Estimates:
-        rows = len(batch.test)
-        samples = (batch.validation.pos, batch.validation.neg, batch.test)
-        read_only = (np.broadcast_to(scores, (rows, scores.shape[1])) for scores in samples)
-        values = as_estimates(self.estimate_batch(*read_only))
-        if values.shape != (rows,):
-            raise InputError(f"estimate_batch gave shape {values.shape} for {rows} rows. Return one number per row.")
-        return Estimates.of(values, Status.NO_VALUE)
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_validation")
 
-    def _estimate_with_ends(self, row: Batch) -> tuple[Estimates, Any]:
+    # What a method may define
+
+    def _estimate(self, batch: _Batch) -> Estimates:
+        return self._estimate_by_plugin(batch)
+
+    def _estimate_with_ends(self, row: _Batch) -> tuple[Estimates, Any]:
         """Estimate one row. A plug-in function may return the ends of an interval with it; otherwise they are None."""
         return self._estimate(row), None
 
-    def _score_function(self, batch: Batch) -> list[Array]:
-        """Return the function g that its interval rests on, of the batch's three samples.
+    def _check_options(self) -> None:
+        training.check_cv(self.cv)
 
-        A method that takes the mean of a function gives that one. The others get the function of OWS.
-        """
-        how = usual_calibration(batch.validation.unit and within_unit(batch.test))
-        return scores_for_known_rates(batch, how) if self._has_known_rates else interval_scores(batch, how)
+    def _check_sample(self, validation: _Validation, base: Array | None) -> None:
+        """Refuse a validation set that does not suit the options."""
 
-    def _unsmoothed(self, batch: Batch) -> cautions.Unsmoothed | None:
-        """If smoothing may have moved the estimates, return what to compare them with."""
-        return None
+    def _check_classes(self, classes: int) -> None:
+        """Refuse options that do not suit this number of classes."""
 
-    def _prior_is_refuted(self, validation: Validation) -> bool:
+    def _check_sizes(self, n_val: int, n_test: int, classes: int) -> None:
+        """Refuse sets that would take too long."""
+
+    def _needs_unit(self, unit: bool) -> bool:
+        """Say whether all scores must be probabilities, given whether the validation scores may be."""
+        return False
+
+    def _needs_all_classes(self, validation: _Validation) -> bool:
+        """Say whether there is no estimate when the validation set lacks a class, as it may in a study."""
+        return not self._is_plugin()  # a plug-in is tried
+
+    def _known_options(self) -> list[str]:
+        """Name the options that use what only a study knows."""
+        return []
+
+    def _prior_is_refuted(self, validation: _Validation) -> bool:
         """Say whether the quantifier assumes a prior that one row of validation scores refutes."""
         return False
+
+    def _smoothing_warnings(self, batch: _Batch, values: Array, clip: bool) -> list[str]:
+        """Return a message for each row whose estimate smoothing has moved by more than its standard error."""
+        return []
+
+    def _training_options(self) -> tuple[Any, Any]:
+        return self.classifier, self.cv
 
     @property
     def _takes_stacks(self) -> bool:
         """Whether `_estimate` can be given a stack. See `Batch`."""
         return False
 
-    @property
-    def _has_known_rates(self) -> bool:
-        return "rates" in self._known_options()
+    # What each of the two kinds defines
 
-    @property
-    def _has_own_interval(self) -> bool:
-        return type(self).interval is not Quantifier.interval
+    def _checked_labels(self, labels: ArrayLike) -> Labels:
+        raise NotImplementedError
 
-    def _needs_unit(self, unit: bool) -> bool:
-        """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
-        return False
-
-    def _needs_all_classes(self, validation: Validation) -> bool:
-        """Say whether there is no estimate when the validation set lacks a class, as it may in a study."""
-        return type(self)._estimate is not Quantifier._estimate  # a plug-in is tried
-
-    def _known_options(self) -> list[str]:
-        """Name the options that use what only a study knows."""
-        return []
-
-    def _check_options(self) -> None:
-        true_or_false("clip", self.clip)
-        training.check_cv(self.cv)
-
-    def _check_sample(self, validation: Validation, base: Array | None) -> None:
-        study_only = self._known_options()
-        if study_only:
-            key = study_only[0]
-            raise InputError(f"{key}={getattr(self, key)!r} works only in a study. Choose another value.")
-        if self._needs_base and base is None:
-            raise InputError(f"{self!r} needs base=, a further unlabelled sample at the validation prevalence.")
-        if not validation.unit and self._needs_unit(False):
-            options = ", or choose options for raw scores, such as calibrate='beta' or support='real'"
-            raise InputError(
-                f"{self!r} needs probabilities in [0, 1], and the validation scores are not. "
-                f"Give probabilities{options if hasattr(self, 'support') else ''}."
-            )
-        if base is not None:
-            self._check_range(validation, base, "base scores")
-
-    def _check_range(self, validation: Validation, rows: Array, what: str) -> None:
-        if not validation.unit or within_unit(rows):
-            return
-        found = f"The {what} run from {rows.min():g} to {rows.max():g}, but {self!r} was fitted to scores in [0, 1]."
-        if self._needs_unit(True):
-            option = ", or set support='real'" if hasattr(self, "support") else ""
-            raise InputError(f"{found} Give scores of the same kind{option}.")
-        if getattr(self, "support", None) != "real":
-            self._warn(f"{found} Check that both are on one scale.", depth=4)
+    def _scores_from(self, outputs: Array, labels: Labels) -> Array:
+        """Turn a classifier's outputs into what `_learn` takes."""
+        return outputs
 
     def _learn(
-        self,
-        scores: ArrayLike,
-        labels: Labels,
-        base: ArrayLike | None,
-        margins: bool = False,
-        prior: float | str | None = None,
+        self, scores: Any, labels: Labels, base: Any, margins: bool = False, prior: Array | str | None = None
     ) -> None:
-        pos, neg = split_classes(scores, labels)
-        unit = not margins and within_unit(pos) and within_unit(neg)
-        validation = Validation(pos, neg, unit, prior=prior, margins=margins)
-        base_row = None if base is None else np.sort(as_scores(base, "base scores", labels.column))[None]
-        self._check_sample(validation, base_row)
-        if caution := cautions.about_validation(pos[0], neg[0]):
-            self._warn(caution, depth=2)
+        """Check the validation scores, and hand them to `_keep`."""
+        raise NotImplementedError
+
+    def _as_batch(self, scores: ArrayLike) -> _Batch:
+        """Check one test set, and put it beside the validation scores."""
+        raise NotImplementedError
+
+    def _batches(self, test_sets: Iterable[ArrayLike]) -> Iterator[_Batch]:
+        """Do the same for several, in batches that stay in the cache."""
+        raise NotImplementedError
+
+    def _estimate_by_plugin(self, batch: _Batch) -> Estimates:
+        """Call a user's code, and check what it returns."""
+        raise NotImplementedError
+
+    def _checked_ends(self, returned: Any, source: str, row: _Batch) -> Array:
+        """Check the interval that a user's code returned."""
+        raise NotImplementedError
+
+    def _linear_part(self, batch: _Batch, spec: IntervalSpec) -> LinearEstimate:
+        """Return the linear estimate that the intervals lie around, with its variances."""
+        raise NotImplementedError
+
+    def _misfit(self, row: _Batch) -> str | None:
+        """Say if the test set fits no mixture of the validation classes."""
+        raise NotImplementedError
+
+    def _name_with_class(self, place: int) -> str:
+        return repr(self)
+
+    @property
+    def _borrows_interval(self) -> bool:
+        """Whether its interval is, or starts from, that of OWS."""
+        raise NotImplementedError
+
+    @property
+    def _clips_estimates(self) -> bool:
+        return False
+
+    @property
+    def _clips_ends(self) -> bool:
+        return True
+
+    # The steps that both kinds share
+
+    @classmethod
+    def _is_plugin(cls) -> bool:
+        return cls._estimate is BaseQuantifier._estimate
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+
+    def _keep(self, validation: _Validation, base: Array | None, warning: str | None) -> None:
+        """Finish fitting. `warning` says what looks wrong with the validation scores."""
+        self._check_sample(validation, base)
+        if warning:
+            self._warn(warning)
         elif self._prior_is_refuted(validation):
-            self._warn(cautions.WRONG_PRIOR, depth=2)
+            self._warn(WRONG_PRIOR)
         self._validation = validation
-        self._base = base_row
-        self._column = labels.column
-        self._sign = -1 if margins and not labels.column else 1  # a margin favours the label that sorts last
+        self._base: Array | None = base
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_validation")
+    def _one_set(self, scores: ArrayLike) -> _Batch:
+        self._check_fitted()
+        return self._as_batch(scores)
 
-    def _one_set(self, scores: ArrayLike) -> Batch:
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
-        return self._batch(as_scores(scores, "test scores", self._column)[None])
+    def _checked_estimate(self, row: _Batch) -> Array:
+        """Return the row's unclipped estimate, and warn if it is undefined or moved by smoothing."""
+        values, (status,) = self._estimate(row)
+        if status != OK:
+            self._warn(f"{self!r} is undefined: {REASONS[status]}.")
+        for moved in self._smoothing_warnings(row, values, self._clips_estimates):
+            self._warn(f"{self!r}: {moved}")
+        return values
 
-    def _batch(self, rows: Array) -> Batch:
-        test = np.array(rows if self._sign > 0 else -rows, order="C")
-        test.sort()
-        self._check_range(self._validation, test, "test scores")
-        return Batch(self._validation, test, self._base)
+    def _intervals(self, batch: _Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
+        """Return the unclipped lower ends and upper ends. Each interval holds its row's estimate."""
+        if min(batch.validation.counts) < 2 or np.isnan(values).all():
+            return np.full((2, *values.shape), np.nan)
+        return holding(self._linear_part(batch, spec).bounds(spec.z, spec.binomial), values)
 
-    def _matrices(self, test_sets: Iterable[ArrayLike]) -> Iterator[Array]:
-        """Hand out the test sets as matrices that stay in the cache."""
-        if not self.__sklearn_is_fitted__():
-            raise not_fitted(self)
-        validation_size = self._validation.pos.size + self._validation.neg.size
-        if getattr(test_sets, "ndim", None) == 2:
-            return _sliced(as_numbers(test_sets, "test sets"), validation_size)
-        return _stacked(test_sets, self._column, validation_size)
+    def _edge_warnings(self, row: _Batch, bounds: Array, spec: IntervalSpec, is_own: bool = False) -> dict[int, str]:
+        """Warn, by the class's number, of each interval that has no width, or hardly any within [0, 1]."""
+        lows, highs = bounds.reshape(2, -1)
+        centres = (lows + highs) / 2
+        if np.isnan(centres).any():
+            return {}
+        if not is_own:
+            if ((centres > 0) & (centres < 1)).all():  # which spares finding the true centres again
+                return {}
+            centres = self._linear_part(row, spec).value.ravel()
+        found = [about_interval(*own, self._look_of_class) for own in zip(lows, highs, centres, strict=True)]
+        return {place: warning for place, warning in enumerate(found) if warning}
 
-    def _checked_estimate(self, batch: Batch) -> float:
-        """Return one set's unclipped estimate, and warn if it is undefined or moved by smoothing."""
-        estimates = self._estimate(batch)
-        if estimates.status[0] != OK:
-            self._warn(f"{self!r} is undefined: {REASONS[estimates.status[0]]}.", depth=2)
-        for moved in cautions.about_smoothing(self, batch, estimates.value, self.clip):
-            self._warn(f"{self!r}: {moved}", depth=2)
-        return estimates.value.item()
+    def _fitted_copy(self, validation: _Validation) -> Self:
+        """Fit a copy to one row as its user would, so that a study can call the `interval` of the user's class."""
+        fitted = self._copy_for_study()
+        fitted.fit_scores(*validation.as_given())
+        if fitted.__sklearn_is_fitted__():
+            fitted._validation = fitted._validation.of_same_kind_as(validation)
+        return fitted
 
-    def _warn_about_interval(self, batch: Batch, value: float, bounds: Array) -> None:
-        pos, neg, test = (scores[0] for scores in batch.samples)
-        if np.isfinite(value) and np.isnan(bounds).any():
-            self._warn(f"{self!r} has no interval: {intervals.NO_INTERVAL}.", depth=2)
-        if caution := intervals.edge_caution(self, batch, bounds):
-            self._warn(f"{self!r}: {caution}", depth=2)
-        shifted = cautions.about_shift(pos, neg, test)
-        if shifted:
-            self._warn(f"The test set {shifted}", depth=2)
+    def _copy_for_study(self) -> Self:
+        silent = copy.copy(self)
+        silent._silent = True
+        return silent
 
-    def _warn(self, message: str, depth: int = 1) -> None:
-        """Warn at the user's line, which lies `depth` calls above the caller."""
-        if not self._silent:
-            warnings.warn(message, QuantifierWarning, stacklevel=depth + 2)
-
-
-def _sliced(matrix: Array, validation_size: int) -> Iterator[Array]:
-    """Cut a matrix with a row per test set into batches."""
-    if matrix.shape[1] == 2 and len(matrix) > 2 and np.allclose(matrix.sum(axis=1), 1):
-        raise InputError("These look like the two columns of predict_proba. For one test set, use aggregate.")
-    scores_per_row = matrix.shape[1] + validation_size // 8  # the rows share the validation scores, so those weigh less
-    batch_size = max(SCORES_PER_BATCH // scores_per_row, 1)
-    for first in range(0, len(matrix), batch_size):
-        yield matrix[first : first + batch_size]
+    def _warn(self, message: str) -> None:
+        """Warn at the user's line."""
+        if self._silent:
+            return
+        frame, level = inspect.currentframe(), 1
+        while frame and frame.f_globals.get("__name__", "").startswith(_OWN_PACKAGES):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(message, QuantifierWarning, stacklevel=level)
 
 
-def _stacked(test_sets: Iterable[ArrayLike], column: int, validation_size: int) -> Iterator[Array]:
-    """Stack neighbouring sets of one size into batches."""
-    stack: list[Array] = []
-    for number, given in enumerate(test_sets):
-        if np.isscalar(given):
-            raise InputError("aggregate_many takes one row of scores per test set. For one set, use aggregate.")
-        scores = as_scores(given, f"scores of test set {number}", column)
-        full = len(stack) * (len(scores) + validation_size) > SCORES_PER_BATCH
-        if stack and (full or len(scores) != len(stack[0])):
-            yield np.array(stack)
-            stack = []
-        stack.append(scores)
-    if not stack:
-        raise InputError("The test sets are empty. Give at least one set.")
-    yield np.array(stack)
+def _as_returned(values: Array, clip: bool) -> Any:
+    """The estimate of a single share is a plain float."""
+    if values.ndim:
+        return values.clip(0, 1) if clip else values
+    return min(max(float(values), 0.0), 1.0) if clip else float(values)

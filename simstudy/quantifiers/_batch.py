@@ -1,9 +1,9 @@
 """The scores that quantifiers work on, and the memory of what was derived from them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,44 @@ from simstudy.families import Family
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 SCORES_PER_BATCH = 1 << 17  # about what stays in a core's cache
 _KNOWN_QUANTILES = 4096
+
+
+class AnyValidation(Protocol):
+    """Labelled scores of any number of classes: a row per replication, or one for all."""
+
+    unit: bool  # whether they may be taken for probabilities
+    prior: Any  # the shares under which they are posteriors, or ESTIMATE; None for their own shares
+
+    @property
+    def counts(self) -> Any:
+        """The size of each class."""
+
+    @property
+    def lacks_a_class(self) -> bool: ...
+
+    def as_given(self) -> tuple[Array, Array]:
+        """Return the first row's scores and labels, as a user would give them to `fit_scores`."""
+
+    def of_same_kind_as(self, other: Self) -> Self:
+        """Take over what scores alone do not tell: their prior, and whether they are margins."""
+
+
+class AnyBatch(Protocol):
+    """Test sets of one size, a row each, with their validation scores. The engine knows batches by this alone."""
+
+    test: Array
+    truth: Array | None
+
+    @property
+    def validation(self) -> AnyValidation: ...
+
+    def row(self, index: int) -> "AnyBatch": ...
+
+    def unstacked(self, cells: int) -> Iterator["AnyBatch"]:
+        """Yield the batch of each cell, if this one holds those of several."""
+
+    def as_given(self) -> Array:
+        """Return a copy of the first test set, as a user would give it to `aggregate`."""
 
 
 @dataclass(eq=False)
@@ -26,6 +64,10 @@ class Validation:
     prior: float | str | None = None  # under which the scores are posteriors, or ESTIMATE; by default `share`
     margins: bool = False  # whether they are known to come from a classifier's `decision_function`
     memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self.pos.shape[1], self.neg.shape[1]
 
     @property
     def share(self) -> float:
@@ -43,6 +85,12 @@ class Validation:
     def holding(self, pos: Array, neg: Array) -> "Validation":
         """Return a set with other scores of the same kind."""
         return replace(self, pos=pos, neg=neg, memo={})
+
+    def as_given(self) -> tuple[Array, Array]:
+        return np.r_[self.pos[0], self.neg[0]], np.repeat([1, 0], self.counts)
+
+    def of_same_kind_as(self, other: Self) -> Self:
+        return replace(self, prior=other.prior, margins=other.margins)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "memo": {}}
@@ -86,6 +134,22 @@ class Batch:
         assert self.truth is not None
         for test, truth in zip(np.split(self.test, cells), np.split(self.truth, cells), strict=True):
             yield Batch(self.validation, test, self.base, truth)
+
+    def as_given(self) -> Array:
+        return self.test[0].copy()
+
+
+def stacked(test_sets: Iterable[Array], extra_size: int = 0) -> Iterator[Array]:
+    """Stack neighbouring sets of one shape into batches. Each row also brings work on `extra_size` further scores."""
+    stack: list[Array] = []
+    for scores in test_sets:
+        is_full = len(stack) * (scores.size + extra_size) > SCORES_PER_BATCH
+        if stack and (is_full or scores.shape != stack[0].shape):
+            yield np.array(stack)
+            stack = []
+        stack.append(scores)
+    if stack:
+        yield np.array(stack)
 
 
 def per_row(values: Array, rows: int) -> Array:

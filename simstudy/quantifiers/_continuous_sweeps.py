@@ -8,13 +8,12 @@ from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.gaps import optimal_gaps
-from simstudy.quantifiers._common.intervals import linear_part
 from simstudy.quantifiers._common.options import check_choice, check_gap, on_unit_support
 from simstudy.quantifiers._common.rate_based import CountBased
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._common.thresholded import even_thresholds
+from simstudy.quantifiers._common.warning_signs import Unsmoothed
 from simstudy.quantifiers._numerics.bandwidth import density_bandwidths
 from simstudy.quantifiers._numerics.curves import NARROWEST, Curves
 from simstudy.quantifiers._numerics.integrals import (
@@ -115,7 +114,7 @@ class ContinuousSweep(CountBased):
 
     def _unsmoothed(self, batch: Batch) -> Unsmoothed | None:
         # Its own g on step curves shares its noise, so the difference is the smoothing alone.
-        linear = linear_part(self, batch)
+        linear = self._linear_part(batch)
         advice = "Use SCS with rates=empirical and counts=empirical, or OWS."
         cause = "Taking the middle of each jump" if self.rates == self.counts == "empirical" else "Smoothing"
         return Unsmoothed(linear.value, linear.standard_error(), advice, cause)

@@ -10,12 +10,12 @@ from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
-from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._common.options import on_unit_support
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status
+from simstudy.quantifiers._common.warning_signs import Unsmoothed
 from simstudy.quantifiers._numerics.curves import Curves
 from simstudy.quantifiers._numerics.densities import from_densities
 from simstudy.quantifiers._numerics.mixing_weight import LIKELIHOOD, best_weight

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
-from simstudy.quantifiers._base import Quantifier, options
+from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._common.inputs import as_labels, split_classes
 from simstudy.quantifiers._common.rate_based import RateBased
 from simstudy.quantifiers._common.status import Estimates, Status

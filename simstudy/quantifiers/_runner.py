@@ -1,21 +1,17 @@
 """What the rest of simstudy needs of a quantifier in order to apply it.
 
-`Quantifier` keeps all this private, so that it is no promise to users and cannot clash with names in their subclasses.
+A quantifier keeps all this private, so that it is no promise to users and cannot clash with names in their subclasses.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from simstudy._utils.types import Array
-from simstudy.quantifiers._base import Quantifier
-from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._common import cautions, changes, intervals
-from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
+from simstudy.quantifiers._base import BaseQuantifier
+from simstudy.quantifiers._batch import AnyBatch, AnyValidation
+from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds, keywords_for
 from simstudy.quantifiers._common.params import Params
 from simstudy.quantifiers._common.status import Estimates
-from simstudy.quantifiers._function import FromFunction
 
 _FITTED_STATE = (
     "_validation",
@@ -31,9 +27,9 @@ _FITTED_STATE = (
 
 
 class Runner:
-    """Applies a quantifier to batches of scores that are already sorted and checked. Nothing is clipped."""
+    """Applies a quantifier, for any number of classes, to batches that are already checked. Nothing is clipped."""
 
-    def __init__(self, quantifier: Quantifier) -> None:
+    def __init__(self, quantifier: BaseQuantifier) -> None:
         self.quantifier = quantifier
 
     @property
@@ -44,7 +40,7 @@ class Runner:
     @property
     def takes_batches(self) -> bool:
         """Whether one call for many rows is quicker than a call for each."""
-        return not isinstance(self.quantifier, FromFunction)
+        return self.quantifier._takes_batches
 
     @property
     def takes_stacks(self) -> bool:
@@ -58,52 +54,61 @@ class Runner:
     @property
     def borrows_interval(self) -> bool:
         """Whether its interval is, or starts from, that of OWS."""
-        return type(self.quantifier)._score_function is Quantifier._score_function
+        return self.quantifier._borrows_interval
 
     @property
     def has_own_interval(self) -> bool:
         """Whether a user's class defines `interval` itself."""
-        return self.quantifier._has_own_interval
+        return type(self.quantifier).interval is not BaseQuantifier.interval
 
     def needs_unit(self, validation_in_unit: bool = False) -> bool:
-        """Say whether all scores must lie in [0, 1], given whether the validation scores do."""
+        """Say whether all scores must be probabilities, given whether the validation scores may be."""
         return self.quantifier._needs_unit(validation_in_unit)
 
-    def needs_all_classes(self, validation: Validation) -> bool:
+    def needs_all_classes(self, validation: AnyValidation) -> bool:
         return self.quantifier._needs_all_classes(validation)
 
     def study_only_options(self) -> dict[str, Any]:
         """Return the options that use the true classes or the true prevalence."""
         return {name: getattr(self.quantifier, name) for name in self.quantifier._known_options()}
 
-    def estimate(self, batch: Batch) -> Estimates:
+    def check_classes(self, classes: int) -> None:
+        """Refuse options that do not suit this number of classes."""
+        self.quantifier._check_classes(classes)
+
+    def check_sizes(self, n_val: int, n_test: int, classes: int) -> None:
+        """Refuse sets that would take too long."""
+        self.quantifier._check_sizes(n_val, n_test, classes)
+
+    def estimate(self, batch: AnyBatch) -> Estimates:
         return self.quantifier._estimate(batch)
 
-    def estimate_with_ends(self, row: Batch) -> tuple[Estimates, Any]:
+    def estimate_with_ends(self, row: AnyBatch) -> tuple[Estimates, Any]:
         """Estimate one row, with the ends of an interval if a plug-in function returns them, and otherwise None."""
         return self.quantifier._estimate_with_ends(row)
 
-    def intervals(self, batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
-        """Return a built-in's lower ends and upper ends, around each row's estimate."""
-        return intervals.intervals(self.quantifier, batch, values, spec, seeds)
+    def intervals(self, batch: AnyBatch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
+        """Return the lower ends and the upper ends that simstudy gives the method, around each row's estimate."""
+        return self.quantifier._intervals(batch, values, spec, seeds)
 
-    def plugin_interval(self, row: Batch, value: float, spec: IntervalSpec, seed: Sequence[int], ends: Any) -> Array:
-        """Return a plug-in's two ends for one row: those from `estimate_with_ends`, if it gave any."""
+    def interval(self, row: AnyBatch, value: Array, spec: IntervalSpec, seed: Sequence[int], ends: Any) -> Array:
+        """Return one row's two ends. A plug-in's own come first: the `ends` that it returned, or its `interval`."""
         if ends is not None:
-            return intervals.checked_ends(ends, "After its estimate it returned")
-        return intervals.plugin_interval(self.quantifier, row, value, spec, seed)
+            return self.quantifier._checked_ends(ends, "After its estimate it returned", row)
+        if not self.has_own_interval:
+            return self.intervals(row, value[None], spec, [seed])[:, 0]
+        fitted = self.quantifier._fitted_copy(row.validation)
+        returned = fitted.interval(row.as_given(), **keywords_for(fitted.interval, spec, seed))
+        return self.quantifier._checked_ends(returned, "interval returned", row)
 
-    def edge_caution(self, row: Batch, bounds: Array) -> str | None:
-        return intervals.edge_caution(self.quantifier, row, bounds)
+    def edge_warnings(self, row: AnyBatch, bounds: Array, spec: IntervalSpec, is_own: bool) -> dict[int, str]:
+        """Warn, by the class's number, of each interval that has no width, or hardly any within [0, 1]."""
+        return self.quantifier._edge_warnings(row, bounds, spec, is_own)
 
-    def change_interval(self, rows: Sequence[Batch], spec: IntervalSpec) -> Array:
-        """Return the ends for the change between two test sets with one validation set."""
-        return changes.change_interval(self.quantifier, rows, spec)
+    def smoothing_warnings(self, row: AnyBatch, value: Array, clip: bool) -> list[str]:
+        return self.quantifier._smoothing_warnings(row, value[None], clip)
 
-    def smoothing_cautions(self, row: Batch, value: float, clip: bool) -> list[str]:
-        return cautions.about_smoothing(self.quantifier, row, np.array([value]), clip)
-
-    def prior_is_refuted(self, validation: Validation) -> bool:
+    def prior_is_refuted(self, validation: AnyValidation) -> bool:
         return self.quantifier._prior_is_refuted(validation)
 
 

@@ -11,13 +11,13 @@ from simstudy._utils.errors import InputError, is_number, whole_number
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch
-from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.gaps import optimal_gaps
 from simstudy.quantifiers._common.inputs import as_one_estimate
 from simstudy.quantifiers._common.options import check_gap, on_unit_support
 from simstudy.quantifiers._common.rate_based import CountBased
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._common.thresholded import Curve, even_thresholds, validation_thresholds
+from simstudy.quantifiers._common.warning_signs import Unsmoothed
 from simstudy.quantifiers._numerics.rates import ROUNDING, fit_failed
 
 _MOST_THRESHOLDS = 1_000_000

@@ -14,9 +14,9 @@ from simstudy.families._base import Pair, on_unit_interval
 from simstudy.families._distortion import Distortion, drifted
 from simstudy.families._operations import draw
 from simstudy.quantifiers import Quantifier
-from simstudy.quantifiers._anatomy import uses_kernels, with_vanishing_kernels
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.status import REASONS, Status
+from simstudy.quantifiers._internals import uses_kernels, with_vanishing_kernels
 from simstudy.quantifiers._numerics.priors import prior_of
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import NoTheory, Setting

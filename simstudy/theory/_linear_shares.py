@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy._utils.types import Array
+from simstudy.multiclass._linear_methods import OWS, Adjusted, Linear, influences_at
 from simstudy.multiclass._posterior_batch import Labelled
-from simstudy.multiclass._vector_runner import VectorRunner
+from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import NoTheory
 
 _VECTORS = 64  # that stand for the uniform distribution, where g depends on the shares
@@ -27,28 +28,31 @@ class SharesSetting(NamedTuple):
     without_replacement: bool
 
 
-def class_bias_and_variance(runner: VectorRunner, population: Labelled, setting: SharesSetting) -> Array:
+def class_bias_and_variance(runner: Runner, population: Labelled, setting: SharesSetting) -> Array:
     """Return a row each of biases, of variances and of squared biases. Over uniform shares, all three are means."""
-    if not runner.is_linear:
+    method = runner.quantifier
+    # Calibration makes a mean depend on the validation set, which only an adjusted method undoes to first order.
+    if not isinstance(method, Linear) or (method.calibrate != "none" and not isinstance(method, Adjusted)):
         raise NoTheory("it is not linear in the test items")
     classes = len(setting.counts)
     if setting.shares is not None:
-        return _at(runner, population, setting, setting.shares, np.outer(setting.shares, setting.shares))
-    if not runner.depends_on_shares:
+        return _at(method, population, setting, setting.shares, np.outer(setting.shares, setting.shares))
+    depends_on_shares = isinstance(method, OWS) or (isinstance(method, Adjusted) and method.solver == "inverse")
+    if not depends_on_shares:
         products = (1 + np.eye(classes)) / (classes * (classes + 1))
-        return _at(runner, population, setting, np.full(classes, 1 / classes), products)
+        return _at(method, population, setting, np.full(classes, 1 / classes), products)
     if population.posteriors.size > _MOST_NUMBERS:
         raise NoTheory("its average over uniform shares would take too long with so many classes or items")
-    return np.mean([_at(runner, population, setting, own, np.outer(own, own)) for own in _uniform(classes)], axis=0)
+    return np.mean([_at(method, population, setting, own, np.outer(own, own)) for own in _uniform(classes)], axis=0)
 
 
-def _at(runner: VectorRunner, population: Labelled, setting: SharesSetting, mean: Array, products: Array) -> Array:
+def _at(method: Linear, population: Labelled, setting: SharesSetting, mean: Array, products: Array) -> Array:
     """`mean` and `products` are the first and second moments of the shares."""
-    g = runner.influences_at(population, mean, setting.n_test, setting.counts)
+    g = influences_at(method, population, mean, setting.n_test, setting.counts)
     if not np.isfinite(g).all():
         raise NoTheory("it cannot tell some classes apart")
     identity, weights = np.eye(len(mean)), mean / setting.n_test
-    if runner.is_adjusted:
+    if isinstance(method, Adjusted):
         means, weights = identity, weights + products.diagonal() / setting.counts
     else:
         means = population.class_means(g)

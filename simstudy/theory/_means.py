@@ -3,10 +3,10 @@
 import numpy as np
 
 from simstudy._utils.types import Array
-from simstudy.quantifiers._anatomy import calibration_of
 from simstudy.quantifiers._averages import OWS, PACC, PCC
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._counting import CC, Calibration, Mixed, calibrated, threshold_of
+from simstudy.quantifiers._internals import calibration_of
 from simstudy.quantifiers._numerics.logistic import fit_calibrator
 from simstudy.quantifiers._numerics.optimal_weights import PILOT_RANGE
 from simstudy.quantifiers._numerics.posteriors import Calibrating, log_density_ratio, posterior, ratio_from_log

@@ -7,10 +7,10 @@ from scipy import optimize
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers import FM, MS, MS2, TAC
-from simstudy.quantifiers._anatomy import count_smoothing_of, policy_of, rate_model_of
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._continuous_sweeps import CS, LEAST_MASS, ContinuousSweep
 from simstudy.quantifiers._counting import threshold_of
+from simstudy.quantifiers._internals import count_smoothing_of, policy_of, rate_model_of
 from simstudy.quantifiers._numerics.curves import family_curves
 from simstudy.quantifiers._numerics.optimal_gap import POS_VARIANCES, best_gaps, variance_ladders
 from simstudy.quantifiers._numerics.rates import EMPIRICAL, FITTED, ROUNDING, TRUE_CURVE_TOLERANCE, RateModel

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from helpers import beta_sample, command, fitted, normal_sample, score_file, write
 
-from simstudy.quantifiers._common.cautions import misfit
+from simstudy.quantifiers._common.warning_signs import misfit
 
 
 def quantify(folder, *arguments):

@@ -288,7 +288,7 @@ def test_options_within_one_vs_rest_vary():
     inner = {"_target_": "MS", "min_gap": [0.1, 0.25]}
     block = {"MS": {"_target_": "OneVsRest", "quantifier": inner, "calibrate": ["none", "bcts"]}}
     components = design_of(**SMALL | {"quantifiers": block}).quantifiers
-    built = [part.vector_runner().quantifier for part in components.values()]
+    built = [part.runner(many_classes=True).quantifier for part in components.values()]
     assert [(own.calibrate, own.quantifier.min_gap) for own in built] == [
         (calibrate, gap) for calibrate in ("none", "bcts") for gap in (0.1, 0.25)
     ]

@@ -64,7 +64,7 @@ def test_the_search_finds_what_trying_every_set_at_every_prevalence_finds(seed, 
     means = np.array([drawn_sets(pos, neg, False, own_keys, 20, share, binomial).mean(axis=1) for share in shares])
     allowed = shares[(outwards * (means - value) <= 0).sum(axis=1) >= needed]
     expected = outwards * max(outwards * np.r_[allowed, start])
-    test = _MonteCarloTest(quantifier, row, value, [pos, neg], binomial, needed)
+    test = _MonteCarloTest(quantifier._estimate, False, row, value, [pos, neg], binomial, needed)
     assert test.furthest_allowed(start, outwards, 0.01, own_keys) == pytest.approx(expected, abs=0.006)
 
 

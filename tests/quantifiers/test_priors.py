@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import simstudy
 from simstudy import InputError, multiclass, quantifiers
-from simstudy._workflows.panel import Panel
+from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy.families import LogitNormal
 from simstudy.quantifiers import QuantifierWarning
 from simstudy.quantifiers._common.intervals import IntervalSpec
@@ -180,12 +180,12 @@ def test_a_study_gives_sld_the_prior_of_its_scores(settings):
 
 def test_quantify_estimates_a_prior_that_the_labels_refute():
     scores, labels, test = gaussian_sample(0, [2000, 18_000], [5000, 5000])
-    panel = Panel(
+    quantifier_set = SetOnScores(
         design_of(quantifiers=["SLD"]).quantifiers, *(np.sort(scores[labels == k, 1][:2000]) for k in (1, 0)), None
     )
-    row = panel.row("SLD", panel.batch(np.sort(test[:, 1])), IntervalSpec(0.95, False, 0), 0, True)
+    row = quantifier_set.answer("SLD", quantifier_set.batch(np.sort(test[:, 1])), IntervalSpec(0.95, False, 0), 0, True)
     assert row.estimate == pytest.approx(0.5, abs=0.03)
-    assert "the prior is estimated" in row.cautions[0]
+    assert "the prior is estimated" in row.warnings[0]
 
 
 def test_theory_takes_the_same_prior():

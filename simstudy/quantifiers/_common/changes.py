@@ -4,23 +4,20 @@ Its error moves both estimates much alike. So it mostly cancels, and what is lef
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._common.intervals import IntervalSpec
-from simstudy.quantifiers._numerics.linear import LinearEstimate, class_sizes, linear_estimate
-
-if TYPE_CHECKING:
-    from simstudy.quantifiers._base import Quantifier
+from simstudy.quantifiers._numerics.linear import LinearEstimate, linear_estimate
 
 
 @np.errstate(all="ignore")
-def change_interval(quantifier: "Quantifier", batches: Sequence[Batch], spec: IntervalSpec) -> Array:
+def change_interval(quantifier: Quantifier, batches: Sequence[Batch], spec: IntervalSpec) -> Array:
     """Return the ends for the second prevalence less the first. Each batch is one row."""
-    if min(class_sizes(batches[0].validation, None)) < 2:
+    if min(batches[0].validation.counts) < 2:
         return np.full(2, np.nan)
     functions = [quantifier._score_function(batch) for batch in batches]
     first, second = (linear_estimate(g) for g in functions)

@@ -16,8 +16,9 @@ SUM_TOLERANCE = 0.011  # two probabilities that were rounded to two decimals may
 
 
 class Labels(NamedTuple):
-    positive: Array  # one boolean per item
-    column: int  # the positive class's place among the sorted labels, as in predict_proba
+    codes: Array  # each item's class: its number among `classes` or, for two, whether it is positive
+    classes: Any  # the sorted labels
+    column: int = 1  # the positive class's place among them, as in predict_proba
 
 
 def as_numbers(given: Any, what: str) -> Array:
@@ -107,7 +108,7 @@ def as_labels(given: ArrayLike, pos_label: Any) -> Labels:
     if positive not in classes:
         raise InputError(f"pos_label={pos_label!r} is not among the labels. Give {classes[0]!r} or {classes[1]!r}.")
     column = classes.index(positive)
-    return Labels(members[column], column)
+    return Labels(members[column], classes, column)
 
 
 def _two_classes(labels: Array) -> tuple[list[Any], list[Array]]:
@@ -145,10 +146,10 @@ def _not_two_classes(labels: Array) -> InputError:
 def split_classes(scores: ArrayLike, labels: Labels) -> tuple[Array, Array]:
     """Return the positives' and the negatives' scores, each as one sorted row."""
     values = as_scores(scores, "validation scores", labels.column)
-    if len(values) != len(labels.positive):
-        raise InputError(f"There are {len(values)} scores but {len(labels.positive)} labels. Give one label per score.")
+    if len(values) != len(labels.codes):
+        raise InputError(f"There are {len(values)} scores but {len(labels.codes)} labels. Give one label per score.")
     ordered = values.copy()
-    count = _positives_first(ordered, labels.positive)
+    count = _positives_first(ordered, labels.codes)
     pos, neg = ordered[None, :count], ordered[None, count:]
     pos.sort()
     neg.sort()

@@ -5,36 +5,34 @@ any give one as low. Whatever bias the method has is in both, so it cancels. The
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, known_classes
+from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
+from simstudy.quantifiers._common.status import Estimates
 from simstudy.quantifiers._numerics.urns import drawn_sets
 
-if TYPE_CHECKING:
-    from simstudy.quantifiers._base import Quantifier
-    from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
-
+_Method = Callable[[Batch], Estimates]
 _MOST_SETS = 100_000  # that a high level may add, for each end
 _FIRST_STEP, _PRECISION = 1 / 6, 1 / 40  # of the interval's width
 _ROUNDING = 1e-12
 
 
 def widened(
-    quantifier: "Quantifier", batch: Batch, values: Array, bounds: Array, spec: "IntervalSpec", seeds: "Seeds"
+    method: _Method, known_rates: bool, batch: Batch, values: Array, bounds: Array, spec: IntervalSpec, seeds: Seeds
 ) -> Array:
     """Move each row's ends outwards, until the method's own estimate rules out what lies beyond them."""
     bounds = bounds.copy()
     sets, needed = _set_counts(spec)
     for row in np.flatnonzero(np.isfinite(values)).tolist():
         single, rng = batch.row(row), np.random.default_rng(seeds[row])
-        source = known_classes(batch.validation) if quantifier._has_known_rates else single.validation
+        source = known_classes(batch.validation) if known_rates else single.validation
         classes = source.pos[0].copy(), source.neg[0].copy()  # the kernel takes writable arrays
-        test = _MonteCarloTest(quantifier, single, values[row], classes, spec.binomial, needed)
+        test = _MonteCarloTest(method, known_rates, single, values[row], classes, spec.binomial, needed)
         width = max(np.ptp(bounds[:, row].clip(0, 1)), 1 / math.sqrt(single.test.size))
         for end, outwards in enumerate((-1, 1)):
             keys = rng.integers(1 << 63, size=(sets, 3))
@@ -42,7 +40,7 @@ def widened(
     return bounds
 
 
-def _set_counts(spec: "IntervalSpec") -> tuple[int, int]:
+def _set_counts(spec: IntervalSpec) -> tuple[int, int]:
     """Return the number of test sets for each end, and how many of them must allow a prevalence for it to be kept.
 
     The real set counts as one more, so the chance of ruling out the truth at this end is needed / (sets + 1).
@@ -57,7 +55,8 @@ def _set_counts(spec: "IntervalSpec") -> tuple[int, int]:
 class _MonteCarloTest:
     """Tests prevalences against the estimate for one real test set. Each row of `keys` stands for a simulated one."""
 
-    quantifier: "Quantifier"
+    method: _Method
+    known_rates: bool
     row: Batch
     value: float
     classes: Sequence[Array]  # the scores of the positives and of the negatives
@@ -93,11 +92,11 @@ class _MonteCarloTest:
 
         An undefined estimate does not, or a method that is now and then undefined could rule out nothing.
         """
-        row, known, estimates = self.row, self.quantifier._has_known_rates, []
+        row, estimates = self.row, []
         batch_size = max(SCORES_PER_BATCH // sum(scores.size for scores in row.samples), 1)
         for first in range(0, len(keys), batch_size):
             own_keys = keys[first : first + batch_size]
-            tests = drawn_sets(*self.classes, known, own_keys, row.test.size, share, self.binomial)
+            tests = drawn_sets(*self.classes, self.known_rates, own_keys, row.test.size, share, self.binomial)
             tests.sort()
-            estimates.append(self.quantifier._estimate(Batch(row.validation, tests, row.base, row.truth)).value)
+            estimates.append(self.method(Batch(row.validation, tests, row.base, row.truth)).value)
         return outwards * (np.concatenate(estimates) - self.value) <= _ROUNDING

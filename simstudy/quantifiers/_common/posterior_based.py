@@ -1,8 +1,8 @@
 """What the quantifiers that work with posterior probabilities have in common."""
 
 from simstudy._utils.errors import InputError
-from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._common.options import check_choice, check_support, on_unit_support
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.posteriors import Calibrating, calibration_failed

@@ -4,7 +4,6 @@ import copy
 from typing import ClassVar
 
 from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._common.cautions import Unsmoothed
 from simstudy.quantifiers._common.options import (
     check_choice,
     check_smoothing,
@@ -12,6 +11,7 @@ from simstudy.quantifiers._common.options import (
     on_unit_support,
 )
 from simstudy.quantifiers._common.thresholded import Thresholded
+from simstudy.quantifiers._common.warning_signs import Unsmoothed
 from simstudy.quantifiers._numerics.linear import linear_estimate
 from simstudy.quantifiers._numerics.rates import RateModel, curves_stray, mid_ranks
 from simstudy.quantifiers._numerics.smoothing import Smoothing, parse_bandwidth

@@ -1,5 +1,6 @@
 """Why an estimate is undefined. The numbers are part of the stored format: only ever add to them."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -63,6 +64,10 @@ class Estimates(NamedTuple):
     def of(cls, value: Array, reason: int) -> "Estimates":
         """Attach a reason to the values that are not finite."""
         return cls(*_with_status(value, int(reason)))
+
+    @classmethod
+    def joined(cls, parts: "Iterable[Estimates]") -> "Estimates":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def unless(self, undefined: Array, reason: int) -> "Estimates":
         """Make further rows undefined. Their reason replaces an earlier one."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy._utils.types import Array
-from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch, Validation
+from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._numerics.ranks import row_ranks
 from simstudy.quantifiers._numerics.rates import (
     EMPIRICAL,

@@ -1,16 +1,12 @@
 """Signs that an estimate should not be trusted, worded once for the library and for ``quantify``."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._common.inputs import area_under_curve
-
-if TYPE_CHECKING:
-    from simstudy.quantifiers._base import Quantifier
 
 _REFUTED = "The labels refute that the scores are posteriors under the labelled items' class shares"
 WRONG_PRIOR = f"{_REFUTED}, so SLD is biased. Give it the classifier's prior, or prior='estimate', or calibrate='bcts'."
@@ -68,11 +64,8 @@ def _too_clean(pos: Array, neg: Array) -> bool:
     return len(pos) + len(neg) >= _TOO_MANY_WITHOUT_ERROR or near >= _TOO_MANY_NEAR_THE_CUT
 
 
-def about_smoothing(quantifier: "Quantifier", batch: Batch, values: Array, clip: bool) -> list[str]:
+def about_smoothing(values: Array, unsmoothed: Unsmoothed, clip: bool) -> list[str]:
     """Return a message for each row whose estimate smoothing has moved by more than its standard error."""
-    unsmoothed = quantifier._unsmoothed(batch)
-    if unsmoothed is None:
-        return []
     smooth, steps = values, unsmoothed.value
     if clip:
         smooth, steps = smooth.clip(0, 1), steps.clip(0, 1)
@@ -84,7 +77,7 @@ def about_smoothing(quantifier: "Quantifier", batch: Batch, values: Array, clip:
     ]
 
 
-def about_interval(low: float, high: float, centre: float, like: str = "positive") -> str | None:
+def about_interval(low: float, high: float, centre: float, like: str) -> str | None:
     """Explain an unclipped interval that would look very exact: it has no width, or hardly any within [0, 1].
 
     Its `centre` is the estimate that it was built around. One arm may be far longer than the other.

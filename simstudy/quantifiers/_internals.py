@@ -8,8 +8,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from simstudy.quantifiers._base import Quantifier
 from simstudy.quantifiers._batch import Batch
+from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
