@@ -137,7 +137,7 @@ class Reader:
             for index, name in enumerate(store.names)
         }
         status = lazy(lambda chunk: store.read_chunk(chunk)[1], store.chunks, store.shape, "uint8")
-        variables["status"] = dims, status, layout.status_attributes(design)
+        variables["status"] = dims, status, layout.STATUS_FLAGS
         if truths := store.truths:
             per_replication = lazy(store.read_truth_chunk, truths.chunks, truths.shape, "float64")
             variables["truth"] = layout.without_quantifier(dims) + of_classes, per_replication

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from simstudy._design.components import ONE_VS_REST
 from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
-from simstudy._design.factors import COMMON_ROLES
 from simstudy._design.variants import Variant
 from simstudy._scenarios.records import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
@@ -55,16 +54,6 @@ class Described(NamedTuple):
     requested: Design
 
 
-def format_of(design: Design) -> int:
-    """Return the oldest format that holds a study. Format 1 knows score families in the ideal world, and no more."""
-    if design.scenario.classes:
-        return 3
-    grid, scenario, of_a_class = design.grid, design.scenario, ("pos_", "neg_")
-    further = [*(grid.keys() - COMMON_ROLES.keys()), *grid.ties, *(tie.source for tie in grid.ties.values())]
-    is_ideal = scenario.name == "scores" and scenario.val_sampling == "fixed"
-    return 1 if is_ideal and all(name.startswith(of_a_class) for name in further) else 2
-
-
 def attributes_for(design: Design, request: StoredRequest, old: Mapping[str, Any]) -> dict[str, Any]:
     """Return what to set in a store that has the `old` ones, or none."""
     environments = json.loads(old.get("packages", "[]"))
@@ -80,7 +69,7 @@ def attributes_for(design: Design, request: StoredRequest, old: Mapping[str, Any
             options[label] = {"_target_": component.target, **component.all_options(), **options.get(label, {})}
     return {
         **(old or {"study_id": uuid.uuid4().hex}),
-        "format_version": format_of(design),
+        "format_version": FORMAT_VERSION,
         "draw_scheme": DRAW_SCHEME,
         "seed": design.seed,
         "sampling": design.scenario.sampling,

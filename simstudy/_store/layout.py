@@ -14,7 +14,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
-from simstudy._store.attributes import attributes_for, format_of
+from simstudy._store.attributes import attributes_for
 from simstudy._store.chunks import chunk_shape
 from simstudy._store.stored_request import StoredRequest
 from simstudy._utils.errors import InputError
@@ -24,16 +24,11 @@ from simstudy.quantifiers._common.status import Status
 DAMAGE = (ValueError, RuntimeError, IndexError)  # what the codecs raise for a truncated or altered chunk
 BROKEN_METADATA = (ValueError, LookupError, TypeError, AttributeError, RecursionError)  # from such a zarr.json
 _REPLICATIONS_PER_COORDINATE_CHUNK = 1 << 16
-_LAST_STATUS = {1: Status.FAILED, 2: Status.EMPTY_CLASS, 3: Status.ALL_ZERO}  # by format
 _VALUES_PER_DATA_CHUNK = 1 << 20
-
-
-def status_attributes(design: Design) -> dict[str, Any]:
-    statuses = [status for status in Status if status <= _LAST_STATUS[format_of(design)]]
-    return {
-        "flag_values": [int(status) for status in statuses],
-        "flag_meanings": " ".join(status.name.lower() for status in statuses),
-    }
+STATUS_FLAGS: dict[str, Any] = {
+    "flag_values": [int(status) for status in Status],
+    "flag_meanings": " ".join(status.name.lower() for status in Status),
+}
 
 
 def dimensions(design: Design) -> tuple[str, ...]:
@@ -115,7 +110,7 @@ def create(path: Path, design: Design, request: StoredRequest) -> None:
     of_classes, classes = class_dimensions(design), design.estimate_shape
     for name in value_names(design):
         _add(group, name, dims + of_classes, chunks + classes, "float64", fill_value=np.nan, attributes=tied)
-    _add(group, "status", dims, chunks, "uint8", fill_value=0, attributes=status_attributes(design) | tied)
+    _add(group, "status", dims, chunks, "uint8", fill_value=0, attributes=STATUS_FLAGS | tied)
     if design.scenario.truth_varies:
         truth_dims, truth_chunks = without_quantifier(dims) + of_classes, without_quantifier(chunks) + classes
         _add(group, "truth", truth_dims, truth_chunks, "float64", fill_value=np.nan)
@@ -133,7 +128,10 @@ def create(path: Path, design: Design, request: StoredRequest) -> None:
 
 
 def extend(path: Path, design: Design, request: StoredRequest) -> None:
-    """Bring the store to a design that holds the stored one, and mend what can be derived from the design."""
+    """Bring the store to today's format and to a design that holds the stored one, and mend what the design gives.
+
+    Earlier formats are a part of today's. So a store that a kill has left between the two is valid in either.
+    """
     group = zarr.open_group(path, mode="r+", use_consolidated=False)
     names = [*value_names(design), "status", "truth", "replication", *coordinates(design), *design.scenario.data()]
     arrays = {name: open_array(group, path, name) for name in names}
@@ -143,6 +141,8 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
     for name in value_names(design):
         _resize(arrays[name], shape + design.estimate_shape)
     _resize(arrays["status"], shape)
+    if any(arrays["status"].attrs.get(name) != flags for name, flags in STATUS_FLAGS.items()):
+        arrays["status"].attrs.update(STATUS_FLAGS)
     small = {name: values for name, (_, values) in coordinates(design).items()}
     if design.scenario.truth_varies:
         _resize(arrays["truth"], without_quantifier(shape) + design.estimate_shape)
