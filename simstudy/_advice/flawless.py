@@ -6,7 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy._design.factors import Cell
+from simstudy._design.distortions import DISTORTIONS, Distortions, distortion_names
+from simstudy._design.factors import Cell, Role
 from simstudy._design.scenario import Drawn, Sampler
 from simstudy._scenarios.score_draws import Population, ScoreSampler
 from simstudy._scenarios.scores import ScoreScenario
@@ -41,22 +42,24 @@ class _FlawlessSampler:
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn]:
         first = cells[0]
         population = self._sampler.population_of(first)
-        validation = self._validation(population, first["n_val"], first["val_prevalence"], first.get("label_noise", 0))
-        without_validation = [{**cell, "n_val": 0, "label_noise": 0} for cell in cells]
+        noise = Distortions.of(first).wrong_labels
+        validation = self._validation(population, first["n_val"], first["val_prevalence"], noise)
+        nothing = {"n_val": 0} | {name: DISTORTIONS[name].neutral for name in distortion_names(Role.VALIDATION)}
+        without_validation = [{**cell, **nothing} for cell in cells]
         for drawn in self._sampler.batches(without_validation, replications, with_base):
             assert isinstance(drawn.batch, Batch)
             yield drawn._replace(batch=replace(drawn.batch, validation=validation))
 
 
-def _validation_of(population: Population, size: int, share: float, label_noise: float) -> Validation:
+def _validation_of(population: Population, size: int, share: float, noise: float) -> Validation:
     (pos, neg), n_pos = population.classes, positives(share, size)
-    labelled_pos = _labelled(pos, neg, n_pos, label_noise)
-    labelled_neg = _labelled(neg, pos, size - n_pos, label_noise)
+    labelled_pos = _labelled(pos, neg, n_pos, noise)
+    labelled_neg = _labelled(neg, pos, size - n_pos, noise)
     return population.validation(labelled_pos, labelled_neg)
 
 
-def _labelled(own: Family, other: Family, size: int, label_noise: float) -> Array:
-    wrong = positives(label_noise, size)
+def _labelled(own: Family, other: Family, size: int, noise: float) -> Array:
+    wrong = positives(noise, size)
     return np.sort(np.hstack([_quantiles(own, size - wrong), _quantiles(other, wrong)]))
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from simstudy._config.keys import check_keys, levels
-from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES, Grid, Role, Tie
+from simstudy._design.distortions import DISTORTIONS
+from simstudy._design.factors import COMMON_ROLES, Grid, Role, Tie
 from simstudy._results.measures import MEASURES, THEORY
 from simstudy._utils.errors import InputError, finite_number, unknown, whole_number
 from simstudy._utils.rounding import tidy
@@ -17,7 +18,7 @@ _IN_RESULTS |= {"random_shares", "n_ok", "n_undefined", "n_missing", "n_no_inter
 _IN_RESULTS |= {"control_variates_used", "control_variates_gain"}
 _OF_FIGURES = {"study", "measure", "measures", "x", "y", "by", "facets", "quantifiers", "width", "view", "ax", "labels"}
 _OF_FIGURES |= {"style", "average", "value", "mcse", "best"}
-_RESERVED = {*COMMON_ROLES, *DISTORTION_ROLES, "sampling", "val_sampling", "rng", "self", *_IN_RESULTS, *_OF_FIGURES}
+_RESERVED = {*COMMON_ROLES, *DISTORTIONS, "sampling", "val_sampling", "rng", "self", *_IN_RESULTS, *_OF_FIGURES}
 
 
 def is_reserved(name: str) -> bool:
@@ -30,7 +31,7 @@ def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None
         raise InputError(f"{key} is no name for an argument. Use letters, digits and underscores.")
     is_taken = name in _RESERVED or name in also_reserved
     if is_taken or is_reserved(name):
-        fix = f"Set {name} at the top level instead" if name in COMMON_ROLES | DISTORTION_ROLES else "Rename it"
+        fix = f"Set {name} at the top level instead" if name in (*COMMON_ROLES, *DISTORTIONS) else "Rename it"
         if not is_taken:
             fix += ", without pos_, neg_ or overall_ in front and _mcse behind"
         raise InputError(f"{key}: the name {name!r} is reserved for factors, results or figures. {fix}.")

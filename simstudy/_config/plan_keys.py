@@ -10,7 +10,7 @@ from simstudy._config.factor_keys import sample_size
 from simstudy._config.keys import check_keys, decoded, typed
 from simstudy._config.request import Request
 from simstudy._config.runs import request_of
-from simstudy._design.factors import DISTORTION_ROLES
+from simstudy._design.distortions import DISTORTIONS
 from simstudy._io.score_files import ScoreFormat
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._utils.errors import InputError, share, whole_number
@@ -20,7 +20,7 @@ MAX_ESTIMATES = 50_000_000  # at one size, as they are held in memory
 _LEAST_MISSES = 10  # expected among the replications; with fewer, their share is too rough to search by
 _FILE_KEYS = [field.name for field in fields(ScoreFormat)]
 _STUDY_KEYS = ["family", "quantifiers", "prevalence", "n_test", "val_prevalence", "sampling", "val_sampling"]
-_STUDY_KEYS += [*DISTORTION_ROLES, "replications", "seed", "clip"]
+_STUDY_KEYS += [*DISTORTIONS, "replications", "seed", "clip"]
 _DEFAULTS = {"quantifiers": ["TAC", "MS", "CS", "SCS", "OWS"], "replications": 2000}
 _ANY_SIZE = 1_000_000  # for n_val, which the search replaces
 

@@ -26,8 +26,8 @@ from simstudy._config.share_keys import BINARY_SHARES
 from simstudy._config.study_keys import StudyKeys
 from simstudy._design.components import built_in_target
 from simstudy._design.design import Design
+from simstudy._design.distortions import DISTORTIONS
 from simstudy._design.estimators import mappings_in
-from simstudy._design.factors import DISTORTION_ROLES
 from simstudy._design.plugin_sources import PluginSources, sources_of
 from simstudy._design.user_files import look_in
 from simstudy._engine.cluster import Cluster
@@ -46,7 +46,7 @@ _UNSET: dict[str, tuple[Any, ...]] = {
     "scenario": (None, {}),
     "val_sampling": ("fixed",),
     "control_variates": (False,),
-    **dict.fromkeys([*DISTORTION_ROLES, "precision"], (None,)),
+    **dict.fromkeys([*DISTORTIONS, "precision"], (None,)),
 }
 
 

@@ -34,14 +34,6 @@ COMMON_ROLES = {
     "n_val": Role.VALIDATION,
     "val_prevalence": Role.VALIDATION,
 }
-# The factors for broken assumptions. A study has only those that it sets.
-DISTORTION_ROLES = {
-    "drift_pos": Role.TEST,
-    "drift_neg": Role.TEST,
-    "label_noise": Role.VALIDATION,
-    "temperature": Role.POPULATION,
-    "round_to": Role.POPULATION,
-}
 
 
 class Tie(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from simstudy._design.components import Component
 from simstudy._design.design import Design
-from simstudy._design.factors import DISTORTION_ROLES
+from simstudy._design.distortions import DISTORTIONS
 from simstudy._utils.errors import InputError
 
 _MOST_LINES = 8
@@ -89,8 +89,8 @@ def _fixed_settings(stored: Design, requested: Design, used: Mapping[str, Mappin
             yield _Setting(f"{key}._target_", component.target, None)
     yield _Setting("ties", stored.grid.ties, requested.grid.ties)
     dropped, added = stored.grid.keys() - requested.grid.keys(), requested.grid.keys() - stored.grid.keys()
-    yield _Setting("dimensions", sorted(dropped - DISTORTION_ROLES.keys()), sorted(added - DISTORTION_ROLES.keys()))
-    for name in (name for name in DISTORTION_ROLES if name in dropped | added):
+    yield _Setting("dimensions", sorted(dropped - DISTORTIONS.keys()), sorted(added - DISTORTIONS.keys()))
+    for name in (name for name in DISTORTIONS if name in dropped | added):
         yield _Setting(name, stored.grid.get(name, "without this factor"), requested.grid.get(name, "without it"))
     for label, component in stored.quantifiers.items():
         if label in requested.quantifiers:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from simstudy._design.components import Component
-from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES, Cell, Grid, Role
+from simstudy._design.distortions import DISTORTIONS, Distortion
+from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair
@@ -59,6 +60,14 @@ class Wording(NamedTuple):
     prior: str = "that of the validation set"  # what SLD takes for it by default
 
 
+class Estimand(NamedTuple):
+    """Parts of the methods paragraph. A factor's name in braces stands for that factor in words."""
+
+    aim: str  # completes "how well quantifiers estimate ... from the validation set's"
+    validation: str  # how that set's classes are drawn
+    target: str  # a sentence
+
+
 @dataclass(frozen=True, eq=False)
 class Scenario(ABC):
     components: dict[str, Component]  # the code that makes the data, by config key; a folder refuses any change to it
@@ -69,6 +78,8 @@ class Scenario(ABC):
     name: ClassVar[str]  # in records and messages
     truth_varies: ClassVar[bool] = False  # between a cell's replications. If so, the store keeps each one's.
     costly: ClassVar[bool] = False  # whether the work that cells share outweighs that of the quantifiers
+    draws_classes: ClassVar[bool] = True  # False if a user's code decides each item's class
+    may_give_margins: ClassVar[bool] = False
 
     # Making the data
 
@@ -91,7 +102,7 @@ class Scenario(ABC):
         """Price the cells at these rows of indices."""
 
     def role_of(self, factor: str) -> Role:
-        return (COMMON_ROLES | DISTORTION_ROLES).get(factor, Role.POPULATION)
+        return DISTORTIONS[factor].role if factor in DISTORTIONS else COMMON_ROLES.get(factor, Role.POPULATION)
 
     def sharing(self, grid: Grid) -> list[str]:
         """Name the dimensions along which cells share work. Such cells are drawn, and stored, together."""
@@ -144,5 +155,20 @@ class Scenario(ABC):
         """Import and build what the record names. Only a folder that the user trusts may be asked for this."""
         return replace(self, components={key: part.with_code() for key, part in self.components.items()})
 
+    # Describing it
+
     @abstractmethod
     def wording(self) -> Wording: ...
+
+    def estimand(self) -> Estimand:
+        validation = "with a fixed share of positives"
+        if self.val_sampling == "binomial":
+            validation = "in which {val_prevalence} is each item's chance to be positive"
+        target = "The target is the test set's own share of positives. "
+        target += "Their number is {prevalence} times {n_test}, rounded."
+        if self.sampling == "binomial":
+            target = "The target is the population's prevalence: the number of positives in a test set is binomial."
+        return Estimand("the share of positives in a test set when that share differs", validation, target)
+
+    def sentence_on(self, distortion: type[Distortion]) -> str | None:
+        return distortion.sentence

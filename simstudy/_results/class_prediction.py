@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
+from simstudy._design.distortions import Distortions
 from simstudy._design.factors import CATEGORY, Cell, Role
 from simstudy._design.share_levels import UNIFORM, mean_shares
 from simstudy._engine.cores import Spread
-from simstudy._scenarios.posterior_draws import PosteriorScenario, tempered
+from simstudy._scenarios.posterior_draws import PosteriorScenario
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
@@ -59,13 +60,14 @@ def predicted_tests(design: Design, setting: Cell) -> tuple[Array, set[tuple[str
     assert isinstance(scenario, PosteriorScenario)
     cells = list(grid.cells_over(grid.with_role(Role.TEST)))
     values = np.full((len(cells), len(design.quantifiers), 3, len(scenario.classes)), np.nan)
-    population = None if setting.get("label_noise") else scenario.population(setting)
+    distortions = Distortions.of(setting)
+    population = None if distortions.wrong_labels else scenario.population(setting)
     if population is None:
         reason = "the variances do not hold under label noise"
         if design.has_own_scenario:
             reason = "the distributions of the posteriors are not known"
         return values, {(label, reason) for label in design.quantifiers}
-    population = population.holding(tempered(population.posteriors, setting.get("temperature", 1)))
+    population = population.holding(distortions.on_posteriors(population.posteriors))
     reasons = set()
     for row, own in zip(values, cells, strict=True):
         cell = {**setting, **own}

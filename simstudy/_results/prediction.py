@@ -11,7 +11,8 @@ import xarray as xr
 from threadpoolctl import ThreadpoolController
 
 from simstudy._design.design import Design
-from simstudy._design.factors import DISTORTION_ROLES, Cell, Role
+from simstudy._design.distortions import DISTORTIONS, Distortions
+from simstudy._design.factors import Cell, Role
 from simstudy._engine.cores import Spread
 from simstudy._results.class_prediction import predicted_classes
 from simstudy._results.measures import THEORY
@@ -20,7 +21,6 @@ from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
-from simstudy.families._distortion import NEUTRAL, Distortion
 from simstudy.quantifiers import Quantifier
 from simstudy.theory._bound import bound
 from simstudy.theory._classes import Classes, NoTheory, Setting
@@ -118,7 +118,7 @@ class _Predictor:
 
     def __init__(self, design: Design) -> None:
         self._scenario = design.scenario
-        self._has_distortions = any(design.grid.values_of(name) for name in DISTORTION_ROLES)
+        self._has_distortions = any(design.grid.values_of(name) for name in DISTORTIONS)
         self._quantifiers: dict[str, Quantifier | None] = {
             label: component.quantifier() if component.built_in else None
             for label, component in design.quantifiers.items()
@@ -131,8 +131,7 @@ class _Predictor:
         if distributions is None:
             self._note_for_all("the distributions of the scores are not known")
             return False
-        distortion = Distortion.of(population).of_scale
-        self._limits = Limits(distributions, distortion)
+        self._limits = Limits(distributions, Distortions.of(population))
         self._smoothed_limits: Limits | None = None
         self._classes: Classes | None = None
         try:
@@ -143,17 +142,18 @@ class _Predictor:
 
     def predicted(self, cell: Cell) -> Array:
         """Return each quantifier's bias, variance and least variance."""
-        distortion = Distortion.of(cell)
+        distortions = Distortions.of(cell)
+        is_prior_shift = not distortions.with_role(Role.VALIDATION, Role.TEST)
         sizes = cell["prevalence"], cell["n_test"], cell["n_val"], cell["val_prevalence"]
         setting = setting_for(*sizes, self._scenario.sampling, self._scenario.val_sampling)
         rows = np.full((len(self._quantifiers), 3), np.nan)
-        if distortion != distortion.of_scale:
+        if not is_prior_shift:
             self._note_for_all(_NOT_IDEAL)
         for row, (label, quantifier) in zip(rows, self._quantifiers.items(), strict=True):
-            if distortion == distortion.of_scale:
+            if is_prior_shift:
                 row[:] = self._under_prior_shift(label, quantifier, setting)
-            if distortion != NEUTRAL or (self._has_distortions and np.isnan(row[0])):
-                row[0] = self._attempt(label, self._limits_of(cell).bias, quantifier, setting, distortion)
+            if distortions or (self._has_distortions and np.isnan(row[0])):
+                row[0] = self._attempt(label, self._limits_of(cell).bias, quantifier, setting, distortions)
             elif np.isnan(row[0]) and not np.isnan(row[1]):
                 self.reasons[label].add(NO_MEDIAN_BIAS)
         return rows
@@ -162,7 +162,7 @@ class _Predictor:
         scenario = self._scenario
         if not (isinstance(scenario, ScoreScenario) and scenario.smooths(cell)):
             return self._limits
-        self._smoothed_limits = self._smoothed_limits or Limits(scenario.smoothed, Distortion.of(cell).of_scale)
+        self._smoothed_limits = self._smoothed_limits or Limits(scenario.smoothed, Distortions.of(cell))
         return self._smoothed_limits
 
     def _under_prior_shift(self, label: str, quantifier: Quantifier | None, setting: Setting) -> Array:

@@ -28,6 +28,7 @@ class ClassifierScenario(ItemScenario):
 
     name = "classifier"
     costly = True
+    may_give_margins = True
 
     def sampler(self, seed: int) -> Sampler:
         assert self.items is not None
@@ -63,10 +64,9 @@ class ClassifierScenario(ItemScenario):
 
     def wording(self) -> Wording:
         component = self.components["scenario.classifier"]
-        shares = "class shares" if self.classes else "share of positives"
         mechanism = (
             f"The scores are those of {_as_call(component.options | {'_target_': component.target})}, trained anew "
-            f"each time on a training set with the validation set's {shares}. The sets are disjoint, and "
+            "each time on a training set with the validation set's class shares. The sets are disjoint, and "
             "drawn from one table of labelled features."
         )
         return Wording(f"classifier: {component.name}", mechanism, resampled=True, prior=_PRIOR)

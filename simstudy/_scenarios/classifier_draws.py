@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Scenario, Undrawn
 from simstudy._scenarios.items import Decks
@@ -22,18 +23,17 @@ from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
-from simstudy.families._distortion import Distortion
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.classifiers import methods_of, scores_of
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._numerics.priors import ESTIMATE
 
-_ValidationKey = tuple[int, float]  # n_val and label_noise
+_ValidationKey = tuple[int, float]  # n_val, and the chance of a wrong label
 _Pools = tuple[Array, Array]  # the scores of the positives and the negatives that follow a validation set
 
 
 def _key_of(cell: Cell) -> _ValidationKey:
-    return cell["n_val"], cell.get("label_noise", 0.0)
+    return cell["n_val"], Distortions.of(cell).wrong_labels
 
 
 class _Needs(NamedTuple):
@@ -75,18 +75,18 @@ class ClassifierSampler:
             if isinstance(own, BaseException):
                 yield from (Undrawn(place, row, own) for place in range(len(cells)))
         prior = needs.training[0] / sum(needs.training) if self._learner.learns_training_shares else ESTIMATE
-        places: dict[tuple[_ValidationKey, Distortion], list[int]] = {}
+        places: dict[tuple[_ValidationKey, Distortions], list[int]] = {}
         for place, cell in enumerate(cells):
-            places.setdefault((_key_of(cell), Distortion.of(cell)), []).append(place)
-        for (key, distortion), own_places in places.items():
-            validations = list(_validations(scored, needs, key, distortion, prior))
+            places.setdefault((_key_of(cell), Distortions.of(cell)), []).append(place)
+        for (key, distortions), own_places in places.items():
+            validations = list(_validations(scored, needs, key, distortions, prior))
             for place in own_places:
                 cell = cells[place]
                 counts = self._unlabelled_counts(cell, replications)[: needs.unlabelled_sets]
                 truth = np.array([self._scenario.truth_of(cell)])
                 for rows, validation in validations:
                     pools = [scored[row].pools[key, cell["n_test"]] for row in rows]
-                    sets = distortion.rescaled(_unlabelled(pools, counts[:, rows], cell["n_test"]), validation.unit)
+                    sets = distortions.on_scores(_unlabelled(pools, counts[:, rows], cell["n_test"]), validation.unit)
                     sets.sort()
                     yield Drawn([place], rows, Batch(validation, sets[0], sets[1] if with_base else None, truth))
 
@@ -151,12 +151,12 @@ class ClassifierSampler:
 
 
 def _validations(
-    scored: list[Any], needs: _Needs, key: _ValidationKey, distortion: Distortion, prior: float | str
+    scored: list[Any], needs: _Needs, key: _ValidationKey, distortions: Distortions, prior: float | str
 ) -> Iterator[tuple[Array, Validation]]:
     counts = needs.labels[key].counts.tolist()
     shapes = ((counts[row], own.unit) if isinstance(own, _Scored) else None for row, own in enumerate(scored))
     for (count, unit), rows in rows_by_shape(shapes).items():
-        scores = distortion.rescaled(np.array([scored[row].validation[key] for row in rows]), unit)
+        scores = distortions.on_scores(np.array([scored[row].validation[key] for row in rows]), unit)
         pos, neg = np.sort(scores[:, :count]), np.sort(scores[:, count:])
         yield rows, Validation(pos, neg, unit, prior=prior, margins=not unit)
 

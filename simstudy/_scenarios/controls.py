@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._design.factors import Cell
+from simstudy._design.distortions import Distortions, distortion_names
+from simstudy._design.factors import Cell, Role
 from simstudy._design.scenario import Scenario
 from simstudy._scenarios.labels import validation_labels
 from simstudy._scenarios.streams import uniforms
@@ -55,10 +56,10 @@ def _of_cells(scenario: Scenario, seed: int, cells: Sequence[Cell], replications
         size: dict(zip(own, _of_test_sets(scenario, seed, size, own, replications), strict=True))
         for size, own in shares.items()
     }
-    validations: dict[tuple[int, float, float | None], Array] = {}
+    validations: dict[tuple[int, float, float], Array] = {}
     found = []
     for cell in cells:
-        key = cell["n_val"], cell["val_prevalence"], cell.get("label_noise")
+        key = cell["n_val"], cell["val_prevalence"], Distortions.of(cell).wrong_labels
         if key not in validations:
             validations[key] = _of_validation(scenario, seed, cell, replications)
         found.append(np.concatenate([tests[cell["n_test"]][cell["prevalence"]], validations[key]]))
@@ -96,8 +97,8 @@ def _of_validation(scenario: Scenario, seed: int, cell: Cell, replications: rang
     found = [_of_sample(pos), _of_sample(neg)]
     if scenario.val_sampling == "binomial":
         found.append(_of_count(labels.counts, size, share))
-    if "label_noise" in cell:
-        noise = cell["label_noise"]
+    if cell.keys() & distortion_names(Role.VALIDATION):  # even at 0, so that all cells have as many controls
+        noise = Distortions.of(cell).wrong_labels
         found += [_of_sample(wrong_pos), _of_count(wrong_pos[0], labels.counts, noise)]
         found += [_of_sample(wrong_neg), _of_count(wrong_neg[0], size - labels.counts, noise)]
     return np.concatenate(found)

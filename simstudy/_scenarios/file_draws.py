@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from simstudy._design.factors import Cell
+from simstudy._design.distortions import Distortions
+from simstudy._design.factors import Cell, Role
 from simstudy._design.scenario import Drawn, Scenario
 from simstudy._scenarios.score_draws import ScoreSampler, most_items
 from simstudy._utils.types import Array
@@ -11,7 +12,7 @@ from simstudy._utils.types import Array
 
 def is_supplied(scenario: Scenario, scores: Mapping[str, Array], cell: Cell) -> bool:
     """Say whether a cell gets disjoint sets. Drift favours some scores, so it cannot do without replacement."""
-    if cell.get("drift_pos") or cell.get("drift_neg"):
+    if Distortions.of(cell).with_role(Role.TEST):
         return False
     return bool((most_items(scenario, cell, with_base=False) <= [len(scores["pos"]), len(scores["neg"])]).all())
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._scenarios.streams import uniforms
 from simstudy._utils.rounding import positives
@@ -22,7 +23,7 @@ def validation_labels(seed: int, cell: Cell, val_sampling: str, replications: ra
     size = cell["n_val"]
     counts = positive_counts(seed, "validation", size, cell["val_prevalence"], val_sampling, replications)
     from_positives = np.arange(size) < counts[:, None]
-    if noise := cell.get("label_noise"):
+    if noise := Distortions.of(cell).wrong_labels:
         from_positives ^= uniforms(seed, "label noise", size, replications) < noise
     return ValidationLabels(counts, from_positives)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from simstudy._design.components import Component
+from simstudy._design.distortions import Distortions
 from simstudy._design.factors import COMMON_ROLES, Cell, Grid
 from simstudy._design.scenario import Cost, Drawn, Sampler, Scenario, Undrawn, Wording
 from simstudy._scenarios.labels import rows_by_shape
@@ -15,7 +16,6 @@ from simstudy._scenarios.streams import generator
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.families._distortion import Distortion
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 
@@ -30,6 +30,7 @@ class FunctionScenario(Scenario):
 
     name = "function"
     truth_varies = True
+    draws_classes = False
 
     @property
     def _arguments(self) -> list[str]:
@@ -44,7 +45,7 @@ class FunctionScenario(Scenario):
         return Cost(_WORK_PER_CALL + n_test + n_val, np.maximum(n_test, n_val))
 
     def sharing(self, grid: Grid) -> list[str]:
-        """One call serves all temperatures and steps."""
+        """One call serves all distortions of its scores."""
         return [name for name in grid if name not in grid.dimensions_of(self._arguments)]
 
     def record(self) -> dict[str, Any]:
@@ -85,18 +86,22 @@ class _FunctionSampler:
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
         keywords = keywords_of(cells[0], self.arguments)
         samples = self.code.attempt(partial(self._sample, keywords, number) for number in replications)
-        tempered = {place: cell for place, cell in enumerate(cells) if Distortion.of(cell).temperature != 1}
-        others = {place: cell for place, cell in enumerate(cells) if place not in tempered}
+        by_support = {
+            place: cell
+            for place, cell in enumerate(cells)
+            if any(own.has_formula_per_support for own in Distortions.of(cell))
+        }
+        others = {place: cell for place, cell in enumerate(cells) if place not in by_support}
         support = self.support
         if others:
             yield from _drawn(others, [_on(support, sample) for sample in samples])
-        if not tempered:
+        if not by_support:
             return
         if support is None:
             # Each support has its own formula, so one replication decides for all, whichever batch they are in.
             (first,) = self.code.attempt([partial(self._sample, keywords, 0)]) if replications[0] else samples[:1]
             support = "real" if isinstance(first, _Sample) and not first.unit else "unit"
-        yield from _drawn(tempered, [_on(support, sample) for sample in samples])
+        yield from _drawn(by_support, [_on(support, sample) for sample in samples])
 
     def _sample(self, keywords: dict[str, Any], replication: int) -> _Sample:
         returned = four_parts(self.function(generator(self.seed, "scenario", replication), **keywords))
@@ -143,7 +148,7 @@ def _drawn(cells: Mapping[int, Cell], samples: list[Any]) -> Iterator[Drawn | Un
     for (_, unit), rows in rows_by_shape(shapes).items():
         *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
         for place, cell in cells.items():
-            pos, neg, test = (np.sort(Distortion.of(cell).rescaled(own, unit)) for own in scores)
+            pos, neg, test = (np.sort(Distortions.of(cell).on_scores(own, unit)) for own in scores)
             yield Drawn([place], rows, Batch(Validation(pos, neg, unit), test, None, truths))
 
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Sampler, Undrawn
 from simstudy._design.share_levels import mean_shares
 from simstudy._scenarios.labels import rows_by_shape
 from simstudy._scenarios.own_function import FunctionScenario, four_parts, keywords_of
-from simstudy._scenarios.posterior_draws import PosteriorScenario, drawn_shares, tempered
+from simstudy._scenarios.posterior_draws import PosteriorScenario, drawn_shares
 from simstudy._scenarios.streams import generator
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
@@ -57,7 +58,7 @@ class _Sampler:
             validations, tests, truths = zip(*(samples[row] for row in rows), strict=True)
             posteriors = np.concatenate([own.posteriors for own in validations]), np.concatenate(tests)
             for place, cell in enumerate(cells):
-                validation, test = (tempered(own, cell.get("temperature", 1)) for own in posteriors)
+                validation, test = map(Distortions.of(cell).on_posteriors, posteriors)
                 batch = PosteriorBatch(Labelled(validation, np.array(counts)), test, np.array(truths))
                 yield Drawn([place], rows, batch)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import softmax
 
+from simstudy._design.distortions import Distortion, Distortions
 from simstudy._design.factors import Cell, Grid
-from simstudy._design.scenario import Cost, Drawn, Scenario, Undrawn
+from simstudy._design.scenario import Cost, Drawn, Estimand, Scenario, Undrawn
 from simstudy._design.share_levels import UNIFORM, mean_shares
 from simstudy._scenarios.labels import rows_by_shape
 from simstudy._scenarios.streams import uniforms
@@ -42,8 +42,20 @@ class PosteriorScenario(Scenario):
         return mean_shares(cell["val_prevalence"], len(self.classes))
 
     def population(self, cell: Cell) -> Labelled | None:
-        """Return items that stand for the classes, before any temperature, if those are known. Theory needs them."""
+        """Return items that stand for the classes, before any distortion, if those are known. Theory needs them."""
         return None
+
+    def estimand(self) -> Estimand:
+        validation = "with fixed class shares"
+        if self.val_sampling == "binomial":
+            validation = "in which {val_prevalence} gives each item's chances"
+        target = "The target is the test set's own class shares. Its classes' sizes are rounded by largest remainders."
+        if self.sampling == "binomial":
+            target = "The target is the population's class shares: the classes' sizes in a test set are multinomial."
+        return Estimand(f"the shares of {len(self.classes)} classes in a test set when they differ", validation, target)
+
+    def sentence_on(self, distortion: type[Distortion]) -> str | None:
+        return distortion.sentence_for_many
 
 
 class Source(Protocol):
@@ -71,14 +83,6 @@ def drawn_shares(seed: int, level: str, classes: int, replications: range) -> Ar
     return exponentials / exponentials.sum(axis=1, keepdims=True)
 
 
-def tempered(posteriors: Array, temperature: float) -> Array:
-    """Divide the logits of posteriors that lie by row, class and item."""
-    if temperature == 1:
-        return posteriors
-    with np.errstate(divide="ignore"):
-        return softmax(np.log(posteriors) / temperature, axis=1)
-
-
 @dataclass(frozen=True)
 class PosteriorSampler:
     scenario: PosteriorScenario
@@ -100,22 +104,23 @@ class PosteriorSampler:
 
     def _drawn(self, cells: Sequence[Cell], replications: range) -> Iterator[Drawn]:
         sources = [self.source_of(cells, replication) for replication in replications]
-        alike: dict[tuple[Any, ...], list[int]] = {}
+        alike: dict[tuple[int, Distortions], list[int]] = {}
         for place, cell in enumerate(cells):
-            alike.setdefault((cell["n_val"], cell.get("label_noise"), cell.get("temperature", 1)), []).append(place)
-        for (_, _, temperature), places in alike.items():
+            alike.setdefault((cell["n_val"], Distortions.of(cell)), []).append(place)
+        for (_, distortions), places in alike.items():
             first = cells[places[0]]
             counts, true_classes = self._validation_classes(first, replications)
             validations = []
             for rows in rows_by_shape(map(tuple, counts.tolist())).values():
                 posteriors = np.array([sources[row].validation(first, true_classes[row]) for row in rows])
                 kind = sources[0].unit, sources[0].prior(first)
-                validations.append((rows, Labelled(tempered(posteriors, temperature), counts[rows[0]], *kind)))
+                validations.append((rows, Labelled(distortions.on_posteriors(posteriors), counts[rows[0]], *kind)))
             for place in places:
                 labels, truths = self._test_classes(cells[place], replications)
                 for rows, validation in validations:
                     test = np.array([sources[row].test(cells[place], labels[row], true_classes[row]) for row in rows])
-                    yield Drawn([place], rows, PosteriorBatch(validation, tempered(test, temperature), truths[rows]))
+                    batch = PosteriorBatch(validation, distortions.on_posteriors(test), truths[rows])
+                    yield Drawn([place], rows, batch)
 
     def _counts(self, sample: str, shares: Array, size: int, sampling: str, replications: range) -> Array:
         if sampling == "fixed":
@@ -131,7 +136,7 @@ class PosteriorSampler:
         shares = drawn_shares(self.seed, cell["val_prevalence"], classes, replications)
         counts = self._counts("validation", shares, size, self.scenario.val_sampling, replications)
         labels = _in_order(counts)
-        if noise := cell.get("label_noise"):
+        if noise := Distortions.of(cell).wrong_labels:
             numbers = uniforms(self.seed, "label noise", size, replications)
             steps = 1 + (uniforms(self.seed, "wrong classes", size, replications) * (classes - 1)).astype(int)
             labels = np.where(numbers < noise, (labels + steps) % classes, labels)

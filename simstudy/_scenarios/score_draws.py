@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Rows, Scenario
 from simstudy._scenarios.labels import rows_by_shape, validation_labels
@@ -19,7 +20,6 @@ from simstudy._utils.rounding import positives
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
-from simstudy.families._distortion import Distortion, drifted
 from simstudy.families._operations import deal, draw, scores_of
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._numerics.priors import prior_of
@@ -31,13 +31,13 @@ _SCORES_PER_STACK, _ROWS_PER_STACK = 3 << 20, 4096
 
 
 class Population(NamedTuple):
-    classes: Pair  # after temperature and rounding
+    classes: Pair  # after the distortions of all scores
     unit: bool  # as it was before them: a temperature that squeezes margins into [0, 1] makes no probabilities
     prior: float
 
     @classmethod
-    def of(cls, classes: Pair, distortion: Distortion) -> "Population":
-        return cls(distortion.rescaled_classes(classes), on_unit_interval(*classes), prior_of(classes))
+    def of(cls, classes: Pair, distortions: Distortions) -> "Population":
+        return cls(distortions.on_classes(classes), on_unit_interval(*classes), prior_of(classes))
 
     def validation(self, pos: Array, neg: Array) -> Validation:
         return Validation(pos, neg, self.unit, self.classes, self.prior)
@@ -45,7 +45,7 @@ class Population(NamedTuple):
 
 def most_items(scenario: Scenario, cell: Cell, with_base: bool) -> Array:
     """Return how many positives and negatives a cell's sets may take. One with random counts may be of one class."""
-    random_validation = scenario.val_sampling == "binomial" or bool(cell.get("label_noise"))
+    random_validation = scenario.val_sampling == "binomial" or Distortions.of(cell).wrong_labels > 0
     random_test = scenario.sampling == "binomial"
     sets = [
         (int(cell.get("n_train", 0)), cell["val_prevalence"], False),
@@ -64,8 +64,7 @@ class _TestSets(NamedTuple):
     """What test sets must have in common to share their scores."""
 
     size: int
-    drift_pos: float
-    drift_neg: float
+    distortions: Distortions
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class ScoreSampler:
         validations, spent = self._validations(population, cells[0], replications)
         groups: dict[_TestSets, dict[int, float]] = {}
         for place, cell in enumerate(cells):
-            sets = _TestSets(cell["n_test"], cell.get("drift_pos", 0.0), cell.get("drift_neg", 0.0))
+            sets = _TestSets(cell["n_test"], Distortions.of(cell))
             groups.setdefault(sets, {})[place] = cell["prevalence"]
         for sets, shares in groups.items():
             tests = _Unlabelled(self, "test", classes, sets, replications, list(shares.values()))
@@ -121,7 +120,7 @@ class ScoreSampler:
         for_pos = uniforms(self.seed, "pos", n_pos, replications)
         for_neg = uniforms(self.seed, "neg", cell["n_val"] - n_pos, replications)
         to_scores = draw if self.replace else deal
-        if self.scenario.val_sampling == "fixed" and not cell.get("label_noise"):
+        if self.scenario.val_sampling == "fixed" and not Distortions.of(cell).wrong_labels:
             pos, neg = _sorted(to_scores(classes[0], for_pos)), _sorted(to_scores(classes[1], for_neg))
             return [(slice(None), population.validation(pos, neg))], (for_pos, for_neg)
         # Any place may now take either class. It keeps its uniform number, so only the places that change class move.
@@ -158,7 +157,7 @@ class _Unlabelled:
         shares: list[float],
     ) -> None:
         self.classes, self.size, self.shares = classes, sets.size, shares
-        self.drifts = sets.drift_pos, sets.drift_neg
+        self.distortions = sets.distortions
         self.uniforms = uniforms(sampler.seed, purpose, sets.size, replications)
         self.labels = None
         if sampler.scenario.sampling == "binomial":
@@ -168,10 +167,9 @@ class _Unlabelled:
     def drawn(self, shares: list[float]) -> Array:
         """Return the sets by share and replication."""
         if self.scores is None:
-            self.scores = (
-                draw(self.classes[0], drifted(self._for_positives(max(self.shares)), self.drifts[0])),
-                draw(self.classes[1], drifted(self._for_negatives(min(self.shares)), self.drifts[1])),
-            )
+            for_pos = self.distortions.on_test_levels(self._for_positives(max(self.shares)), "pos")
+            for_neg = self.distortions.on_test_levels(self._for_negatives(min(self.shares)), "neg")
+            self.scores = draw(self.classes[0], for_pos), draw(self.classes[1], for_neg)
         return self._mixed(*self.scores, shares)
 
     def dealt(self, share: float, spent: _Spent) -> tuple[Array, _Spent]:

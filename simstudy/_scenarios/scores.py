@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy._design.components import Component, describe, scores_component
-from simstudy._design.factors import COMMON_ROLES, Cell, Grid
+from simstudy._design.distortions import Distortions, distortion_names
+from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
 from simstudy._design.scenario import PRIOR_OF_FILE, Cost, Descriptor, Sampler, Scenario, Wording
 from simstudy._scenarios.file_draws import FileSampler, is_supplied
 from simstudy._scenarios.score_draws import Population, ScoreSampler
@@ -17,7 +18,6 @@ from simstudy._utils.types import Array
 from simstudy.families import Family
 from simstudy.families._auc import Tabulated, auc
 from simstudy.families._base import Pair
-from simstudy.families._distortion import Distortion
 from simstudy.families._scipy import as_family
 from simstudy.families._smoothed import smoothed_classes
 from simstudy.quantifiers._numerics.priors import prior_of
@@ -32,7 +32,6 @@ _FROM_FILE = {
 }
 AUC_TITLE = "AUC of the classes, before any distortion"
 _Arguments = tuple[tuple[str, float], ...]
-_DECIDE_SMOOTHING = (*COMMON_ROLES, "label_noise", "drift_pos", "drift_neg")
 _WORK_PER_ESTIMATE = 100  # in scores read
 _CELLS_PER_VALIDATION_SET = 8  # a typical number, among which its work is shared
 _CACHED_FAMILIES = 1024  # each may hold a table of its quantiles
@@ -99,11 +98,12 @@ class ScoreScenario(Scenario):
         family = lru_cache(_CACHED_FAMILIES)(self.family)
 
         @lru_cache(_CACHED_FAMILIES if self.scores is None else _CACHED_COPIES)
-        def population(pos: _Arguments, neg: _Arguments, distortion: Distortion) -> Population:
-            return Population.of(self.smoothed if smoothed else (family("pos", pos), family("neg", neg)), distortion)
+        def population(pos: _Arguments, neg: _Arguments, distortions: Distortions) -> Population:
+            return Population.of(self.smoothed if smoothed else (family("pos", pos), family("neg", neg)), distortions)
 
         def population_of(cell: Cell) -> Population:
-            return population(self.arguments("pos", cell), self.arguments("neg", cell), Distortion.of(cell).of_scale)
+            on_all_scores = Distortions.of(cell).with_role(Role.POPULATION)
+            return population(self.arguments("pos", cell), self.arguments("neg", cell), on_all_scores)
 
         return ScoreSampler(self, population_of, seed, replace=smoothed or bool(self.with_replacement))
 
@@ -125,7 +125,7 @@ class ScoreScenario(Scenario):
     def note_on_draws(self, grid: Grid) -> str:
         if self.scores is None or self.with_replacement is not None:
             return ""
-        cells = grid.cells_over(grid.dimensions_of(name for name in _DECIDE_SMOOTHING if grid.values_of(name)))
+        cells = grid.cells_over(grid.dimensions_of([*COMMON_ROLES, *distortion_names(Role.VALIDATION, Role.TEST)]))
         smoothed = [self.smooths(cell) for cell in cells]
         if not any(smoothed):
             return ""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from simstudy._design.factors import CATEGORY, DISTORTION_ROLES
+from simstudy._design.distortions import DISTORTIONS
+from simstudy._design.factors import CATEGORY
 from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import OF_VECTORS
 from simstudy._results.wording import counted, percent
@@ -102,6 +103,6 @@ def theory_note(summary: xr.Dataset) -> str:
     if "classes" in summary.attrs:
         return str(summary.attrs.get("theory_note", ""))
     note = "Theory describes unclipped estimates." if summary.attrs.get("clip") else ""
-    if DISTORTION_ROLES.keys() & summary.coords.keys():
+    if DISTORTIONS.keys() & summary.coords.keys():
         note += " Where an assumption is broken, theory gives the bias in large samples, and mostly no variance."
     return note.strip()

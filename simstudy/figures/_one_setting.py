@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import FigureOptions
+from simstudy._design.distortions import Distortions
 from simstudy._results.study import Draws, Study, reader_of
 from simstudy._utils.types import Array
-from simstudy.families._distortion import NEUTRAL, Distortion
 from simstudy.figures import _paper
 from simstudy.figures._notes import setting_note
 from simstudy.figures._numbers import number
@@ -46,7 +46,7 @@ class OneSetting:
         grid = self._reader.requested.grid
         if any(tie.source == "prevalence" for tie in grid.ties.values()):
             return False
-        distorted = Distortion.of(grid.with_ties(self._cell)) != NEUTRAL
+        distorted = Distortions.of(grid.with_ties(self._cell))
         return not distorted or bool(self._study.summary.variance_bound.sel(self._cell).notnull().all())
 
     def weights(self, sweeps: list[str]) -> Figure:
@@ -58,7 +58,7 @@ class OneSetting:
             with_ties = design.grid.with_ties(self._cell)
             classes = design.scenario.distributions(with_ties)
             assert classes is not None  # the summary has a variance bound
-            pos, neg = Distortion.of(with_ties).rescaled_classes(classes)
+            pos, neg = Distortions.of(with_ties).on_classes(classes)
             figure = self._with_setting(threshold_weights(pos, neg, **shown, **sizes, **self._look))
         return with_note(figure, self._words.glossary(sweeps))
 

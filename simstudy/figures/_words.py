@@ -11,6 +11,7 @@ from typing import Any
 import xarray as xr
 
 from simstudy._config.figure_options import check_labels
+from simstudy._design.distortions import DISTORTIONS
 from simstudy._design.factors import CATEGORY
 from simstudy._results.measures import TITLES
 from simstudy._results.varied_options import option_names, variants_in
@@ -27,9 +28,6 @@ _FACTORS = {  # a noun, and a symbol if it has one
     "val_prevalence": ("validation prevalence", "𝜋"),
     "n_train": ("training set size", ""),
     "auc": ("AUC", ""),
-    "drift_pos": ("drift of the positives", ""),
-    "drift_neg": ("drift of the negatives", ""),
-    "round_to": ("rounding step", ""),
     "min_gap": ("minimum gap", ""),
 }
 _OF_MANY_CLASSES = {"prevalence": ("prevalence", "𝑝"), CATEGORY: ("class", "")}
@@ -73,7 +71,8 @@ class Words:
         self._attrs = summary.attrs
         self._coordinates = [str(name) for name in summary.coords if name not in ("quantifier", "base_label")]
         quantifiers = [*map(str, summary.quantifier.values), *(own.base_label for own in self._variants.values())]
-        self._factors = _FACTORS | (_OF_MANY_CLASSES if "classes" in summary.attrs else {})
+        distortions = {name: (kind.noun, "") for name, kind in DISTORTIONS.items()}
+        self._factors = _FACTORS | distortions | (_OF_MANY_CLASSES if "classes" in summary.attrs else {})
         names = [*self._coordinates, *quantifiers, *(_OF_MANY_CLASSES if "classes" in summary.attrs else ())]
         self._own = check_labels("labels", {} if labels is None else labels, dict.fromkeys(names))
         of_cells = set(self._coordinates) - set(option_names(summary))

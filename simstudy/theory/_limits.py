@@ -9,9 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from simstudy._design.distortions import Distortions, drifted
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
-from simstudy.families._distortion import Distortion, drifted
 from simstudy.families._operations import draw
 from simstudy.quantifiers import Quantifier
 from simstudy.quantifiers._batch import Batch, Validation
@@ -41,17 +41,17 @@ class _LargeBatch(Batch):
 
 
 class Limits:
-    """For one pair of classes, with one temperature and step."""
+    """For one pair of classes, with the same distortions of all scores."""
 
-    def __init__(self, classes: Pair, of_scale: Distortion) -> None:
-        self.classes, self.unit = of_scale.rescaled_classes(classes), on_unit_interval(*classes)
+    def __init__(self, classes: Pair, distortions: Distortions) -> None:
+        self.classes, self.unit = distortions.on_classes(classes), on_unit_interval(*classes)
         self._prior = prior_of(classes)
         self._validation = lru_cache(len(_TRIALS))(self._new_validation)
         self._unlabelled = lru_cache(len(_TRIALS))(self._new_unlabelled)
         self._batch = lru_cache(len(_TRIALS))(self._new_batch)
         self._has_ties = lru_cache(1)(self._find_ties)
 
-    def bias(self, quantifier: Quantifier | None, setting: Setting, distortion: Distortion) -> float:
+    def bias(self, quantifier: Quantifier | None, setting: Setting, distortions: Distortions) -> float:
         if quantifier is None:
             raise NoTheory("there is no theory for this quantifier")
         if not self.unit and Runner(quantifier).needs_unit():
@@ -62,7 +62,7 @@ class Limits:
                 "a kernel's smoothing bias never vanishes, so the limit does not hold"
             )
         runner = Runner(with_vanishing_kernels(quantifier))
-        fine, coarse, up, down = (runner.estimate(self._batch(*trial, setting, distortion)) for trial in _TRIALS)
+        fine, coarse, up, down = (runner.estimate(self._batch(*trial, setting, distortions)) for trial in _TRIALS)
         if fine.status[0] != Status.OK:
             raise NoTheory(f"in the limit, {REASONS[fine.status[0]]}")
         limit = float(fine.value[0])
@@ -71,12 +71,12 @@ class Limits:
         if not (np.abs(checks - limit) < _SETTLED).all():
             raise NoTheory("the estimate does not settle as the samples grow")
         # No bias, and that of any sweep under label noise alone, are known exactly. So they are not left as noise.
-        noise = distortion.label_noise
+        noise = distortions.wrong_labels
         exact = setting.alpha, (setting.alpha - noise) / (1 - 2 * noise)
         return next((value for value in exact if abs(limit - value) < _ACCURACY), limit) - setting.alpha
 
     def _quantiles(self, side: int, count: int, drift: float = 0.0, offset: float = 0.5) -> Array:
-        return draw(self.classes[side], drifted((np.arange(count) + offset) / max(count, 1), drift))
+        return draw(self.classes[side], drifted(_even_levels(count, offset), drift))
 
     def _find_ties(self) -> bool:
         """Go by the scores: a low temperature makes ties at 0 and 1, and a tiny step makes none."""
@@ -92,17 +92,22 @@ class Limits:
             labelled.append(_joined(rightly_labelled, self._quantiles(1 - side, strays, nudge, _STRAY)))
         return Validation(labelled[0], labelled[1], self.unit, self.classes, self._prior)
 
-    def _new_unlabelled(self, size: int, share: float, distortion: Distortion) -> Array:
+    def _new_unlabelled(self, size: int, share: float, distortions: Distortions) -> Array:
         n_pos = round(share * size)
-        pos = self._quantiles(0, n_pos, distortion.drift_pos)
-        return _joined(pos, self._quantiles(1, size - n_pos, distortion.drift_neg))
+        pos = draw(self.classes[0], distortions.on_test_levels(_even_levels(n_pos), "pos"))
+        neg = draw(self.classes[1], distortions.on_test_levels(_even_levels(size - n_pos), "neg"))
+        return _joined(pos, neg)
 
-    def _new_batch(self, size: int, nudge: float, setting: Setting, distortion: Distortion) -> Batch:
-        validation = self._validation(size, nudge, setting.val_share, distortion.label_noise)
+    def _new_batch(self, size: int, nudge: float, setting: Setting, distortions: Distortions) -> Batch:
+        validation = self._validation(size, nudge, setting.val_share, distortions.wrong_labels)
         # OWS and the optimal gap depend on the ratio of the sets' sizes, so all grow in proportion.
         growth = (validation.pos.size + validation.neg.size) / (setting.n_pos + setting.n_neg)
-        test, base = (self._unlabelled(size, share, distortion) for share in (setting.alpha, setting.base_share))
+        test, base = (self._unlabelled(size, share, distortions) for share in (setting.alpha, setting.base_share))
         return _LargeBatch(validation, test, base, np.array([setting.alpha]), nominal_size=setting.n_test * growth)
+
+
+def _even_levels(count: int, offset: float = 0.5) -> Array:
+    return (np.arange(count) + offset) / max(count, 1)
 
 
 def _joined(first: Array, second: Array) -> Array:

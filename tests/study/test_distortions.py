@@ -10,8 +10,8 @@ from scipy import special, stats
 
 import simstudy
 from simstudy import InputError, quantifiers
+from simstudy._design.distortions import Rounding
 from simstudy.families import Beta
-from simstudy.families._distortion import Distortion
 from simstudy.quantifiers._common.status import Status
 
 NEUTRAL = {"drift_pos": 0, "drift_neg": 0, "label_noise": 0, "temperature": 1, "round_to": 0, "val_sampling": "fixed"}
@@ -85,14 +85,14 @@ def test_temperature_and_then_rounding_act_on_all_scores():
 @given(st.floats(0, 1), st.sampled_from([0.001, 0.05, 0.1, 0.25, 0.3, 1 / 3, 0.4, 0.6, 1]))
 def test_a_probability_goes_to_the_nearest_multiple_that_is_one(score, step):
     multiples = np.arange(0, 1 + 1e-9, step)
-    (rounded,) = Distortion(round_to=step).rescaled(np.array([score]), unit=True)
+    (rounded,) = Rounding(step).on_scores(np.array([score]), unit=True)
     assert abs(rounded - score) == pytest.approx(np.abs(multiples - score).min(), abs=1e-12)
     assert np.isclose(multiples, rounded).any()
     assert 0 <= rounded <= 1
 
 
 def test_hard_predictions_keep_the_count_at_one_half():
-    assert Distortion(round_to=1).rescaled(np.array([0.49, 0.5]), unit=True).tolist() == [0, 1]
+    assert Rounding(1).on_scores(np.array([0.49, 0.5]), unit=True).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("family", ["beta", "normal"])

@@ -42,7 +42,7 @@ def test_growth_migrates_a_folder_and_a_stop_after_any_write_loses_nothing(tmp_p
         archive.extractall(tmp_path, filter="data")
     stored = simstudy.open_study(tmp_path / name).estimates.load()
     assert stored.format_version == version
-    assert len(stored.status.flag_values) < len(Status)
+    assert len(xr.open_zarr(tmp_path / name / "estimates.zarr").status.flag_values) < len(Status)
     for writes in itertools.count():
         folder = shutil.copytree(tmp_path / name, tmp_path / f"stopped after {writes}")
         is_finished = grow(folder, writes)

@@ -8,14 +8,13 @@ import xarray as xr
 
 from simstudy._design.components import OF_INNER, ONE_VS_REST
 from simstudy._design.design import Design
-from simstudy._design.factors import Tie
+from simstudy._design.distortions import DISTORTIONS, at_work_in
+from simstudy._design.factors import COMMON_ROLES, Role, Tie
 from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import option_text
 from simstudy._results.precision import SHARE_OF_CELLS
 from simstudy._results.study import reader_of
 from simstudy._results.wording import counted, percent
-from simstudy._scenarios.classifier import ClassifierScenario
-from simstudy._scenarios.own_function import FunctionScenario
 from simstudy.figures._citations import DEFINITIONS, METHODS, method_of
 from simstudy.figures._numbers import listing, number, values_text
 from simstudy.figures._option_words import option_phrase
@@ -25,20 +24,8 @@ from simstudy.figures._words import Words, capitalised
 from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
 from simstudy.quantifiers._counting import USUAL_THRESHOLD
 
-_DISTORTIONS = {
-    "drift_pos": "The test set's positives move by {}, on the scale of their normal quantiles.",
-    "drift_neg": "The test set's negatives move by {}, on the scale of their normal quantiles.",
-    "label_noise": "With a probability of {}, a validation item is of the other class than its label says.",
-    "temperature": "The logits of probabilities, or else the scores themselves, are divided by {}.",
-    "round_to": "All scores are rounded to a multiple of {}, unless that is 0.",
-}
-_OF_MANY_CLASSES = {
-    "label_noise": "With a probability of {}, a validation item is of another class than its label says, each alike.",
-    "temperature": "The logarithms of the posteriors are divided by {}, before they are rescaled to sum to 1.",
-}
 _WITH_MARGINS = f"{USUAL_THRESHOLD} (0 for margins)"
 _OF_EVERY_SWEEP = {"thresholds", "rates", "counts"}  # by which a user's `Sweep` is known without its code
-_OF_POSITIVES = ("the share of positives", "that share differs")
 
 
 class Passage(NamedTuple):
@@ -68,23 +55,15 @@ def paragraphs(contents: Contents) -> dict[str, list[Passage]]:
     }
 
 
-def _is_users_function(design: Design) -> bool:
-    return isinstance(design.scenario, FunctionScenario)
-
-
 def _aims(contents: Contents, design: Design) -> list[Passage]:
-    classes = len(design.scenario.classes)
-    target, differs = (f"the shares of {classes} classes", "they differ") if classes else _OF_POSITIVES
-    drifts = any(any(design.grid.values_of(name)) for name in ("drift_pos", "drift_neg"))
-    keeps = "" if drifts or _is_users_function(design) else ", and each class keeps its distribution of scores"
+    scenario = design.scenario
+    drifts = any(kind.role is Role.TEST for kind in at_work_in(design.grid))
+    keeps = ", and each class keeps its distribution of scores" if scenario.draws_classes and not drifts else ""
     runs = contents.study.provenance["estimates"] or json.loads(contents.study.summary.attrs["packages"])
     versions = dict.fromkeys(str(run["simstudy"]) for run in runs)
     return [
         Passage("This simulation study", ("morris2019",)),
-        Passage(
-            f"measures how well quantifiers estimate {target} in a test set when {differs} from "
-            f"the validation set's{keeps}."
-        ),
+        Passage(f"measures how well quantifiers estimate {scenario.estimand().aim} from the validation set's{keeps}."),
         Passage(f"It was run with simstudy {listing(versions)}", ("simstudy",), "."),
     ]
 
@@ -92,12 +71,9 @@ def _aims(contents: Contents, design: Design) -> list[Passage]:
 def _data(design: Design, words: Words) -> list[str]:
     scenario, grid = design.scenario, design.grid
     validation = "a labelled validation set"
-    if scenario.val_sampling == "binomial":
-        chance = "gives each item's chances" if scenario.classes else "is each item's chance to be positive"
-        validation += f", in which {words.the('val_prevalence')} {chance},"
-    elif not _is_users_function(design):
-        validation += ", with fixed class shares," if scenario.classes else ", with a fixed share of positives,"
-    distortions = _DISTORTIONS | (_OF_MANY_CLASSES if scenario.classes else {})
+    if scenario.draws_classes:
+        validation += f", {_with_factors(scenario.estimand().validation, words)},"
+    distortions = {name: scenario.sentence_on(kind) for name, kind in DISTORTIONS.items() if grid.values_of(name)}
     classes = words.classes()
     varied = [f"{words.the(name)} ({values_text(values)})" for name, values in grid.items() if len(values) > 1]
     fixed = {name: values[0] for name, values in grid.items() if len(values) == 1}
@@ -107,7 +83,7 @@ def _data(design: Design, words: Words) -> list[str]:
         f"The scores' distributions are: {listing(classes)}."
         if len(classes) == 2
         else without_folders(scenario.wording().mechanism),
-        *(text.format(words.the(name)) for name, text in distortions.items() if grid.values_of(name)),
+        *(text.format(words.the(name)) for name, text in distortions.items() if text),
         "A uniform prevalence is a new vector in each replication, drawn uniformly from the simplex."
         if UNIFORM in grid["prevalence"]
         else "",
@@ -128,23 +104,20 @@ def _tie(name: str, tie: Tie, words: Words) -> str:
 
 
 def _estimand(design: Design, words: Words) -> str:
-    if _is_users_function(design):
+    if not design.scenario.draws_classes:
         return "The target is the truth that the scenario gives with each replication."
-    if design.scenario.classes and design.scenario.sampling == "fixed":
-        return "The target is the test set's own class shares. Its classes' sizes are rounded by largest remainders."
-    if design.scenario.classes:
-        return "The target is the population's class shares: the classes' sizes in a test set are multinomial."
-    if design.scenario.sampling == "fixed":
-        product = f"{words.the('prevalence')} times {words.the('n_test')}"
-        return f"The target is the test set's own share of positives. Their number is {product}, rounded."
-    return "The target is the population's prevalence: the number of positives in a test set is binomial."
+    return _with_factors(design.scenario.estimand().target, words)
+
+
+def _with_factors(text: str, words: Words) -> str:
+    return text.format_map({name: words.the(name) for name in COMMON_ROLES})
 
 
 def _options_by_name(contents: Contents) -> dict[str, list[dict[str, Any]]]:
     """Gather the variants' options under their base label."""
     design = reader_of(contents.study).requested
     options = json.loads(contents.study.summary.attrs["quantifier_options"])
-    threshold = _WITH_MARGINS if isinstance(design.scenario, ClassifierScenario) else USUAL_THRESHOLD
+    threshold = _WITH_MARGINS if design.scenario.may_give_margins else USUAL_THRESHOLD
     gathered: dict[str, list[dict[str, Any]]] = {}
     for label, component in design.quantifiers.items():
         if component.built_in and options[label].get("threshold", USUAL_THRESHOLD) is None:
