@@ -70,6 +70,8 @@ NAMES = {
         },
         "evaluate_thresholds": "y, probabilities, *, pos_label=None",
         "QuantifierWarning": None,
+        "Description": "title, works=(), definition=''",
+        "Work": "authors, year, title, source=''",
     },
     "simstudy.multiclass": {
         **dict.fromkeys(["CC", "PCC"], f"{OF_VECTORS}, calibrate='none'"),

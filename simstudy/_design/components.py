@@ -17,6 +17,7 @@ from simstudy import families, multiclass, quantifiers
 from simstudy._design.fingerprint import fingerprint, made_otherwise, note_run
 from simstudy._design.user_files import is_users_file
 from simstudy._design.variants import Variant
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, UntrustedError, is_number, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
@@ -47,6 +48,7 @@ class Component:
     revision: str
     factory: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
     variant: Variant | None = field(default=None, compare=False)  # how the request named it; it decides no number
+    stored_description: Description | None = field(default=None, compare=False)  # of a plug-in whose code is not loaded
 
     @property
     def built_in(self) -> bool:
@@ -62,6 +64,13 @@ class Component:
     @property
     def name(self) -> str:
         return self.target.rpartition(".")[2]
+
+    @property
+    def description(self) -> Description | None:
+        """What the method says of itself."""
+        if self.built_in or self._binary_part:
+            return built_in_description(self.target)
+        return _description_of(self.factory) or self.stored_description
 
     @property
     def hash_unusable(self) -> bool:
@@ -194,6 +203,17 @@ def built_in_target(factory: Any) -> str | None:
     """Return the public name of one of our quantifiers or families, whichever file defines it."""
     name = getattr(factory, "__name__", "")
     return next((f"{path}.{name}" for path, package in _PACKAGES.items() if vars(package).get(name) is factory), None)
+
+
+def built_in_description(target: str) -> Description | None:
+    package, _, name = target.rpartition(".")
+    return _description_of(getattr(_PACKAGES.get(package), name, None))
+
+
+def _description_of(factory: Any) -> Description | None:
+    """One that is inherited belongs to another method."""
+    found = getattr(factory, "__dict__", {}).get("description")
+    return found if isinstance(found, Description) else None
 
 
 def _revision(factory: Any) -> str:

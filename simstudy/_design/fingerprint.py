@@ -24,6 +24,7 @@ from typing import Any
 import numpy as np
 
 from simstudy._design.user_files import is_users
+from simstudy._utils.citations import Description
 
 # Compiled code has no comments or layout, but differs between Pythons. Raise the v when `_described` changes.
 _SCHEME = f"py{platform.python_version()}v2-"
@@ -89,7 +90,8 @@ def _described_once(thing: Any, seen: dict[int, Any], root: bool) -> Iterator[st
         yield from _described((thing.__code__, thing.__defaults__, thing.__kwdefaults__, *_used_by(thing)), seen)
     elif inspect.isclass(thing) and (root or is_users(thing.__module__)):
         for name, member in sorted(vars(thing).items()):
-            if name in _SPECIAL_METHODS or not name.startswith(("__", "_abc_")):
+            is_own = name in _SPECIAL_METHODS or not name.startswith(("__", "_abc_"))
+            if is_own and not isinstance(member, Description):  # which decides no number
                 yield from _described(member, seen, root)
         yield from _described(thing.__bases__, seen)
     elif inspect.ismodule(thing) or inspect.isclass(thing):

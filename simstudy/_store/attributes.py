@@ -13,6 +13,7 @@ from simstudy._design.variants import Variant
 from simstudy._scenarios.records import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._store.stored_request import StoredRequest
+from simstudy._utils.citations import Description, Work
 from simstudy._utils.errors import is_number
 from simstudy._utils.version import package_versions
 
@@ -98,6 +99,9 @@ def read_attributes(attrs: Mapping[str, Any]) -> Described:
     for label, fields in request.get("variants", {}).items():
         _check_types(fields, {"base_label": str, "values": dict})
         quantifiers[label] = replace(quantifiers[label], variant=Variant(**fields))
+    for label, fields in request.get("descriptions", {}).items():
+        description = Description(**fields | {"works": [Work(**work) for work in fields["works"]]})
+        quantifiers[label] = replace(quantifiers[label], stored_description=description)
     grid = design.grid.with_levels(request["factors"])
     agree = [
         (attrs["seed"], attrs["sampling"]) == (design.seed, design.scenario.sampling),

@@ -1,6 +1,7 @@
 """What a folder records of the latest request to it."""
 
 import hashlib
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -49,6 +50,7 @@ class StoredRequest(Settings):
     replications: int
     quantifiers: list[str]
     variants: NotRequired[dict[str, dict[str, Any]]]  # by label, the fields of its `Variant`
+    descriptions: NotRequired[dict[str, dict[str, Any]]]  # by label, those of a plug-in's `Description`
 
 
 def stored_request(requested: Design, settings: Settings, earlier: StoredRequest | None = None) -> StoredRequest:
@@ -60,6 +62,9 @@ def stored_request(requested: Design, settings: Settings, earlier: StoredRequest
     }
     if requested.variants:
         request["variants"] = {label: variant._asdict() for label, variant in requested.variants.items()}
+    plugins = {label: part.description for label, part in requested.quantifiers.items() if not part.built_in}
+    if descriptions := {label: asdict(own) for label, own in plugins.items() if own}:
+        request["descriptions"] = descriptions
     if earlier and earlier["swept"] and not request["swept"] and _has_swept_values(settings, earlier):
         request["swept"] = earlier["swept"]  # a run of a sweep that grows on its own is still one of that sweep
     return request

@@ -11,11 +11,11 @@ from typing import Any
 import xarray as xr
 
 from simstudy._config.figure_options import check_labels
+from simstudy._design.components import built_in_description
 from simstudy._design.distortions import DISTORTIONS
 from simstudy._design.factors import CATEGORY
 from simstudy._results.measures import TITLES
 from simstudy._results.varied_options import option_names, variants_in
-from simstudy.figures._citations import method_of
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._option_words import CALIBRATIONS
 
@@ -183,8 +183,9 @@ class Words:
         for label in labels:
             target = options.get(label, {}).get("_target_", "")
             name = target.rpartition(".")[2]
-            if method_of(target) and self.quantifier(label).split()[0] == name:
-                entries[name] = f"{name}: {method_of(target)[0]}"
+            description = built_in_description(target)
+            if description and self.quantifier(label).split()[0] == name:
+                entries[name] = f"{name}: {description.title}"
                 if (calibration := options[label].get("calibrate")) in self.quantifier(label).split():
                     entries[calibration] = f"{calibration}: with {CALIBRATIONS[calibration]}"
         texts = list(entries.values())

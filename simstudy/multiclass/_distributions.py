@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, is_number, one_of
 from simstudy._utils.types import Array
 from simstudy.multiclass._calibrated import Calibrated
@@ -63,6 +65,8 @@ class SLD(Calibrated):
     >>> SLD().fit_scores([a, b, c], ["a", "b", "c"]).aggregate(9 * [a] + 9 * [b] + 2 * [c]).round(3).tolist()
     [0.5, 0.5, 0.0]
     """
+
+    description = Description("expectation maximisation of the prior", [citations.SAERENS_2002])
 
     prior: Any = None
 
@@ -141,6 +145,8 @@ class KDEy(Calibrated):
     [0.5, 0.25, 0.25]
     """
 
+    description = Description("maximum likelihood on kernel densities", [citations.MOREO_2024])
+
     bandwidth: float = 0.1
 
     def _check_options(self) -> None:
@@ -185,6 +191,8 @@ class EDy(Calibrated):
     >>> EDy().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
     [0.5, 0.25, 0.25]
     """
+
+    description = Description("matching by energy distance", [citations.KAWAKUBO_2016])
 
     distance: str = "euclidean"
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
 from simstudy.multiclass._calibrated import Calibrated, scaled_validation
@@ -135,6 +137,8 @@ class CC(Linear):
     [0.5, 0.25, 0.25]
     """
 
+    description = Description("Classify and Count", [citations.FORMAN_2008])
+
     _features = staticmethod(_largest)
 
 
@@ -154,6 +158,8 @@ class PCC(Linear):
     >>> PCC().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
     [0.525, 0.25, 0.225]
     """
+
+    description = Description("Probabilistic Classify and Count", [citations.BELLA_2010])
 
     _features = staticmethod(_as_they_are)
 
@@ -228,6 +234,8 @@ class ACC(Adjusted):
     [0.25, 0.5, 0.25]
     """
 
+    description = Description("Adjusted Classify and Count", [citations.FORMAN_2008])
+
     _features = staticmethod(_largest)
 
 
@@ -248,6 +256,8 @@ class PACC(Adjusted):
     [0.5, 0.25, 0.25]
     """
 
+    description = Description("Probabilistic Adjusted Count", [citations.BELLA_2010])
+
     _features = staticmethod(_as_they_are)
 
 
@@ -266,6 +276,8 @@ class FM(Adjusted):
     >>> FM().fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).round(3).tolist()
     [0.5, 0.25, 0.25]
     """
+
+    description = Description("Friedman's method", [citations.FRIEDMAN_2015])
 
     _features = staticmethod(_above_shares)
 
@@ -296,6 +308,8 @@ class OWS(Adjusted):
     >>> bool(low[0] < 0.5 < high[0])
     True
     """
+
+    description = Description("Optimally Weighted Sweep", [citations.VAZ_2019, citations.SIMSTUDY])
 
     calibrate: str = "bcts"
 

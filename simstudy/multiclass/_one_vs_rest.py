@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from simstudy import quantifiers as binary
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.types import Array
 from simstudy.multiclass._calibrated import Calibrated
@@ -44,6 +46,8 @@ class OneVsRest(Calibrated):
     >>> OneVsRest(TAC()).fit_scores([a, b, c], ["a", "b", "c"]).aggregate([a, a, b, c]).tolist()
     [0.5, 0.25, 0.25]
     """
+
+    description = Description("a binary quantifier on each class against the rest", [citations.FORMAN_2008])
 
     def __init__(
         self, quantifier: Any, classifier: Any = None, *, cv: Any = _DEFAULT_CV, calibrate: str = "none"

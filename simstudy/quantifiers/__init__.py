@@ -1,5 +1,6 @@
 """Quantifiers: scores in, an estimate of the share of positives out."""
 
+from simstudy._utils.citations import Description, Work
 from simstudy.quantifiers._averages import OWS, PACC, PCC
 from simstudy.quantifiers._base import QuantifierWarning
 from simstudy.quantifiers._binary import Quantifier
@@ -40,6 +41,7 @@ __all__ = [
     "TMAX",
     "TX",
     "Calibration",
+    "Description",
     "DyS",
     "EDy",
     "HDy",
@@ -49,5 +51,6 @@ __all__ = [
     "Quantifier",
     "QuantifierWarning",
     "Sweep",
+    "Work",
     "evaluate_thresholds",
 ]

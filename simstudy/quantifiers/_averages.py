@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
@@ -70,6 +72,8 @@ class PCC(_MeanPosterior):
     The estimate is drawn towards the validation share of 1/2. `PACC` corrects that.
     """
 
+    description = Description("Probabilistic Classify and Count", [citations.BELLA_2010])
+
     support: str | None = None
     calibrate: str = "none"
 
@@ -100,6 +104,8 @@ class PACC(_MeanPosterior):
     >>> round(PACC().fit_scores(scores, labels).aggregate(test), 2)
     0.25
     """
+
+    description = Description("Probabilistic Adjusted Count", [citations.BELLA_2010])
 
     support: str | None = None
     calibrate: str = "none"
@@ -149,6 +155,8 @@ class OWS(PosteriorBased, Thresholded):
     >>> [round(end, 2) for end in sweep.interval(test)]
     [0.15, 0.34]
     """
+
+    description = Description("Optimally Weighted Sweep", [citations.VAZ_2019, citations.SIMSTUDY])
 
     support: str | None = None
     calibrate: str = "beta"

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
@@ -177,6 +179,12 @@ class SCS(ContinuousSweep):
     0.25
     """
 
+    description = Description(
+        "Simplified Continuous Sweep",
+        [citations.KLOOS_2022],
+        "averages the adjusted count over thresholds, with equal weights",
+    )
+
     support: str | None = None
     rates: str = "kernel"
     bandwidth: float | str = "plugin"
@@ -228,6 +236,12 @@ class CS(ContinuousSweep):
     >>> round(CS(weights="kde").fit_scores(scores, labels).aggregate(test), 2)
     0.24
     """
+
+    description = Description(
+        "Continuous Sweep",
+        [citations.KLOOS_2022],
+        "averages the adjusted count over thresholds, weighted by the density of the test scores",
+    )
 
     support: str | None = None
     rates: str = "kernel"

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import finite_number
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
@@ -86,6 +88,8 @@ class CC(_AtThreshold):
     0.125
     """
 
+    description = Description("Classify and Count", [citations.FORMAN_2008])
+
     threshold: float | None = None
 
     @property
@@ -127,6 +131,8 @@ class TAC(RateBased, _AtThreshold):
     0.25
     """
 
+    description = Description("Adjusted Count at a fixed threshold", [citations.FORMAN_2008])
+
     threshold: float | None = None
     support: str | None = None
     rates: str = "empirical"
@@ -163,6 +169,8 @@ class FM(Thresholded):
     >>> round(FM().fit_scores(pos + neg, [1, 1, 0, 0, 0, 0, 0, 0]).aggregate(test), 2)
     0.5
     """
+
+    description = Description("Friedman's method", [citations.FRIEDMAN_2015])
 
     _inverted = False
 
@@ -217,6 +225,8 @@ class Calibration(_AtThreshold):
     The estimate is drawn towards the validation share of 1/2.
     """
 
+    description = Description("the calibration estimator", [citations.KLOOS_2020])
+
     threshold: float | None = None
 
     def _estimate(self, batch: Batch) -> Estimates:
@@ -248,6 +258,8 @@ class Mixed(_AtThreshold):
     >>> round(Mixed().fit_scores(scores, labels, base=base).aggregate(test), 2)
     0.25
     """
+
+    description = Description("the mixed estimator", [citations.KLOOS_2021])
 
     threshold: float | None = None
 

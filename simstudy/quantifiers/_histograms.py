@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import whole_number
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
@@ -80,6 +82,8 @@ class HDy(PosteriorBased):
     0.25
     """
 
+    description = Description("the median of histogram matches on 10 to 110 bins", [citations.GONZALEZ_2013])
+
     support: str | None = None
     calibrate: str = "none"
 
@@ -133,6 +137,8 @@ class DyS(HDy):
     >>> round(DyS(bins=12).fit_scores(scores, labels).aggregate(test), 2)
     0.25
     """
+
+    description = Description("histogram matching", [citations.MALETZKE_2019])
 
     support: str | None = None
     calibrate: str = "none"

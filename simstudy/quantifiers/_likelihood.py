@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
@@ -72,6 +74,8 @@ class SLD(PosteriorBased):
     >>> round(SLD(calibrate="beta").fit_scores(scores, labels).aggregate(test), 2)
     0.25
     """
+
+    description = Description("expectation maximisation of the prior", [citations.SAERENS_2002])
 
     support: str | None = None
     calibrate: str = "none"
@@ -144,6 +148,8 @@ class ML(RateBased):
     0.25
     """
 
+    description = Description("maximum likelihood on class densities", [citations.SIMSTUDY])
+
     support: str | None = None
     rates: str = "kernel"
     bandwidth: float | str = "plugin"
@@ -196,6 +202,8 @@ class KDEy(PosteriorBased):
     >>> round(KDEy(bandwidth=0.05).fit_scores(pos + neg, [1, 1, 1, 1, 0, 0, 0, 0]).aggregate(test), 2)
     0.25
     """
+
+    description = Description("maximum likelihood on kernel densities", [citations.MOREO_2024])
 
     support: str | None = None
     calibrate: str = "none"

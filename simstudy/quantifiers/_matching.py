@@ -7,6 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation, shared
@@ -64,6 +66,8 @@ class SORD(StepMatching):
     0.25
     """
 
+    description = Description("Sample Ordinal Distance", [citations.MALETZKE_2019])
+
     support: str | None = None
 
     def _estimate(self, batch: Batch) -> Estimates:
@@ -89,6 +93,8 @@ class FMM(StepMatching):
     >>> FMM().fit_scores(pos + neg, [1, 1, 1, 1, 0, 0, 0, 0]).aggregate(test)
     0.25
     """
+
+    description = Description("Forman's mixture model", [citations.FORMAN_2008])
 
     support: str | None = None
 
@@ -130,6 +136,8 @@ class EDy(StepMatching):
     >>> round(EDy().fit_scores(pos + neg, [1, 1, 1, 1, 0, 0, 0, 0]).aggregate(test), 2)
     0.25
     """
+
+    description = Description("matching by energy distance", [citations.KAWAKUBO_2016])
 
     support: str | None = None
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, share
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
@@ -87,6 +89,12 @@ class MS(RateBased):
     [0.3, 0.4, 0.6, 0.7, 0.8]
     """
 
+    description = Description(
+        "Median Sweep",
+        [citations.FORMAN_2008, citations.KLOOS_2022],
+        "takes the median of the adjusted counts at the test scores",
+    )
+
     support: str | None = None
     rates: str = "empirical"
     bandwidth: float | str = "plugin"
@@ -167,6 +175,8 @@ class MSAll(RateBased):
     0.25
     """
 
+    description = Description("Median Sweep over all validation scores", [citations.FORMAN_2008])
+
     support: str | None = None
     rates: str = "empirical"
     bandwidth: float | str = "plugin"
@@ -215,6 +225,12 @@ class MS2(MSAll):
     >>> round(MS2(min_gap=0.5).fit_scores(scores, labels).aggregate(test), 2)
     0.25
     """
+
+    description = Description(
+        "Median Sweep over the validation scores with a wide gap",
+        [citations.FORMAN_2008],
+        "takes the median of the adjusted counts at the validation scores",
+    )
 
     support: str | None = None
     rates: str = "empirical"

@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simstudy._utils import citations
+from simstudy._utils.citations import Description
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import options
@@ -120,6 +122,8 @@ class TX(Policy):
     0.25
     """
 
+    description = Description("Adjusted Count where the two error rates are equal", [citations.FORMAN_2008])
+
     support: str | None = None
     rates: str = "empirical"
     bandwidth: float | str = "plugin"
@@ -150,6 +154,8 @@ class TMAX(Policy):
     0.25
     """
 
+    description = Description("Adjusted Count at the greatest gap", [citations.FORMAN_2008])
+
     support: str | None = None
     rates: str = "empirical"
     bandwidth: float | str = "plugin"
@@ -179,6 +185,8 @@ class T50(Policy):
     >>> round(T50().fit_scores(scores, labels).aggregate(test), 2)
     0.25
     """
+
+    description = Description("Adjusted Count at a true positive rate of one half", [citations.FORMAN_2008])
 
     support: str | None = None
     rates: str = "empirical"

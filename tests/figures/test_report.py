@@ -8,7 +8,9 @@ import pytest
 from helpers import BUILT_IN, beta_sample, command, run, score_file
 from scipy.stats import trim_mean
 
-from simstudy.figures._citations import WORKS, method_of
+from simstudy import multiclass
+from simstudy._design.components import built_in_description
+from simstudy._utils.citations import Work, citation_keys
 from simstudy.figures._report import explorer
 from simstudy.figures._report.findings import findings
 from simstudy.figures._report.paths import portable_command, without_folders
@@ -51,11 +53,20 @@ def test_both_documents_state_the_design_and_what_is_left_out(study):
     assert set(re.findall(r'href="#(.*?)"', page)) <= set(re.findall(r' id="(.*?)"', page))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_quantifier_is_cited(name):
-    _, *works = method_of(f"simstudy.quantifiers.{name}")
+@pytest.mark.parametrize(
+    "target",
+    [f"quantifiers.{name}" for name in BUILT_IN]
+    + [f"multiclass.{name}" for name in multiclass.__all__ if name != "Quantifier"],
+)
+def test_every_built_in_quantifier_is_cited(target):
+    works = built_in_description(f"simstudy.{target}").works
     assert works
-    assert set(works) <= WORKS.keys()
+    assert all(isinstance(work, Work) for work in works)
+
+
+def test_citation_keys_are_plain_and_differ():
+    works = [Work("Demšar", 2006, "A"), Work("Demšar and others", 2006, "B"), Work("日本 }%", None, "C")]
+    assert list(citation_keys(2 * works).values()) == ["demsar2006", "demsar2006b", "work"]
 
 
 def test_a_large_grid_is_thinned_for_the_explorer_and_it_says_so(study, monkeypatch):

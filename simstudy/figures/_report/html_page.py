@@ -14,7 +14,7 @@ from simstudy._results.comparison import undefined_share
 from simstudy._results.measures import DECISIVE
 from simstudy._results.study import reader_of
 from simstudy._store.kept_files import kept_names
-from simstudy.figures._citations import WORKS
+from simstudy._utils.citations import citation_keys
 from simstudy.figures._markup import html_text, upright_text
 from simstudy.figures._notes import tie_note
 from simstudy.figures._numbers import listing, number
@@ -35,7 +35,7 @@ _TOO_LOW = 0.05  # below the intervals' level; a mean coverage under that gets a
 def report_html(contents: Contents) -> str:
     summary, reader, words = summary_of(contents.study), reader_of(contents.study), contents.words
     design, methods = reader.requested, paragraphs(contents)
-    cited = [key for passages in methods.values() for passage in passages for key in passage.works]
+    cited = [work for passages in methods.values() for passage in passages for work in passage.works]
     no_theory = json.loads(summary.attrs.get("theory_reasons", "{}"))
     failures = [f"{label} failed with {own['message']}" for label, own in reader.failures().items()]
     main = next((name for name in (*_MAIN_FIGURES, *contents.pictures) if name in contents.pictures), None)
@@ -51,7 +51,7 @@ def report_html(contents: Contents) -> str:
         pictures=dict(sorted(contents.pictures.items(), key=lambda item: item[0] != main)),
         paragraphs=methods,
         settings=method_settings(contents),
-        works={key: WORKS[key] for key in cited},
+        works=citation_keys(cited),
         undefined=[without_folders(line) for line in wording.undefined_lines(summary, words.quantifier) + failures],
         no_theory=[
             without_folders(f"{words.quantifier(label)}: {'; '.join(reasons)}.")

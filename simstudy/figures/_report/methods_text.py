@@ -1,12 +1,12 @@
 """A study's design as a paper's methods section states it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import xarray as xr
 
-from simstudy._design.components import OF_INNER, ONE_VS_REST
+from simstudy._design.components import OF_INNER, ONE_VS_REST, built_in_description
 from simstudy._design.design import Design
 from simstudy._design.distortions import DISTORTIONS, at_work_in
 from simstudy._design.factors import COMMON_ROLES, Role, Tie
@@ -15,7 +15,8 @@ from simstudy._design.variants import option_text
 from simstudy._results.precision import SHARE_OF_CELLS
 from simstudy._results.study import reader_of
 from simstudy._results.wording import counted, percent
-from simstudy.figures._citations import DEFINITIONS, METHODS, method_of
+from simstudy._utils import citations
+from simstudy._utils.citations import Description, Work
 from simstudy.figures._numbers import listing, number, values_text
 from simstudy.figures._option_words import option_phrase
 from simstudy.figures._report.contents import Contents
@@ -30,7 +31,7 @@ _OF_EVERY_SWEEP = {"thresholds", "rates", "counts"}  # by which a user's `Sweep`
 
 class Passage(NamedTuple):
     text: str
-    works: tuple[str, ...] = ()  # to cite after it, by their keys
+    works: Sequence[Work] = ()  # to cite after it
     then: str = ""  # the punctuation after those
 
 
@@ -62,9 +63,9 @@ def _aims(contents: Contents, design: Design) -> list[Passage]:
     runs = contents.study.provenance["estimates"] or json.loads(contents.study.summary.attrs["packages"])
     versions = dict.fromkeys(str(run["simstudy"]) for run in runs)
     return [
-        Passage("This simulation study", ("morris2019",)),
+        Passage("This simulation study", [citations.MORRIS_2019]),
         Passage(f"measures how well quantifiers estimate {scenario.estimand().aim} from the validation set's{keeps}."),
-        Passage(f"It was run with simstudy {listing(versions)}", ("simstudy",), "."),
+        Passage(f"It was run with simstudy {listing(versions)}", [citations.SIMSTUDY], "."),
     ]
 
 
@@ -131,16 +132,17 @@ def _quantifiers(contents: Contents) -> list[Passage]:
     names_by_target: dict[str, list[str]] = {}
     for name, variants in _options_by_name(contents).items():
         names_by_target.setdefault(variants[0]["_target_"], []).append(name)
-    passages = [Passage("The study covers")]
+    described = {part.target: part.description for part in reader_of(contents.study).requested.quantifiers.values()}
+    passages, definitions = [Passage("The study covers")], []
     for place, (target, names) in enumerate(names_by_target.items(), 1):
-        title, *works = method_of(target) or (without_folders(target),)
+        description = described[target] or Description(without_folders(target))
         left = len(names_by_target) - place
         then = "." if not left else " and" if left == 1 else ","
-        passages.append(Passage(f"{title} ({', '.join(names)})", tuple(works), then))
-    for name, definition in DEFINITIONS.items():
-        if names := names_by_target.get(f"simstudy.quantifiers.{name}", []):
-            passages.append(Passage(f"{names[0] if len(names) == 1 else METHODS[name][0]} {definition}."))
-    return passages + _priors(contents)
+        passages.append(Passage(f"{description.title} ({', '.join(names)})", description.works, then))
+        if description.definition:
+            subject = names[0] if len(names) == 1 else capitalised(description.title)
+            definitions.append(Passage(f"{subject} {description.definition.removesuffix('.')}."))
+    return passages + definitions + _priors(contents)
 
 
 def _priors(contents: Contents) -> list[Passage]:
@@ -175,8 +177,8 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
     ]
     passages = [Passage(text) for text in sentences if text]
     if "ranks" in contents.pictures:
-        passages.append(Passage("Ranks are compared in pairs across the cells", ("demsar2006",), ","))
-        passages.append(Passage("with Holm's correction", ("holm1979",), "."))
+        passages.append(Passage("Ranks are compared in pairs across the cells", [citations.DEMSAR_2006], ","))
+        passages.append(Passage("with Holm's correction", [citations.HOLM_1979], "."))
     return passages
 
 
@@ -237,7 +239,8 @@ def method_settings(contents: Contents) -> list[MethodSettings]:
                 values.setdefault(key, {})[option_text(value)] = None
         text = "; ".join(f"{key} = {', '.join(texts)}" for key, texts in values.items())
         target = variants[0]["_target_"]
-        phrases = [option_phrase(key, list(texts), bool(method_of(target))) for key, texts in values.items()]
+        is_built_in = built_in_description(target) is not None
+        phrases = [option_phrase(key, list(texts), is_built_in) for key, texts in values.items()]
         rows.append(MethodSettings(name, *map(without_folders, (target, text, listing(phrases, 30)))))
     return rows
 

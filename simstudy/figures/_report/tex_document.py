@@ -1,10 +1,10 @@
 """``exhibits.tex``: the methods, then every figure and table, as a whole document for pdfLaTeX."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from simstudy._results.study import reader_of
 from simstudy._results.wording import correction_lines, undefined_lines, unfinished_lines
-from simstudy.figures._citations import WORKS
+from simstudy._utils.citations import Work, citation_keys
 from simstudy.figures._markup import latex_text
 from simstudy.figures._numbers import listing
 from simstudy.figures._report.contents import Contents, Picture
@@ -31,23 +31,24 @@ _CAPTION_INCHES_PER_LETTER = 0.17 / 95
 def exhibits_tex(studies: Sequence[Contents]) -> str:
     """Give each study a section. They share one list of references."""
     methods = [[passage for paragraph in paragraphs(own).values() for passage in paragraph] for own in studies]
+    keys = citation_keys(work for passages in methods for passage in passages for work in passage.works)
     parts = [
         _PREAMBLE,
         r"\begin{document}",
-        *(part for own, passages in zip(studies, methods, strict=True) for part in _section(own, passages)),
-        _bibliography([passage for passages in methods for passage in passages]),
+        *(part for own, passages in zip(studies, methods, strict=True) for part in _section(own, passages, keys)),
+        _bibliography(keys),
         r"\end{document}",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _section(contents: Contents, passages: list[Passage]) -> list[str]:
+def _section(contents: Contents, passages: list[Passage], keys: Mapping[Work, str]) -> list[str]:
     summary = contents.study.summary
     warnings = correction_lines(reader_of(contents.study)) + unfinished_lines(summary)
     return [
         rf"\section*{{Exhibits of the study {latex_text(summary.attrs['name'])}}}",
         *(rf"\noindent\textbf{{{latex_text(warning)}}}" for warning in warnings),
-        "\n".join([r"\paragraph{Methods.}", *map(_passage, passages)]),
+        "\n".join([r"\paragraph{Methods.}", *(_passage(passage, keys) for passage in passages)]),
         _settings(contents),
         _undefined(contents),
         *_floats(contents),
@@ -55,8 +56,8 @@ def _section(contents: Contents, passages: list[Passage]) -> list[str]:
     ]
 
 
-def _passage(passage: Passage) -> str:
-    citation = rf"~\cite{{{','.join(passage.works)}}}" if passage.works else ""
+def _passage(passage: Passage, keys: Mapping[Work, str]) -> str:
+    citation = rf"~\cite{{{','.join(keys[work] for work in passage.works)}}}" if passage.works else ""
     return latex_text(passage.text) + citation + passage.then
 
 
@@ -79,9 +80,8 @@ def _undefined(contents: Contents) -> str:
     return latex_text(f"Some estimates are undefined. {text}") if lines else ""
 
 
-def _bibliography(passages: list[Passage]) -> str:
-    keys = dict.fromkeys(key for passage in passages for key in passage.works)
-    items = [rf"\bibitem{{{key}}} {latex_text(WORKS[key].entry)}" for key in keys]
+def _bibliography(keys: Mapping[Work, str]) -> str:
+    items = [rf"\bibitem{{{key}}} {latex_text(work.entry)}" for work, key in keys.items()]
     return "\n".join([r"\begin{thebibliography}{99}\small", *items, r"\end{thebibliography}"])
 
 
