@@ -1,6 +1,7 @@
 """What the import contracts cannot see: private attributes and names stay within their package."""
 
 import ast
+import graphlib
 from collections import Counter
 from pathlib import Path
 
@@ -48,6 +49,20 @@ def test_no_package_touches_the_private_names_of_another():
                     f"{path}: {name}" for name in names if package_of(path) not in owners.get(name, [package_of(path)])
                 ]
     assert trespasses == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    """Imports within functions, and those for type checking, count too."""
+    modules = {".".join(("simstudy", *path.with_suffix("").parts)).removesuffix(".__init__"): path for path in TREES}
+    imported = {}
+    for name, path in modules.items():
+        imported[name] = set()
+        for node in ast.walk(TREES[path]):
+            if isinstance(node, ast.ImportFrom):
+                within = (f"{node.module}.{alias.name}" for alias in node.names)
+                imported[name] |= {own if own in modules else node.module for own in within} & modules.keys() - {name}
+    assert "simstudy.quantifiers._base" in imported["simstudy.multiclass._many_classes"]
+    graphlib.TopologicalSorter(imported).prepare()
 
 
 def test_no_two_files_or_classes_share_a_name():

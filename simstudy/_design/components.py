@@ -21,7 +21,7 @@ from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, UntrustedError, is_number, unknown
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
-from simstudy.multiclass._interface import FromVectorFunction
+from simstudy.multiclass._many_classes import FromVectorFunction
 from simstudy.quantifiers import Quantifier, Sweep
 from simstudy.quantifiers._base import BaseQuantifier
 from simstudy.quantifiers._binary import FromFunction

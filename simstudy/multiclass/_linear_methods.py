@@ -11,21 +11,22 @@ from simstudy._utils import citations
 from simstudy._utils.citations import Description
 from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
-from simstudy.multiclass._calibrated import Calibrated, scaled_validation
+from simstudy.multiclass._adjusting import (
+    influences_of,
+    optimal_estimates,
+    optimal_features,
+    optimal_influences,
+    solved,
+)
+from simstudy.multiclass._calibration import scaled_validation
 from simstudy.multiclass._class_intervals import Influences
-from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, by_class, share_estimates
-from simstudy.multiclass._solvers.matrices import inverses, products_of_rows
-from simstudy.multiclass._solvers.simplex import best_shares
+from simstudy.multiclass._many_classes import Calibrated
+from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
 from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared
 from simstudy.quantifiers._common.status import Estimates, Status
-from simstudy.quantifiers._numerics.optimal_weights import LEAST_INTERVAL_PRIOR
 
 FeatureMap = Callable[[Array, Labelled], Array]  # posteriors to features of the same shape, which lie in [0, 1]
-
-_LEAST_SHARE = 0.04  # of 1/K. OWS holds the shares at this or more when it finds its weights.
-_UPDATES = 2
-_NOISE = 1e-26  # the squared distance that rounding can put between equal class means
 
 
 def _as_they_are(posteriors: Array, validation: Labelled) -> Array:
@@ -51,39 +52,6 @@ def _test_means(batch: PosteriorBatch, features: FeatureMap) -> Array:
     return features(batch.test, batch.validation).mean(axis=2)
 
 
-def _centred(matrices: Array) -> tuple[Array, Array]:
-    """Return the columns' mean and their deviations from it. Products of those keep the digits of weak posteriors."""
-    centres = matrices.mean(axis=2, keepdims=True)
-    return centres, matrices - centres
-
-
-def _nearest_on_simplex(matrices: Array, means: Array) -> Estimates:
-    centres, deviations = _centred(matrices)
-    transposed = by_class(deviations)
-    linears = products_of_rows(transposed, means[:, :, None] - centres).reshape(means.shape)
-    return share_estimates(best_shares(products_of_rows(transposed, deviations), linears, _NOISE), Status.NOT_UNIQUE)
-
-
-@np.errstate(invalid="ignore")
-def _by_inverse(matrices: Array, means: Array) -> Estimates:
-    shares = products_of_rows(inverses(matrices), means[:, :, None].copy()).reshape(means.shape).clip(0, None)
-    totals = shares.sum(axis=1)
-    estimates = share_estimates(shares / totals[:, None], Status.NOT_UNIQUE)
-    estimates.status[totals == 0] = Status.ALL_ZERO
-    return estimates
-
-
-@np.errstate(all="ignore")
-def _least_squares_shares(matrices: Array, samples: list[Array]) -> list[Array]:
-    """Return for each item the p with a sum of 1, but any signs, that brings Mp nearest to its features."""
-    centres, deviations = _centred(matrices)
-    scales = np.abs(deviations).max(axis=(1, 2), keepdims=True)
-    transposed = by_class(deviations / scales**2)
-    # The 1 fills the one direction that the deviations leave out: that of a change in the sum.
-    maps = products_of_rows(inverses(products_of_rows(transposed, deviations) + 1), transposed)
-    return [products_of_rows(maps, features - centres) + 1 / matrices.shape[1] for features in samples]
-
-
 class Linear(Calibrated):
     """Its features are a fixed function of each item's posteriors."""
 
@@ -99,11 +67,13 @@ class Linear(Calibrated):
     def _influences(self, batch: PosteriorBatch) -> Influences:
         """CC and PCC get those of the methods that adjust them."""
         batch = self._calibrated(batch)
-        samples = batch.validation.posteriors, batch.test
-        return self._influences_of(batch.validation, *(self._features(own, batch.validation) for own in samples))
+        validation = batch.validation
+        features, test_features = (self._features(own, validation) for own in (validation.posteriors, batch.test))
+        return influences_of(validation, features, test_features, self._solver)
 
-    def _influences_of(self, validation: Labelled, features: Array, test_features: Array) -> Influences:
-        return Influences(*_least_squares_shares(validation.class_means(features), [features, test_features]))
+    @property
+    def _solver(self) -> str:
+        return "simplex"
 
     def _needs_all_classes(self, validation: Labelled) -> bool:
         return self.calibrate != "none"
@@ -182,29 +152,19 @@ class Adjusted(Linear):
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
         features = self._features
-        return self._solved(_class_matrices(batch.validation, features), _test_means(batch, features))
+        return solved(_class_matrices(batch.validation, features), _test_means(batch, features), self.solver)
 
-    def _solved(self, matrices: Array, means: Array) -> Estimates:
-        return (_nearest_on_simplex if self.solver == "simplex" else _by_inverse)(matrices, means)
+    @property
+    def _solver(self) -> str:
+        return self.solver
 
     def _influences_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
         features = self._features_at(validation, shares, n_test, counts)
         of_mixture = (validation.class_means(features) * shares).sum(axis=2, keepdims=True)
-        return self._influences_of(validation, features, of_mixture).validation
+        return influences_of(validation, features, of_mixture, self.solver).validation
 
     def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
         return self._features(validation.posteriors, validation)
-
-    @np.errstate(all="ignore")
-    def _influences_of(self, validation: Labelled, features: Array, test_features: Array) -> Influences:
-        if self.solver == "simplex":
-            return super()._influences_of(validation, features, test_features)
-        inverse = inverses(validation.class_means(features))
-        samples = [products_of_rows(inverse, own) for own in (features, test_features)]
-        # Rescaling matters for FM alone, whose features have no fixed sum.
-        shares = samples[1].mean(axis=2, keepdims=True)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return Influences(*(own - shares * (own.sum(axis=1, keepdims=True) - 1) for own in samples))
 
 
 @options
@@ -314,23 +274,13 @@ class OWS(Adjusted):
     calibrate: str = "bcts"
 
     def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        validation, (rows, classes, n_test) = batch.validation, batch.test.shape
-        shares = np.full((rows, classes), 1 / classes)
-        for _ in range(1 + _UPDATES):
-            features, test_features = _under_prior(batch, _best_weights(shares, n_test, validation.counts))
-            estimates = self._solved(validation.class_means(features), test_features.mean(axis=2))
-            shares = np.where(np.isnan(estimates.value), shares, estimates.value)
-        return estimates
+        return optimal_estimates(batch, self.solver)
 
     def _influences(self, batch: PosteriorBatch) -> Influences:
-        batch, (_, classes, n_test) = self._calibrated(batch), batch.test.shape
-        shares = np.nan_to_num(self._estimate_calibrated(batch).value, nan=1 / classes)
-        weights = _best_weights(shares, n_test, batch.validation.counts)
-        priors = np.maximum(weights / weights.sum(axis=1, keepdims=True), LEAST_INTERVAL_PRIOR / classes)
-        return self._influences_of(batch.validation, *_under_prior(batch, priors))
+        return optimal_influences(self._calibrated(batch), self.solver)
 
     def _features_at(self, validation: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
-        return _reweighted(validation.posteriors, _best_weights(shares[None], n_test, counts) / validation.shares)
+        return optimal_features(validation, shares, n_test, counts)
 
 
 def influences_at(method: Linear, population: Labelled, shares: Array, n_test: int, counts: Array) -> Array:
@@ -338,21 +288,3 @@ def influences_at(method: Linear, population: Labelled, shares: Array, n_test: i
     if method.calibrate != "none":
         population = scaled_validation(population)
     return method._influences_at(population, shares, n_test, counts)[0]
-
-
-def _best_weights(shares: Array, n_test: int, counts: Array) -> Array:
-    """Return the weight that each class's variance has in that of the estimate."""
-    held = np.maximum(shares, _LEAST_SHARE / len(counts))
-    return held / n_test + held**2 / counts
-
-
-def _under_prior(batch: PosteriorBatch, priors: Array) -> list[Array]:
-    """Return the calibrated posteriors of the validation set and the test sets, under priors of any scale."""
-    validation = batch.validation
-    return [_reweighted(own, priors / validation.shares) for own in (validation.posteriors, batch.test)]
-
-
-def _reweighted(posteriors: Array, weights: Array) -> Array:
-    weighted = posteriors * weights[:, :, None]
-    weighted /= weighted.sum(axis=1, keepdims=True)
-    return weighted

@@ -9,7 +9,7 @@ from simstudy._utils import citations
 from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, is_number
 from simstudy._utils.types import Array
-from simstudy.multiclass._calibrated import Calibrated
+from simstudy.multiclass._many_classes import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
 from simstudy.quantifiers._batch import Batch, Validation, shared
 from simstudy.quantifiers._common.status import OK, Estimates, Status

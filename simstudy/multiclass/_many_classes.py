@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy._utils.errors import InputError
+from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.types import Array
 from simstudy.multiclass import _checks as checks
+from simstudy.multiclass._adjusting import optimal_influences
+from simstudy.multiclass._calibration import scaled_batch, scaling_failed
 from simstudy.multiclass._class_intervals import Influences, linear_shares
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, labelled_from, share_estimates
 from simstudy.multiclass._prior_shift import about_mixture
 from simstudy.multiclass._share_vectors import shares_in_order
-from simstudy.quantifiers._base import BaseQuantifier
+from simstudy.quantifiers._base import BaseQuantifier, options
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, shared, stacked
 from simstudy.quantifiers._common.inputs import Labels, as_estimates, as_floats
 from simstudy.quantifiers._common.intervals import IntervalSpec
@@ -185,6 +187,30 @@ class Quantifier(BaseQuantifier[Labelled, PosteriorBatch, Array]):
         return type(self)._influences is Quantifier._influences
 
 
+@options
+class Calibrated(Quantifier):
+    """A built-in: it works on the posteriors as they are, or after BCTS."""
+
+    calibrate: str = "none"
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        one_of("calibrate", self.calibrate, ("none", "bcts"))
+
+    def _calibrated(self, batch: PosteriorBatch) -> PosteriorBatch:
+        return batch if self.calibrate == "none" else scaled_batch(batch)
+
+    def _estimate(self, batch: PosteriorBatch) -> Estimates:
+        estimates = self._estimate_calibrated(self._calibrated(batch))
+        if self.calibrate != "none":
+            failed = np.broadcast_to(scaling_failed(batch.validation), estimates.status.shape)
+            estimates.value[failed], estimates.status[failed] = np.nan, Status.FIT_FAILED
+        return estimates
+
+    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
+        raise NotImplementedError
+
+
 class FromVectorFunction(Quantifier):
     """Calls ``function(val_scores, val_labels, test_scores, **keywords)`` once per replication, on copies.
 
@@ -208,9 +234,7 @@ class FromVectorFunction(Quantifier):
 
 @shared
 def _influences_of_ows(batch: PosteriorBatch) -> Influences:
-    from simstudy.multiclass._linear_methods import OWS  # which is a subclass of `Quantifier`
-
-    return OWS()._influences(batch)
+    return optimal_influences(scaled_batch(batch), "simplex")
 
 
 def _rows_of(scores: Any, classes: Array, margins: bool, what: str) -> Array:

@@ -1,43 +1,15 @@
-"""What the built-ins share: the choice between the posteriors as they are and those after BCTS."""
+"""Posteriors after bias-corrected temperature scaling (BCTS), which is fitted once per validation set."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from simstudy._utils.errors import one_of
 from simstudy._utils.types import Array
-from simstudy.multiclass._interface import Quantifier
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
 from simstudy.multiclass._solvers.bcts import fit_scaling
-from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import shared
-from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.logistic import EDGE
-
-
-@options
-class Calibrated(Quantifier):
-    """A built-in: it works on the posteriors as they are, or after BCTS."""
-
-    calibrate: str = "none"
-
-    def _check_options(self) -> None:
-        super()._check_options()
-        one_of("calibrate", self.calibrate, ("none", "bcts"))
-
-    def _calibrated(self, batch: PosteriorBatch) -> PosteriorBatch:
-        return batch if self.calibrate == "none" else _scaled_batch(batch)
-
-    def _estimate(self, batch: PosteriorBatch) -> Estimates:
-        estimates = self._estimate_calibrated(self._calibrated(batch))
-        if self.calibrate != "none":
-            failed = np.broadcast_to(_scaling(batch.validation).failed, estimates.status.shape)
-            estimates.value[failed], estimates.status[failed] = np.nan, Status.FIT_FAILED
-        return estimates
-
-    def _estimate_calibrated(self, batch: PosteriorBatch) -> Estimates:
-        raise NotImplementedError
 
 
 class _Scaling(NamedTuple):
@@ -58,6 +30,10 @@ def _scaling(validation: Labelled) -> _Scaling:
     return _Scaling(coefficients[:, -1:], coefficients[:, :-1], np.isnan(fitted.sum(axis=1)))
 
 
+def scaling_failed(validation: Labelled) -> Array:
+    return _scaling(validation).failed
+
+
 @shared
 def scaled_validation(validation: Labelled) -> Labelled:
     """Return the set after BCTS. Its posteriors are probabilities under its own shares."""
@@ -66,5 +42,5 @@ def scaled_validation(validation: Labelled) -> Labelled:
 
 
 @shared
-def _scaled_batch(batch: PosteriorBatch) -> PosteriorBatch:
+def scaled_batch(batch: PosteriorBatch) -> PosteriorBatch:
     return PosteriorBatch(scaled_validation(batch.validation), _scaling(batch.validation).applied(batch.test))
