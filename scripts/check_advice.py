@@ -18,10 +18,10 @@ from hard_cells import FAMILIES, as_population, file_classes
 
 import simstudy
 from simstudy._advice.recommendation import Trying
-from simstudy._config.runs import request_of
 from simstudy._engine.cluster import Cluster
 from simstudy._workflows.panel import Panel
 from simstudy._workflows.quantifying import Quantifying
+from simstudy._workflows.requesting import request_of
 from simstudy.families import Beta
 from simstudy.quantifiers import CS, MS, SCS, Quantifier
 from simstudy.quantifiers._common.intervals import IntervalSpec

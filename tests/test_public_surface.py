@@ -10,6 +10,7 @@ import yaml
 from helpers import ROOT, command, run
 
 import simstudy
+from simstudy._config.schema import StudyConfig
 
 COMMON = "classifier=None, *, cv=5, pos_label=None, clip=True"
 OF_VECTORS = "classifier=None, *, cv=5"
@@ -241,9 +242,9 @@ def test_config_keys_and_their_defaults(tmp_path):
         assert next(iter(choices.values())).items() <= config[group].items()
 
 
-def test_the_keys_that_a_folders_config_leaves_out():
+def test_the_keys_that_are_unset_by_default():
     unset = {"parts": None, "part": None, "precision": None, "control_variates": False}
-    assert unset.items() <= yaml.safe_load((ROOT / "conf" / "config.yaml").read_text()).items()
+    assert unset.items() <= StudyConfig.defaults().items()
 
 
 def test_the_classifier_scenarios_keys_and_their_defaults():

@@ -12,7 +12,7 @@ from unittest import mock
 from bench.own_cluster import OwnCluster, cpu_seconds
 
 import simstudy
-from simstudy._config.runs import runs_of
+from simstudy._cli.runs import runs_of
 from simstudy._engine import crew, distributed
 from simstudy._engine.computing import Computed
 from simstudy._engine.work_plan import task_seconds

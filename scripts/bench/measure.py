@@ -14,7 +14,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 import simstudy
-from simstudy._config.runs import runs_of
+from simstudy._cli.runs import runs_of
 from simstudy._utils.rounding import positives
 
 BARE = ("figures=false", "theory=false")

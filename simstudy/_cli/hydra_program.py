@@ -12,25 +12,25 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra._internal.hydra import Hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from simstudy._cli.runs import Runs
 from simstudy._cli.shell import ending_of, warn
 from simstudy._cli.study_job import run_job
+from simstudy._config.files import ROOT
 from simstudy._config.interpolation import unresolved
 from simstudy._config.loader import StudyLoader
-from simstudy._config.request import Invocation, Request, read_request
-from simstudy._config.runs import Runs
-from simstudy._config.sources import ROOT
+from simstudy._config.request import ComposedRun, Invocation, Request
 from simstudy._engine.run import check_folder
 from simstudy._utils.errors import ClusterError, InputError
+from simstudy._workflows.requesting import request_for
 
 _JOB_LOGS = Path("outputs", "job-logs")
 
 
-class Said(NamedTuple):
+class JobResult(NamedTuple):
     """What a job hands back. One in this process has already printed its text."""
 
     status: int
@@ -53,15 +53,15 @@ class _Task:
     to_continue: str
     checked: Request | None  # a single run's request, which need not be read again
 
-    def __call__(self, config: DictConfig) -> Said:
+    def __call__(self, config: DictConfig) -> JobResult:
         if not self.here:
             return self._captured(config)
         try:
-            return Said(run_job(self.checked or self._request(config), progress=True))
+            return JobResult(run_job(self.checked or self._request(config), progress=True))
         except Exception as error:
             raise _Abort from error
 
-    def _captured(self, config: DictConfig) -> Said:
+    def _captured(self, config: DictConfig) -> JobResult:
         """Keep the text for the starting process, which prints it in the order of the runs."""
         out, errors = io.StringIO(), io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(errors), warnings.catch_warnings():
@@ -74,13 +74,13 @@ class _Task:
                     raise
                 print(ending.message, file=sys.stderr)
                 status = ending.status
-        return Said(status, out.getvalue(), errors.getvalue())
+        return JobResult(status, out.getvalue(), errors.getvalue())
 
     def _request(self, config: DictConfig) -> Request:
         hydra: Any = HydraConfig.get()
         folder = Path(hydra.runtime.output_dir) if self.in_hydras_folder else None
         swept = self.loader.swept(unresolved(hydra.overrides.task))
-        return read_request(config, hydra, self.invocation, swept, folder)
+        return request_for(ComposedRun.of(config, hydra, folder, swept), self.invocation)
 
 
 def launch(runs: Runs, to_continue: str) -> int:
@@ -91,7 +91,7 @@ def launch(runs: Runs, to_continue: str) -> int:
             check_folder(request.folder, request.design)
     checked = None if runs.multirun else runs.requests[0]
     task = _Task(runs.loader, runs.invocation, runs.hydra_dir is not None, here, to_continue, checked)
-    program = Hydra("simstudy", runs.loader)
+    program = runs.loader.program()
     with _hydras_folder(runs) as folder:
         try:
             if not runs.multirun:
@@ -108,7 +108,7 @@ def launch(runs: Runs, to_continue: str) -> int:
         except Exception as error:  # each plug-in has exceptions of its own
             problem = " ".join(str(error).split())[:300]
             raise ClusterError(f"Hydra could not run the jobs ({type(error).__name__}: {problem}).") from None
-    jobs: list[Said] = [job.return_value for batch in batches for job in batch]
+    jobs: list[JobResult] = [job.return_value for batch in batches for job in batch]
     for job in jobs:
         print(job.out, end="", flush=True)
         print(job.errors, end="", file=sys.stderr, flush=True)

@@ -5,16 +5,15 @@ from datetime import datetime
 from typing import Any
 
 import yaml
-from hydra._internal.hydra import Hydra
 from hydra.conf import HelpConf, HydraHelpConf
 from omegaconf import OmegaConf
 
 from simstudy._cli.hydra_program import log_folder
 from simstudy._config.arguments import in_hydras_grammar, parsed
+from simstudy._config.files import ROOT
 from simstudy._config.interpolation import resolving
 from simstudy._config.loader import StudyLoader
 from simstudy._config.request import Request, as_yaml
-from simstudy._config.sources import ROOT
 from simstudy._utils.errors import unknown
 
 
@@ -29,7 +28,7 @@ def print_hydras_view(arguments: argparse.Namespace) -> None:
     overrides = [str(override.input_line) for override in parsed(given) if not override.is_sweep_override()]
     loader = StudyLoader(arguments.config_dir, arguments.config_name, given)
     config, now = loader.compose(overrides, {}), datetime.now()
-    program = Hydra("simstudy", loader)
+    program = loader.program()
     with resolving(config.hydra, now):
         if arguments.info:
             program.show_info(arguments.info, ROOT, overrides)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from simstudy._cli.shell import parser, warn
-from simstudy._config.destinations import figure_file, table_file
 
 _KEYS = """keys:
   half_width=0.02     how far from the truth an estimate may lie
@@ -38,9 +37,10 @@ def main() -> int:
     arguments = parser("simstudy.plan", description, _KEYS, config_dir=True).parse_intermixed_args()
 
     from simstudy._config.arguments import settings_of
-    from simstudy._config.plan_keys import read_plan
+    from simstudy._config.command_keys import figure_file, table_file
     from simstudy._store.folder import save_table
     from simstudy._workflows import planning
+    from simstudy._workflows.plan_request import read_plan
 
     request = read_plan(arguments.config_dir, settings_of(arguments.settings))
     output = table_file(request.keys.output, "a plan", [planning.COLUMNS])

@@ -1,28 +1,37 @@
 """``python -m simstudy.quantify``. The numerical stack loads only after the arguments are read."""
 
-from simstudy._cli.quantify_keys import HELP, Destinations, QuantifyKeys
 from simstudy._cli.shell import parser
-from simstudy._config.keys import typed
 from simstudy._utils.errors import InputError
+
+_KEYS = """keys:
+  validation=FILE     labelled scores: CSV, TSV, Excel or Parquet. For many classes, a column named after each
+  test=PATH           unlabelled scores: a file, a folder, or a pattern such as 'sets/*.csv'
+  by=COLUMN           an estimate for each group of one test file, and the change from each to the next
+  order=natural       of the groups; file keeps the order in which they first appear
+  base=FILE           a further unlabelled sample at the validation prevalence, which adds Mixed
+  quantifiers=all     a set, or a list of names such as [MS,OWS]
+  output=FILE.csv     also write every estimate; with by, the changes go to FILE-changes.csv
+  figure=FILE.pdf     draw the curves and the swept region of each test file; with by, the trend
+  level=0.95  sampling=fixed  resamples=500    the intervals; resamples=0 simulates for the recommended one alone
+  trials=600          the size of the simulation that recommends; trials=0 skips it
+  seed=0  clip=true
+  score_column=score  label_column=label  pos_label=  encoding=utf-8-sig
+"""
 
 
 def main() -> int:
     description = "Estimate the share of positives in score files, or of each class in files of posteriors."
-    arguments = parser("simstudy.quantify", description, HELP, config_dir=True).parse_intermixed_args()
+    arguments = parser("simstudy.quantify", description, _KEYS, config_dir=True).parse_intermixed_args()
 
-    from simstudy._config.arguments import settings_of
-    from simstudy._config.chosen_set import chosen_set, set_changes
-    from simstudy._config.interpolation import nested
-
-    overrides = settings_of(arguments.settings)
-    changes = set_changes(overrides)
-    config = typed(QuantifyKeys, nested(overrides))
-    destinations = Destinations.of(config)
-
+    from simstudy._cli.quantify_keys import Destinations, QuantifyKeys
     from simstudy._cli.quantify_posteriors import PosteriorRun, holds_posteriors
     from simstudy._cli.quantify_run import QuantifyRun, labelled_scores, options_of
+    from simstudy._config.command_keys import CommandLine
     from simstudy._config.quantifier_keys import read_quantifiers
 
+    command = CommandLine(arguments.settings, has_set=True)
+    config = QuantifyKeys(**command.keys())
+    destinations = Destinations.of(config)
     spec, trying = options_of(config)
     try:
         scores = None if config.quantifiers == "multiclass" else labelled_scores(config)
@@ -31,7 +40,7 @@ def main() -> int:
             raise
         scores = None
     given = "multiclass" if scores is None and config.quantifiers == "all" else config.quantifiers
-    block = chosen_set(given, changes, arguments.config_dir, overrides | {"intervals": spec.level})
+    block = command.quantifiers(given, arguments.config_dir, intervals=spec.level)
     components = read_quantifiers(block, many_classes=scores is None)
     if scores is None:
         return PosteriorRun(config, components, destinations, spec).carry_out()

@@ -1,52 +1,47 @@
 """The keys of ``python -m simstudy.quantify``, and the files that they ask for."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from simstudy._config.destinations import figure_file, table_file
+from pydantic import model_validator
 
-HELP = """keys:
-  validation=FILE     labelled scores: CSV, TSV, Excel or Parquet. For many classes, a column named after each
-  test=PATH           unlabelled scores: a file, a folder, or a pattern such as 'sets/*.csv'
-  by=COLUMN           an estimate for each group of one test file, and the change from each to the next
-  order=natural       of the groups; file keeps the order in which they first appear
-  base=FILE           a further unlabelled sample at the validation prevalence, which adds Mixed
-  quantifiers=all     a set, or a list of names such as [MS,OWS]
-  output=FILE.csv     also write every estimate; with by, the changes go to FILE-changes.csv
-  figure=FILE.pdf     draw the curves and the swept region of each test file; with by, the trend
-  level=0.95  sampling=fixed  resamples=500    the intervals; resamples=0 simulates for the recommended one alone
-  trials=600          the size of the simulation that recommends; trials=0 skips it
-  seed=0  clip=true
-  score_column=score  label_column=label  pos_label=  encoding=utf-8-sig
-"""
-_FIRST_COLUMNS = ["test", "quantifier", "estimate", "low", "high", "status"]
-COLUMNS = [*_FIRST_COLUMNS, "group", "recommended", "note"]
+from simstudy._config.command_keys import figure_file, table_file
+from simstudy._config.keys import Keys, Sampling, Share, Text, asking_for, whole
+from simstudy._io.score_files import ScoreFormat
+from simstudy._utils.errors import InputError
+
+COLUMNS = ["test", "quantifier", "estimate", "low", "high", "status", "group", "recommended", "note"]
 CLASS_COLUMNS = [*COLUMNS, "category"]  # from posteriors, with a row per class
 CHANGE_COLUMNS = ["test", "quantifier", "from_group", "to_group", "change", "low", "high", "note"]
-_EARLIER_COLUMNS = [_FIRST_COLUMNS, [*_FIRST_COLUMNS, "note"]]
+_Resamples = Annotated[Literal[0] | Annotated[int, whole(20, 1_000_000)], asking_for("20 to 1,000,000, or 0")]
+_Trials = Annotated[Literal[0] | Annotated[int, whole(100, 100_000)], asking_for("100 to 100,000, or 0")]
 
 
-@dataclass
-class QuantifyKeys:
-    validation: str
-    test: str
-    by: str | None = None
-    order: str = "natural"
-    base: str | None = None
+class QuantifyKeys(Keys):
+    validation: Text
+    test: Text
+    by: Text | None = None
+    order: Literal["natural", "file"] = "natural"
+    base: Text | None = None
     quantifiers: Any = "all"
-    output: str | None = None
-    figure: str | None = None
-    level: float = 0.95
-    sampling: str = "fixed"
-    resamples: int = 500
-    trials: int = 600
-    seed: int = 0
+    output: Text | None = None
+    figure: Text | None = None
+    level: Share = 0.95
+    sampling: Sampling = "fixed"
+    resamples: _Resamples = 500
+    trials: _Trials = 600
+    seed: Annotated[int, whole(0)] = 0
     clip: bool = True
-    score_column: str = "score"
-    label_column: str = "label"
-    pos_label: str | None = None
-    encoding: str = "utf-8-sig"
+    score_column: Text = ScoreFormat.score_column
+    label_column: Text = ScoreFormat.label_column
+    pos_label: Any = None
+    encoding: Text = ScoreFormat.encoding
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.order == "file" and self.by is None:
+            raise InputError("order=file is for groups. Add by=COLUMN, or remove it.")
+        return self
 
 
 class Destinations(NamedTuple):
@@ -56,7 +51,7 @@ class Destinations(NamedTuple):
 
     @classmethod
     def of(cls, config: QuantifyKeys) -> "Destinations":
-        estimates, changes = table_file(config.output, "estimates", [COLUMNS, CLASS_COLUMNS, *_EARLIER_COLUMNS]), None
+        estimates, changes = table_file(config.output, "estimates", [COLUMNS, CLASS_COLUMNS]), None
         if estimates and config.by is not None:
             changes = table_file(estimates.with_stem(f"{estimates.stem}-changes"), "changes", [CHANGE_COLUMNS])
         return cls(estimates, changes, figure_file(config.figure))

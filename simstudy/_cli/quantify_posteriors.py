@@ -11,6 +11,7 @@ from simstudy._cli.quantify_run import files_to_estimate, with_warnings
 from simstudy._cli.shell import warn
 from simstudy._design.components import Component
 from simstudy._io.posterior_files import PosteriorFormat, names_a_class
+from simstudy._io.score_files import ScoreFormat
 from simstudy._store.folder import save_table
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import aligned
@@ -29,7 +30,7 @@ def holds_posteriors(config: QuantifyKeys) -> bool:
     files = PosteriorFormat(config.label_column, config.encoding)
     try:
         table, _ = with_warnings(files.table_of, Path(config.validation).expanduser())
-        return config.score_column == QuantifyKeys.score_column and names_a_class(table, str(config.label_column))
+        return config.score_column == ScoreFormat.score_column and names_a_class(table, str(config.label_column))
     except InputError:
         return False
 

@@ -17,7 +17,7 @@ from simstudy._design.components import Component
 from simstudy._engine.cluster import Cluster
 from simstudy._io.score_files import ScoreFormat, score_files
 from simstudy._store.folder import save_table
-from simstudy._utils.errors import InputError, one_of, share, true_or_false, whole_number
+from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy._workflows.panel import Panel
 from simstudy._workflows.quantifying import Change, Quantifying, Verdict
@@ -26,14 +26,8 @@ from simstudy.quantifiers._common.intervals import IntervalSpec
 
 
 def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, Trying]:
-    if one_of("order", config.order, ("natural", "file")) == "file" and config.by is None:
-        raise InputError("order=file is for groups. Add by=COLUMN, or remove it.")
-    sampling = one_of("sampling", config.sampling, ("fixed", "binomial"))
-    resamples = 0 if config.resamples == 0 else whole_number("resamples", config.resamples, 20, 1_000_000)
-    trials = 0 if config.trials == 0 else whole_number("trials", config.trials, 100, 100_000)
-    seed, clip = whole_number("seed", config.seed, 0), true_or_false("clip", config.clip)
-    spec = IntervalSpec(share("level", config.level), sampling == "binomial", resamples)
-    return spec, Trying(trials, seed, sampling, clip, Cluster().local_workers())
+    spec = IntervalSpec(config.level, config.sampling == "binomial", config.resamples)
+    return spec, Trying(config.trials, config.seed, config.sampling, config.clip, Cluster().local_workers())
 
 
 def with_warnings(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:

@@ -1,12 +1,9 @@
 """``python -m simstudy.report``."""
 
 import shlex
-from dataclasses import dataclass
 from typing import Any
 
 from simstudy._cli.shell import parser, warn
-from simstudy._config.keys import typed
-from simstudy._utils.errors import true_or_false
 
 _KEYS = """keys:
   study=FOLDER   the result folder
@@ -16,36 +13,23 @@ _KEYS = """keys:
 """
 
 
-@dataclass
-class ReportKeys:
-    study: str
-    figures: Any = None
-    control_variates: bool | None = None
-    trust: bool = False
-
-
 def main() -> int:
     arguments = parser("simstudy.report", "Draw a study's figures, tables and report again, without simulating.", _KEYS)
     settings = arguments.parse_args().settings
 
-    from simstudy._config.arguments import settings_of
-    from simstudy._config.interpolation import nested
-
-    overrides = settings_of(settings)
-    config = typed(ReportKeys, nested(overrides))
-
-    trust = true_or_false("trust", config.trust)
-    adjusted = None if config.control_variates is None else true_or_false("control_variates", config.control_variates)
-
+    from simstudy._config.command_keys import CommandLine, ReportKeys
     from simstudy._results.study import reader_of
     from simstudy._results.wording import closing_table, correction_lines, undefined_lines, unfinished
     from simstudy._workflows.presenting import redraw
 
+    given = CommandLine(settings)
+    config = ReportKeys(**given.keys())
+
     def changed_figures(stored: Any) -> Any:
-        return nested(overrides, {"figures": stored})["figures"]
+        return given.keys({"figures": stored})["figures"]
 
     command = shlex.join(["python", "-m", "simstudy.report", *settings])
-    study, report, problems = redraw(config.study, trust, changed_figures, adjusted, command)
+    study, report, problems = redraw(config.study, config.trust, changed_figures, config.control_variates, command)
     if not study.complete:
         problems.append(f"The study is unfinished: {unfinished(study.summary)}")
     print(closing_table(study.summary), "", *undefined_lines(study.summary), sep="\n")

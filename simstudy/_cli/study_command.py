@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from simstudy._cli import shell
-from simstudy._config.files import GROUPS, config_files, description, options, read_config
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.version import __version__
 
@@ -16,12 +15,17 @@ _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 def _help(config_dir: Path | None) -> str:
-    files = config_files(config_dir)
+    from simstudy._config.files import GROUPS, ConfigFiles
+    from simstudy._config.schema import StudyConfig
+
+    files = ConfigFiles(config_dir)
     lines = ["experiments (+experiment=NAME):"]
-    lines += [f"  {name:<18}{description(files[f'experiment/{name}'])}" for name in options(files, "experiment")]
-    lines += ["", "groups:", *(f"  {group}={'|'.join(options(files, group))}" for group in GROUPS[1:]), "", "keys:"]
-    keys = read_config(config_files(None)["config"]).rpartition("\n\n")[2]
-    lines += [f"  {line}" for line in keys.splitlines()]
+    lines += [f"  {name:<18}{files.description(f'experiment/{name}')}" for name in files.options("experiment")]
+    lines += ["", "groups:", *(f"  {group}={'|'.join(files.options(group))}" for group in GROUPS[1:])]
+    lines += ["", "keys (every factor and family parameter takes one value or a list):"]
+    for key, default in StudyConfig.defaults().items():
+        setting = f"{key}={str(default).lower().replace('none', 'null')}"
+        lines.append(f"  {setting:<24}{StudyConfig.model_fields[key].description}".rstrip())
     lines += ["", "Hydra's keys:", "  hydra.run.dir, hydra.sweep.dir, hydra.searchpath, hydra/launcher and the rest"]
     return "\n".join(
         [*lines, "", "other commands: python -m simstudy.report, simstudy.plan, simstudy.quantify, simstudy.lequa"]
@@ -59,8 +63,8 @@ def main() -> int:
     arguments = _arguments()
 
     from simstudy._cli import hydra_program, inspection
+    from simstudy._cli.runs import runs_of
     from simstudy._cli.study_job import run_job
-    from simstudy._config.runs import runs_of
 
     command = shlex.join(["python", "-m", "simstudy", *sys.argv[1:]])
     if arguments.info or arguments.cfg in ("hydra", "all"):

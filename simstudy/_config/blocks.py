@@ -1,67 +1,146 @@
-"""The blocks such as `family`, where plain merging would leave another option's keys behind."""
+"""The blocks such as `family`. Hydra merges dictionaries, which would leave one option's keys behind in another's."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
+from simstudy._config.design_keys import schema_of
+from simstudy._config.files import ConfigFile, ConfigFiles
+from simstudy._config.overrides import apply_all
+from simstudy._config.scenario_keys import ScenarioKeys
+from simstudy._config.schema import StudyConfig
 from simstudy._utils.errors import InputError
 
 DEFAULT_OPTIONS = {"scenario": "scores", "family": "beta", "quantifiers": "sweeps", "cluster": "threads"}
-OF_MANY_CLASSES = ("gaussian", "posteriors")  # the kinds of scenario that are never binary
-LoadOption = Callable[[str, str], Any]  # a group's and an option's name to its contents
+_REPLACED_WHOLE = {"scenario", "family", "quantifiers"}
+_DEEPEST = 20
+LoadOption = Callable[[str, str], Any]  # from a group's and an option's name to its contents
 
 
-class Combined(NamedTuple):
-    block: Any
-    option: str | None  # that it comes from; None if an experiment wrote it all out
+@dataclass
+class Experiment:
+    """An experiment and those that it builds on, read before Hydra merges them and hides who wrote what."""
+
+    edited: dict[str, ConfigFile] = field(default_factory=dict)  # without the blocks that a later file replaces
+    labels: set[str] = field(default_factory=set)  # of the quantifiers that the files write
+    sets_family: bool = False  # in its own file
+
+    def add(self, files: ConfigFiles, name: str, replaced: frozenset[str] = frozenset(), depth: int = 0) -> None:
+        keys, package = files.read(name)
+        if not isinstance(keys, dict):
+            raise InputError(f"{name} is a list. Write `key: value` lines.")
+        if depth > _DEEPEST:
+            raise InputError(f"{name} builds on itself. Remove it from a defaults list.")
+        entries = keys["defaults"] if isinstance(keys.get("defaults"), list) else []
+        parents = [entry.removeprefix("/experiment/") for entry in entries if isinstance(entry, str)]
+        parents = [f"experiment/{parent}" for parent in parents if f"experiment/{parent}" in files.paths]
+        chosen = {_chosen_block(files, name, entry) for entry in entries if isinstance(entry, dict) and entry}
+        if isinstance(keys.get("quantifiers"), list) and ("quantifiers" in chosen or parents):
+            raise InputError(f"{name}: a list of quantifiers cannot change a set. Give it on the command line.")
+        if depth == 0:
+            self.sets_family, package = "family" in chosen or "family" in keys, None
+            if isinstance(keys.get("hydra"), dict):
+                keys["hydra"].pop("searchpath", None)  # it is in effect, and Hydra would refuse it here
+        keys = {key: value for key, value in keys.items() if key not in replaced}
+        self.edited[name] = ConfigFile(keys, package or "_global_")  # whether or not the file says so itself
+        if isinstance(keys.get("quantifiers"), dict):
+            self.labels |= {str(label) for label, entry in keys["quantifiers"].items() if entry is not None}
+        for parent in parents:
+            self.add(files, parent, replaced | (_REPLACED_WHOLE & chosen), depth + 1)
 
 
-def combined(group: str, chosen: str | None, named: str | None, written: Any, load: LoadOption) -> Combined:
-    """Combine the option `chosen` on the command line, the one `named` by the experiment, and what that has `written`.
+def _chosen_block(files: ConfigFiles, experiment: str, entry: dict[str, Any]) -> str | None:
+    """Name the block for which an entry of a defaults list chooses an option."""
+    key, option = next(iter(entry.items()))
+    group = str(key).rpartition(" ")[2].lstrip("/")
+    if group not in DEFAULT_OPTIONS:
+        return None
+    if sets_any_key(files, group, option):
+        entry[f"{key}@_global_"] = entry.pop(key)  # which parts it from the root's own entry for that group
+        return None
+    if key.split() != ["override", f"/{group}"]:
+        raise InputError(f"{experiment}: under defaults, write `override /{group}: {option}`.")
+    return group
 
-    Hydra has already merged `written` into the named option.
+
+def sets_any_key(files: ConfigFiles, group: str, option: object) -> bool:
+    """Say whether a file in ``scenario/`` is no scenario, but holds top-level keys as one in a user's group does."""
+    name = f"{group}/{option}"
+    return group == "scenario" and name in files.paths and files.read(name).package == "_global_"
+
+
+@dataclass
+class Assembly:
+    """Puts one run's keys together from the defaults, the files that Hydra has merged, and the command.
+
+    Attributes
+    ----------
+    chosen : dict
+        The option that the command chooses for each group.
+    changes : dict
+        The command's other keys, which may be dotted.
+    named : dict
+        The option that the files name for each block. `keys` replaces it by the one in effect.
     """
-    default = DEFAULT_OPTIONS[group]
-    if isinstance(written, str):  # `family: normal`, outside the defaults list
-        named, written = written, load(group, written)
-    if written is None:
-        return Combined(load(group, chosen or default), chosen or default)
-    if not isinstance(written, dict):
-        return Combined(load(group, chosen) if chosen else written, chosen)
 
-    stands_alone = named is not None or _is_whole(group, written)
-    own_option = named if stands_alone else default
-    # Choosing the experiment's own family changes nothing, but choosing a set gives just that set.
-    if chosen is None or (chosen == own_option and group != "quantifiers"):
-        return Combined(written if stands_alone else _merged(load(group, default), written), own_option)
-    if group == "cluster" and not stands_alone:  # keys such as `workers` suit every kind of cluster
-        return Combined(_merged(load(group, chosen), written), chosen)
-    return Combined(load(group, chosen), chosen)
+    load: LoadOption
+    chosen: dict[str, str]
+    changes: dict[str, Any]
+    experiment: Experiment = field(default_factory=Experiment)
+    named: dict[str, str | None] = field(default_factory=dict)
+
+    def keys(self, from_files: Mapping[str, Any], skip_misfits: bool = False) -> dict[str, Any]:
+        config = StudyConfig.defaults() | {key: value for key, value in from_files.items() if "." not in str(key)}
+        changes = {key: value for key, value in from_files.items() if "." in str(key)} | self.changes
+        self._check_removals(config.get("quantifiers"))
+        config["scenario"] = self._block("scenario", config.get("scenario"))
+        default_set = _schema_after(config["scenario"], changes).default_set
+        for group in ("family", "quantifiers", "cluster"):
+            config[group] = self._block(group, config.get(group), default_set if group == "quantifiers" else None)
+        apply_all(config, changes, skip_misfits)
+        # Another scenario replaces the family. One that is set beside that scenario stays, to be refused.
+        is_replaced = not {"scenario", "scenario._target_"}.isdisjoint([*self.chosen, *changes])
+        is_set = any(key.partition(".")[0] == "family" for key in [*self.chosen, *changes])
+        is_used = _schema_after(config.get("scenario"), {}).block == "family"
+        if not (is_used or is_set or (self.experiment.sets_family and not is_replaced)):
+            del config["family"]
+        return config
+
+    def _block(self, group: str, written: Any, if_unwritten: str | None = None) -> Any:
+        """Combine what the command chooses with what the files have `written`, which holds the option they name."""
+        chosen, named, default = self.chosen.get(group), self.named.get(group), DEFAULT_OPTIONS[group]
+        if isinstance(written, str):  # `family: normal`, outside the defaults list
+            named, written = written, self.load(group, written)
+        if written is None:
+            chosen = chosen or if_unwritten or default
+        elif isinstance(written, dict) and named is None and not _is_whole(group, written):
+            # The keys change the default option. Those such as `workers` suit every kind of cluster.
+            named = chosen if chosen and group == "cluster" else default
+            written = _merged(self.load(group, named), written)
+        self.named[group] = chosen or named
+        # Choosing the experiment's own family changes nothing, but choosing a set gives just that set.
+        is_own = chosen is None or (chosen == named and group != "quantifiers" and isinstance(written, dict))
+        return written if is_own else self.load(group, str(chosen))
+
+    def _check_removals(self, written: Any) -> None:
+        """A null removes a label from a set. One that removes nothing is a typo, or was meant to add it."""
+        entries, named = written if isinstance(written, dict) else {}, self.named.get("quantifiers")
+        for label, entry in entries.items():
+            if entry is None and str(label) not in self.experiment.labels:
+                has_base = named or not _is_whole("quantifiers", entries)
+                if not (has_base and self.load("quantifiers", named or DEFAULT_OPTIONS["quantifiers"]).get(label)):
+                    raise InputError(
+                        f"quantifiers.{label} is empty, which removes it, but the set has no such label. "
+                        "To add it give it a _target_; to change a set, name that under defaults."
+                    )
 
 
-def will_have_many_classes(scenario: Any, changes: Mapping[str, Any]) -> bool:
-    """Say whether a `scenario` block is of such a kind once the changes are made."""
-    if isinstance(changes.get("scenario"), dict):  # a name has been looked up already
-        scenario = changes["scenario"]
-    return changes.get("scenario.kind", scenario.get("kind") if isinstance(scenario, dict) else None) in OF_MANY_CLASSES
-
-
-def draws_scores(scenario: Any) -> bool:
-    """Say whether a `scenario` block stands for the one that has a family."""
-    return not isinstance(scenario, dict) or ("_target_" not in scenario and scenario.get("kind", "scores") == "scores")
-
-
-def check_removals(written: dict[str, Any], named: str | None, inherited: set[str], load: LoadOption) -> None:
-    """A null removes a label from a set. One that removes nothing is a typo, or was meant to add it."""
-    removed = [str(label) for label, entry in written.items() if entry is None and label not in inherited]
-    base = {}
-    if removed and (named or not _is_whole("quantifiers", written)):
-        base = load("quantifiers", named or DEFAULT_OPTIONS["quantifiers"])
-    for label in removed:
-        if base.get(label) is None:
-            raise InputError(
-                f"quantifiers.{label} is empty, which removes it, but the set has no such label. "
-                "To add it give it a _target_; to change a set, name that under defaults."
-            )
+def _schema_after(scenario: Any, changes: Mapping[str, Any]) -> type[ScenarioKeys]:
+    """Return the schema that the scenario will have. A kind that is swept or interpolated is not known yet."""
+    block = changes["scenario"] if isinstance(changes.get("scenario"), dict) else scenario
+    keys = {key: block[key] for key in ("kind", "_target_") if isinstance(block, dict) and key in block}
+    keys |= {key: changes[f"scenario.{key}"] for key in ("kind", "_target_") if f"scenario.{key}" in changes}
+    return schema_of({key: value for key, value in keys.items() if key != "kind" or str(value).isidentifier()})
 
 
 def _is_whole(group: str, written: dict[str, Any]) -> bool:

@@ -4,20 +4,29 @@ import inspect
 import itertools
 import re
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
+from pydantic import BeforeValidator
 
-from simstudy._config.distortion_keys import DRIFTS, refuse_distortions
-from simstudy._config.factor_keys import Factors, sample_size
-from simstudy._config.kept_data import KeptData
-from simstudy._config.keys import typed
-from simstudy._config.supply import NOUNS, most_needed, needs_in_words
-from simstudy._design.components import Component, describe, locate
+from simstudy._config.factor_keys import Factor, factor_of
+from simstudy._config.keys import SampleSize, Text
+from simstudy._config.quantifier_keys import suits_many_classes
+from simstudy._config.sample_sizes import check_binary_supply
+from simstudy._config.scenario_keys import (
+    ScenarioKeys,
+    Suited,
+    asking_for_vectors,
+    distortions_of,
+    refuse_distortions,
+    refuse_known_distributions,
+)
+from simstudy._config.schema import StudyConfig
+from simstudy._design.components import describe, locate
 from simstudy._design.design import Design
 from simstudy._design.estimators import built, estimator_component, written
+from simstudy._design.factors import Role
 from simstudy._design.scenario import Scenario
 from simstudy._io.feature_files import FeatureFormat, MulticlassFeatureFormat, numbered_classes
 from simstudy._scenarios.classifier import ClassifierScenario
@@ -28,58 +37,81 @@ from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.classifiers import methods_of
 
+_TOO_FEW = (
+    "scenario.file has {supply:,} {noun}, and disjoint sets need {needed:,} for {sizes}. "
+    "Lower the sizes, or give more data."
+)
 
-@dataclass(kw_only=True)
-class ClassifierKeys(FeatureFormat):
-    kind: str
+
+class ClassifierKeys(ScenarioKeys):
+    reads_file = True
+
     file: Any  # a path, a DataFrame, or a `_target_` that returns features and labels
-    classifier: Any
-    n_train: int | list[int] | dict[str, Any]
+    classifier: Annotated[Any, BeforeValidator(lambda own: {"_target_": own} if isinstance(own, str | type) else own)]
+    n_train: Annotated[Factor, factor_of(SampleSize)]
+    label_column: Text = FeatureFormat.label_column
+    pos_label: Any = None
+    encoding: Text = FeatureFormat.encoding
 
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        classifier = _unfitted(self.classifier)
+        components = {"scenario.classifier": estimator_component(written(self.classifier))}
+        # With a set that is plainly binary, a third label is a mistake in the file.
+        if not (asking_for_vectors(study) or (suits_many_classes(study.quantifiers) and self._has_third_label(copy))):
+            items = copy.items if type(copy) is ClassifierScenario else Items(*self._table(FeatureFormat))
+            assert items is not None
+            return ClassifierScenario(components, study.sampling, items.digest(), items, classifier)
+        if type(copy) is MulticlassClassifierScenario:
+            classes, items = copy.classes, copy.items
+        else:
+            features, labels = self._table(MulticlassFeatureFormat)
+            classes, codes = numbered_classes(labels)
+            items = Items(features, codes)
+        assert items is not None
+        digest = items.digest()
+        return MulticlassClassifierScenario(components, study.sampling, digest, items, classifier, classes=classes)
 
-class _MulticlassKeys(MulticlassFeatureFormat, ClassifierKeys):
-    pass
+    def _has_third_label(self, copy: Scenario | None) -> bool:
+        """What is wrong with the table is left for its reading."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return bool(copy.classes) if copy else len(set(self._table(MulticlassFeatureFormat)[1])) > 2
+        except InputError:
+            return False
 
+    def _table(self, kind: type[FeatureFormat]) -> tuple[Array, Array]:
+        """Return the features and the labels."""
+        reading = kind(self.label_column, self.pos_label, self.encoding)
+        if isinstance(self.file, pd.DataFrame):
+            return reading.from_frame(self.file)
+        if isinstance(self.file, dict):
+            return reading.from_arrays(Path("scenario.file"), *_generated(self.file))
+        if isinstance(self.file, list):
+            raise InputError("scenario.file is a list. Give one file or, from Python, a DataFrame with a column label.")
+        if callable(self.file) or str(self.file).startswith("sklearn.datasets."):
+            raise InputError("scenario.file is a function. Give it as a _target_: 'scenario.file={_target_:...}'.")
+        return reading.from_file(Path(str(self.file)).expanduser())
 
-def read_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> ClassifierScenario:
-    keys = typed(ClassifierKeys, block, "scenario.")
-    classifier, components = _learner(keys, block, factors)
-    copy = _kept_copy(block, kept, ClassifierScenario)
-    items = copy.items if copy else Items(*_features_and_labels(keys))
-    return ClassifierScenario(components, sampling, items.digest(), items, classifier)
+    def suited(self, design: Design) -> Suited:
+        grid, scenario = design.grid, design.scenario
+        if type(scenario) is not ClassifierScenario:  # the checks of all studies of many classes cover it
+            return design, []
+        refuse_known_distributions(design)
+        reason = "to scenario=classifier, whose scores have no known quantiles. Remove it."
+        refuse_distortions(grid, distortions_of(Role.TEST), reason)
+        for n_train, share in itertools.product(grid.values_of("n_train"), grid["val_prevalence"]):
+            if positives(share, n_train) in (0, n_train):
+                raise InputError(
+                    f"scenario.n_train={n_train:g} with val_prevalence={share:g} leaves a class of the training set "
+                    "empty. Raise n_train."
+                )
+        assert scenario.items is not None
+        labels = scenario.items.labels
+        check_binary_supply(design, int(labels.sum()), int((~labels).sum()), _TOO_FEW)
+        return design, []
 
-
-def read_multiclass_classifier(block: dict[str, Any], sampling: str, kept: KeptData, factors: Factors) -> Scenario:
-    keys = typed(_MulticlassKeys, block, "scenario.")
-    classifier, components = _learner(keys, block, factors)
-    if copy := _kept_copy(block, kept, MulticlassClassifierScenario):
-        classes, items = copy.classes, copy.items
-    else:
-        features, labels = _features_and_labels(keys)
-        classes, codes = numbered_classes(labels)
-        items = Items(features, codes)
-    return MulticlassClassifierScenario(components, sampling, items.digest(), items, classifier, classes=classes)
-
-
-def has_more_than_two_labels(block: dict[str, Any], kept: KeptData) -> bool:
-    """What is wrong with the block or the table is left for their reading."""
-    try:
-        keys = typed(_MulticlassKeys, block, "scenario.")
-        if _kept_copy(block, kept, MulticlassClassifierScenario):
-            return True
-        with warnings.catch_warnings(action="ignore"):
-            return len(set(_features_and_labels(keys)[1])) > 2
-    except InputError:
-        return False
-
-
-def _learner(keys: ClassifierKeys, block: dict[str, Any], factors: Factors) -> tuple[Any, dict[str, Component]]:
-    factors.add("n_train", "scenario.n_train", keys.n_train, sample_size)
-    given = {"_target_": keys.classifier} if isinstance(keys.classifier, str | type) else keys.classifier
-    classifier = _unfitted(given)
-    # Written back, so that the folder's config.yaml spells out an object from Python.
-    block["classifier"] = written(given)
-    return classifier, {"scenario.classifier": estimator_component(block["classifier"])}
+    def spelled_out(self) -> dict[str, Any]:
+        return {"classifier": written(self.classifier)}
 
 
 def _unfitted(given: Any) -> Any:
@@ -109,56 +141,15 @@ def _unfitted(given: Any) -> Any:
     return classifier
 
 
-def _kept_copy(block: dict[str, Any], kept: KeptData, kind: type) -> Any:
-    """Return a stored scenario of this kind whose items stand in for the file, if there is one."""
-    copy = kept("scenario", block)
-    return copy if type(copy) is kind else None
-
-
-def _features_and_labels(keys: ClassifierKeys) -> tuple[Array, Array]:
-    if isinstance(keys.file, pd.DataFrame):
-        return keys.from_frame(keys.file)
-    if isinstance(keys.file, dict):
-        return _generated(keys)
-    if isinstance(keys.file, list):
-        raise InputError("scenario.file is a list. Give one file or, from Python, a DataFrame with a column label.")
-    if callable(keys.file) or str(keys.file).startswith("sklearn.datasets."):
-        raise InputError("scenario.file is a function. Give it as a _target_: 'scenario.file={_target_:...}'.")
-    return keys.from_file(Path(str(keys.file)).expanduser())
-
-
-def _generated(keys: ClassifierKeys) -> tuple[Array, Array]:
+def _generated(entry: dict[str, Any]) -> tuple[Any, Any]:
     try:
-        made = built(_seeded(keys.file))
+        # Without a seed, a generator would make other data for each run, and no study could be resumed.
+        takes_seed = "random_state" in inspect.signature(locate(entry["_target_"])).parameters
+        made = built(entry | {"random_state": 0} if takes_seed and entry.get("random_state") is None else entry)
         features, labels = (made["data"], made["target"]) if isinstance(made, dict) else made
     except Exception as error:
         raise InputError(
             f"scenario.file gives no features and labels: {describe(error).rstrip('.')}. "
             "Give a file, or a _target_ such as sklearn.datasets.load_breast_cancer."
         ) from None
-    return keys.from_arrays(Path("scenario.file"), features, labels)
-
-
-def _seeded(entry: dict[str, Any]) -> dict[str, Any]:
-    """Without a seed, a generator would make other data for each run, and no study could be resumed."""
-    takes_seed = "random_state" in inspect.signature(locate(entry["_target_"])).parameters
-    return entry | {"random_state": 0} if takes_seed and entry.get("random_state") is None else entry
-
-
-def check_classifier(design: Design, scenario: ClassifierScenario) -> None:
-    grid = design.grid
-    refuse_distortions(grid, DRIFTS, "to scenario=classifier, whose scores have no known quantiles. Remove it.")
-    for n_train, share in itertools.product(grid.values_of("n_train"), grid["val_prevalence"]):
-        if positives(share, n_train) in (0, n_train):
-            raise InputError(
-                f"scenario.n_train={n_train:g} with val_prevalence={share:g} leaves a class of the training set empty. "
-                "Raise n_train."
-            )
-    assert scenario.items is not None
-    supplies = {"pos": int(scenario.items.labels.sum()), "neg": int((~scenario.items.labels).sum())}
-    for side, supply in supplies.items():
-        if (needed := most_needed(design, side)) > supply:
-            raise InputError(
-                f"scenario.file has {supply:,} {NOUNS[side]}, and disjoint sets need {needed:,} for "
-                f"{needs_in_words(design)}. Lower the sizes, or give more data."
-            )
+    return features, labels

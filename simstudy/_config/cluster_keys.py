@@ -1,65 +1,79 @@
-"""The `cluster` block."""
+"""The `cluster` block, with a schema for each kind of cluster."""
 
-import re
-from typing import Any
+from typing import Annotated, Any
 
-from simstudy._config.keys import check_keys, decoded
+from pydantic import BeforeValidator, Field, field_validator
+
+from simstudy._config.keys import Keys, Text, as_list, asking_for, checked, number, whole
 from simstudy._engine.cluster import Cluster
-from simstudy._utils.errors import InputError, finite_number, one_of, true_or_false, whole_number
+from simstudy._utils.errors import InputError, one_of
 
-# Our key, and dask-jobqueue's name for it. These end up in a job script, so each must be one plain word.
-_JOB_WORDS = {key: key for key in ("account", "walltime", "memory", "interface", "log_directory")} | {
-    "partition": "queue"
-}
-_KEYS = {
-    "threads": ["workers"],
-    "processes": ["workers", "timeout"],
-    "remote": ["address", "timeout", "workers"],
-    "jobqueue": ["_target_", "workers", "timeout", "cores", "setup", "host", "queue_command", "options", *_JOB_WORDS],
-}
+_Seconds = Annotated[float, number("a number of seconds above 0", gt=0)]
+_Word = Annotated[
+    Text, Field(pattern=r"^[\w/.][\w.,:/@+-]*$"), asking_for("one word for the job script, without spaces or quotes")
+]
 
 
-def read_cluster(block: Any) -> Cluster:
-    if not isinstance(block, dict):
-        raise InputError(f"cluster={block!r} is not allowed. Give a name such as cluster=processes.")
+class _Threads(Keys):
+    block = "cluster"
+
+    workers: Annotated[int, whole(1, 10_000)] | None = None
+
+    def cluster(self, kind: str) -> Cluster:
+        return Cluster(kind, **dict(self))
+
+
+class _Processes(_Threads):
+    timeout: _Seconds | None = 60.0
+
+
+class _Remote(_Processes):
+    address: Text = Field(examples=["tcp://HOST:8786"])
+
+
+class _Queue(_Processes):
+    target: Any = Field(None, alias="_target_")
+    timeout: _Seconds | None = None
+    cores: Annotated[int, whole(1, 4096)] = 1
+    memory: Annotated[_Word, BeforeValidator(lambda own: str(own).replace(" ", ""))] | None = None
+    walltime: _Word | None = None
+    queue: _Word | None = Field(None, alias="partition")
+    account: _Word | None = None
+    interface: _Word | None = None
+    log_directory: _Word | None = None
+    setup: Annotated[list[Text], BeforeValidator(lambda own: as_list(own or []))] = []
+    host: Text | None = None
+    queue_command: str | None = None
+    options: Annotated[dict[str, Any], asking_for("dask-jobqueue's keywords with values")] = {}
+
+    @field_validator("walltime", mode="before")
+    @classmethod
+    def _is_text(cls, walltime: Any) -> Any:
+        if not isinstance(walltime, str | None):  # YAML reads 12:00:00 as 43200, which Slurm takes for minutes
+            raise InputError(f"cluster.walltime={walltime!r} is ambiguous. Put it in quotes, as in '12:00:00'.")
+        return walltime
+
+    def cluster(self, kind: str) -> Cluster:
+        if (self.memory or "").isdecimal():
+            raise InputError(f"cluster.memory={self.memory} has no unit. Give one, as in 4GB.")
+        passed_on = {"cores", "memory", "walltime", "queue", "account", "interface", "log_directory"}
+        options = {name: value for name, value in self if name in passed_on and value is not None}
+        if self.setup:  # an empty list would override the site's own lines
+            options["job_script_prologue"] = self.setup
+        options |= self.options
+        if isinstance(options.get("security"), str | int | float | list | dict):  # and not Dask's own object
+            wanted = Annotated[bool, Field(strict=True)]
+            options["security"] = checked("cluster.options.security", options["security"], wanted)
+        scheduler = checked("cluster.options.scheduler_options", options.get("scheduler_options") or {}, dict)
+        if self.host is not None:
+            options["scheduler_options"] = {"host": self.host, **scheduler}
+        return Cluster(kind, self.workers, None, self.timeout, self.target, options, self.queue_command)
+
+
+_KINDS = {"threads": _Threads, "processes": _Processes, "remote": _Remote, "jobqueue": _Queue}
+
+
+def read_cluster(block: dict[str, Any]) -> Cluster:
     given = {key: value for key, value in block.items() if value is not None}
-    kind = one_of("cluster.kind", given.pop("kind", "jobqueue" if "_target_" in given else "threads"), _KEYS)
-    check_keys(given, _KEYS[kind], "cluster.")
-    given |= {key: decoded(given[key]) for key in ("workers", "cores", "timeout") if key in given}
-    workers = whole_number("cluster.workers", given["workers"], 1, 10_000) if "workers" in given else None
-    timeout = None if kind == "jobqueue" else 60.0
-    if "timeout" in given and (timeout := finite_number("cluster.timeout", given["timeout"])) <= 0:
-        raise InputError(f"cluster.timeout={timeout:g} is not allowed. Give a number of seconds above 0.")
-    if kind == "remote" and given.get("address", "???") == "???":
-        raise InputError("cluster.address is missing. Give the scheduler's, as in cluster.address=tcp://HOST:8786.")
-    if kind != "jobqueue":
-        return Cluster(kind, workers, given.get("address"), timeout)
-    return Cluster(kind, workers, None, timeout, given.get("_target_"), _job_options(given), given.get("queue_command"))
-
-
-def _job_options(given: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(given.get("walltime", ""), str):  # YAML reads 12:00:00 as 43200, which Slurm takes for minutes
-        raise InputError(f"cluster.walltime={given['walltime']!r} is ambiguous. Put it in quotes, as in '12:00:00'.")
-    options: dict[str, Any] = {"cores": whole_number("cluster.cores", given.get("cores", 1), 1, 4096)}
-    for key in _JOB_WORDS.keys() & given.keys():
-        word = str(given[key]).replace(" ", "") if key == "memory" else str(given[key])
-        if not re.fullmatch(r"[\w/.][\w.,:/@+-]*", word):
-            raise InputError(
-                f"cluster.{key}={given[key]!r} cannot go into a job script. Give one word, without spaces or quotes."
-            )
-        options[_JOB_WORDS[key]] = word
-    if options.get("memory", "").isdecimal():
-        raise InputError(f"cluster.memory={given['memory']} has no unit. Give one, as in 4GB.")
-    setup, more = given.get("setup", []), given.get("options", {})
-    if setup:  # an empty list would override the site's own lines
-        options["job_script_prologue"] = [str(line) for line in (setup if isinstance(setup, list) else [setup])]
-    if not isinstance(more, dict):
-        raise InputError(f"cluster.options={more!r} is not allowed. Give dask-jobqueue's keywords with their values.")
-    if isinstance(more.get("security"), str | int | float | list | dict):
-        more = more | {"security": true_or_false("cluster.options.security", more["security"])}
-    scheduler = more.get("scheduler_options") or {}
-    if not isinstance(scheduler, dict):
-        raise InputError(f"cluster.options.scheduler_options={scheduler!r} is not allowed. Give keywords with values.")
-    if "host" in given:
-        more = more | {"scheduler_options": {"host": str(given["host"]), **scheduler}}
-    return options | more
+    kind = one_of("cluster.kind", given.pop("kind", "jobqueue" if "_target_" in given else "threads"), _KINDS)
+    return _KINDS[kind](**given).cluster(kind)

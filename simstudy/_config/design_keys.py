@@ -1,74 +1,91 @@
-"""The keys that decide a study's numbers, and the limits on them."""
+"""From a study's checked keys to its design, and the limits on that."""
 
-import itertools
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
-from simstudy._config.distortion_keys import read_distortions
-from simstudy._config.factor_keys import Check, Factors, sample_size
-from simstudy._config.kept_data import KeptData
-from simstudy._config.keys import decoded
-from simstudy._config.multiclass_keys import check_multiclass, has_many_classes, read_multiclass_scenario
+from simstudy._config.classifier_keys import ClassifierKeys
+from simstudy._config.factor_keys import Factor, grid_of, read_factor
+from simstudy._config.family_keys import FamilyKeys
+from simstudy._config.function_keys import FunctionKeys
+from simstudy._config.keys import number
+from simstudy._config.posterior_keys import GaussianKeys, PosteriorFileKeys
 from simstudy._config.quantifier_keys import read_quantifiers
-from simstudy._config.scenario_keys import read_scenario, suited_to_scenario
-from simstudy._config.share_keys import BINARY_SHARES, share_levels
-from simstudy._config.study_keys import StudyKeys
+from simstudy._config.sample_sizes import check_binary_sizes, check_vector_sizes
+from simstudy._config.scenario_keys import ScenarioKeys, Suited, distortions_of, refuse_distortions
+from simstudy._config.schema import BINARY_SHARES, StudyConfig
+from simstudy._design.components import check_class_options
 from simstudy._design.design import Design
-from simstudy._design.share_levels import UNIFORM
-from simstudy._utils.errors import InputError, share, whole_number
-from simstudy._utils.rounding import positives, tidy
+from simstudy._design.factors import CATEGORY, DISTORTION_ROLES, Role
+from simstudy._design.scenario import Scenario
+from simstudy._design.share_levels import EQUAL, UNIFORM, listed_levels, share_level
+from simstudy._utils.errors import InputError, one_of
+from simstudy.multiclass._share_vectors import as_shares
 
 MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers
 MAX_ESTIMATES = 50_000_000_000
-MAX_REPLICATIONS = 100_000_000
-
-
-def _prevalence(key: str, value: Any) -> float:
-    return tidy(share(key, value, ends=True))
-
-
-_FACTOR_CHECKS: dict[str, Check] = {
-    "prevalence": _prevalence,
-    "n_test": sample_size,
-    "n_val": sample_size,
-    "val_prevalence": _prevalence,
+SCENARIOS: dict[str, type[ScenarioKeys]] = {
+    "scores": FamilyKeys,
+    "classifier": ClassifierKeys,
+    "gaussian": GaussianKeys,
+    "posteriors": PosteriorFileKeys,
 }
+_Prevalence = Annotated[float, number("a number in [0, 1]", ge=0, le=1)]
+_NAMED_VECTORS = {"prevalence": (UNIFORM, EQUAL), "val_prevalence": (EQUAL,)}  # the first is the default
 
 
-def read_design(config: StudyKeys, kept: KeptData) -> tuple[Design, list[str]]:
-    """Return the design, and notes, such as on the labels that were left out because its data do not suit them."""
-    factors, many_classes = Factors(), has_many_classes(config, kept)
-    for name, check in _FACTOR_CHECKS.items():
-        if many_classes and name in BINARY_SHARES:
-            factors.add_shares(name, (UNIFORM,))  # this keeps its place until the classes are known
-        else:
-            given = getattr(config, name)
-            factors.add(name, name, BINARY_SHARES.get(name) if given is None else given, check, can_tie=False)
-    scenario = (read_multiclass_scenario if many_classes else read_scenario)(config, kept, factors)
-    for name in BINARY_SHARES if many_classes else ():
-        factors.add_shares(name, share_levels(name, getattr(config, name), len(scenario.classes)))
-    read_distortions(config, factors)
-    grid = factors.grid(scenario.role_of)
-    design = Design(
-        grid,
-        scenario,
-        read_quantifiers(config.quantifiers, [*grid, *grid.ties], many_classes),
-        whole_number("replications", decoded(config.replications), 1, MAX_REPLICATIONS),
-        whole_number("seed", decoded(config.seed), 0, 2**63 - 1),
-        _interval_level(decoded(config.intervals)),
-    )
+def schema_of(scenario: Any) -> type[ScenarioKeys]:
+    """Choose the schema of a `scenario` block."""
+    block = scenario if isinstance(scenario, dict) else {}
+    if "_target_" in block:
+        return FunctionKeys
+    return SCENARIOS[one_of("scenario.kind", block.get("kind", "scores"), SCENARIOS)]
+
+
+def read_scenario(study: StudyConfig) -> ScenarioKeys:
+    schema = schema_of(study.scenario)
+    if schema.block != "family" and study.family is not None:
+        raise InputError("family belongs to scenario=scores, and this study has another. Remove family and its keys.")
+    return schema.of(study)
+
+
+def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None = None) -> Suited:
+    """Build the design. `copy` is a stored scenario, whose data are to stand in for the file that the keys name."""
+    scenario = replace(keys.scenario(study, copy), val_sampling=study.val_sampling)
+    classes = len(scenario.classes)
+    factors = {
+        "prevalence": _shares("prevalence", study.prevalence, classes),
+        "n_test": study.n_test,
+        "n_val": study.n_val,
+        "val_prevalence": _shares("val_prevalence", study.val_prevalence, classes),
+        **keys.factors(),
+        **{name: getattr(study, name) for name in DISTORTION_ROLES if getattr(study, name)},
+    }
+    quantifiers = read_quantifiers(study.quantifiers, factors, many_classes=bool(classes))
+    grid = grid_of(factors, scenario.role_of)
+    design = Design(grid, scenario, quantifiers, study.replications, study.seed, study.intervals)
     check_size(design)
-    if many_classes:
-        check_multiclass(design)
-        return design, []
-    _check_validation(design)
-    return suited_to_scenario(design)
+    (_check_many_classes if classes else check_binary_sizes)(design)
+    return keys.suited(design)
 
 
-def _interval_level(given: Any) -> float | None:
-    if given is None or given is False:
-        return None
-    return 0.95 if given is True else share("intervals", given)
+def _shares(key: str, given: Any, classes: int) -> Factor:
+    """Read shares of positives or, if the scenario names its classes, vectors of shares."""
+    if not classes:
+        return read_factor(key, BINARY_SHARES[key] if given is None else given, _Prevalence, can_tie=False)
+    levels, names = [], _NAMED_VECTORS[key]
+    for level in listed_levels(names[0] if given is None else given):
+        if isinstance(level, list):
+            as_shares(key, level, classes)
+        elif level not in names:
+            raise InputError(
+                f"{key}={level!r:.60} is not allowed with {classes} classes. "
+                f"Give {' or '.join(names)}, or a list with a share for each class."
+            )
+        if share_level(level) in levels:
+            raise InputError(f"{key} repeats {share_level(level)}. Give each vector once.")
+        levels.append(share_level(level))
+    return Factor(key, tuple(sorted(levels)))
 
 
 def check_size(design: Design) -> None:
@@ -88,13 +105,17 @@ def check_size(design: Design) -> None:
             )
 
 
-def _check_validation(design: Design) -> None:
-    """Refuse a validation set that can never hold both classes."""
-    counts_vary = design.scenario.val_sampling == "binomial" or design.scenario.truth_varies
-    for n_val, prevalence in itertools.product(design.grid["n_val"], design.grid["val_prevalence"]):
-        has_both = n_val > 1 and 0 < prevalence < 1 if counts_vary else 0 < positives(prevalence, n_val) < n_val
-        if not has_both:
-            raise InputError(
-                f"n_val={n_val} with val_prevalence={prevalence:g} leaves a class of the validation set empty. "
-                "Raise n_val, or move val_prevalence towards 0.5."
-            )
+def _check_many_classes(design: Design) -> None:
+    grid, classes = design.grid, len(design.scenario.classes)
+    if CATEGORY in (*grid, *grid.ties, *(name for own in design.variants.values() for name in own.values)):
+        raise InputError(f"The name {CATEGORY!r} is that of the classes' dimension. Rename your key or option.")
+    refuse_distortions(grid, [*distortions_of(Role.TEST), "round_to"], "to a study of many classes. Remove it.")
+    runners = {label: component.vector_runner() for label, component in design.quantifiers.items()}
+    check_class_options(runners, classes)
+    check_vector_sizes(design)
+    n_val, n_test = max(grid["n_val"]), max(grid["n_test"])
+    for label, runner in runners.items():
+        try:
+            runner.check_sizes(n_val, n_test, classes)
+        except InputError as error:
+            raise InputError(f"quantifiers.{label}: with n_val={n_val} and n_test={n_test}, {error}") from None

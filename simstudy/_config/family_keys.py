@@ -1,95 +1,173 @@
-"""The `family` block: two classes, their parameters as factors or ties, or a file of scores."""
+"""``scenario=scores`` and its block `family`: two classes with their parameters as factors, or a file of scores."""
 
 import inspect
-from dataclasses import dataclass
+import math
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import ConfigDict, Field
 
-from simstudy._config.factor_keys import Factors, check_name
-from simstudy._config.kept_data import KeptData
-from simstudy._config.keys import decoded, typed
-from simstudy._design.components import (
-    Component,
-    describe,
-    family_component,
-    locate,
-    object_component,
+from simstudy._config.classifier_keys import ClassifierKeys
+from simstudy._config.factor_keys import Factor, read_factor
+from simstudy._config.keys import Text, asking_for, decoded, refusal
+from simstudy._config.reserved_names import check_name
+from simstudy._config.sample_sizes import check_binary_supply
+from simstudy._config.scenario_keys import (
+    ScenarioKeys,
+    Suited,
+    asking_for_vectors,
+    distortions_of,
+    is_at_work,
+    leaving_out,
+    refuse_distortions,
+    without_usual_thresholds,
 )
+from simstudy._config.schema import StudyConfig
+from simstudy._design.components import Component, describe, family_component, locate, object_component
+from simstudy._design.design import Design
+from simstudy._design.factors import Grid, Role
+from simstudy._design.scenario import Scenario
 from simstudy._io.score_files import ScoreFormat
 from simstudy._scenarios.scores import SIDES, ScoreScenario
-from simstudy._utils.errors import InputError, true_or_false
+from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.families import Empirical, Scipy
-from simstudy.families._base import Parametric
-from simstudy.families._operations import parameters_of, scores_of, unwrapped
+from simstudy.families import Empirical, Family, Scipy
+from simstudy.families._auc import Tabulated, auc
+from simstudy.families._base import Parametric, on_unit_interval
+from simstudy.families._operations import is_continuous, parameters_of, scores_of, unwrapped
+
+MAX_DISTRIBUTIONS = 100_000  # per class
+_TRIAL_LEVELS = (0.1, 0.9)
+_AUC_TOLERANCE = 1e-3
+_TOO_FEW = (
+    "family.replace=false needs {needed:,} {noun} for {sizes}, and the file has {supply:,}. "
+    "Lower the sizes, or remove family.replace."
+)
 
 
-@dataclass(kw_only=True)
-class ScoreFile(ScoreFormat):
-    file: str | pd.DataFrame
+class _Class(NamedTuple):
+    component: Component
+    parameters: dict[str, str]  # the name of the factor that gives each
+    factors: dict[str, Factor]
+
+
+class FamilyKeys(ScenarioKeys):
+    """Two distributions. The further keys are shared by both."""
+
+    model_config = ConfigDict(extra="allow")
+    block = "family"
+
+    pos: Any = None
+    neg: Any = None
+
+    @classmethod
+    def of(cls, study: StudyConfig) -> ScenarioKeys:
+        if key := asking_for_vectors(study):
+            raise InputError(
+                f"This {key} is for a study of many classes, and a family has two. "
+                "Add scenario=gaussian, scenario=posteriors or scenario=classifier."
+            )
+        for key in sorted((study.scenario or {}).keys() - {"kind"}):
+            fix = "Add scenario=classifier" if key in ClassifierKeys.model_fields else "Choose the scenario that has it"
+            raise InputError(f"scenario.{key} is no key of scenario=scores. {fix}, or remove the key.")
+        if (block := study.family) is None:
+            raise refusal("family", None, "a name such as family=beta")
+        if all(type(block.get(side)) is Empirical for side in SIDES):
+            return _GivenScoresKeys(**block)
+        if "_target_" in block and locate(block["_target_"]) is Empirical:
+            return _ScoreFileKeys(**block)
+        return cls(**block)
+
+    def spelled_out(self) -> dict[str, Any]:
+        return {side: _as_entries({} if getattr(self, side) is None else getattr(self, side)) for side in SIDES}
+
+    @cached_property
+    def _classes(self) -> dict[str, _Class]:
+        shared = self.model_extra or {}
+        classes = {side: _read_class(side, own, shared) for side, own in self.spelled_out().items()}
+        for name in filter(lambda name: _is_numeric(shared[name]), shared):
+            if not any(name in own.factors for own in classes.values()):
+                raise InputError(f"family.{name} is a parameter of neither class. Remove it, or choose another family.")
+        return classes
+
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        components = {f"family.{side}": own.component for side, own in self._classes.items()}
+        return ScoreScenario(components, study.sampling, {side: own.parameters for side, own in self._classes.items()})
+
+    def factors(self) -> dict[str, Factor]:
+        return self._classes["pos"].factors | self._classes["neg"].factors
+
+    def suited(self, design: Design) -> Suited:
+        design, grid, scenario = without_usual_thresholds(design), design.grid, design.scenario
+        assert isinstance(scenario, ScoreScenario)
+        sometimes_unit = [_check_class(grid, scenario, side) for side in SIDES]
+        if is_at_work(grid, "round_to"):
+            _refuse_densities(design, "scores under round_to have none")
+        elif not all(map(is_continuous, scenario.distributions(grid.cell([0] * len(grid))))):
+            _refuse_densities(design, "a family with piles has none")
+        for label, component in () if all(sometimes_unit) else design.quantifiers.items():
+            if component.options.keys() & {"rates", "support", "boundary"} and component.runner().needs_unit():
+                raise InputError(
+                    f"quantifiers.{label} with {component.options} needs scores in [0, 1]. Change it, or the family."
+                )
+        return design, _notes_on_auc(grid, scenario)
+
+
+class _ScoreFileKeys(ScenarioKeys):
+    block = "family"
+    reads_file = True
+
+    target: Any = Field(None, alias="_target_")
+    file: Annotated[Text | pd.DataFrame, asking_for("one file or, from Python, a DataFrame")]
     replace: bool | None = None
-    _target_: Any = None
+    score_column: Text = ScoreFormat.score_column
+    label_column: Text = ScoreFormat.label_column
+    pos_label: Any = None
+    encoding: Text = ScoreFormat.encoding
+
+    def _scores(self) -> dict[str, Array]:
+        reading = ScoreFormat(self.score_column, self.label_column, self.pos_label, self.encoding)
+        return reading.labelled(Path(self.file).expanduser() if isinstance(self.file, str) else self.file)
+
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        kept = copy.scores if isinstance(copy, ScoreScenario) else None
+        return ScoreScenario.of_scores(kept or self._scores(), study.sampling, self.replace)
+
+    def suited(self, design: Design) -> Suited:
+        design, scenario = without_usual_thresholds(design), design.scenario
+        assert isinstance(scenario, ScoreScenario) and scenario.scores is not None
+        _refuse_densities(design, "a score file has none")
+        if self.replace is False:
+            reason = "with family.replace=false, as it favours some scores. Remove family.replace."
+            refuse_distortions(design.grid, distortions_of(Role.TEST), reason)
+            n_pos, n_neg = (len(scenario.scores[side]) for side in SIDES)
+            check_binary_supply(design, n_pos, n_neg, _TOO_FEW)
+        is_unit = on_unit_interval(*scenario.distributions({}))
+        unsuited = [label for label, part in design.quantifiers.items() if not is_unit and part.runner().needs_unit()]
+        return leaving_out(design, unsuited, "scores in [0, 1]", "the scores are not probabilities")
 
 
-def read_family(block: Any, sampling: str, kept: KeptData, factors: Factors) -> ScoreScenario:
-    """Check the block, and add its parameters to the factors. `kept` finds a study's own copy of a file."""
-    if not isinstance(block, dict):
-        raise InputError(f"family={block!r:.60} is not allowed. Give a name such as family=beta.")
-    scores = _given_scores(block, kept)
-    if scores is None:
-        return _from_distributions(block, sampling, factors)
-    given = block.get("replace")
-    with_replacement = None if given is None else true_or_false("family.replace", given)
-    return ScoreScenario.of_scores(scores, sampling, with_replacement)
+class _GivenScoresKeys(_ScoreFileKeys):
+    """Two `Empirical` objects from Python. What is left of the family that they replace has no effect."""
+
+    model_config = ConfigDict(extra="ignore")
+    reads_file = False
+
+    file: Any = None
+    pos: Empirical
+    neg: Empirical
+
+    def _scores(self) -> dict[str, Array]:
+        return {"pos": scores_of(self.pos), "neg": scores_of(self.neg)}
 
 
-def _given_scores(block: dict[str, Any], kept: KeptData) -> dict[str, Array] | None:
-    """Return each class's sorted scores, if the family is empirical."""
-    if all(type(block.get(side)) is Empirical for side in SIDES):
-        return {side: scores_of(block[side]) for side in SIDES}
-    if "_target_" not in block or locate(block["_target_"]) is not Empirical:
-        return None
-    source = typed(ScoreFile, block, "family.")
-    if isinstance(source.file, pd.DataFrame):
-        return source.labelled(source.file)
-    copy = kept("family", block)
-    return copy.scores if isinstance(copy, ScoreScenario) else source.labelled(Path(str(source.file)).expanduser())
-
-
-def _from_distributions(block: dict[str, Any], sampling: str, factors: Factors) -> ScoreScenario:
-    shared = {key: value for key, value in block.items() if key not in SIDES}
-    components = {}
-    parameters: dict[str, dict[str, str]] = {}
-    for side in SIDES:
-        # Written back, so that the folder's config.yaml spells out an object from Python.
-        block[side] = _as_entries({} if block.get(side) is None else block[side])
-        components[f"family.{side}"], names = _read_class(side, block[side], shared)
-        parameters[side] = {}
-        for name in names:
-            if block[side].get(name) is None:
-                check_name(f"family.{name}", name)
-                factor, key, given = name, f"family.{name}", shared[name]
-            else:
-                factor, key, given = f"{side}_{name}", f"family.{side}.{name}", block[side][name]
-            parameters[side][name] = factor
-            factors.add(factor, key, given)
-    for name in filter(lambda name: _is_numeric(shared[name]), shared):
-        if not any(name in own.values() for own in parameters.values()):
-            raise InputError(f"family.{name} is a parameter of neither class. Remove it, or choose another family.")
-    return ScoreScenario(components, sampling, parameters)
-
-
-def _is_numeric(value: Any) -> bool:
-    return not isinstance(value, str | bool | None) and not callable(value)
-
-
-def _read_class(side: str, own: Any, shared: dict[str, Any]) -> tuple[Component, list[str]]:
-    """Return a class's family, and its parameters in the order of its signature."""
+def _read_class(side: str, own: Any, shared: dict[str, Any]) -> _Class:
+    """The factors come in the order of the family's signature."""
     if hasattr(own, "cdf") and not inspect.isclass(own):
-        return _from_object(side, own), []
+        return _Class(_from_object(side, own), {}, {})
     if not isinstance(own, dict) or "_target_" not in own | shared:
         raise InputError(
             f"family.{side}={own!r:.60} is not allowed. Give a class or function as _target_, "
@@ -106,9 +184,21 @@ def _read_class(side: str, own: Any, shared: dict[str, Any]) -> tuple[Component,
     declared = [name for name in inspect.signature(factory).parameters if name in numeric]
     names = declared + sorted(numeric - set(declared))
     try:
-        return family_component(target, constants, names), names
+        read = _Class(family_component(target, constants, names), {}, {})
     except InputError as error:
         raise InputError(f"family.{side}: {error}") from None
+    for name in names:
+        if own.get(name) is None:
+            check_name(f"family.{name}", name)
+            factor, key = name, f"family.{name}"
+        else:
+            factor, key = f"{side}_{name}", f"family.{side}.{name}"
+        read.parameters[name], read.factors[factor] = factor, read_factor(key, entries[name])
+    return read
+
+
+def _is_numeric(value: Any) -> bool:
+    return not isinstance(value, str | bool | None) and not callable(value)
 
 
 def _with_shared(side: str, own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
@@ -167,3 +257,57 @@ def _is_constant(factory: Any, key: str, value: Any) -> bool:
     """Text and booleans are options of a family; numbers are its parameters. Built-ins have just two options."""
     built_in = factory.__module__.startswith("simstudy.")
     return key in ("name", "positive") if built_in else isinstance(value, str | bool)
+
+
+def _refuse_densities(design: Design, reason: str) -> None:
+    """Refuse the options that need the true densities, as the scores have ties instead."""
+    for label, component in design.quantifiers.items():
+        known = component.runner().study_only_options()
+        if "calibrate" in known or (component.name == "ML" and known):
+            raise InputError(f"quantifiers.{label}: 'known' needs a density, and {reason}. Choose another value.")
+
+
+def _check_class(grid: Grid, scenario: ScoreScenario, side: str) -> bool:
+    """Build each of a class's distributions, and say whether any lies on [0, 1]."""
+    dimensions = grid.dimensions_of(scenario.parameters[side].values())
+    count = math.prod(len(grid[name]) for name in dimensions)
+    if count > MAX_DISTRIBUTIONS:
+        raise InputError(
+            f"family.{side} has {count:,} distributions; the limit is {MAX_DISTRIBUTIONS:,}. Shorten a list."
+        )
+    built_in = scenario.component(side).built_in
+    sometimes_unit = False
+    for number, cell in enumerate(grid.cells_over(dimensions)):
+        arguments = scenario.arguments(side, cell)
+        family = scenario.family(side, arguments)
+        sometimes_unit |= on_unit_interval(family)
+        if (number == 0 or not built_in) and not _has_quantiles(side, family, built_in):
+            raise InputError(
+                f"family.{side} with {dict(arguments)} has a ppf that does not invert its cdf. Check both."
+            )
+    return sometimes_unit
+
+
+def _has_quantiles(side: str, family: Family, built_in: bool) -> bool:
+    try:
+        scores = family.ppf(np.array(_TRIAL_LEVELS))
+        if not np.isfinite(scores).all():
+            return False
+        return built_in or not is_continuous(family) or np.allclose(family.cdf(scores), _TRIAL_LEVELS, atol=1e-4)
+    except Exception as error:
+        raise InputError(f"family.{side} fails on an array: {describe(error)}. Correct its ppf and cdf.") from None
+
+
+def _notes_on_auc(grid: Grid, scenario: ScoreScenario) -> list[str]:
+    """A parameter named `auc` takes the place of the summary's coordinate, so it should mean the same."""
+    if "auc" not in grid and "auc" not in grid.ties:
+        return []
+    for corner in (0, -1):
+        cell = grid.cell([corner] * len(grid))
+        area = auc(*map(Tabulated, scenario.distributions(cell)))
+        if abs(area - cell["auc"]) > _AUC_TOLERANCE:
+            return [
+                f"family.auc={cell['auc']:g} gives classes with an AUC of {area:.3f}, and the results' auc is the "
+                "parameter. Rename it to get both."
+            ]
+    return []

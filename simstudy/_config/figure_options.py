@@ -1,39 +1,108 @@
 """The `figures.*` keys. They live apart from the figures, so that checking them does not load matplotlib."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from simstudy._results.measures import TITLES
-from simstudy._utils.errors import InputError, is_number, one_of
+from pydantic import AfterValidator, BeforeValidator
 
-KINDS = (
+from simstudy._config.keys import Keys, Text, as_list, asking_for, checked
+from simstudy._design.design import Design
+from simstudy._design.factors import CATEGORY
+from simstudy._design.share_levels import share_level
+from simstudy._design.variants import check_level, option_levels
+from simstudy._results.measures import BY_CLASS, MEASURES, OF_VECTORS, THEORY, TITLES
+from simstudy._utils.errors import InputError, is_number, one_of, unknown
+from simstudy._utils.rounding import tidy
+
+_Kind = Literal[
     "overview", "surfaces", "curves", "wins", "ranks", "mse_split", "nested_loop", "errors", "zip", "theory",
     "efficiency", "weights", "triangle", "shift",
-)  # fmt: skip
-FORMATS = ("pdf", "png", "svg")
+]  # fmt: skip
+_Format = Literal["pdf", "png", "svg"]
+_View = Literal["map", "3d"]
+KINDS, FORMATS, VIEWS = get_args(_Kind), get_args(_Format), get_args(_View)
 WIDTHS = {"single": 3.4, "double": 7.0}  # inches: one and two journal columns
-VIEWS = ("map", "3d")
 MAX_PANELS = 120
+_BY_COLUMNS = {"1": "single", "2": "double"}
 _LONGEST_LABEL = 120
 
+_Name = TypeVar("_Name")
+_OneOrMany = Annotated[list[_Name], BeforeValidator(as_list), AfterValidator(lambda names: list(dict.fromkeys(names)))]
+_Width = Annotated[Literal["single", "double"], BeforeValidator(lambda width: _BY_COLUMNS.get(str(width), width))]
 
-@dataclass
-class FigureOptions:
-    include: Sequence[str] = KINDS
-    measures: Sequence[str] | None = None
-    quantifiers: Sequence[str] | None = None
+
+class FigureOptions(Keys):
+    """The block `figures`. `read_figures` checks the names in it against a design."""
+
+    block = "figures"
+
+    include: _OneOrMany[_Kind] = list(KINDS)
+    measures: _OneOrMany[Text] | None = None
+    quantifiers: _OneOrMany[Text] | None = None
     x: str | None = None
     y: str | None = None
-    facets: Sequence[str] | None = None
-    slice: dict[str, float | str] = field(default_factory=dict)
-    formats: Sequence[str] = ("pdf", "png")
-    width: str = "double"
-    view: str = "map"
+    facets: _OneOrMany[Text] | None = None
+    slice: Annotated[dict[str, Any], asking_for("values, as in figures.slice.n_val=100")] = {}
+    formats: _OneOrMany[_Format] = ["pdf", "png"]
+    width: _Width = "double"
+    view: _View = "map"
     paper: bool = False
     average: bool = False
-    labels: dict[str, str] = field(default_factory=dict)
-    style: str | None = None
+    labels: Any = {}
+    style: Text | None = None
+
+
+def read_figures(block: Any, design: Design) -> FigureOptions | None:
+    if not isinstance(block, dict):
+        return FigureOptions() if checked("figures", block, bool) else None
+    options, classes = FigureOptions(**block), design.scenario.classes
+    levels = {**design.grid, **option_levels(design.variants), **({CATEGORY: classes} if classes else {})}
+    axes = list(dict.fromkeys([*levels, *(["auc"] if design.scenario.name == "scores" else [])]))
+    labels = list(dict.fromkeys([*design.quantifiers, *(own.base_label for own in design.variants.values())]))
+    lacking = [*(() if design.intervals else ("coverage", "width")), *(() if classes else OF_VECTORS)]
+    measures = [name for name in (*MEASURES, *THEORY) if name not in lacking]
+    choices = {"formats": FORMATS, "measures": measures, "quantifiers": labels, "facets": axes, "x": axes, "y": axes}
+    for key, known in choices.items():
+        given = getattr(options, key)
+        if given == [] and key != "facets":
+            raise InputError(f"figures.{key}=[] is empty. Choose from: {', '.join(known)}.")
+        for name in as_list(given or []):
+            one_of(f"figures.{key}", name, known)
+    if options.paper and classes:
+        raise InputError("figures.paper draws the sweeps of two classes. Remove it.")
+    _check_axes(options, levels, design)
+    options.labels = check_labels("figures.labels", options.labels, [*axes, *design.grid.ties, *labels])
+    options.slice = {name: _slice_level(name, value, levels, design) for name, value in options.slice.items()}
+    return options
+
+
+def _check_axes(options: FigureOptions, levels: Mapping[str, Sequence[Any]], design: Design) -> None:
+    axes = list(filter(None, [options.x, options.y, *(options.facets or [])]))
+    if len(set(axes)) < len(axes):
+        raise InputError("figures.x, figures.y and figures.facets name one factor twice. Give each its own.")
+    if (panels := math.prod(len(levels[name]) for name in options.facets or () if name in levels)) > MAX_PANELS:
+        raise InputError(f"figures.facets make {panels:,} panels; the limit is {MAX_PANELS}. Fix a factor instead.")
+    if design.scenario.classes and CATEGORY in axes and not set(options.measures or ()) <= set(BY_CLASS):
+        raise InputError(f"Only some measures vary with {CATEGORY}. Choose among those, as in figures.measures=[bias].")
+    shown = options.quantifiers or design.quantifiers
+    variants = [own for label, own in design.variants.items() if label in shown or own.base_label in shown]
+    for name in axes:
+        if name not in (*design.grid, "auc", CATEGORY) and not any(name in variant.values for variant in variants):
+            raise InputError(f"{name} varies for none of figures.quantifiers. Add a quantifier for which it does.")
+
+
+def _slice_level(name: str, value: Any, levels: Mapping[str, Sequence[Any]], design: Design) -> Any:
+    known, key = levels[one_of("dimension in figures.slice", name, levels)], f"figures.slice.{name}"
+    if name in option_levels(design.variants):
+        check_level(key, value, list(known))
+    elif name not in design.grid:
+        one_of(f"value of {key}", value, known)
+    elif design.grid.is_text(name):
+        return one_of(f"value of {key}", share_level(value), known)
+    elif not is_number(value) or tidy(float(value)) not in known:
+        raise unknown(f"value of {key}", value, known)
+    return value
 
 
 def check_labels(key: str, given: Any, names: Iterable[str]) -> dict[str, str]:

@@ -1,52 +1,119 @@
-"""The YAML files that a command can choose from: the built-in ones, and a user's, which win."""
+"""The YAML files that a command can choose from: a user's, which win, and the built-in ones."""
 
-from collections.abc import Iterable
+import copy
+import importlib.util
+import io
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from simstudy._utils.errors import InputError
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.version import PACKAGE_FOLDER
 
 _LINKED = PACKAGE_FOLDER / "conf"
 BUILT_IN = _LINKED if _LINKED.is_dir() else _LINKED.parents[1] / "conf"  # git on Windows makes the link a file
 GROUPS = ("experiment", "scenario", "family", "quantifiers", "cluster")
+ROOT = "simstudy_defaults"  # the name of conf/config.yaml, which a result folder's config.yaml must not hide
 
 
-def config_files(config_dir: Path | None) -> dict[str, Path]:
-    """Map names such as ``experiment/smoke`` to files."""
-    return files_in(BUILT_IN) | users_files(config_dir)
+class ConfigFile(NamedTuple):
+    keys: dict[str, Any]
+    package: str | None  # as its header names it
 
 
-def users_files(config_dir: Path | None) -> dict[str, Path]:
-    if config_dir is not None and not config_dir.is_dir():
-        raise InputError(
-            f"--config-dir {config_dir} is not a folder. Give the one that holds experiment/ or quantifiers/."
-        )
-    return files_in(config_dir) if config_dir else {}
+class ConfigFiles:
+    """The files in ``--config-dir``, in the folders of ``hydra.searchpath``, and in ``conf/``, in that order.
+
+    Unlike Hydra's own source of files, this takes ``.yml`` too, and a byte-order mark hides no header.
+
+    Attributes
+    ----------
+    folders : list of Path
+        The user's.
+    paths : dict
+        Maps names such as ``experiment/smoke`` to files.
+    """
+
+    def __init__(self, config_dir: Path | None = None, searchpath: Sequence[str] = ()) -> None:
+        if config_dir is not None and not config_dir.is_dir():
+            raise InputError(
+                f"--config-dir {config_dir} is not a folder. Give the one that holds experiment/ or quantifiers/."
+            )
+        self.folders = [folder.absolute() for folder in (config_dir, *map(_searched, searchpath)) if folder]
+        self.paths = _files_in(BUILT_IN)
+        self.paths[ROOT] = self.paths.pop("config")
+        for folder in reversed(self.folders):
+            self.paths |= _files_in(folder)
+
+    def options(self, group: str) -> list[str]:
+        return sorted(name.removeprefix(f"{group}/") for name in self.paths if name.startswith(f"{group}/"))
+
+    def read(self, name: str) -> ConfigFile:
+        if name not in self.paths:
+            group, _, option = name.partition("/")
+            raise unknown(group, option, self.options(group))
+        path = self.paths[name]
+        text = _text_of(path)
+        try:
+            keys = copy.deepcopy(_parsed(text))
+        except yaml.MarkedYAMLError as error:
+            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise InputError(
+                f"{path}{line}: broken YAML ({error.problem}). Check brackets, colons and indents."
+            ) from None
+        except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
+            raise InputError(f"{path}: {str(error).splitlines()[0]}. Write `key: value` lines.") from None
+        header = re.match(r"\s*#\s*@package +(\S+)", text)
+        return ConfigFile(keys, header and header[1])
+
+    def description(self, name: str) -> str:
+        """Return a file's first comment."""
+        comments = (line.lstrip("# ") for line in _text_of(self.paths[name]).splitlines() if line.startswith("#"))
+        return next((line for line in comments if not line.startswith("@package")), "")
 
 
-def files_in(folder: Path) -> dict[str, Path]:
+def _files_in(folder: Path) -> dict[str, Path]:
     """Go deep only into the known groups, as the folder may be a whole project."""
     patterns = ["*.y*ml", "*/*.y*ml", *(f"{group}/**/*.y*ml" for group in (*GROUPS, "hydra"))]
-    paths = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
-    names = {path.relative_to(folder).with_suffix("").as_posix(): path.absolute() for path in paths}
+    paths = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
+    names = {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
     return {name: path for name, path in names.items() if not any(part.startswith(".") for part in name.split("/"))}
 
 
-def options(files: dict[str, Path], group: str) -> list[str]:
-    return sorted(name.removeprefix(f"{group}/") for name in files if name.startswith(f"{group}/"))
+def _searched(entry: str) -> Path | None:
+    """Return the folder that an entry of ``hydra.searchpath`` names."""
+    scheme, _, name = entry.rpartition("://")
+    if scheme not in ("", "file", "pkg"):
+        raise InputError(f"hydra.searchpath has {entry!r}. Give file://FOLDER or pkg://PACKAGE.")
+    folders = [Path(name).expanduser()]
+    if scheme == "pkg":
+        package, *inside = re.split("[./]", name)
+        found = importlib.util.find_spec(package) if package else None
+        folders = [Path(place, *inside) for place in (found and found.submodule_search_locations) or ()]
+    folder = next(filter(Path.is_dir, folders), None)
+    if folder is None:
+        warnings.warn(f"hydra.searchpath has {entry}, which does not exist.", stacklevel=1)
+    return folder
 
 
-def read_config(path: Path) -> str:
+def _text_of(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path}: the encoding is not UTF-8. Save the file as UTF-8.") from None
 
 
-def description(path: Path) -> str:
-    """Return a file's first comment."""
-    comments = (line.lstrip("# ") for line in read_config(path).splitlines() if line.startswith("#"))
-    return next((line for line in comments if not line.startswith("@package")), "")
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Any:
+    """OmegaConf's reader refuses a repeated key, and takes 1e4 for a number."""
+    return OmegaConf.to_container(OmegaConf.load(io.StringIO(text)))
 
 
 def plugin_folders(config_dirs: Iterable[Path], kept: Iterable[str] = ()) -> list[str]:

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+import omegaconf
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import GrammarParseError, OmegaConfBaseException
 
-from simstudy._config.overrides import apply_all
 from simstudy._utils.errors import InputError
+
+_IS_BEFORE_2_4 = omegaconf.__version__.startswith(("2.2.", "2.3."))  # 2.4 renames how resolvers are registered
 
 
 class Held:
@@ -91,9 +93,10 @@ def resolving(hydra: DictConfig, now: datetime) -> Iterator[None]:
             raise LookupError(f"hydra.{key} has no value here")
         return value
 
+    register: Any = OmegaConf.register_new_resolver if _IS_BEFORE_2_4 else OmegaConf.register_resolver
     setup_globals()
-    OmegaConf.register_new_resolver("now", lambda pattern: now.strftime(pattern), replace=True)
-    OmegaConf.register_new_resolver("hydra", from_hydra, replace=True)
+    register("now", lambda pattern: now.strftime(pattern), replace=True)
+    register("hydra", from_hydra, replace=True)
     try:
         yield
     except OmegaConfBaseException as error:
@@ -104,17 +107,12 @@ def resolving(hydra: DictConfig, now: datetime) -> Iterator[None]:
 
 def resolved(values: Mapping[str, Any], hydra: DictConfig | None = None, now: datetime | None = None) -> dict[str, Any]:
     """Return a plain config. Without a `hydra` node, the working directory is all that ``${hydra:...}`` knows."""
+    if "${" not in repr(values):  # a `Held` value shows none of its text
+        return released(dict(values))
     if hydra is None:
         hydra = as_config({"runtime": {"cwd": escaped(os.getcwd())}})
     with resolving(hydra, now or datetime.now()):
         return released(OmegaConf.to_container(as_config(values), resolve=True))
-
-
-def nested(overrides: Mapping[str, Any], start: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Apply overrides where there are no files to compose."""
-    config = held(start or {}, literal=True)
-    apply_all(config, overrides)
-    return resolved(config)
 
 
 def _explained(error: OmegaConfBaseException) -> InputError:

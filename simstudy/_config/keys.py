@@ -1,35 +1,117 @@
-"""Checks on the shape of a config."""
+"""The base of every schema, and the types that schemas share. Pydantic checks the values, and the messages are ours."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import MISSING, fields
-from itertools import pairwise
-from typing import Any, TypeVar
+import re
+from os import PathLike
+from typing import Annotated, Any, ClassVar, Literal
 
-from simstudy._utils.errors import InputError, unknown
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+)
 
-_Schema = TypeVar("_Schema")
+from simstudy._utils.errors import InputError, finite_number, is_number, unknown
+
+MAX_SAMPLE = 10_000_000
+# What to ask for, by the first word of pydantic's type of error.
+_WANTED = {"bool": "true or false", "string": "text", "dict": "keys with their values", "list": "a list"}
 
 
-def check_keys(given: Any, known: Iterable[str], prefix: str = "") -> None:
-    if not isinstance(given, Mapping):
-        raise InputError(f"{prefix.rstrip('.')}={given!r} is not allowed. Give it keys, as in {prefix}key=value.")
-    known = list(known)
-    for key in given:
-        if key not in known:
-            raise unknown("key", f"{prefix}{key}", [f"{prefix}{name}" for name in known])
+class Keys(BaseModel):
+    """One block of a config. Building it raises an `InputError` that names the first key that is wrong."""
+
+    model_config = ConfigDict(extra="forbid", validate_default=True, defer_build=True, arbitrary_types_allowed=True)
+
+    block: ClassVar[str] = ""  # the key that holds these, unless they are at the top level
+    misplaced: ClassVar[dict[str, str]] = {}  # advice on unknown keys that users often expect here
+
+    def __init__(self, /, **given: Any) -> None:
+        prefix = f"{self.block}." if self.block else ""
+        fields = {field.alias or name: field for name, field in type(self).model_fields.items()}
+        for name in given if self.model_config["extra"] == "forbid" else ():
+            if name in self.misplaced:
+                raise InputError(self.misplaced[name])
+            if name not in fields:
+                raise unknown("key", prefix + name, [prefix + known for known in fields])
+        for name, field in fields.items():
+            if field.is_required() and isinstance(given.get(name), str | None) and given.get(name) in (None, "", "???"):
+                example = field.examples[0] if field.examples else "..."
+                raise InputError(f"{prefix}{name} is missing. Add {prefix}{name}={example} to the command.")
+        try:
+            self.__pydantic_validator__.validate_python(given, self_instance=self, context=prefix)
+        except ValidationError as error:
+            raise _worded(error, prefix) from None
 
 
-def typed(schema: type[_Schema], given: Any, prefix: str = "") -> _Schema:
-    """Fill a dataclass, refusing unknown keys and naming missing ones."""
-    declared = fields(schema)  # type: ignore[arg-type]
-    check_keys(given, [field.name for field in declared], prefix)
-    for field in declared:
-        value = given.get(field.name)
-        blank = value is None or (isinstance(value, str) and value in ("", "???"))
-        if blank and field.default is MISSING and field.default_factory is MISSING:
-            raise InputError(f"{prefix}{field.name} is missing. Add {prefix}{field.name}=... to the command.")
-    return schema(**given)
+def checked(key: str, value: Any, kind: Any) -> Any:
+    """Validate a value that is no field of a schema, such as one level of a factor."""
+    return checked_all(key, [value], kind)[0]
+
+
+def checked_all(key: str, values: list[Any], kind: Any) -> list[Any]:
+    adapter = TypeAdapter(kind)
+    try:
+        return [adapter.validate_python(value, context=key) for value in values]
+    except ValidationError as error:
+        raise _worded(error, key) from None
+
+
+def _worded(errors: ValidationError, prefix: str) -> InputError:
+    error = errors.errors()[0]
+    context, key = error.get("ctx", {}), prefix + "".join(map(str, error["loc"][:1]))
+    if isinstance(context.get("error"), InputError):
+        return context["error"]
+    if error["type"] == "literal_error":
+        return unknown(key, error["input"], re.findall("'(.*?)'", context["expected"]))
+    return refusal(key, error["input"], _WANTED.get(error["type"].partition("_")[0], "another value"))
+
+
+def refusal(key: str, value: Any, wanted: str) -> InputError:
+    return InputError(f"{key}={value!r:.80} is not allowed. Give {wanted}.")
+
+
+def validated_key(info: ValidationInfo) -> str:
+    """Name the key that a validator is at, as a user writes it."""
+    return f"{info.context}{info.field_name or ''}"
+
+
+def asking_for(wanted: str) -> WrapValidator:
+    """Annotate a type with what to ask for when a value does not fit it."""
+
+    def validate(value: Any, handler: Any, info: ValidationInfo) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise refusal(validated_key(info), value, wanted) from None
+
+    return WrapValidator(validate)
+
+
+def number(wanted: str, limit: int | None = None, **bounds: Any) -> GetPydanticSchema:
+    """Annotate `int` or `float` with pydantic's `bounds`, and perhaps with a `limit` that this program sets."""
+
+    def validate(given: Any, handler: Any, info: ValidationInfo) -> Any:
+        key, value = validated_key(info), decoded(given)
+        if is_number(value):  # pydantic would take true for 1
+            if limit is not None and value > limit:
+                raise InputError(f"{key}={value!r} is past the limit. Give at most {limit:,}.")
+            with contextlib.suppress(ValidationError):
+                return handler(value)
+        raise refusal(key, value, wanted)
+
+    annotations = Field(**bounds), WrapValidator(validate)
+    return GetPydanticSchema(lambda kind, handler: handler.generate_schema(Annotated[kind, *annotations]))
+
+
+def whole(least: int, limit: int | None = None) -> GetPydanticSchema:
+    return number(f"a whole number of at least {least}", limit, ge=least)
 
 
 def decoded(value: Any) -> Any:
@@ -41,13 +123,13 @@ def decoded(value: Any) -> Any:
     return value
 
 
-def levels(key: str, given: Any, check: Callable[[str, Any], Any]) -> tuple[Any, ...]:
-    """Return a factor's sorted values, from one value or a list."""
-    values = [check(key, decoded(value)) for value in (given if isinstance(given, list) else [given])]
-    if not values:
-        raise InputError(f"{key}=[] is empty. Give at least one value.")
-    ordered = sorted(values)
-    for value, following in pairwise(ordered):
-        if value == following:
-            raise InputError(f"{key}={given!s:.80} repeats {value:g}. Give each value once.")
-    return tuple(ordered)
+def as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+AnyNumber = Annotated[float, BeforeValidator(lambda own, info: finite_number(validated_key(info), decoded(own)))]
+Share = Annotated[float, number("a number in (0, 1)", gt=0, lt=1)]
+SampleSize = Annotated[int, whole(1, MAX_SAMPLE)]
+Sampling = Literal["fixed", "binomial"]
+# A name or a path. YAML makes a number of one such as 2024.
+Text = Annotated[str, BeforeValidator(lambda own: str(own) if is_number(own) or isinstance(own, PathLike) else own)]

@@ -1,51 +1,77 @@
-"""Hydra's config loader, with this program's rules for blocks and overrides. Sweepers and launchers call it too."""
+"""Composing configs with Hydra. This is the one file that imports from ``hydra._internal``.
+
+Hydra has public interfaces for a source of files and for a loader, and both are implemented here. It has no public
+way to give them to its composer, or to the program that starts runs and sweeps.
+"""
 
 import contextlib
-import copy
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
-from hydra._internal.config_repository import CachingConfigRepository
-from hydra._internal.defaults_list import DefaultsList, create_defaults_list
+import hydra.version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.types import RunMode
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from simstudy._config.arguments import key_of, parsed, values_of
-from simstudy._config.blocks import (
-    DEFAULT_OPTIONS,
-    check_removals,
-    combined,
-    draws_scores,
-    will_have_many_classes,
-)
-from simstudy._config.files import options, users_files
+from simstudy._config.blocks import DEFAULT_OPTIONS, Assembly, Experiment, sets_any_key
+from simstudy._config.files import BUILT_IN, ROOT, ConfigFile, ConfigFiles
 from simstudy._config.interpolation import as_config, escaped, resolved, unresolved
-from simstudy._config.lineage import is_ordinary_option, mentions_family, prepare_lineage
-from simstudy._config.overrides import apply_all, apply_possible
-from simstudy._config.sources import ROOT, folder_of, repository_of
 from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.text import run_name
 
 _SEARCHPATH = "hydra.searchpath"
-_ORDINARY = "@_global_"  # after a block's name, for an option that is not that block
 
 
-class StudyLoader(ConfigLoaderImpl):
-    """Composes the configs of one command. Its `overrides` are looked at here only for the search path.
+class _FolderSource(ConfigSource):
+    """Gives Hydra those files in effect that lie in one folder, or their `edited` forms."""
+
+    def __init__(self, folder: Path, files: ConfigFiles, edited: Mapping[str, ConfigFile]) -> None:
+        super().__init__("simstudy" if folder == BUILT_IN else "user", f"file://{folder}")
+        self._names = {name for name, path in files.paths.items() if str(path).startswith(str(folder))}
+        self._read = lambda name: edited.get(name) or files.read(name)
+
+    @staticmethod
+    def scheme() -> str:
+        return "file"
+
+    def available(self) -> bool:
+        return True
+
+    def is_config(self, config_path: str) -> bool:
+        return config_path.removesuffix(".yaml") in self._names
+
+    def is_group(self, config_path: str) -> bool:
+        return config_path == "" or any(name.startswith(f"{config_path}/") for name in self._names)
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        prefix = f"{config_path}/" if config_path else ""
+        entries = [name.removeprefix(prefix).partition("/") for name in self._names if name.startswith(prefix)]
+        kinds = {"/": ObjectType.GROUP, "": ObjectType.CONFIG}
+        return sorted({entry for entry, slash, _ in entries if results_filter in (None, kinds[slash])})
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        keys, package = self._read(config_path.removesuffix(".yaml"))
+        return ConfigResult(self.provider, self.full_path(), OmegaConf.create(keys), {"package": package})
+
+
+class StudyLoader(ConfigLoader):
+    """Composes the configs of one command. Hydra's sweeper and launchers ask it for those of their jobs.
+
+    Hydra merges the files once for each choice of them. `Assembly` then applies the command's own keys.
 
     Attributes
     ----------
-    config_dirs : list of Path
-        The user's folders of YAML files.
     pinned : dict
         Keys under ``hydra`` that every config gets, whatever its files and overrides say.
     swept_keys : list of str
@@ -53,54 +79,61 @@ class StudyLoader(ConfigLoaderImpl):
     """
 
     def __init__(self, config_dir: Path | None, config_name: str | None = None, overrides: Sequence[str] = ()) -> None:
-        version.setbase("1.3")
-        super().__init__(create_config_search_path(None))
         self.pinned: dict[str, Any] = {}
         self.swept_keys: list[str] = []
-        self._files = users_files(config_dir)
-        self._named = None if config_name is None else self._as_experiment(config_name)
-        self._composed: dict[tuple[str, ...], DictConfig] = {}
-        self._options: dict[tuple[str, str], Any] = {}
-        self.repository = repository_of(config_dir, self._files, [])
-        with self._explained():
-            self._searchpath = self._searchpath_of(parsed(overrides))
-        if self._searchpath:
-            self.repository = repository_of(config_dir, self._files, self._searchpath)
-        folders = [config_dir, *map(folder_of, self._searchpath)]
-        self.config_dirs = [folder.absolute() for folder in folders if folder and folder.is_dir()]
-
-    def _as_experiment(self, config_name: str) -> str:
-        """A whole study in one file, such as a result folder's config.yaml, is an experiment outside its group."""
-        name = config_name.removesuffix(".yaml").removesuffix(".yml")
-        top_level = [own for own in self._files if "/" not in own]
-        if name not in top_level:
+        self._merged: dict[tuple[str, ...], DictConfig] = {}
+        self.files = ConfigFiles(config_dir)
+        # A whole study in one file, such as a result folder's config.yaml, is an experiment outside its group.
+        self._primary = config_name and config_name.removesuffix(".yaml").removesuffix(".yml")
+        top_level = [name for name in self.files.paths if "/" not in name and name != ROOT]
+        if config_name is not None and self._primary not in top_level:
             raise unknown("--config-name", config_name, top_level)
-        self._files[f"experiment/{name}"] = self._files[name]
-        return name
+        primary = {f"experiment/{self._primary}": self.files.paths[self._primary]} if self._primary else {}
+        self.files.paths |= primary
+        self._searchpath = self._searchpath_of(parsed(overrides))
+        if self._searchpath:
+            self.files = ConfigFiles(config_dir, self._searchpath)
+            self.files.paths |= primary
 
     def _searchpath_of(self, overrides: list[Override]) -> list[str]:
         """Take it from the command line, or else from the file that stands in for Hydra's primary config."""
         given = {key_of(override): override.value() for override in overrides if not override.is_sweep_override()}
-        entries = given.get(_SEARCHPATH)
-        experiment = self.repository.load_config(f"experiment/{given.get('experiment', self._named)}")
-        if entries is None and experiment is not None and isinstance(experiment.config, DictConfig):
-            written = unresolved(experiment.config).get("hydra")
-            entries = written.get("searchpath") if isinstance(written, dict) else None
+        entries, name = given.get(_SEARCHPATH), f"experiment/{given.get('experiment', self._primary)}"
+        if entries is None and name in self.files.paths:
+            with contextlib.suppress(TypeError, KeyError):  # what else is wrong with the file is told later
+                entries = self.files.read(name).keys["hydra"]["searchpath"]
         entries = resolved({"hydra": {"searchpath": entries or []}})["hydra"]["searchpath"]
         if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
             raise InputError(f"{_SEARCHPATH}={entries} is not allowed. Give a list, as in [file://FOLDER].")
         return entries
 
-    def load_configuration(
-        self,
-        config_name: str | None,
-        overrides: list[str],
-        run_mode: RunMode,
-        from_shell: bool = True,
-        validate_sweep_overrides: bool = True,
-    ) -> DictConfig:
+    def program(self) -> Hydra:
+        """Return what runs, sweeps and describes the configs of this loader, from the primary one `ROOT`."""
+        return Hydra("simstudy", self)
+
+    def option(self, group: str, name: str) -> Any:
+        """Return the contents of one option of a group, unresolved. Most are one plain file, and need no composing."""
+        block, package = self.files.read(f"{group}/{name}")
+        if package or "defaults" in block:
+            block = unresolved(self._merge(None, [f"+{group}='{name}'"], Experiment())).get(group)
+        return block[group] if isinstance(block, dict) and list(block) == [group] else block
+
+    def assembly(self, values: Mapping[str, Any]) -> Assembly:
+        """Tell the keys that choose an option of a group from the others, and read the chosen experiment."""
+        assembly = Assembly(self.option, {"experiment": self._primary} if self._primary else {}, {})
+        for key, value in values.items():
+            if isinstance(value, str | int) and not isinstance(value, bool) and self.files.options(key):
+                self.files.read(f"{key}/{value}")
+                assembly.chosen[key + "@_global_" * sets_any_key(self.files, key, value)] = str(value)
+            else:
+                assembly.changes[key] = value
+        if "experiment" in assembly.chosen:
+            assembly.experiment.add(self.files, f"experiment/{assembly.chosen['experiment']}")
+        return assembly
+
+    def asks_for_multirun(self, overrides: Sequence[str]) -> bool:
         with self._explained():
-            return self.compose(overrides, {}, whole_sweep=run_mode == RunMode.MULTIRUN)
+            return self._from_files(parsed(overrides), {}, whole_sweep=True)[0].hydra.mode == RunMode.MULTIRUN
 
     def compose(self, overrides: Sequence[str], settings: Mapping[str, Any], whole_sweep: bool = False) -> DictConfig:
         """Return the config with its ``hydra`` node, unresolved. `settings` are overrides as Python values.
@@ -108,127 +141,63 @@ class StudyLoader(ConfigLoaderImpl):
         The config of a `whole_sweep` sets up the sweeper and the launcher. In it, the swept keys have no value.
         """
         given = parsed(overrides)
-        for_hydra, own = _divided(given, whole_sweep)
-        values = values_of(own) | dict(settings)
-        chosen = self._choices(values)
         with self._explained():
-            composed = self._files_composed([*for_hydra, *_selecting(chosen, blocks=False)])
-            config = unresolved(composed)
-            del config["hydra"]
-            hydra = copy.deepcopy(composed.hydra)
-            self._combine_blocks(config, chosen, hydra.runtime.choices, values)
-            dotted = {key: config.pop(key) for key in list(config) if "." in str(key)}
-            changes = dotted | {
-                key: value for key, value in values.items() if key not in chosen and f"{key}{_ORDINARY}" not in chosen
-            }
-            if whole_sweep:
-                swept = [key_of(override) for override in given if override.is_sweep_override()]
-                apply_possible(config, changes | dict.fromkeys(swept, MISSING))
-            else:
-                apply_all(config, changes)
-            self._drop_idle_family(config, chosen, changes)
-            _check_hydras_keys(config, hydra)
-            whole = as_config(config)
-            whole.hydra = hydra
-            self._complete_hydra_node(whole.hydra, given, {} if whole_sweep else self.swept(overrides))
-        return whole
+            merged, assembly = self._from_files(given, settings, whole_sweep)
+            from_files = unresolved(merged)
+            assembly.named = {group: from_files["hydra"]["runtime"]["choices"][group] for group in DEFAULT_OPTIONS}
+            assembly.changes |= {key_of(override): MISSING for override in given if override.is_sweep_override()}
+            del from_files["hydra"]
+            keys = assembly.keys(from_files, skip_misfits=whole_sweep)
+            _check_hydras_keys(keys, merged.hydra)
+            config = as_config(keys)
+            config.hydra = merged.hydra
+            config.hydra.runtime.choices.update(assembly.named)
+            self._complete(config.hydra, given, {} if whole_sweep else self.swept(overrides))
+        return config
 
     def swept(self, overrides: Sequence[str]) -> dict[str, Any]:
         """Return one run's values of the swept keys."""
         values = values_of(parsed(overrides)) if self.swept_keys else {}
         return {key: values[key] for key in self.swept_keys}
 
-    def option(self, group: str, name: str) -> Any:
-        """Return the contents of one option of a group, unresolved."""
-        if (group, name) not in self._options:
-            self._check_option(group, name)
-            with self._explained():
-                repository = CachingConfigRepository(self.repository)
-                selection = parsed([f"+{group}='{name}'"])
-                found = create_defaults_list(repository, None, selection, prepend_hydra=False, skip_missing=False)
-                block = unresolved(self._compose_config_from_defaults_list(found.defaults, repository)).get(group)
-            repeats_its_group = isinstance(block, dict) and list(block) == [group]
-            self._options[group, name] = block[group] if repeats_its_group else block
-        return copy.deepcopy(self._options[group, name])
+    def _from_files(
+        self, given: list[Override], settings: Mapping[str, Any], whole_sweep: bool
+    ) -> tuple[DictConfig, Assembly]:
+        for_hydra, own = _divided(given, whole_sweep)
+        assembly = self.assembly(values_of(own) | dict(settings))
+        return self._merge(ROOT, [*for_hydra, *_added_groups(assembly)], assembly.experiment), assembly
 
-    def compute_defaults_list(self, config_name: str | None, overrides: list[str], run_mode: RunMode) -> DefaultsList:
-        """Show ``--info`` the options that the blocks come from."""
-        for_hydra, own = _divided(parsed(overrides), whole_sweep=False)
-        in_effect = self.compose(overrides, {}).hydra.runtime.choices
-        chosen = self._choices(values_of(own)) | {key: in_effect[key] for key in DEFAULT_OPTIONS if in_effect[key]}
-        return super().compute_defaults_list(ROOT, [*for_hydra, *_selecting(chosen, blocks=True)], run_mode)
-
-    def _choices(self, values: Mapping[str, Any]) -> dict[str, str]:
-        """Pick out the keys that choose an option of a group."""
-        chosen = {"experiment": self._named} if self._named else {}
-        for key, value in values.items():
-            is_name = isinstance(value, str | int) and not isinstance(value, bool)
-            if is_name and "." not in key and self.repository.get_group_options(key):
-                self._check_option(key, str(value))
-                chosen[key + _ORDINARY * is_ordinary_option(self.repository, key, value)] = str(value)
-        return chosen
-
-    def _check_option(self, group: str, name: str) -> None:
-        if not self.repository.config_exists(f"{group}/{name}"):
-            raise unknown(group, name, self._options_of(group))
-
-    def _options_of(self, group: str) -> list[str]:
-        return sorted({*self.repository.get_group_options(group), *options(self._files, group)})
-
-    def _files_composed(self, overrides: list[str]) -> DictConfig:
+    def _merge(self, root: str | None, overrides: list[str], experiment: Experiment) -> DictConfig:
         """Let Hydra compose. Most runs of a sweep share the result, which must not be changed."""
-        if tuple(overrides) not in self._composed:
-            self._composed[tuple(overrides)] = super().load_configuration(ROOT, overrides, RunMode.RUN)
-        return self._composed[tuple(overrides)]
+        key = (str(root), *overrides)
+        if key not in self._merged:
+            with self._explained():
+                self._merged[key] = self._composer(experiment).load_configuration(root, overrides, RunMode.RUN)
+        return self._merged[key]
 
-    def _parse_overrides_and_create_caching_repo(
-        self, config_name: str | None, overrides: list[str]
-    ) -> tuple[list[Override], CachingConfigRepository]:
-        """Hydra's step between finding the files and merging them, where an experiment's can still be edited."""
-        given, repository = super()._parse_overrides_and_create_caching_repo(config_name, overrides)
-        for override in given:
-            if override.key_or_group == "experiment":
-                prepare_lineage(repository, str(override.value()))
-                loaded: Any = repository.load_config(f"experiment/{override.value()}")
-                if self._searchpath and OmegaConf.is_dict(loaded.config.get("hydra")):
-                    loaded.config.hydra.pop("searchpath", None)  # it is in effect; Hydra would refuse it there
-        return given, repository
+    def _composer(self, experiment: Experiment) -> ConfigLoaderImpl:
+        if hydra.__version__.startswith("1.3."):  # which would otherwise act as 1.1 did
+            hydra.version.setbase("1.3")
+        composer = ConfigLoaderImpl(create_config_search_path(None))
+        folders = [*self.files.folders, BUILT_IN]
+        # After Hydra's own files, and before those of its plug-ins.
+        composer.repository.sources[1:1] = [_FolderSource(folder, self.files, experiment.edited) for folder in folders]
+        return composer
 
-    def _combine_blocks(
-        self, config: dict[str, Any], chosen: Mapping[str, str], choices: DictConfig, changes: Mapping[str, Any]
-    ) -> None:
-        written = config.get("quantifiers")
-        if isinstance(written, dict) and None in written.values():
-            inherited = prepare_lineage(CachingConfigRepository(self.repository), chosen.get("experiment", ""))
-            check_removals(written, choices.get("quantifiers"), inherited, self.option)
-        chosen = dict(chosen)
-        for group in DEFAULT_OPTIONS:
-            found = combined(group, chosen.get(group), choices.get(group), config.get(group), self.option)
-            config[group], choices[group] = found
-            if group == "scenario" and written is None and will_have_many_classes(found.block, changes):
-                chosen.setdefault("quantifiers", "multiclass")
-
-    def _drop_idle_family(self, config: dict[str, Any], chosen: Mapping[str, str], changes: Mapping[str, Any]) -> None:
-        """Another scenario replaces the family. One that is set beside that scenario stays, to be refused."""
-        blocks_set = {key.partition(".")[0] for key in (*chosen, *changes)}
-        replaced_by_command = "scenario" in chosen or not {"scenario", "scenario._target_"}.isdisjoint(changes)
-        in_experiment = not replaced_by_command and mentions_family(self.repository, chosen.get("experiment", ""))
-        if not (draws_scores(config.get("scenario")) or "family" in blocks_set or in_experiment):
-            del config["family"]
-
-    def _complete_hydra_node(self, hydra: DictConfig, given: list[Override], swept: Mapping[str, Any]) -> None:
-        """Record the overrides as Hydra would have, had it applied them all itself."""
+    def _complete(self, node: DictConfig, given: list[Override], swept: Mapping[str, Any]) -> None:
+        """Record the overrides in the ``hydra`` node as Hydra would have, had it applied them all itself."""
         task = [override for override in given if not override.is_hydra_override()]
-        naming = hydra.job.config.override_dirname
-        hydra.overrides.task = [override.input_line for override in task]
-        hydra.overrides.hydra = [override.input_line for override in given if override.is_hydra_override()]
-        hydra.job.override_dirname = get_overrides_dirname(task, naming.exclude_keys, naming.item_sep, naming.kv_sep)
-        hydra.searchpath = [escaped(entry) for entry in self._searchpath]
-        if OmegaConf.is_missing(hydra.sweep, "subdir") and swept:
-            hydra.sweep.subdir = run_name(swept)
-        with open_dict(hydra):
+        node.overrides.task = [override.input_line for override in task]
+        node.overrides.hydra = [override.input_line for override in given if override.is_hydra_override()]
+        naming = node.job.config.override_dirname
+        lines = sorted(str(own.input_line) for own in task if own.key_or_group not in naming.exclude_keys)
+        node.job.override_dirname = naming.item_sep.join(lines).replace("=", naming.kv_sep)
+        node.searchpath = [escaped(entry) for entry in self._searchpath]
+        if OmegaConf.is_missing(node.sweep, "subdir") and swept:
+            node.sweep.subdir = run_name(swept)
+        with open_dict(node):
             for key, value in self.pinned.items():
-                OmegaConf.update(hydra, key, escaped(value) if isinstance(value, str) else value, merge=False)
+                OmegaConf.update(node, key, escaped(value) if isinstance(value, str) else value, merge=False)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -238,33 +207,51 @@ class StudyLoader(ConfigLoaderImpl):
         except InputError:
             raise
         except MissingConfigException as error:
-            raise self._missing_option(str(error.missing_cfg_file)) from None
-        except (HydraException, yaml.YAMLError, OmegaConfBaseException, ValueError, OSError) as error:
+            group, _, name = str(error.missing_cfg_file).rpartition("/")
+            where = "" if group.startswith("hydra/") else " in a defaults list"
+            message = str(unknown(group + where, name, self.get_group_options(group)))
+            if group == "hydra/launcher":
+                message += " Others are plug-ins: pip install hydra-joblib-launcher or hydra-submitit-launcher."
+            raise InputError(message) from None
+        except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
             raise _composition_error(error) from None
 
-    def _missing_option(self, path: str) -> InputError:
-        group, _, name = path.rpartition("/")
-        if not group.startswith("hydra/"):
-            return unknown(f"{group} in a defaults list", name, self._options_of(group))
-        message = str(unknown(group, name, self._options_of(group)))
-        if group == "hydra/launcher":
-            message += " Others are plug-ins: pip install hydra-joblib-launcher or hydra-submitit-launcher."
-        return InputError(message)
+    # Hydra's interface
+
+    def load_configuration(
+        self, config_name: str | None, overrides: list[str], run_mode: RunMode, *_: Any, **__: Any
+    ) -> DictConfig:
+        return self.compose(overrides, {}, whole_sweep=run_mode == RunMode.MULTIRUN)
+
+    def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        config = self.compose([*unresolved(master_config.hydra.overrides.hydra), *sweep_overrides], {})
+        OmegaConf.copy_cache(master_config, config)  # so that ${now:...} is one moment
+        return config
+
+    def compute_defaults_list(self, config_name: str | None, overrides: list[str], run_mode: RunMode) -> Any:
+        """Show ``--info`` the options that the blocks come from."""
+        for_hydra, own = _divided(parsed(overrides), whole_sweep=False)
+        assembly, in_effect = self.assembly(values_of(own)), self.compose(overrides, {}).hydra.runtime.choices
+        blocks = [f"{group}='{in_effect[group]}'" for group in DEFAULT_OPTIONS if in_effect[group]]
+        composer = self._composer(assembly.experiment)
+        return composer.compute_defaults_list(ROOT, [*for_hydra, *_added_groups(assembly), *blocks], run_mode)
+
+    def get_group_options(self, group_name: str, results_filter: Any = ObjectType.CONFIG, *_: Any, **__: Any) -> Any:
+        return self._composer(Experiment()).get_group_options(group_name, results_filter)
+
+    def list_groups(self, parent_name: str) -> list[str]:
+        return self.get_group_options(parent_name, ObjectType.GROUP)
+
+    def get_search_path(self) -> Any:
+        return self._composer(Experiment()).get_search_path()
+
+    def get_sources(self) -> list[ConfigSource]:
+        return self._composer(Experiment()).get_sources()
 
 
-def _check_hydras_keys(config: dict[str, Any], hydra: DictConfig) -> None:
-    if "hydra" in config:
-        raise InputError("hydra cannot be set so. Write hydra.KEY=VALUE in a command, and nest it in a file.")
-    for group in ("launcher", "sweeper"):
-        if f"hydra/{group}" in config or not OmegaConf.is_dict(hydra[group]):
-            raise _not_a_key(group)
-
-
-def _not_a_key(group: str) -> InputError:
-    return InputError(
-        f"hydra/{group} is a group. Write hydra/{group}=NAME in a command, "
-        f"or `override /hydra/{group}: NAME` under a file's defaults."
-    )
+def _added_groups(assembly: Assembly) -> list[str]:
+    """Write the choices that are no blocks as Hydra's overrides."""
+    return [f"+{group}='{name}'" for group, name in assembly.chosen.items() if group not in DEFAULT_OPTIONS]
 
 
 def _divided(overrides: list[Override], whole_sweep: bool) -> tuple[list[str], list[Override]]:
@@ -282,11 +269,19 @@ def _divided(overrides: list[Override], whole_sweep: bool) -> tuple[list[str], l
     return for_hydra, own
 
 
-def _selecting(chosen: Mapping[str, str], blocks: bool) -> list[str]:
-    """Write choices as Hydra's overrides. The blocks are in the root's defaults list, and other groups are added."""
-    added = [f"+{group}='{name}'" for group, name in chosen.items() if group not in DEFAULT_OPTIONS]
-    changed = [f"{group}='{name}'" for group, name in chosen.items() if group in DEFAULT_OPTIONS]
-    return added + changed if blocks else added
+def _check_hydras_keys(config: dict[str, Any], hydra: DictConfig) -> None:
+    if "hydra" in config:
+        raise InputError("hydra cannot be set so. Write hydra.KEY=VALUE in a command, and nest it in a file.")
+    for group in ("launcher", "sweeper"):
+        if f"hydra/{group}" in config or not OmegaConf.is_dict(hydra[group]):
+            raise _not_a_key(group)
+
+
+def _not_a_key(group: str) -> InputError:
+    return InputError(
+        f"hydra/{group} is a group. Write hydra/{group}=NAME in a command, "
+        f"or `override /hydra/{group}: NAME` under a file's defaults."
+    )
 
 
 def _composition_error(error: Exception) -> InputError:

@@ -9,16 +9,13 @@ from simstudy._utils.errors import InputError
 DELETE = object()
 
 
-def apply_all(config: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    """Set dotted keys, whole blocks before their parts. A value replaces what was there, so that nothing lingers."""
-    for key in sorted(overrides, key=lambda key: key.count(".")):
-        _apply(config, key, overrides[key])
+def apply_all(config: dict[str, Any], overrides: Mapping[str, Any], skip_misfits: bool = False) -> None:
+    """Set dotted keys, whole blocks before their parts. A value replaces what was there, so that nothing lingers.
 
-
-def apply_possible(config: dict[str, Any], overrides: Mapping[str, Any]) -> None:
-    """Skip the keys that do not fit. They may fit the config of each run of a sweep, which will say if not."""
+    A whole sweep skips the keys that do not fit. They may fit the config of each run, which will say if not.
+    """
     for key in sorted(overrides, key=lambda key: key.count(".")):
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(InputError) if skip_misfits else contextlib.nullcontext():
             _apply(config, key, overrides[key])
 
 

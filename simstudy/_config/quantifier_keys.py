@@ -9,7 +9,7 @@ from typing import Any
 
 from simstudy import multiclass
 from simstudy import quantifiers as binary
-from simstudy._config.factor_keys import is_reserved
+from simstudy._config.reserved_names import is_reserved
 from simstudy._design.components import (
     ONE_VS_REST,
     Component,
@@ -202,9 +202,9 @@ def as_written(quantifiers: Mapping[str, Component]) -> dict[str, dict[str, Any]
     return block
 
 
-def read_baseline(given: Any, quantifiers: Mapping[str, Component], default: str = "MS") -> str:
+def read_baseline(given: str | None, quantifiers: Mapping[str, Component], default: str = "MS") -> str:
     """The label of a built-in whose options vary stands for its variant with the defaults, if there is one."""
-    wanted = default if given is None else str(given)
+    wanted = default if given is None else given
     if wanted in quantifiers:
         return wanted
     variants = {label: own for label, part in quantifiers.items() if (own := part.variant) and own.base_label == wanted}

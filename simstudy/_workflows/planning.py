@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from simstudy._advice.label_search import Search, search_sizes
-from simstudy._config.plan_keys import PlanRequest
 from simstudy._results.wording import listed
 from simstudy._scenarios.scores import ScoreScenario
+from simstudy._workflows.plan_request import PlanRequest
 from simstudy.quantifiers._common.cautions import about_validation
 
 COLUMNS = ["quantifier", "n_val", "within", "best_half_width", "note"]

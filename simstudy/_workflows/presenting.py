@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simstudy._config.figure_keys import read_figures
-from simstudy._config.figure_options import FigureOptions
+from simstudy._config.figure_options import FigureOptions, read_figures
 from simstudy._config.request import as_yaml
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.crew import Crew, cores_for_python

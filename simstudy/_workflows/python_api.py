@@ -10,11 +10,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from simstudy._config.destinations import figure_file
+from simstudy._config.command_keys import figure_file
 from simstudy._config.interpolation import held, released
-from simstudy._config.plan_keys import read_plan
 from simstudy._config.request import Request, as_plain
-from simstudy._config.runs import request_of
 from simstudy._engine.cores import in_processes
 from simstudy._engine.crew import cores_for_python
 from simstudy._results.prediction import predicted_cube
@@ -24,6 +22,8 @@ from simstudy._results.wording import failure_lines, idle_option_lines
 from simstudy._utils.errors import InputError
 from simstudy._workflows import planning
 from simstudy._workflows.pipeline import carry_out
+from simstudy._workflows.plan_request import read_plan
+from simstudy._workflows.requesting import request_of
 
 
 def _request(experiment: str | None, config_dir: str | PathLike[str] | None, settings: dict[str, Any]) -> Request:

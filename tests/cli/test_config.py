@@ -4,8 +4,8 @@ import pytest
 from helpers import write
 
 from simstudy import InputError
-from simstudy._config.files import config_files, options
-from simstudy._config.runs import runs_of
+from simstudy._cli.runs import runs_of
+from simstudy._config.files import ConfigFiles
 
 
 def request(*arguments, **folders):
@@ -73,7 +73,7 @@ def test_bad_input_is_named(arguments, message):
         request(*arguments.split())
 
 
-@pytest.mark.parametrize("name", sorted(set(options(config_files(None), "experiment")) - {"my_scores"}))
+@pytest.mark.parametrize("name", sorted(set(ConfigFiles().options("experiment")) - {"my_scores"}))
 @pytest.mark.slow
 def test_experiments_have_their_published_sizes(name):
     design = request(f"+experiment={name}").design

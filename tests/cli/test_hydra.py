@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 import simstudy
 from simstudy import InputError
 from simstudy._cli import quantify_command, report_command, study_command
+from simstudy._cli.runs import runs_of
 from simstudy._config.arguments import in_hydras_grammar, parsed, settings_of, values_of
-from simstudy._config.runs import runs_of
 from simstudy._store.claims import claimed
 
 QUICK = ("+experiment=smoke", "figures=false", "theory=false", "replications=10")

@@ -42,7 +42,7 @@ def test_margins_and_no_base(tmp_path):
     pos, neg, test = normal_sample(0)
     score_file(tmp_path / "val.csv", pos, neg)
     pd.DataFrame({"Score": test}).to_csv(tmp_path / "=test.csv")
-    write(tmp_path / "e.csv", "test,quantifier,estimate,low,high,status\n")  # as release 0.1.0 wrote it
+    write(tmp_path / "e.csv", "test,quantifier,estimate,low,high,status,group,recommended,note\n")
     assert quantify(tmp_path, "test==test.csv", "output=e.csv", "resamples=0").returncode == 0
     rows = pd.read_csv(tmp_path / "e.csv", index_col="quantifier")
     assert "Mixed" not in rows.index

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import simstudy
 from simstudy import InputError
-from simstudy._config.factor_keys import is_reserved
+from simstudy._config.reserved_names import is_reserved
 from simstudy._engine import recheck
 from simstudy._store import rechunk
 from simstudy._store.store import Store

@@ -10,7 +10,7 @@ from helpers import assert_same_estimates, command, design_of, draws, interrupte
 
 import simstudy
 from simstudy import InputError, figures, quantifiers
-from simstudy._config.factor_keys import check_name
+from simstudy._config.reserved_names import check_name
 from simstudy._scenarios.streams import generator
 from simstudy.quantifiers._common.status import Status
 

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import simstudy
 from simstudy import InputError
-from simstudy._config.runs import runs_of
+from simstudy._cli.runs import runs_of
 from simstudy._engine.shares import balanced_borders
 from simstudy._engine.simulator import Simulator
 from simstudy._engine.work_plan import Pricing

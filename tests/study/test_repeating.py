@@ -26,7 +26,7 @@ from multiclass_twins import gaussian_sample
 
 import simstudy
 from simstudy import InputError
-from simstudy._config.runs import runs_of
+from simstudy._cli.runs import runs_of
 
 pytestmark = pytest.mark.usefixtures("own_modules", "without_netcdf")
 

@@ -1,19 +1,18 @@
 """The keys of a plan. Those that describe the scores and the samples are a study's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from simstudy._advice.label_search import Goal, smallest_size
-from simstudy._config.factor_keys import sample_size
-from simstudy._config.keys import check_keys, decoded, typed
+from simstudy._config.keys import Keys, SampleSize, Share
 from simstudy._config.request import Request
-from simstudy._config.runs import request_of
 from simstudy._design.factors import DISTORTION_ROLES
 from simstudy._io.score_files import ScoreFormat
 from simstudy._scenarios.scores import ScoreScenario
-from simstudy._utils.errors import InputError, share, whole_number
+from simstudy._utils.errors import InputError, one_of, whole_number
+from simstudy._workflows.requesting import request_of
 
 MAX_CELLS = 100
 MAX_ESTIMATES = 50_000_000  # at one size, as they are held in memory
@@ -25,14 +24,13 @@ _DEFAULTS = {"quantifiers": ["TAC", "MS", "CS", "SCS", "OWS"], "replications": 2
 _ANY_SIZE = 1_000_000  # for n_val, which the search replaces
 
 
-@dataclass
-class PlanKeys:
-    half_width: float
+class PlanKeys(Keys):
+    half_width: Share
     validation: Any = None
-    level: float = 0.95
-    max_n_val: int = 100_000
-    output: str | None = None
-    figure: str | None = None
+    level: Share = 0.95
+    max_n_val: SampleSize = 100_000
+    output: Any = None
+    figure: Any = None
 
 
 class PlanRequest(NamedTuple):
@@ -42,16 +40,15 @@ class PlanRequest(NamedTuple):
 
 
 def read_plan(config_dir: Path | None, overrides: Mapping[str, Any]) -> PlanRequest:
-    own_names = [field.name for field in fields(PlanKeys)]
     if "n_val" in overrides:
         raise InputError("n_val is what a plan finds. Remove it, or bound the search with max_n_val.")
-    check_keys(dict.fromkeys(map(_top_level, overrides)), [*own_names, *_STUDY_KEYS, *_FILE_KEYS])
-    keys = typed(PlanKeys, {key: value for key, value in overrides.items() if _top_level(key) in own_names})
-    half_width, level = share("half_width", decoded(keys.half_width)), share("level", decoded(keys.level))
-    max_n_val = sample_size("max_n_val", decoded(keys.max_n_val))
+    known = [*PlanKeys.model_fields, *_STUDY_KEYS, *_FILE_KEYS]
+    for key in map(_top_level, overrides):
+        one_of("key", key, known)
+    keys = PlanKeys(**{key: value for key, value in overrides.items() if _top_level(key) in PlanKeys.model_fields})
     for_study = {key: value for key, value in overrides.items() if _top_level(key) in _STUDY_KEYS}
     study = request_of(config_dir, _DEFAULTS | _source(keys, overrides) | for_study | {"n_val": _ANY_SIZE})
-    goal = Goal(half_width, level, max_n_val, study.settings["clip"])
+    goal = Goal(keys.half_width, keys.level, keys.max_n_val, study.settings["clip"])
     _check(study, goal)
     return PlanRequest(keys, goal, study)
 

@@ -1,14 +1,36 @@
-"""Hydra's keys that are set where they can do nothing. Hydra passes over them in silence."""
+"""Hydra's own keys: the folders that they name, and those that are set where they can do nothing."""
 
 import warnings
 from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
 
-from simstudy._config.interpolation import unresolved
+from simstudy._config.interpolation import escaped, resolving, unresolved
+from simstudy._utils.errors import InputError
+
+
+def folder_in(hydra: DictConfig, block: str, key: str, now: datetime) -> Path | None:
+    if not is_set(hydra[block], key):
+        return None
+    with resolving(hydra, now):
+        text = str(hydra[block][key])
+    if not text:
+        raise InputError(f"hydra.{block}.{key} is empty. Give a folder.")
+    return Path(text).expanduser()
+
+
+def note_job_folder(hydra: DictConfig, key: str, folder: Path | None) -> None:
+    """Fill in what Hydra fills in only when the job starts."""
+    if folder is not None:
+        hydra.runtime.output_dir = escaped(str(folder.absolute()))
+    elif hydra.job.chdir:
+        raise InputError(f"hydra.job.chdir=true has no folder to change to. Add {key}=FOLDER.")
 
 
 def warn_of_idle_keys(when: str, keys: Iterable[str]) -> None:
+    """Hydra passes over such keys in silence."""
     for key in keys:
         warnings.warn(f"{key} has no effect {when}.", stacklevel=5)  # the caller of run_study
 

@@ -1,0 +1,86 @@
+"""The keys of the commands that run no study, and the single files that they are asked to write."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from simstudy._config.arguments import settings_of
+from simstudy._config.figure_options import FORMATS
+from simstudy._config.files import plugin_folders
+from simstudy._config.interpolation import held, resolved
+from simstudy._config.keys import Keys, Text, whole
+from simstudy._config.loader import StudyLoader
+from simstudy._config.overrides import apply_all
+from simstudy._design.user_files import look_in
+from simstudy._utils.errors import InputError
+
+_LONGEST_HEADER = 200
+
+
+class ReportKeys(Keys):
+    study: Text
+    figures: Any = None
+    control_variates: bool | None = None
+    trust: bool = False
+
+
+class LequaKeys(Keys):
+    data: Text
+    quantifiers: Any = None
+    output: Text = "outputs/lequa"
+    seed: Annotated[int, whole(0, 2**32 - 1)] = 0
+    figures: bool = True
+
+
+class CommandLine:
+    """The ``key=value`` arguments of a command that composes no config files."""
+
+    def __init__(self, arguments: Sequence[str], has_set: bool = False) -> None:
+        self._overrides = given = settings_of(arguments)
+        # Changes to the set are resolved only once it is known.
+        self._of_set = {key: given.pop(key) for key in list(given) if has_set and key.startswith("quantifiers.")}
+        if has_set and isinstance(given.get("quantifiers"), dict):
+            self._of_set["quantifiers"], given["quantifiers"] = given["quantifiers"], {}
+
+    def keys(self, start: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Return them nested and resolved, on top of `start`."""
+        config = held(start or {}, literal=True)
+        apply_all(config, self._overrides)
+        return resolved(config)
+
+    def quantifiers(self, given: Any, config_dir: Path | None, **other_keys: Any) -> Any:
+        """Return the `given` set with the command's changes, which may interpolate the `other_keys` too."""
+        loader = StudyLoader(config_dir)
+        look_in(plugin_folders(loader.files.folders))
+        config = {"quantifiers": loader.option("quantifiers", given) if isinstance(given, str) else given}
+        apply_all(config, self._of_set)
+        return resolved(self._overrides | other_keys | config)["quantifiers"]
+
+
+def figure_file(given: Any) -> Path | None:
+    return _destination("figure", given, FORMATS)
+
+
+def table_file(given: Any, content: str, headers: Sequence[Sequence[str]]) -> Path | None:
+    """Refuse to replace a file unless it has one of the headers that the command writes."""
+    path = _destination("output", given, ("csv",))
+    if path is None or not path.exists():
+        return path
+    with path.open("rb") as file:
+        header = file.readline(_LONGEST_HEADER).strip()
+    if header and header not in [",".join(columns).encode() for columns in headers]:
+        raise InputError(f"output={path} holds something other than {content}. Give another name, or delete it.")
+    return path
+
+
+def _destination(key: str, given: Any, suffixes: tuple[str, ...]) -> Path | None:
+    if given is None:
+        return None
+    path = Path(str(given)).expanduser()
+    if path.suffix.lower()[1:] not in suffixes or path.is_dir():
+        raise InputError(f"{key}={given} is not allowed. Give a file name that ends in .{' or .'.join(suffixes)}.")
+    existing = next(parent for parent in path.absolute().parents if parent.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{key}={given} cannot be written. Give a file in a folder that can.")
+    return path

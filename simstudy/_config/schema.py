@@ -1,0 +1,102 @@
+"""The schema of a study's config: each key's type, its default, and its line in ``--help``."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from simstudy._config.factor_keys import Factor, factor_of
+from simstudy._config.keys import Keys, SampleSize, Sampling, Share, Text, asking_for, number, whole
+from simstudy._utils.errors import InputError
+
+MAX_REPLICATIONS = 100_000_000
+MAX_PARTS = 10_000
+BINARY_SHARES = {"prevalence": [0.1, 0.3, 0.5, 0.7, 0.9], "val_prevalence": 0.5}  # the defaults with two classes
+
+# Past 8 standard deviations a level cannot be told from 1, and more drift would take many scores there.
+_Drift = Annotated[float, number("a number of standard deviations from -5 to 5", ge=-5, le=5)]
+_Noise = Annotated[float, number("a probability of at least 0 and below 0.5", ge=0, lt=0.5)]
+_Temperature = Annotated[float, number("a number above 0, from 0.001 to 1000", ge=1e-3, le=1e3)]
+_A_STEP = "a positive step such as 0.1, of at least 1e-12, or 0 for no rounding"
+
+
+def _no_tiny_step(step: float) -> float:
+    if 0 < step < 1e-12:
+        raise ValueError(step)
+    return step
+
+
+_Step = Annotated[float, number(_A_STEP, ge=0), AfterValidator(_no_tiny_step), asking_for(_A_STEP)]
+_Sizes = Annotated[Factor, factor_of(SampleSize, can_tie=False)]
+_Level = Annotated[Share | None, BeforeValidator(lambda own: (0.95 if own else None) if type(own) is bool else own)]
+_Folder = Annotated[Text, Field(min_length=1), asking_for("a folder")]
+_Figures = Annotated[bool | dict[str, Any], asking_for("true or false, or keys such as figures.width=single")]
+
+
+def _key(default: Any, description: str = "") -> Any:
+    return Field(default, description=description)
+
+
+class StudyConfig(Keys):
+    """A study's keys, with its blocks written out. Each block has a schema of its own, which depends on its kind."""
+
+    misplaced = {
+        "n_train": "Unknown key 'n_train'. Did you mean scenario.n_train?",
+        "auc": "Unknown key 'auc'. Did you mean family=binormal with family.auc?",
+    }
+
+    # The two shares are read once the scenario has declared its classes.
+    prevalence: Any = _key(None, "[0.1, 0.3, 0.5, 0.7, 0.9], or uniform with many classes")
+    n_test: _Sizes = _key(250)
+    n_val: _Sizes = _key(1000)
+    val_prevalence: Any = _key(None, "0.5, or equal with many classes")
+    replications: Annotated[int, whole(1, MAX_REPLICATIONS)] = _key(1000)
+    precision: Share | None = _key(None, "such as 0.03: stop once the MSE has that relative error, or at replications")
+    control_variates: bool = _key(False, "true takes most of the Monte Carlo noise out of the summary")
+    seed: Annotated[int, whole(0, 2**63 - 1)] = _key(0)
+    sampling: Sampling = _key("fixed", "or binomial")
+    val_sampling: Sampling = _key("fixed", "the same for the validation set")
+
+    drift_pos: Annotated[Factor, factor_of(_Drift)] | None = _key(None, "moves test positives, in standard deviations")
+    drift_neg: Annotated[Factor, factor_of(_Drift)] | None = _key(None, "and test negatives")
+    label_noise: Annotated[Factor, factor_of(_Noise)] | None = _key(None, "the chance of a wrong validation label")
+    temperature: Annotated[Factor, factor_of(_Temperature)] | None = _key(None, "below 1 makes scores overconfident")
+    round_to: Annotated[Factor, factor_of(_Step)] | None = _key(None, "a step; 1 gives hard predictions")
+
+    intervals: _Level = _key(None, "a level, such as 0.95, records confidence intervals")
+    clip: bool = _key(True, "cut estimates to [0, 1] in the summary")
+    baseline: Text | None = _key(None, "MS, or PACC with many classes; in a set without it, the first quantifier")
+    output: _Folder | None = _key(None, "outputs/<experiment>-<hash of the design>")
+    theory: bool = _key(True)
+    figures: _Figures = _key(True, "false, or keys such as figures.width=single")
+    dry_run: bool = _key(False)
+    parts: Annotated[int, whole(1, MAX_PARTS)] | None = _key(None, "a job array: compute only one of so many parts")
+    part: Annotated[int, whole(0)] | None = _key(None, "which one, from 0")
+
+    scenario: Annotated[dict[str, Any] | None, asking_for("a name such as scenario=classifier")] = None
+    family: Annotated[dict[str, Any] | None, asking_for("a name such as family=beta")] = None
+    quantifiers: Any = None
+    cluster: Annotated[dict[str, Any], asking_for("a name such as cluster=processes")] = {}
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Return the keys that are no blocks. Those have their defaults in ``conf/``."""
+        return {name: field.default for name, field in cls.model_fields.items() if field.description is not None}
+
+    @model_validator(mode="after")
+    def _check_job_array(self) -> Self:
+        parts, part = self.parts, self.part
+        if self.precision is not None and (parts is not None or part is not None):
+            raise InputError(
+                "precision cannot go with parts, as the parts cannot tell each other when to stop. Remove precision "
+                "from the parts, and add it to the command that finishes the study."
+            )
+        if parts is None:
+            if part is not None:
+                raise InputError(f"part={part} needs parts. Add the number of parts, as in parts=8.")
+        elif part is None and not self.dry_run:
+            raise InputError(f"parts={parts} needs part. Add one from 0 to {parts - 1}, or remove parts to run it all.")
+        elif part is not None and part >= parts:
+            raise InputError(
+                f"part={part} is not allowed with parts={parts}. Give a whole number from 0 to {parts - 1}."
+            )
+        return self
