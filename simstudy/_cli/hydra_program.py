@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ _JOB_LOGS = Path("outputs", "job-logs")
 
 
 class JobResult(NamedTuple):
-    """What a job hands back. One in this process has already printed its text."""
+    """A job in this process has already printed its text."""
 
     status: int
     out: str = ""
@@ -42,32 +43,33 @@ class _Abort(BaseException):
     """Carries a job's exception past Hydra, which would add a line of its own and go on to the next job."""
 
 
+def _run_next(requests: Iterator[Request], _: DictConfig) -> JobResult:
+    """Hydra's task function in this process, where the jobs start in the order of their checked requests."""
+    try:
+        return JobResult(run_job(next(requests), progress=True))
+    except Exception as error:
+        raise _Abort from error
+
+
 @dataclass
-class _Task:
-    """Hydra's task function. A launcher may send it to another process or machine."""
+class _LaunchedTask:
+    """Hydra's task function for another process or machine, which imports the user's files for itself."""
 
     loader: StudyLoader
     invocation: Invocation
     in_hydras_folder: bool
-    here: bool
     to_continue: str
-    checked: Request | None  # a single run's request, which need not be read again
 
     def __call__(self, config: DictConfig) -> JobResult:
-        if not self.here:
-            return self._captured(config)
-        try:
-            return JobResult(run_job(self.checked or self._request(config), progress=True))
-        except Exception as error:
-            raise _Abort from error
-
-    def _captured(self, config: DictConfig) -> JobResult:
         """Keep the text for the starting process, which prints it in the order of the runs."""
+        hydra: Any = HydraConfig.get()
+        folder = Path(hydra.runtime.output_dir) if self.in_hydras_folder else None
+        run = ComposedRun.of(config, hydra, folder, self.loader.swept(unresolved(hydra.overrides.task)))
         out, errors = io.StringIO(), io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(errors), warnings.catch_warnings():
             warnings.showwarning = warn
             try:
-                status = run_job(self._request(config), progress=False)
+                status = run_job(request_for(run, self.invocation), progress=False)
             except Exception as error:
                 ending = ending_of(error, self.to_continue)
                 if ending is None:
@@ -76,21 +78,14 @@ class _Task:
                 status = ending.status
         return JobResult(status, out.getvalue(), errors.getvalue())
 
-    def _request(self, config: DictConfig) -> Request:
-        hydra: Any = HydraConfig.get()
-        folder = Path(hydra.runtime.output_dir) if self.in_hydras_folder else None
-        swept = self.loader.swept(unresolved(hydra.overrides.task))
-        return request_for(ComposedRun.of(config, hydra, folder, swept), self.invocation)
-
 
 def launch(runs: Runs, to_continue: str) -> int:
     """Carry out checked runs, and return the highest exit status."""
-    here = runs.here
     for request in runs.requests:  # before Hydra writes its own files there, and before any job waits in a queue
         if not request.dry_run:
             check_folder(request.folder, request.design)
-    checked = None if runs.multirun else runs.requests[0]
-    task = _Task(runs.loader, runs.invocation, runs.hydra_dir is not None, here, to_continue, checked)
+    launched = _LaunchedTask(runs.loader, runs.invocation, runs.hydra_dir is not None, to_continue)
+    task = partial(_run_next, iter(runs.requests)) if runs.here else launched
     program = runs.loader.program()
     with _hydras_folder(runs) as folder:
         try:
@@ -98,7 +93,7 @@ def launch(runs: Runs, to_continue: str) -> int:
                 runs.loader.pinned |= {"mode": RunMode.RUN, "run.dir": str(folder)}
                 return program.run(ROOT, task, runs.overrides).return_value.status
             runs.loader.pinned |= {"mode": RunMode.MULTIRUN, "sweep.dir": str(folder)}
-            if not here:
+            if not runs.here:
                 print(f"Launching {len(runs.requests):,} runs. The launcher's files are in {folder}.", flush=True)
             batches = program.multirun(ROOT, task, runs.overrides)
         except _Abort as abort:

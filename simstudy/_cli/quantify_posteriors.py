@@ -40,7 +40,7 @@ class PosteriorRun:
         self, config: QuantifyKeys, components: Mapping[str, Component], to: Destinations, spec: IntervalSpec
     ) -> None:
         for key in _BINARY_KEYS:
-            if getattr(config, key) != getattr(QuantifyKeys, key):
+            if getattr(config, key) != QuantifyKeys.model_fields[key].default:
                 raise InputError(f"{key} is for one score per item, and these are posteriors of each class. Remove it.")
         self._config, self._to, self._spec = config, to, spec
         self._files = PosteriorFormat(config.label_column, config.encoding)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import MISSING
 
 from simstudy._config import hydra_keys
 from simstudy._config.arguments import in_hydras_grammar, key_of, parsed
-from simstudy._config.hydra_keys import folder_in, is_set, note_job_folder, warn_of_idle_keys
+from simstudy._config.hydra_keys import folder_in, is_set, job_folder, warn_of_idle_keys
 from simstudy._config.interpolation import resolving
 from simstudy._config.loader import StudyLoader
 from simstudy._config.request import ComposedRun, Invocation, Request
@@ -47,8 +48,7 @@ def runs_of(
     if multirun or loader.asks_for_multirun(overrides):
         return _sweep(loader, overrides, arguments, invocation)
     config = loader.compose(overrides, {})
-    run_dir = folder_in(config.hydra, "run", "dir", invocation.started)
-    note_job_folder(config.hydra, "hydra.run.dir", run_dir)
+    run_dir = job_folder(config.hydra, invocation.started)
     request = request_for(ComposedRun.of(config, config.hydra, run_dir, {}), invocation)
     warn_of_idle_keys("without --multirun", hydra_keys.sweep_keys(config.hydra))
     if run_dir is None:
@@ -79,11 +79,10 @@ def _sweep(loader: StudyLoader, overrides: list[str], arguments: Sequence[str], 
         own = config.hydra
         own.job.num, own.job.id = number, str(number)
         overruled.update(hydra_keys.differing_keys(own, hydra))
-        sweep_dir = folder_in(own, "sweep", "dir", now) if has_dir else None
-        sweep_dirs.add(sweep_dir)
-        subdir = folder_in(own, "sweep", "subdir", now)
-        folder = sweep_dir / subdir if sweep_dir and subdir else None
-        note_job_folder(own, "hydra.sweep.dir", folder)
+        if not has_dir:  # whatever this run's own files say
+            own.sweep.dir = MISSING
+        sweep_dirs.add(folder_in(own, "sweep", "dir", now))
+        folder = job_folder(own, now, in_sweep=True)
         requests.append(request_for(ComposedRun.of(config, own, folder, loader.swept(job)), invocation))
     if len(sweep_dirs) > 1:
         raise InputError("hydra.sweep.dir differs between the runs. Put the swept keys in hydra.sweep.subdir instead.")

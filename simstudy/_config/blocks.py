@@ -32,8 +32,8 @@ class Experiment:
         if depth > _DEEPEST:
             raise InputError(f"{name} builds on itself. Remove it from a defaults list.")
         entries = keys["defaults"] if isinstance(keys.get("defaults"), list) else []
-        parents = [entry.removeprefix("/experiment/") for entry in entries if isinstance(entry, str)]
-        parents = [f"experiment/{parent}" for parent in parents if f"experiment/{parent}" in files.paths]
+        stems = [entry.removeprefix("/experiment/").removesuffix(".yaml") for entry in entries if type(entry) is str]
+        parents = [f"experiment/{stem}" for stem in stems if f"experiment/{stem}" in files.paths]
         chosen = {_chosen_block(files, name, entry) for entry in entries if isinstance(entry, dict) and entry}
         if isinstance(keys.get("quantifiers"), list) and ("quantifiers" in chosen or parents):
             raise InputError(f"{name}: a list of quantifiers cannot change a set. Give it on the command line.")

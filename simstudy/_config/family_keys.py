@@ -76,7 +76,7 @@ class FamilyKeys(ScenarioKeys):
         if (block := study.family) is None:
             raise refusal("family", None, "a name such as family=beta")
         if all(type(block.get(side)) is Empirical for side in SIDES):
-            return _GivenScoresKeys(**block)
+            return _GivenScoresKeys(pos=block["pos"], neg=block["neg"], replace=block.get("replace"))
         if "_target_" in block and locate(block["_target_"]) is Empirical:
             return _ScoreFileKeys(**block)
         return cls(**block)
@@ -120,7 +120,7 @@ class _ScoreFileKeys(ScenarioKeys):
     block = "family"
     reads_file = True
 
-    target: Any = Field(None, alias="_target_")
+    target: Any = Field(default=None, alias="_target_")
     file: Annotated[Text | pd.DataFrame, asking_for("one file or, from Python, a DataFrame")]
     replace: bool | None = None
     score_column: Text = ScoreFormat.score_column
@@ -151,9 +151,8 @@ class _ScoreFileKeys(ScenarioKeys):
 
 
 class _GivenScoresKeys(_ScoreFileKeys):
-    """Two `Empirical` objects from Python. What is left of the family that they replace has no effect."""
+    """Two `Empirical` objects from Python, which are drawn from as a file is."""
 
-    model_config = ConfigDict(extra="ignore")
     reads_file = False
 
     file: Any = None

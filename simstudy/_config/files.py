@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,8 +47,7 @@ class ConfigFiles:
                 f"--config-dir {config_dir} is not a folder. Give the one that holds experiment/ or quantifiers/."
             )
         self.folders = [folder.absolute() for folder in (config_dir, *map(_searched, searchpath)) if folder]
-        self.paths = _files_in(BUILT_IN)
-        self.paths[ROOT] = self.paths.pop("config")
+        self.paths = {ROOT if name == "config" else name: path for name, path in _built_in_files().items()}
         for folder in reversed(self.folders):
             self.paths |= _files_in(folder)
 
@@ -85,6 +84,11 @@ def _files_in(folder: Path) -> dict[str, Path]:
     paths = sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
     names = {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
     return {name: path for name, path in names.items() if not any(part.startswith(".") for part in name.split("/"))}
+
+
+@cache
+def _built_in_files() -> dict[str, Path]:
+    return _files_in(BUILT_IN)
 
 
 def _searched(entry: str) -> Path | None:

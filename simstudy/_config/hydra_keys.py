@@ -21,12 +21,16 @@ def folder_in(hydra: DictConfig, block: str, key: str, now: datetime) -> Path | 
     return Path(text).expanduser()
 
 
-def note_job_folder(hydra: DictConfig, key: str, folder: Path | None) -> None:
-    """Fill in what Hydra fills in only when the job starts."""
+def job_folder(hydra: DictConfig, now: datetime, in_sweep: bool = False) -> Path | None:
+    """Return where the user has told Hydra to run a job, and fill in what Hydra would only when the job starts."""
+    block = "sweep" if in_sweep else "run"
+    folder = folder_in(hydra, block, "dir", now)
     if folder is not None:
+        folder /= (in_sweep and folder_in(hydra, "sweep", "subdir", now)) or ""
         hydra.runtime.output_dir = escaped(str(folder.absolute()))
     elif hydra.job.chdir:
-        raise InputError(f"hydra.job.chdir=true has no folder to change to. Add {key}=FOLDER.")
+        raise InputError(f"hydra.job.chdir=true has no folder to change to. Add hydra.{block}.dir=FOLDER.")
+    return folder
 
 
 def warn_of_idle_keys(when: str, keys: Iterable[str]) -> None:

@@ -41,7 +41,8 @@ class Keys(BaseModel):
             if name not in fields:
                 raise unknown("key", prefix + name, [prefix + known for known in fields])
         for name, field in fields.items():
-            if field.is_required() and isinstance(given.get(name), str | None) and given.get(name) in (None, "", "???"):
+            value, blanks = given.get(name), (None, "", "???") if field.is_required() else ("???",)
+            if isinstance(value, str | None) and value in blanks:
                 example = field.examples[0] if field.examples else "..."
                 raise InputError(f"{prefix}{name} is missing. Add {prefix}{name}={example} to the command.")
         try:

@@ -115,7 +115,10 @@ class StudyLoader(ConfigLoader):
         """Return the contents of one option of a group, unresolved. Most are one plain file, and need no composing."""
         block, package = self.files.read(f"{group}/{name}")
         if package or "defaults" in block:
-            block = unresolved(self._merge(None, [f"+{group}='{name}'"], Experiment())).get(group)
+            merged = unresolved(self._merge(None, [f"+{group}='{name}'"], Experiment()))
+            for key in sorted(map(str, merged.keys() - {group, "hydra"})):
+                raise InputError(f"{group}/{name} sets {key}, which is outside {group}. Move that to an experiment.")
+            block = merged.get(group)
         return block[group] if isinstance(block, dict) and list(block) == [group] else block
 
     def assembly(self, values: Mapping[str, Any]) -> Assembly:
@@ -213,7 +216,7 @@ class StudyLoader(ConfigLoader):
             if group == "hydra/launcher":
                 message += " Others are plug-ins: pip install hydra-joblib-launcher or hydra-submitit-launcher."
             raise InputError(message) from None
-        except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
+        except (HydraException, OmegaConfBaseException, ValueError, OSError, RecursionError) as error:
             raise _composition_error(error) from None
 
     # Hydra's interface

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simstudy._advice.label_search import Goal, smallest_size
-from simstudy._config.keys import Keys, SampleSize, Share
+from simstudy._config.keys import Keys, SampleSize, Share, Text
 from simstudy._config.request import Request
 from simstudy._design.factors import DISTORTION_ROLES
 from simstudy._io.score_files import ScoreFormat
@@ -29,8 +29,8 @@ class PlanKeys(Keys):
     validation: Any = None
     level: Share = 0.95
     max_n_val: SampleSize = 100_000
-    output: Any = None
-    figure: Any = None
+    output: Text | None = None
+    figure: Text | None = None
 
 
 class PlanRequest(NamedTuple):

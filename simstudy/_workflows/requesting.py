@@ -10,7 +10,7 @@ from simstudy._config.cluster_keys import read_cluster
 from simstudy._config.design_keys import read_design, read_scenario
 from simstudy._config.figure_options import read_figures
 from simstudy._config.files import plugin_folders
-from simstudy._config.hydra_keys import folder_in, job_keys, note_job_folder, sweep_keys, warn_of_idle_keys
+from simstudy._config.hydra_keys import job_folder, job_keys, sweep_keys, warn_of_idle_keys
 from simstudy._config.interpolation import released
 from simstudy._config.loader import StudyLoader
 from simstudy._config.quantifier_keys import as_written, read_baseline
@@ -48,8 +48,7 @@ def request_of(config_dir: Path | None, settings: Mapping[str, Any], call: str |
     config = loader.compose(overrides, own)
     warn_of_idle_keys("from Python", sweep_keys(config.hydra) + job_keys(config.hydra))
     config.hydra.job.chdir = False
-    run_dir = folder_in(config.hydra, "run", "dir", invocation.started)
-    note_job_folder(config.hydra, "hydra.run.dir", run_dir)
+    run_dir = job_folder(config.hydra, invocation.started)
     return request_for(ComposedRun.of(config, config.hydra, run_dir, {}), invocation)
 
 
@@ -59,19 +58,20 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     notes = origin.adapt(run.keys) if origin else []
     study, values = run.read(invocation.started)
     name, suffix = file_name(origin.name if origin else run.experiment or "study"), run_name(run.swept)
-    output, job_folder = run.folders(study)
-    named_folder = output / suffix if output else job_folder
+    output, hydras_folder = run.folders(study)
+    named_folder = output / suffix if output else hydras_folder
 
     look_in(invocation.plugin_folders)
     keys = read_scenario(study)
-    block = (values.get(keys.block) or {}) | keys.spelled_out()
+    block = values.get(keys.block) or {}
     earlier = [output or named_folder] if named_folder else _OUTPUTS.glob(f"{name}-*")
     copy = stored_copy(earlier, origin, keys.block, block) if keys.reads_file else None
     design, notes_on_design = read_design(study, keys, copy)
     folder = named_folder or default_folder(_OUTPUTS, name, design, suffix)
 
     baseline = read_baseline(study.baseline, design.quantifiers, "PACC" if design.scenario.classes else "MS")
-    config = _config_to_keep(study, design, values | {keys.block: block, "baseline": baseline, "output": str(folder)})
+    values |= {keys.block: block | keys.spelled_out(), "baseline": baseline, "output": str(folder)}
+    config = _config_to_keep(study, design, values)
     sources = _sources_of(config)
     settings: Settings = {
         "name": name,

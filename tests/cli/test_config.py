@@ -121,6 +121,7 @@ def test_a_users_file_as_windows_saves_it_wins_over_a_built_in(tmp_path, header)
         ("family: {pos: {a:7, b: 2}}\n", "family.pos.a:7 has no value"),
         ("quantifiers:\n  MS:\n  OWS:\n", "quantifiers.OWS is empty"),
         ("defaults: [{family: normal}]\n", "override /family: normal"),
+        ("output: ???\n", "output is missing"),
         ("defaults: [mine]\n", "builds on itself"),
         ("defaults:\n  - override /family: bet\n", "'bet'"),
         ("defaults:\n  - override /cluster: slurm\ncluster: {walltime: 12:00:00}\n", "quotes"),
@@ -130,6 +131,12 @@ def test_broken_files_are_named(tmp_path, text, message):
     write(tmp_path / "experiment" / "mine.yaml", text)
     with pytest.raises(InputError, match=message):
         request("+experiment=mine", config_dir=tmp_path)
+
+
+def test_an_option_cannot_set_keys_outside_its_block(tmp_path):
+    write(tmp_path / "quantifiers" / "mine.yaml", "# @package _global_\nquantifiers: [MS]\nn_test: 5\n")
+    with pytest.raises(InputError, match="quantifiers/mine sets n_test"):
+        request("quantifiers=mine", config_dir=tmp_path)
 
 
 def test_a_stored_config_gives_the_same_design(tmp_path):
@@ -143,6 +150,7 @@ def test_a_stored_config_gives_the_same_design(tmp_path):
     [
         ("defaults: [coverage]\nquantifiers: {CS: null, TAC: null}", "SCS steps,SCS step counts,SCS,OWS"),
         ("defaults: [normal_known, override /quantifiers: sweeps]", "CC,TAC,MS,CS,SCS"),
+        ("defaults: [normal_known.yaml, override /quantifiers: sweeps]", "CC,TAC,MS,CS,SCS"),
         ("quantifiers: {CC: null, MS: {min_gap: 0.3}}", "TAC,MS,CS,SCS"),
         ("quantifiers: [MS, OWS]\nquantifiers.MS.min_gap: 0.3", "MS,OWS"),
     ],
