@@ -25,8 +25,9 @@ def job_folder(hydra: DictConfig, now: datetime, in_sweep: bool = False) -> Path
     """Return where the user has told Hydra to run a job, and fill in what Hydra would only when the job starts."""
     block = "sweep" if in_sweep else "run"
     folder = folder_in(hydra, block, "dir", now)
+    subdir = folder_in(hydra, "sweep", "subdir", now) if in_sweep else None
     if folder is not None:
-        folder /= (in_sweep and folder_in(hydra, "sweep", "subdir", now)) or ""
+        folder = folder / subdir if subdir else folder
         hydra.runtime.output_dir = escaped(str(folder.absolute()))
     elif hydra.job.chdir:
         raise InputError(f"hydra.job.chdir=true has no folder to change to. Add hydra.{block}.dir=FOLDER.")

@@ -27,7 +27,7 @@ from simstudy._config.arguments import key_of, parsed, values_of
 from simstudy._config.blocks import DEFAULT_OPTIONS, Assembly, Experiment, sets_any_key
 from simstudy._config.files import BUILT_IN, ROOT, ConfigFile, ConfigFiles
 from simstudy._config.interpolation import as_config, escaped, resolved, unresolved
-from simstudy._utils.errors import InputError, unknown
+from simstudy._utils.errors import InputError, one_of, unknown
 from simstudy._utils.text import run_name
 
 _SEARCHPATH = "hydra.searchpath"
@@ -126,8 +126,8 @@ class StudyLoader(ConfigLoader):
         assembly = Assembly(self.option, {"experiment": self._primary} if self._primary else {}, {})
         for key, value in values.items():
             if isinstance(value, str | int) and not isinstance(value, bool) and self.files.options(key):
-                self.files.read(f"{key}/{value}")
-                assembly.chosen[key + "@_global_" * sets_any_key(self.files, key, value)] = str(value)
+                option = one_of(key, str(value), self.files.options(key))
+                assembly.chosen[f"{key}@_global_" if sets_any_key(self.files, key, option) else key] = option
             else:
                 assembly.changes[key] = value
         if "experiment" in assembly.chosen:
