@@ -8,6 +8,7 @@ from typing import Any
 
 from simstudy._config.interpolation import escaped
 from simstudy._config.request import Request
+from simstudy._config.schema import BINARY_SHARES
 from simstudy._design.design import Design
 from simstudy._design.scenario import Scenario
 from simstudy._io.header import plain
@@ -40,6 +41,9 @@ class Origin:
         """Change the keys that were only right where the study first ran, and return notes on that."""
         if self._is_as_stored("output", keys):
             keys["output"] = escaped(str(self.folder))
+        for key, default in BINARY_SHARES.items():  # some configs of many classes hold the default for two
+            if keys.get(key) == default and self._is_as_stored(key, keys) and self._store.design.grid.is_text(key):
+                keys[key] = None
         cluster = keys.get("cluster")
         is_elsewhere = isinstance(cluster, dict) and cluster.get("kind") not in _ON_THIS_MACHINE
         if is_elsewhere and self._is_as_stored("cluster", keys) and has_moved(self.folder, self._store.request):

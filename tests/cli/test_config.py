@@ -1,7 +1,8 @@
 import re
+import tarfile
 
 import pytest
-from helpers import write
+from helpers import ROOT, assert_same_estimates, in_process, write
 
 from simstudy import InputError
 from simstudy._cli.runs import runs_of
@@ -143,6 +144,17 @@ def test_a_stored_config_gives_the_same_design(tmp_path):
     original = request("+experiment=skew_normal", "seed=4", "+quantifiers.TAC=null")
     write(tmp_path / "config.yaml", original.config_text)
     assert request(config_dir=tmp_path, config_name="config").design.record() == original.design.record()
+
+
+def test_a_stored_study_of_many_classes_repeats_although_its_config_has_a_binary_default(
+    tmp_path, monkeypatch, own_modules
+):
+    with tarfile.open(ROOT / "tests" / "stored" / "format-3.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path / "conf")
+    assert "val_prevalence: 0.5" in (tmp_path / "own" / "config.yaml").read_text()
+    assert in_process("--config-dir", "../own", "--config-name", "config", "output=again") == 0
+    assert_same_estimates(tmp_path / "own", "again")
 
 
 @pytest.mark.parametrize(
