@@ -1,4 +1,4 @@
-"""Print the figures of docs/advice.md and those on changes, by trying the advice against fresh simulations.
+"""Print the figures of docs/advice.md and those on changes, by selection the advice against fresh simulations.
 
 Usage: python scripts/check_advice.py {controls,plan,recommendation,changes} [labelled score files to add as families]
 
@@ -18,10 +18,10 @@ from hard_cells import FAMILIES, as_population, file_classes
 
 import simstudy
 from simstudy._advice.recommendation import SelectionOptions
-from simstudy._config.runs import request_of
 from simstudy._engine.cluster import Cluster
 from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy._workflows.quantifying import Quantifying
+from simstudy._workflows.requesting import request_of
 from simstudy.families import Beta
 from simstudy.quantifiers import CS, MS, SCS, Quantifier
 from simstudy.quantifiers._common.intervals import IntervalSpec

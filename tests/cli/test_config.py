@@ -1,11 +1,12 @@
 import re
+import tarfile
 
 import pytest
-from helpers import write
+from helpers import ROOT, assert_same_estimates, in_process, write
 
 from simstudy import InputError
-from simstudy._config.files import config_files, options
-from simstudy._config.runs import runs_of
+from simstudy._cli.runs import runs_of
+from simstudy._config.files import ConfigFiles
 
 
 def request(*arguments, **folders):
@@ -73,7 +74,7 @@ def test_bad_input_is_named(arguments, message):
         request(*arguments.split())
 
 
-@pytest.mark.parametrize("name", sorted(set(options(config_files(None), "experiment")) - {"my_scores"}))
+@pytest.mark.parametrize("name", sorted(set(ConfigFiles().options("experiment")) - {"my_scores"}))
 @pytest.mark.slow
 def test_experiments_have_their_published_sizes(name):
     design = request(f"+experiment={name}").design
@@ -121,6 +122,7 @@ def test_a_users_file_as_windows_saves_it_wins_over_a_built_in(tmp_path, header)
         ("family: {pos: {a:7, b: 2}}\n", "family.pos.a:7 has no value"),
         ("quantifiers:\n  MS:\n  OWS:\n", "quantifiers.OWS is empty"),
         ("defaults: [{family: normal}]\n", "override /family: normal"),
+        ("output: ???\n", "output is missing"),
         ("defaults: [mine]\n", "builds on itself"),
         ("defaults:\n  - override /family: bet\n", "'bet'"),
         ("defaults:\n  - override /cluster: slurm\ncluster: {walltime: 12:00:00}\n", "quotes"),
@@ -132,10 +134,27 @@ def test_broken_files_are_named(tmp_path, text, message):
         request("+experiment=mine", config_dir=tmp_path)
 
 
+def test_an_option_cannot_set_keys_outside_its_block(tmp_path):
+    write(tmp_path / "quantifiers" / "mine.yaml", "# @package _global_\nquantifiers: [MS]\nn_test: 5\n")
+    with pytest.raises(InputError, match="quantifiers/mine sets n_test"):
+        request("quantifiers=mine", config_dir=tmp_path)
+
+
 def test_a_stored_config_gives_the_same_design(tmp_path):
     original = request("+experiment=skew_normal", "seed=4", "+quantifiers.TAC=null")
     write(tmp_path / "config.yaml", original.config_text)
     assert request(config_dir=tmp_path, config_name="config").design.record() == original.design.record()
+
+
+def test_a_stored_study_of_many_classes_repeats_although_its_config_has_a_binary_default(
+    tmp_path, monkeypatch, own_modules
+):
+    with tarfile.open(ROOT / "tests" / "stored" / "format-3.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path / "conf")
+    assert "val_prevalence: 0.5" in (tmp_path / "own" / "config.yaml").read_text()
+    assert in_process("--config-dir", "../own", "--config-name", "config", "output=again") == 0
+    assert_same_estimates(tmp_path / "own", "again")
 
 
 @pytest.mark.parametrize(
@@ -143,6 +162,7 @@ def test_a_stored_config_gives_the_same_design(tmp_path):
     [
         ("defaults: [coverage]\nquantifiers: {CS: null, TAC: null}", "SCS steps,SCS step counts,SCS,OWS"),
         ("defaults: [normal_known, override /quantifiers: sweeps]", "CC,TAC,MS,CS,SCS"),
+        ("defaults: [normal_known.yaml, override /quantifiers: sweeps]", "CC,TAC,MS,CS,SCS"),
         ("quantifiers: {CC: null, MS: {min_gap: 0.3}}", "TAC,MS,CS,SCS"),
         ("quantifiers: [MS, OWS]\nquantifiers.MS.min_gap: 0.3", "MS,OWS"),
     ],
