@@ -6,29 +6,27 @@ from typing import Any
 
 from simstudy._config.keys import check_keys, levels
 from simstudy._design.factors import COMMON_ROLES, DISTORTION_ROLES, Grid, Role, Tie
-from simstudy._results.measures import MEASURES, THEORY
+from simstudy._measures.registry import is_in_summaries, summary_variables
 from simstudy._utils.errors import InputError, finite_number, unknown, whole_number
 from simstudy._utils.rounding import tidy
 
 MAX_SAMPLE = 10_000_000
 Check = Callable[[str, Any], float]  # from a key and a value to the value as it is kept
-_IN_RESULTS = {"quantifier", "replication", "estimate", "status", "low", "high", "truth", "error", "over_bound"}
-_IN_RESULTS |= {"random_shares", "n_ok", "n_undefined", "n_missing", "n_no_interval", *MEASURES, *THEORY}
-_IN_RESULTS |= {"control_variates_used", "control_variates_gain"}
+_IN_RESULTS = {"replication", "estimate", "status", "low", "high", "error"}
 _OF_FIGURES = {"study", "measure", "measures", "x", "y", "by", "facets", "quantifiers", "width", "view", "ax", "labels"}
 _OF_FIGURES |= {"style", "average", "value", "mcse", "best"}
 _RESERVED = {*COMMON_ROLES, *DISTORTION_ROLES, "sampling", "val_sampling", "rng", "self", *_IN_RESULTS, *_OF_FIGURES}
 
 
 def is_reserved(name: str) -> bool:
-    return name in _RESERVED or name.startswith(("pos_", "neg_", "overall_")) or name.endswith("_mcse")
+    return name in _RESERVED or name.startswith(("pos_", "neg_")) or is_in_summaries(name)
 
 
 def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None:
     """Refuse a name for a dimension that results or figures have another use for."""
     if not name.isidentifier():
         raise InputError(f"{key} is no name for an argument. Use letters, digits and underscores.")
-    is_taken = name in _RESERVED or name in also_reserved
+    is_taken = name in _RESERVED or name in also_reserved or name in summary_variables()
     if is_taken or is_reserved(name):
         fix = f"Set {name} at the top level instead" if name in COMMON_ROLES | DISTORTION_ROLES else "Rename it"
         if not is_taken:

@@ -10,7 +10,8 @@ from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, option_levels
-from simstudy._results.measures import BY_CLASS, MEASURES, OF_VECTORS, THEORY
+from simstudy._measures.class_axis import offered_by
+from simstudy._measures.registry import MEASURES, in_cells
 from simstudy._utils.errors import InputError, is_number, one_of, true_or_false, unknown
 from simstudy._utils.rounding import tidy
 
@@ -19,9 +20,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     if not isinstance(block, dict):
         return FigureOptions() if true_or_false("figures", block) else None
     options = typed(FigureOptions, block, "figures.")
-    measures = [name for name in MEASURES if design.intervals or name not in ("coverage", "width")]
     classes = design.scenario.classes
-    measures = [name for name in measures if classes or name not in OF_VECTORS]
     option_values = option_levels(design.variants)
     dimensions = [*design.grid, *option_values, *([CATEGORY] if classes else [])]
     of_classes = ["auc"] if design.scenario.name == "scores" else []
@@ -30,7 +29,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     for key, choices in (
         ("include", KINDS),
         ("formats", FORMATS),
-        ("measures", [*measures, *THEORY]),
+        ("measures", in_cells(offered_by(design))),
         ("quantifiers", list(dict.fromkeys([*design.quantifiers, *base_labels]))),
         ("facets", possible_axes),
     ):
@@ -51,7 +50,8 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
     one_of("figures.view", options.view, VIEWS)
     if true_or_false("figures.paper", options.paper) and classes:
         raise InputError("figures.paper draws the sweeps of two classes. Remove it.")
-    if classes and CATEGORY in (*axes, *(options.facets or [])) and not set(options.measures or ()) <= set(BY_CLASS):
+    are_per_class = all(MEASURES[name].per_class for name in options.measures or ())
+    if classes and CATEGORY in (*axes, *(options.facets or [])) and not are_per_class:
         raise InputError(f"Only some measures vary with {CATEGORY}. Choose among those, as in figures.measures=[bias].")
     true_or_false("figures.average", options.average)
     names = [*possible_axes, *design.grid.ties, *design.quantifiers, *base_labels]

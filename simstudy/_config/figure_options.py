@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from simstudy._results.measures import TITLES
+from simstudy._measures.registry import MEASURES
 from simstudy._utils.errors import InputError, is_number, one_of
 
 KINDS = (
@@ -40,7 +40,7 @@ def check_labels(key: str, given: Any, names: Iterable[str]) -> dict[str, str]:
     """Check the user's own words for measures, and for these names of factors, options and quantifiers."""
     if not isinstance(given, Mapping):
         raise InputError(f"{key}={given!r:.60} is not allowed. Give a name its text, as in {key}={{n_test: Size}}.")
-    choices = list(dict.fromkeys([*names, *TITLES]))
+    choices = list(dict.fromkeys([*names, *MEASURES]))
     labels = {}
     for name, text in given.items():
         one_of(f"name in {key}", str(name), choices)
@@ -48,7 +48,7 @@ def check_labels(key: str, given: Any, names: Iterable[str]) -> dict[str, str]:
         if not isinstance(text, str) or not text.strip() or not text.isprintable() or len(text) > _LONGEST_LABEL:
             raise InputError(f"{key}.{name}={text!r:.60} is no label. Give 1 to {_LONGEST_LABEL} printable characters.")
         labels[str(name)] = text
-    shown = [labels.get(name, name) for name in choices if name not in TITLES]
+    shown = [labels.get(name, name) for name in choices if name not in MEASURES]
     if repeated := [text for text in labels.values() if shown.count(text) > 1]:
         raise InputError(f"{key} makes {repeated[0]!r} the name of two things. Give each its own.")
     return labels

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simstudy._design.factors import CATEGORY
 from simstudy._design.variants import labels_named
 from simstudy._results import wording
 from simstudy._results.reader import Reader
 from simstudy._results.varied_options import variant_coordinates
+from simstudy._store.layout import class_dimensions
 from simstudy._utils.errors import InputError, one_of
 from simstudy.quantifiers._common.status import Status
 
@@ -23,10 +23,10 @@ NO_MATH = "tex2jax_ignore mathjax_ignore"  # the classes that keep Jupyter from 
 
 def estimates_frame(reader: Reader, quantifiers: Sequence[str] | None, where: Mapping[str, Any]) -> pd.DataFrame:
     design = reader.requested
-    factors, of_classes = dict(where), {}
-    if classes := design.scenario.classes:
-        wanted = np.ravel(np.array(factors.pop(CATEGORY, classes), object))
-        of_classes[CATEGORY] = list(dict.fromkeys(one_of(CATEGORY, name, classes) for name in wanted))
+    factors, classes, of_classes = dict(where), design.scenario.classes, {}
+    for dim in class_dimensions(design):
+        wanted = np.ravel(np.array(factors.pop(dim, classes), object))
+        of_classes[dim] = list(dict.fromkeys(one_of(dim, name, classes) for name in wanted))
     grid, labels = design.grid.restricted(factors), list(design.quantifiers)
     if quantifiers is not None:
         labels = labels_named(quantifiers, labels, design.variants)
@@ -49,8 +49,7 @@ def estimates_frame(reader: Reader, quantifiers: Sequence[str] | None, where: Ma
     for name, (_, values) in variant_coordinates(labels, design.variants).items():
         columns[name] = pd.Categorical(values).take(places) if values.dtype == object else values[places]
     columns["replication"] = column(cube.replication)
-    if classes:
-        columns[CATEGORY] = pd.Categorical(column(cube[CATEGORY]), classes)
+    columns |= {dim: pd.Categorical(column(cube[dim]), classes) for dim in of_classes}
     for name in ("estimate", "low", "high"):
         if name in cube:
             columns[name] = column(cube[name].clip(0, 1) if reader.request["clip"] else cube[name])

@@ -2,6 +2,7 @@
 
 import json
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -12,9 +13,10 @@ from threadpoolctl import ThreadpoolController
 
 from simstudy._design.design import Design
 from simstudy._design.factors import DISTORTION_ROLES, Cell, Role
+from simstudy._design.share_levels import UNIFORM, mean_shares
 from simstudy._engine.cores import Spread
-from simstudy._results.class_prediction import predicted_classes
-from simstudy._results.measures import THEORY
+from simstudy._measures.class_axis import class_axis
+from simstudy._scenarios.posterior_draws import PosteriorScenario, tempered
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._store.layout import coordinates
 from simstudy._utils.progress import progress_bar
@@ -26,10 +28,10 @@ from simstudy.theory._bound import bound
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance, setting_of
 from simstudy.theory._limits import Limits
+from simstudy.theory._linear_shares import SharesSetting, class_bias_and_variance
 from simstudy.theory._public import setting_for
 
 _LEAST_CELLS, _MOST_CELLS = 32, 512  # per task
-NOTE = "Theory describes unclipped estimates."
 _NOT_IDEAL = "the variances are for prior shift with right labels, and do not hold under drift or label noise"
 
 
@@ -45,24 +47,25 @@ class Predicting:
 
     def __init__(self, design: Design) -> None:
         self._design, grid = design, design.grid
-        self._of_population = grid.with_role(Role.POPULATION)
+        self.kind = _PosteriorPredictor if isinstance(design.scenario, PosteriorScenario) else _ScorePredictor
         # Cells with one validation set follow each other, so that its large samples need not be kept.
-        self._of_samples = grid.with_role(Role.VALIDATION) + grid.with_role(Role.TEST)
-        self.dims = (*self._of_population, *self._of_samples)
+        self.dims = [name for role in (Role.POPULATION, Role.VALIDATION, Role.TEST) for name in grid.with_role(role)]
+        self._of_population = [name for role in self.kind.shared_roles for name in grid.with_role(role)]
+        self._of_samples = self.dims[len(self._of_population) :]
         self.samples = math.prod(len(grid[name]) for name in self._of_samples)
         self.populations = grid.size // self.samples
 
     def patches(self) -> list[Patch]:
         """Keep a population's cells together, as they share its integrals, unless they are very many."""
-        rows = cut(range(self.populations), max(_LEAST_CELLS // self.samples, 1))
+        rows = cut(range(self.populations), max(_LEAST_CELLS // (self.samples * self.kind.cost), 1))
         columns = cut(range(self.samples), _MOST_CELLS)
         return [Patch(populations, samples) for populations in rows for samples in columns]
 
     def __call__(self, patch: Patch) -> tuple[Array, dict[str, set[str]]]:
         """Return the predictions by population, sample and quantifier, and each label's reasons for having none."""
-        predictor = _Predictor(self._design)
+        predictor = self.kind(self._design)
         samples = [self._cell(self._of_samples, place) for place in patch.samples]
-        values = np.full((len(patch.populations), len(samples), len(self._design.quantifiers), 3), np.nan)
+        values = np.full((len(patch.populations), len(samples), *predictor.shape), np.nan)
         with _blas().limit(limits=1):  # the matrices are small: further threads would only spin
             for row, place in zip(values, patch.populations, strict=True):
                 population = self._cell(self._of_population, place)
@@ -82,13 +85,12 @@ def _blas() -> ThreadpoolController:
 
 
 def predicted_cube(design: Design, progress: bool = False, spread: Spread = map) -> xr.Dataset:
-    if design.scenario.classes:
-        return predicted_classes(design, progress, spread)
-    grid, predicting = design.grid, Predicting(design)
-    values = np.empty((predicting.populations, predicting.samples, len(design.quantifiers), 3))
+    grid, predicting, axis = design.grid, Predicting(design), class_axis(design)
+    predictor = predicting.kind(design)
+    values = np.empty((predicting.populations, predicting.samples, *predictor.shape))
     found_reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}
     patches = predicting.patches()
-    if design.scenario.name != "scores":  # no other has distributions, so there is nothing to share out
+    if not predictor.may_have_theory():  # there is nothing to spread
         spread = map
     with progress_bar("Theory", grid.size, progress) as bar:
         for (rows, columns), (own, own_reasons) in zip(patches, spread(predicting, patches), strict=True):
@@ -96,37 +98,92 @@ def predicted_cube(design: Design, progress: bool = False, spread: Spread = map)
             for label, found in own_reasons.items():
                 found_reasons[label] |= found
             bar.update(len(rows) * len(columns))
-    dims = predicting.dims
-    values = values.reshape(*(len(grid[name]) for name in dims), -1, 3)
-    bias, variance, least = np.moveaxis(values, -1, 0)
-    variables = zip(THEORY, (bias, variance, bias**2 + variance, least), strict=True)
+    dims = (*predicting.dims, "quantifier", *axis.dims)
+    values = values.reshape(*(len(grid[name]) for name in predicting.dims), *predictor.shape)
+    variables = predictor.variables(*np.moveaxis(values, len(predicting.dims) + 1, 0))
     reasons = {label: sorted(found) for label, found in found_reasons.items()}
     cube = xr.Dataset(
-        {name: ((*dims, "quantifier"), data, {"comment": NOTE}) for name, data in variables},
+        {name: (dims[: data.ndim], data, {"comment": predictor.note}) for name, data in variables.items()},
         coordinates(design),
         {
-            "theory_note": NOTE,
+            "theory_note": predictor.note,
             "theory_reasons": json.dumps(reasons),
-            "families": json.dumps(design.scenario.family_names()),
+            **predictor.attrs(),
         },
     )
-    return cube.transpose(*grid, "quantifier")
+    return cube.transpose(*grid, "quantifier", *axis.dims)
 
 
-class _Predictor:
+class _Predictor(ABC):
     """Predicts NaN where there is no theory, and collects the reasons for each label."""
 
+    note: str
+    shared_roles: tuple[Role, ...]  # of the factors that make a population
+    cost = 1  # of a cell, relative to one of scores
+
     def __init__(self, design: Design) -> None:
+        self._design = design
+        self.shape = len(design.quantifiers), 3, *design.estimate_shape  # of a cell's predictions
+        self.reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}
+
+    @abstractmethod
+    def may_have_theory(self) -> bool: ...
+
+    @abstractmethod
+    def turn_to(self, population: Cell) -> bool:
+        """Take up a population, and say whether there is anything to predict for it."""
+
+    @abstractmethod
+    def predicted(self, cell: Cell) -> Array:
+        """Return each quantifier's bias, its variance and a third number, for a cell of that population."""
+
+    @abstractmethod
+    def variables(self, bias: Array, variance: Array, third: Array, /) -> dict[str, Array]:
+        """Turn those of all cells into a summary's variables."""
+
+    @abstractmethod
+    def attrs(self) -> dict[str, Any]:
+        """Describe the classes, for a cube that holds theory alone."""
+
+    def _attempt(self, label: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except NoTheory as reason:
+            self.reasons[label].add(str(reason))
+            return np.nan
+
+    def _note_for_all(self, reason: str) -> None:
+        for found in self.reasons.values():
+            found.add(reason)
+
+
+class _ScorePredictor(_Predictor):
+    """From the distributions of two classes' scores. Its third number is the least variance."""
+
+    note = "Theory describes unclipped estimates."
+    shared_roles = (Role.POPULATION,)
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
         self._scenario = design.scenario
         self._has_distortions = any(design.grid.values_of(name) for name in DISTORTION_ROLES)
         self._quantifiers: dict[str, Quantifier | None] = {
             label: component.quantifier() if component.built_in else None
             for label, component in design.quantifiers.items()
         }
-        self.reasons: dict[str, set[str]] = {label: set() for label in design.quantifiers}
+
+    def may_have_theory(self) -> bool:
+        return isinstance(self._scenario, ScoreScenario)
+
+    def attrs(self) -> dict[str, Any]:
+        return {"families": json.dumps(self._scenario.family_names())}
+
+    def variables(self, bias: Array, variance: Array, least: Array, /) -> dict[str, Array]:
+        mse = bias**2 + variance
+        return {"bias_theory": bias, "variance_theory": variance, "mse_theory": mse, "variance_bound": least}
 
     def turn_to(self, population: Cell) -> bool:
-        """Take up a pair of classes, which keep their integrals for all sample sizes. Say whether they are known."""
+        """The classes keep their integrals for all sample sizes."""
         distributions = self._scenario.distributions(population)
         if distributions is None:
             self._note_for_all("the distributions of the scores are not known")
@@ -142,7 +199,6 @@ class _Predictor:
         return self._classes is not None or self._has_distortions
 
     def predicted(self, cell: Cell) -> Array:
-        """Return each quantifier's bias, variance and least variance."""
         distortion = Distortion.of(cell)
         sizes = cell["prevalence"], cell["n_test"], cell["n_val"], cell["val_prevalence"]
         setting = setting_for(*sizes, self._scenario.sampling, self._scenario.val_sampling)
@@ -172,13 +228,43 @@ class _Predictor:
             row[2] = self._attempt(label, bound, self._classes, setting_of(quantifier, setting))
         return row
 
-    def _attempt(self, label: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except NoTheory as reason:
-            self.reasons[label].add(str(reason))
-            return np.nan
 
-    def _note_for_all(self, reason: str) -> None:
-        for found in self.reasons.values():
-            found.add(reason)
+class _PosteriorPredictor(_Predictor):
+    """From items that stand for the posteriors of many classes. Its third number is the squared bias."""
+
+    note = "Theory leaves out that estimates are kept on the simplex, which lowers their variance near its edges."
+    shared_roles = (Role.POPULATION, Role.VALIDATION)
+    cost = 32
+
+    def may_have_theory(self) -> bool:
+        return not self._design.has_own_scenario
+
+    def attrs(self) -> dict[str, Any]:
+        return class_axis(self._design).attrs
+
+    def variables(self, bias: Array, variance: Array, squared_bias: Array, /) -> dict[str, Array]:
+        return {"bias_theory": bias, "variance_theory": variance, "mse_theory": (squared_bias + variance).mean(axis=-1)}
+
+    def turn_to(self, population: Cell) -> bool:
+        scenario, distortion = self._design.scenario, Distortion.of(population)
+        assert isinstance(scenario, PosteriorScenario)
+        items = scenario.population(population) if distortion == distortion.of_scale else None
+        if items is None:
+            unknown = "the distributions of the posteriors are not known"
+            self._note_for_all("the variances do not hold under label noise" if self.may_have_theory() else unknown)
+            return False
+        self._items = items.holding(tempered(items.posteriors, distortion.temperature))
+        return True
+
+    def predicted(self, cell: Cell) -> Array:
+        scenario = self._design.scenario
+        shares = None if cell["prevalence"] == UNIFORM else mean_shares(cell["prevalence"], len(scenario.classes))
+        counts, is_random = cell["n_val"] * self._items.shares, scenario.sampling == "binomial"
+        sizes = SharesSetting(shares, cell["n_test"], counts, is_random, scenario.wording().resampled)
+        rows = np.full(self.shape, np.nan)
+        for row, (label, component) in zip(rows, self._design.quantifiers.items(), strict=True):
+            if component.built_in:
+                row[:] = self._attempt(label, class_bias_and_variance, component.vector_runner(), self._items, sizes)
+            else:
+                self.reasons[label].add("it is a plug-in")
+        return rows

@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
-from simstudy._design.factors import CATEGORY, Cell
+from simstudy._design.factors import Cell
 from simstudy._design.user_files import looking_in
 from simstudy._engine.cores import Spread
 from simstudy._engine.recheck import recheck
@@ -109,9 +109,10 @@ class Reader:
         return values[:, 0], truths
 
     def _part(self, where: Mapping[str, Any]) -> tuple[Design, int | None]:
-        factors, classes, only_class = dict(where), self.requested.scenario.classes, None
-        if classes and CATEGORY in factors:
-            only_class = classes.index(factors.pop(CATEGORY))
+        """Return the cells that `where` leaves, and the place of the class that it names, if any."""
+        factors, only_class = dict(where), None
+        for dim in factors.keys() & layout.class_dimensions(self.requested):
+            only_class = self.requested.scenario.classes.index(factors.pop(dim))
         return replace(self.requested, grid=self.requested.grid.restricted(factors)), only_class
 
     def estimates(self) -> xr.Dataset:

@@ -10,7 +10,8 @@ import xarray as xr
 
 from simstudy._design.components import describe
 from simstudy._engine.crew import Crew
-from simstudy._results.measures import THEORY
+from simstudy._measures.class_axis import class_axis, offered_by
+from simstudy._measures.registry import BUILT_IN, PREDICTED, simulated
 from simstudy._results.precision import precision_attributes
 from simstudy._results.reader import Reader
 from simstudy._store.stored_request import summarised_keys
@@ -30,7 +31,12 @@ def whole_summary(reader: Reader) -> xr.Dataset:
 
 
 def is_current(stored: StoredSummary, reader: Reader, chunks_checked: bool = False) -> bool:
-    """This very code must have made it, as measures and theory get corrected, and its estimates must still be there."""
+    """This very code must have made it, as measures and theory get corrected, and its estimates must still be there.
+
+    Nothing vouches for the code of a registered measure, so with one of those it is never current.
+    """
+    if any(measure not in BUILT_IN for measure in simulated(offered_by(reader.requested)).values()):
+        return False
     attrs = stored.cube.attrs
     is_ours = stored.is_vouched_for and attrs.get("source") == source_digest()
     if not (is_ours and attrs["request"] == _identity(reader) and attrs["complete"]):
@@ -81,24 +87,25 @@ def _has_same_cells(stored: xr.Dataset, reader: Reader) -> bool:
 
 
 def _without_code(summary: xr.Dataset, earlier: xr.Dataset, wants_theory: bool, problem: str) -> xr.Dataset:
-    is_binary = "classes" not in summary.attrs
-    if "auc" not in summary.coords and is_binary:
+    axis = class_axis(summary)
+    theory = {measure.name: measure for measure in PREDICTED if measure.needs in axis.offers}
+    for name in set(axis.descriptors) - summary.coords.keys():
         unknown = ((), np.nan, {"comment": f"It is not known. {problem}"})
-        summary = summary.assign_coords(auc=earlier.auc.variable if "auc" in earlier.coords else unknown)
+        summary = summary.assign_coords({name: earlier[name].variable if name in earlier.coords else unknown})
     has_theory = wants_theory and "theory_reasons" in earlier.attrs
     if has_theory:
-        summary = summary.assign({name: earlier[name].variable for name in THEORY if name in earlier})
+        summary = summary.assign({name: earlier[name].variable for name in theory if name in earlier})
         summary.attrs |= {name: earlier.attrs[name] for name in ("theory_reasons", "theory_note")}
     if earlier.attrs.get("source") == source_digest() and has_theory == wants_theory:
         return summary  # this very code computed what was taken over
     summary.attrs["source"] = ""  # so that the next opening tries again
     if not wants_theory:
         return summary
-    if has_theory and any(summary[name].notnull().any() for name in THEORY if name in summary):
+    if has_theory and any(summary[name].notnull().any() for name in theory if name in summary):
         note = f"The theory is as it was stored, and was not computed again. {problem}"
     else:
         note = f"The theory is NaN. {problem}"
-        like = {name: summary.mse if name == "mse_theory" else summary.bias for name in THEORY[: 4 if is_binary else 3]}
+        like = {name: summary.bias if own.per_class else summary.mse for name, own in theory.items()}
         summary = summary.assign({name: xr.full_like(own, np.nan) for name, own in like.items()})
         summary.attrs["theory_reasons"] = json.dumps({str(label): [_NO_CODE] for label in summary.quantifier.values})
     warnings.warn(note, stacklevel=1)

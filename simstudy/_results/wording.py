@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable, Iterable
 
-import numpy as np
 import xarray as xr
 
 from simstudy._design.design import Design
 from simstudy._design.variants import Variant
-from simstudy._results.class_views import over_classes
-from simstudy._results.comparison import standings, verdicts
+from simstudy._measures.class_axis import class_axis
+from simstudy._measures.comparison import ranking, tallies
 from simstudy._results.reader import Reader
 from simstudy._results.varied_options import variants_in
 from simstudy._utils.text import aligned, with_error
@@ -17,6 +16,14 @@ from simstudy.quantifiers._common.status import REASONS, Status
 
 CHARGE_NOTE = "An estimate that is undefined where another quantifier has one is ranked as the worst possible."
 _MOST_LISTED = 12
+_IN_STANDINGS = {
+    "bias": "bias",
+    "abs_bias": "abs(bias)",
+    "variance": "variance",
+    "mse": "MSE",
+    "coverage": "coverage",
+    "width": "width",
+}
 
 
 def listed(values: Iterable[float]) -> str:
@@ -55,19 +62,6 @@ def percent(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.1%}"
-
-
-def ranking(summary: xr.Dataset) -> list[str]:
-    return [str(summary.quantifier.values[q]) for q in np.argsort(standings(summary, "mse"), kind="stable")]
-
-
-def tallies(summary: xr.Dataset) -> dict[str, list[int]]:
-    """Count the cells in which each quantifier beats, ties with and loses to the baseline."""
-    verdict = verdicts(summary)
-    return {
-        str(label): [int((verdict.sel(quantifier=label) == outcome).sum()) for outcome in (-1, 0, 1)]
-        for label in summary.quantifier.values
-    }
 
 
 def undefined_lines(summary: xr.Dataset, name_of: Callable[[str], str] = str) -> list[str]:
@@ -136,12 +130,8 @@ def correction_lines(reader: Reader) -> list[str]:
 def standings_rows(summary: xr.Dataset) -> list[list[str]]:
     """Return a header, and a row per quantifier in the order of rank."""
     baseline = summary.attrs["baseline"]
-    titles = {"bias": "bias", "abs_bias": "abs(bias)", "variance": "variance", "mse": "MSE"}
-    if "coverage" in summary:
-        titles |= {"coverage": "coverage", "width": "width"}
-    if "classes" in summary.attrs:
-        del titles["bias"]
-    elif summary.truth.size == 1 and not random_shares_note(summary):
+    titles = {name: title for name, title in _IN_STANDINGS.items() if f"overall_{name}" in summary}
+    if summary.truth.size == 1 and not random_shares_note(summary):  # no biases can cancel
         del titles["abs_bias"]
     rows = [["rank", "quantifier", *titles.values(), "beats", "ties", "loses", "undefined"]]
     counts = tallies(summary)
@@ -170,9 +160,7 @@ def random_shares_note(summary: xr.Dataset) -> str:
 def standings_notes(summary: xr.Dataset) -> list[str]:
     baseline = summary.attrs["baseline"]
     kind = "clipped" if summary.attrs["clip"] else "unclipped"
-    cells = counted(over_classes(summary).truth.size, "cell")
-    if "classes" in summary.attrs:
-        cells += f" and {summary.attrs['classes']} classes"
+    cells = class_axis(summary).counted(counted(summary.n_ok.size // summary.sizes["quantifier"], "cell"))
     lines = [
         f"Averages over {cells} of {kind} estimates, with Monte Carlo standard errors.",
         "beats, ties, loses: cells in which the MSE is below, within Monte Carlo error of, or above that of "

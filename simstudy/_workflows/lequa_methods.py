@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from simstudy._design.components import Component
-from simstudy._results.vector_tallies import LOSSES, vector_losses
+from simstudy._measures.losses import KLD, MAE, MSE, RAE
+from simstudy._measures.terms import EstimateArrays
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy._workflows.class_panel import ClassPanel
@@ -85,6 +86,6 @@ class MulticlassMethods:
 
 def loss_table(labels: list[str], shares: Array, truths: Array, sizes: Array) -> pd.DataFrame:
     """Average each quantifier's errors over all samples. The shares are by label, sample and class."""
-    losses = vector_losses(shares, truths, sizes[:, None], clip=True)
-    means = {name: losses[LOSSES[name]].mean(axis=1) for name in ("mae", "rae", "mse", "kld")}
+    estimates = EstimateArrays(shares, truths, sizes[:, None], clip=True)
+    means = {loss.name: loss.of(estimates).mean(axis=1) for loss in (MAE, RAE, MSE, KLD)}
     return pd.DataFrame({"quantifier": labels} | means)

@@ -12,7 +12,7 @@ from simstudy._config.request import Request
 from simstudy._engine.crew import Crew
 from simstudy._engine.run import compute, record, start_computing
 from simstudy._engine.work_plan import Plan, Pricing
-from simstudy._results.control_variates import LEAST_REPLICATIONS
+from simstudy._measures.control_variates import LEAST_REPLICATIONS
 from simstudy._results.precision import precision_of, projected
 from simstudy._results.summary import summarise
 from simstudy._store.folder import cube_of

@@ -9,37 +9,35 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import KINDS, WIDTHS, FigureOptions
-from simstudy._design.factors import CATEGORY
 from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import option_levels
-from simstudy._results.measures import BY_CLASS
+from simstudy._measures.class_axis import class_axis
+from simstudy._measures.comparison import ranking
+from simstudy._measures.registry import MEASURES, losses
 from simstudy._results.study import Study
 from simstudy._results.varied_options import variants_in
-from simstudy._results.vector_tallies import LOSSES
-from simstudy._results.wording import ranking
 from simstudy._utils.text import file_name
 from simstudy.figures._error_plots import error_distributions, mse_split, zip_plot
 from simstudy.figures._line_plots import curves, theory_curves
 from simstudy.figures._nested_loop import CELLS_PER_INCH, nested_loop, row_factors
 from simstudy.figures._one_setting import SWEEPS, OneSetting
+from simstudy.figures._presentation import presentation_of
 from simstudy.figures._rank_diagram import mean_ranks
+from simstudy.figures._replication_losses import posterior_scenario
 from simstudy.figures._sheet import with_note
 from simstudy.figures._shift import error_by_shift
 from simstudy.figures._surfaces import surface, wins
 from simstudy.figures._table_columns import TALLIES
 from simstudy.figures._table_formats import Table
 from simstudy.figures._tables import table
-from simstudy.figures._triangle import error_triangle
-from simstudy.figures._view import chosen_labels, summary_of, varying
+from simstudy.figures._triangle import error_triangle, three_classes
+from simstudy.figures._view import UnsuitedError, chosen_labels, summary_of, varying
 from simstudy.figures._weights import WEIGHED
 
 _MOST_OPTION_COLUMNS = 10
 _MOST_LEADING = 4  # rivals of the baseline, in the figures of the whole grid
 _LEAST_RANKED_CELLS = 10
-_OF_CLASSES = ("triangle", "shift")
-_MOST_CLASS_COLUMNS = 10
 _NOT_BY_CLASS = "it shows the MSE, which is one number for all classes"
-_SHIFTED = 0.2  # a prevalence
 
 
 class Exhibit(NamedTuple):
@@ -47,18 +45,12 @@ class Exhibit(NamedTuple):
     make: Callable[[], Figure | Table]
 
 
-class Unsuited(NamedTuple):
-    """Why a kind of figure cannot show the design."""
-
-    reason: str
-
-
 class Catalogue:
     """Lists what to make as `exhibits`. `left_out` says why a kind that was asked for does not suit."""
 
     def __init__(self, study: Study, options: FigureOptions) -> None:
         self._study, self._options, self._summary = study, options, summary_of(study)
-        self._classes = self._summary.attrs.get("classes", 0)
+        self._class_dims, self._presentation = class_axis(self._summary).dims, presentation_of(self._summary)
         self._labels = chosen_labels(self._summary, options.quantifiers)
         self._baseline = self._summary.attrs["baseline"]
         self._rivals = [label for label in ranking(self._summary) if label in self._labels and label != self._baseline]
@@ -69,22 +61,20 @@ class Catalogue:
         self._free += [name for name in self._varied if name in self._axes]
         self._line = {"x": options.x, "facets": options.facets}
         self._plane = self._line | {"y": options.y}
-        self._is_by_class = bool(self._classes) and CATEGORY in (*self._axes, *(options.facets or []))
+        self._is_by_class = not {*self._axes, *(options.facets or [])}.isdisjoint(self._class_dims)
 
         self.exhibits = [Exhibit(*own) for own in OneSetting(study, options).paper()] if options.paper else []
         self.left_out: dict[str, str] = {}
         were_chosen = set(options.include) != set(KINDS)
         for kind, plan in self._plans().items():
-            # Unless they were asked for, the report need not explain why figures of many classes are missing.
-            if kind in options.include and (self._classes or kind not in _OF_CLASSES or were_chosen):
-                planned = plan()
-                if isinstance(planned, Unsuited):
-                    self.left_out[kind] = planned.reason
-                else:
-                    self.exhibits += planned
+            if kind in options.include and (were_chosen or kind not in self._presentation.unmissed_kinds):
+                try:
+                    self.exhibits += plan()
+                except UnsuitedError as unsuited:
+                    self.left_out[kind] = unsuited.reason
         self.exhibits += self._tables()
 
-    def _plans(self) -> dict[str, Callable[[], list[Exhibit] | Unsuited]]:
+    def _plans(self) -> dict[str, Callable[[], list[Exhibit]]]:
         return {
             "overview": self._overview,
             "surfaces": self._surfaces,
@@ -109,8 +99,8 @@ class Catalogue:
 
     def _sliced(self, name: str, function: Callable[..., Figure], *arguments: Any, **more: Any) -> Exhibit:
         named = [more.get("x"), more.get("y"), *(more.get("facets") or [])]
-        if self._classes and function not in (error_distributions, zip_plot) and not set(arguments) & set(BY_CLASS):
-            named.append(CATEGORY)
+        if function not in (error_distributions, zip_plot) and not any(MEASURES[own].per_class for own in arguments):
+            named += self._class_dims
         where = {factor: value for factor, value in self._options.slice.items() if factor not in named}
         return self._whole(name, function, *arguments, **where | more)
 
@@ -119,7 +109,7 @@ class Catalogue:
             return list(self._options.measures)
         if self._is_by_class:
             return ["bias", "variance", *(["coverage"] if "coverage" in self._summary else [])]
-        measures = ["bias", "mse", "mae", "kld"] if self._classes else ["bias", "variance", "mse"]
+        measures = list(self._presentation.measures)
         if self._is_all_uniform():
             measures[0] = "abs_bias"
         if self._rivals:
@@ -148,49 +138,48 @@ class Catalogue:
         note = f"Shown are {len(shown)} of {len(self._rivals)} rivals: {' and '.join(sorted(kinds, reverse=True))}."
         return Exhibit(name, lambda: with_note(draw(), note if len(shown) < len(self._rivals) else ""))
 
-    def _overview(self) -> list[Exhibit] | Unsuited:
+    def _overview(self) -> list[Exhibit]:
         if not self._rivals:
-            return Unsuited("it needs a quantifier beside the baseline")
+            raise UnsuitedError("it needs a quantifier beside the baseline")
         if self._is_by_class:
-            return Unsuited(_NOT_BY_CLASS)
+            raise UnsuitedError(_NOT_BY_CLASS)
         options_on_axes = [name for name in self._axes if name in self._varied]
         if len(varying(self._summary)) + len(options_on_axes) < 3:
-            return Unsuited("it averages over a third factor, and at most two vary")
+            raise UnsuitedError("it averages over a third factor, and at most two vary")
         plane: dict[str, Any] = self._plane | {"facets": [], "average": True}
         if options_on_axes:
             return [self._whole("overview", surface, "mse_ratio", **plane)]
         return [self._of_leading("overview", surface, self._labels, **plane)]
 
-    def _surfaces(self) -> list[Exhibit] | Unsuited:
+    def _surfaces(self) -> list[Exhibit]:
         if len(self._free) < 2 and not self._options.y:
-            return Unsuited("they need two factors that vary and are not fixed")
+            raise UnsuitedError("they need two factors that vary and are not fixed")
         more = {"quantifiers": self._on_surfaces(), "view": self._options.view, "average": self._options.average}
         return [self._sliced(f"surface_{name}", surface, name, **self._plane, **more) for name in self._measures()]
 
     def _loss(self) -> str:
-        return next((name for name in self._options.measures or () if name in LOSSES), "mae")
+        return next((name for name in self._options.measures or () if name in losses()), "mae")
 
-    def _triangle(self) -> list[Exhibit] | Unsuited:
-        if self._classes != 3:
-            return Unsuited("it needs three classes")
+    def _triangle(self) -> list[Exhibit]:
+        three_classes(self._study)
         return [self._sliced("triangle", error_triangle, self._loss())]
 
-    def _shift(self) -> list[Exhibit] | Unsuited:
-        if not self._classes:
-            return Unsuited("it needs a study of many classes")
+    def _shift(self) -> list[Exhibit]:
+        posterior_scenario(self._study)
         if "prevalence" not in varying(self._summary) and UNIFORM not in self._summary.prevalence.values:
-            return Unsuited("it needs several vectors of shares, or prevalence=uniform")
+            raise UnsuitedError("it needs several vectors of shares, or prevalence=uniform")
         return [self._sliced("shift", error_by_shift, self._loss())]
 
     def _curves(self) -> list[Exhibit]:
         planned = []
         for name in self._measures():
             line = dict(self._line)
-            is_open = line["facets"] is None and CATEGORY not in (line["x"], *self._options.slice)
-            if name == "bias" and is_open and self._free and 0 < self._classes <= _MOST_CLASS_COLUMNS:
-                line["facets"] = [CATEGORY]
-            elif name == "bias" and is_open and self._classes:
-                line["x"] = line["x"] or CATEGORY
+            unplaced = [dim for dim in self._class_dims if dim not in (line["x"], *self._options.slice)]
+            if name == "bias" and unplaced and line["facets"] is None:
+                if self._free and self._presentation.side_by_side():
+                    line["facets"] = unplaced
+                else:
+                    line["x"] = line["x"] or unplaced[0]
             planned.append(self._sliced(f"curves_{name}", curves, name, **line))
         for name in self._varied:
             if name != self._options.x or "mse" not in self._measures():
@@ -198,32 +187,32 @@ class Catalogue:
                 planned.append(self._sliced(f"curves_mse_by_{file_name(name)}", curves, "mse", x=name, facets=facets))
         return planned
 
-    def _wins(self) -> list[Exhibit] | Unsuited:
+    def _wins(self) -> list[Exhibit]:
         if not self._free or not self._rivals:
-            return Unsuited("it needs a factor that varies, and a quantifier beside the baseline")
+            raise UnsuitedError("it needs a factor that varies, and a quantifier beside the baseline")
         if self._is_by_class:
-            return Unsuited(_NOT_BY_CLASS)
+            raise UnsuitedError(_NOT_BY_CLASS)
         return [self._sliced("wins", wins, **self._plane)]
 
-    def _ranks(self) -> list[Exhibit] | Unsuited:
+    def _ranks(self) -> list[Exhibit]:
         if len(self._labels) < 2 or int(self._summary.mse.notnull().any("quantifier").sum()) < _LEAST_RANKED_CELLS:
-            return Unsuited(f"its tests need two quantifiers, and {_LEAST_RANKED_CELLS} cells with estimates")
+            raise UnsuitedError(f"its tests need two quantifiers, and {_LEAST_RANKED_CELLS} cells with estimates")
         return [self._whole("ranks", mean_ranks)]
 
-    def _mse_split(self) -> list[Exhibit] | Unsuited:
+    def _mse_split(self) -> list[Exhibit]:
         if (self._summary.variance.isnull() & (self._summary.n_ok > 1)).any():
-            return Unsuited("with random shares, it needs more estimates in each cell than there are classes")
+            raise UnsuitedError("with random shares, it needs more estimates in each cell than there are classes")
         return [self._sliced("mse_split", mse_split)]
 
-    def _nested_loop(self) -> list[Exhibit] | Unsuited:
+    def _nested_loop(self) -> list[Exhibit]:
         sizes = {name: self._summary.sizes[name] for name in varying(self._summary)[::-1]}
         if len(sizes) < 2:
-            return Unsuited("it needs two factors that vary")
+            raise UnsuitedError("it needs two factors that vary")
         inches = WIDTHS[self._options.width]
         in_rows = row_factors(sizes, inches)
         per_row = math.prod(size for name, size in sizes.items() if name not in in_rows)
         if per_row > 3 * CELLS_PER_INCH * inches:
-            return Unsuited(
+            raise UnsuitedError(
                 f"a row would have {per_row:,} cells, too many to be read; the report's explorer has them all"
             )
         if not self._rivals:
@@ -231,18 +220,15 @@ class Catalogue:
         return [self._of_leading("nested_loop", nested_loop, self._on_surfaces())]
 
     def _errors(self) -> list[Exhibit]:
-        """The middle prevalence is mostly the validation set's, where methods that ignore the shift look best."""
-        if self._classes:
-            return [self._sliced("errors", error_distributions)]
-        shifted = min(self._summary.prevalence.values.tolist(), key=lambda value: abs(value - _SHIFTED))
-        return [self._sliced("errors", error_distributions, prevalence=self._options.slice.get("prevalence", shifted))]
+        cell = {name: self._options.slice.get(name, own) for name, own in self._presentation.cell_for_errors().items()}
+        return [self._sliced("errors", error_distributions, **cell)]
 
-    def _zip(self) -> list[Exhibit] | Unsuited:
+    def _zip(self) -> list[Exhibit]:
         if "coverage" not in self._summary:
-            return Unsuited("it needs intervals, as with intervals=0.95")
+            raise UnsuitedError("it needs intervals, as with intervals=0.95")
         return [self._sliced("zip", zip_plot)]
 
-    def _theory(self) -> list[Exhibit] | Unsuited:
+    def _theory(self) -> list[Exhibit]:
         shown = self._summary.sel(quantifier=self._labels)
         measures = [
             name
@@ -250,36 +236,36 @@ class Catalogue:
             if f"{name}_theory" in shown and shown[f"{name}_theory"].notnull().any()
         ]
         if not measures:
-            return Unsuited("the study has no predictions for these quantifiers")
+            raise UnsuitedError("the study has no predictions for these quantifiers")
         return [self._sliced(f"theory_{name}", theory_curves, name, x=self._options.x) for name in measures]
 
     def _has_bound(self) -> bool:
         return "over_bound" in self._summary and bool(self._summary.over_bound.notnull().any())
 
-    def _efficiency(self) -> list[Exhibit] | Unsuited:
+    def _efficiency(self) -> list[Exhibit]:
         if not self._has_bound():
-            return Unsuited("the study has no variance bound")
+            raise UnsuitedError("the study has no variance bound")
         return [self._sliced("efficiency", curves, "over_bound", **self._line)]
 
-    def _weights(self) -> list[Exhibit] | Unsuited:
+    def _weights(self) -> list[Exhibit]:
         options = json.loads(self._summary.attrs["quantifier_options"])
         targets = {options[label]["_target_"] for label in self._labels}
         sweeps = [name for name in WEIGHED if f"simstudy.quantifiers.{name}" in targets]
         if not sweeps:
-            return Unsuited(f"it needs one of {', '.join(WEIGHED)}")
+            raise UnsuitedError(f"it needs one of {', '.join(WEIGHED)}")
         if self._has_bound() and (setting := OneSetting(self._study, self._options)).has_weights():
             return [Exhibit("weights", partial(setting.weights, sweeps))]
-        return Unsuited("it needs a variance bound, and one pair of classes for all prevalences")
+        raise UnsuitedError("it needs a variance bound, and one pair of classes for all prevalences")
 
     def _tables(self) -> Iterator[Exhibit]:
         make = partial(table, self._study, quantifiers=self._options.quantifiers, labels=self._options.labels)
         yield Exhibit("summary", make)
-        if self._classes:
-            yield Exhibit("losses", partial(make, ["mae", "rae", "kld", "nmd"]))
+        if tabled := self._presentation.tabled_losses():
+            yield Exhibit("losses", partial(make, tabled))
         if self._rivals:
             yield Exhibit("comparison", partial(make, ["relative_mse", "mse_ratio", "rmse", "rank", *TALLIES]))
-        if 0 < self._classes <= _MOST_CLASS_COLUMNS and not self._is_all_uniform():
-            yield Exhibit("bias_by_class", partial(make, "bias", by=CATEGORY))
+        if (columns := self._presentation.side_by_side()) and not self._is_all_uniform():
+            yield Exhibit("bias_by_class", partial(make, "bias", by=columns))
         if 1 < self._summary.sizes["n_test"] <= 4:
             yield Exhibit("mse_by_n_test", partial(make, by="n_test"))
         for name, values in self._varied.items():

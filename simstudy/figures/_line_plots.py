@@ -10,11 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from simstudy._measures.registry import MEASURES
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
-from simstudy.figures._notes import theory_note, unfinished_mark
+from simstudy.figures._notes import unfinished_mark
 from simstudy.figures._numbers import exponent_for, times
+from simstudy.figures._presentation import presentation_of
 from simstudy.figures._scales import FactorAxis, MeasureScale
 from simstudy.figures._sheet import Sheet, handles_of
 from simstudy.figures._style import GREY, Style, line_style, scaled, styled, text_height, text_width, wrapped
@@ -25,7 +27,6 @@ from simstudy.figures._view import (
     View,
     check_measure,
     chosen_labels,
-    reference_value,
     summary_of,
     view_of,
 )
@@ -102,12 +103,10 @@ def curves(
     a point per quantifier. Against an option, the quantifiers for which it does not vary are reference lines.
     """
     summary = summary_of(study)
-    check_measure(summary, measure)
+    check_measure(study, measure)
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
     room = 1 if sheet.is_callers else 2 if sheet.is_narrow else 4
-    view = view_of(
-        study, [x], facets, quantifiers, where, labels, room=room, measure=measure, unclipped=measure == "over_bound"
-    )
+    view = view_of(study, [x], facets, quantifiers, where, labels, room=room, measure=measure)
     (x,), words = view.axes, view.words
     axis = FactorAxis(view.levels(x))
     if len(axis.places) == len(view.facets) == 1:
@@ -161,7 +160,7 @@ def curves(
 def _scale_of(view: View, measure: str, lines: list[dict[str, _Line]]) -> MeasureScale:
     series = [np.concatenate([own[label].values for own in lines]) for label in view.labels]
     margins = [line.margins for own in lines for line in own.values()]
-    return MeasureScale(measure, series, reference_value(view.cells, measure), margins)
+    return MeasureScale(measure, series, MEASURES[measure].reference_in(view.cells), margins)
 
 
 def _lay_out(sheet: Sheet, view: View, rows: list[_Looks], sharey: bool) -> tuple[list[list[Any]], tuple[float, float]]:
@@ -210,7 +209,7 @@ def _one_cell(sheet: Sheet, view: View, measure: str) -> Figure:
         value, margin = view.values(measure, label, view.facets[0]), view.margins(measure, label, view.facets[0])
         look: Any = view.styles[label] | {"linestyle": "none"}
         panel.errorbar(value, [place], xerr=margin, **look)
-    if (centre := reference_value(view.cells, measure)) is not None:
+    if (centre := MEASURES[measure].reference_in(view.cells)) is not None:
         panel.axvline(centre, color="0.6", linewidth=0.6, zorder=0)
     panel.set_xlabel(view.words.measure(measure))
     bars = ", with its 95% Monte Carlo error" if f"{measure}_mcse" in view.cells else ""
@@ -240,7 +239,7 @@ def theory_curves(
     only be shown as it is.
     """
     one_of("measure", measure, ("bias", "variance", "mse"))
-    check_measure(summary_of(study), measure)
+    check_measure(study, measure)
     summary = summary_of(study, by_class=True)
     predicted, chosen = f"{measure}_theory", chosen_labels(summary, quantifiers)
     with_theory = [
@@ -271,8 +270,8 @@ def theory_curves(
         panel.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.apply(axes[0], "x", sheet.panel_width - 0.4)
     sheet.label_axes(words.axis(view.axes[0]), times(words.measure(measure), exponent))
-    kind = ", clipped" if view.cells.attrs["clip"] else ", unclipped"
-    sheet.legend({"Theory": {"color": "black"}, f"Simulation{'' if 'classes' in summary.attrs else kind}": points})
+    presentation = presentation_of(view.cells)
+    sheet.legend({"Theory": {"color": "black"}, presentation.simulation(): points})
     return sheet.finish(
         f"{words.measure_in_full(measure)} as predicted and as simulated, {view.against()}.",
         "Bars show the 95% Monte Carlo error; the points share their random numbers, so they err together.",
@@ -281,6 +280,6 @@ def theory_curves(
         _UNSEEN_BIAS if measure == "bias" else "",
         "Each panel has its own scale." if len(axes) > 1 else "",
         f"There is no prediction for {words.quantifiers(without)}." if without else "",
-        theory_note(view.cells),
+        presentation.theory_note(),
         view.context(measure),
     )

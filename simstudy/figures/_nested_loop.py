@@ -9,18 +9,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simstudy._measures.registry import MEASURES
 from simstudy.figures._notes import unfinished_mark
 from simstudy.figures._numbers import listing, number, values_text
 from simstudy.figures._scales import MeasureScale
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import Style, scaled, styled, text_width, wrapped
 from simstudy.figures._view import (
-    SIGNED,
     StudyOrSummary,
     View,
     check_measure,
     factors_of,
-    reference_value,
     summary_of,
     varying,
     view_of,
@@ -57,19 +56,19 @@ def nested_loop(
 
     The innermost factor runs within each block of a row. A large grid gets several rows, on one scale.
     """
-    check_measure(summary_of(study), measure)
-    summary = summary_of(study, by_class=measure in SIGNED)
+    check_measure(study, measure)
+    summary = summary_of(study, by_class=MEASURES[measure].signed)
     sheet = Sheet(width, style, note=unfinished_mark(summary))
     sizes = {name: summary.sizes[name] for name in varying(summary)[::-1] or factors_of(summary)[:1]}
     of_rows = row_factors(sizes, sheet.inches)
     loops = [name for name in sizes if name not in of_rows]
-    view = view_of(study, loops, of_rows, quantifiers, {}, labels, measure=measure, unclipped=measure == "over_bound")
+    view = view_of(study, loops, of_rows, quantifiers, {}, labels, measure=measure)
     words, (*outer, inner) = view.words, loops
     blocks = {
         label: np.array([view.values(measure, label, facet).reshape(-1, sizes[inner]) for facet in view.facets])
         for label in view.labels
     }
-    scale = MeasureScale(measure, blocks.values(), reference_value(summary, measure))
+    scale = MeasureScale(measure, blocks.values(), MEASURES[measure].reference_in(summary))
 
     rows, count = len(view.facets), math.prod(sizes[name] for name in outer)
     row_height = 2.4 if rows == 1 else min(1.7, 6.2 / rows)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from simstudy._design.factors import CATEGORY, DISTORTION_ROLES
-from simstudy._results.comparison import undefined_share
-from simstudy._results.measures import OF_VECTORS
+from simstudy._measures.class_axis import class_axis
+from simstudy._measures.comparison import undefined_share
+from simstudy._measures.registry import MEASURES
 from simstudy._results.wording import counted, percent
 from simstudy._scenarios.scores import AUC_TITLE
 from simstudy.figures._numbers import listing, number
+from simstudy.figures._presentation import presentation_of
 from simstudy.figures._scales import vector_names
 from simstudy.figures._words import Words, capitalised
 
@@ -25,7 +26,7 @@ def unfinished_mark(summary: xr.Dataset) -> str:
 def state_note(summary: xr.Dataset) -> str:
     """Say what kind of estimates the summary describes."""
     if "clip" not in summary.attrs:
-        return summary.attrs["theory_note"] if "classes" in summary.attrs else "Theory, for unclipped estimates."
+        return presentation_of(summary).prediction_note()
     kind = "estimates are clipped to [0, 1]" if summary.attrs["clip"] else "estimates are unclipped"
     if "replications" not in summary.attrs:  # runs that were combined may differ in it
         return f"The {kind}. {unfinished_mark(summary)}".strip()
@@ -33,14 +34,8 @@ def state_note(summary: xr.Dataset) -> str:
     return f"Each cell has {replications}, and {kind}. {unfinished_mark(summary)}".strip()
 
 
-def is_over_classes(cells: xr.Dataset) -> bool:
-    return "classes" in cells.attrs and CATEGORY not in cells.coords
-
-
 def class_note(cells: xr.Dataset, measure: str) -> str:
-    if not is_over_classes(cells) or measure in OF_VECTORS:
-        return ""
-    return f"Errors are averaged over the {cells.attrs['classes']} classes."
+    return presentation_of(cells).mean_note() if MEASURES[measure].class_mean else ""
 
 
 def vector_note(values: np.ndarray, noun: str) -> str:
@@ -89,19 +84,10 @@ def undefined_note(cells: xr.Dataset, labels: Sequence[str], words: Words) -> st
 
 
 def has_clipped_ends(cells: xr.Dataset) -> bool:
-    return bool(cells.attrs["clip"] and "classes" not in cells.attrs and cells.prevalence.isin([0, 1]).any())
+    return class_axis(cells).is_clipped(cells) and bool(cells.prevalence.isin([0, 1]).any())
 
 
 def tie_note(cells: xr.Dataset) -> str:
     if not cells.n_undefined.any():
         return ""
     return "It is a tie too if the order reverses once undefined estimates are given the largest possible error."
-
-
-def theory_note(summary: xr.Dataset) -> str:
-    if "classes" in summary.attrs:
-        return str(summary.attrs.get("theory_note", ""))
-    note = "Theory describes unclipped estimates." if summary.attrs.get("clip") else ""
-    if DISTORTION_ROLES.keys() & summary.coords.keys():
-        note += " Where an assumption is broken, theory gives the bias in large samples, and mostly no variance."
-    return note.strip()

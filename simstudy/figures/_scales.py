@@ -8,24 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib import colors, ticker
 
+from simstudy._measures.registry import MEASURES
 from simstudy._utils.types import Array
 from simstudy.figures._numbers import number, scientific
 from simstudy.figures._style import scaled, text_width
 
-RATIOS = ("mse_ratio", "over_bound")
-POSITIVE = {  # these may get a logarithmic scale, which would magnify the noise in an absolute bias near 0
-    "variance",
-    "mse",
-    "rmse",
-    "mae",
-    "rae",
-    "kld",
-    "nmd",
-    "width",
-    "variance_theory",
-    "mse_theory",
-    "variance_bound",
-}
 _VECTOR = re.compile(r"\[[\d.e-]+(, [\d.e-]+)+\]")
 _WIDE = 8  # the ratio of two values from which a scale is logarithmic
 _WILD = 4  # times the typical distance from the centre, from which a scale is stretched
@@ -174,12 +161,12 @@ class MeasureScale:
         margins: Iterable[Array] = (),
         as_colours: bool = False,
     ) -> None:
-        self.centre, self._is_ratio, self._stretch = centre, measure in RATIOS, 0.0
+        self.centre, self._is_ratio, self._stretch = centre, MEASURES[measure].is_ratio, 0.0
         finite = [values[np.isfinite(values)] for values in series]
         self._everything = np.concatenate(finite)
         positive = self._everything[self._everything > 0]
         self.is_log = self._is_ratio
-        if measure in POSITIVE and positive.size:
+        if MEASURES[measure].never_negative and positive.size:
             self.is_log = positive.max() > _WIDE * positive.min()
         usable = [values[values > 0] for values in finite] if self.is_log else finite
         known = np.concatenate([*usable, [] if centre is None else [centre]])

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy._design.share_levels import UNIFORM
-from simstudy._results.measures import DECISIVE
+from simstudy._measures.measure import DECISIVE
 from simstudy._results.study import Study
 from simstudy._utils.types import Array
 from simstudy.figures._notes import unfinished_mark

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from simstudy._config.figure_options import MAX_PANELS, VIEWS
-from simstudy._results.comparison import verdicts
-from simstudy._results.measures import DECISIVE
+from simstudy._measures.comparison import verdicts
+from simstudy._measures.measure import DECISIVE
+from simstudy._measures.registry import MEASURES
 from simstudy._results.varied_options import variants_in
 from simstudy._utils.errors import InputError, one_of, true_or_false
 from simstudy._utils.types import Array
@@ -42,11 +43,10 @@ from simstudy.figures._view import (
     View,
     check_measure,
     chosen_labels,
-    reference_value,
     summary_of,
     view_of,
 )
-from simstudy.figures._words import PAIRED, Labels
+from simstudy.figures._words import Labels
 
 _UNDEFINED: Any = {"facecolor": "white", "edgecolor": "0.45", "hatch": "xxxxx", "linewidth": 0}
 _STRIPES: Any = {"facecolor": "none", "edgecolor": "0.1", "hatch": "////", "linewidth": 0}
@@ -165,7 +165,9 @@ class _Maps:
         return f"{title} in some cell" if self._view.averaged else title
 
     def _gap_title(self, measure: str) -> str:
-        title = self._of_cells(f"Undefined, or {self._view.words.baseline} is" if measure in PAIRED else "Undefined")
+        title = self._of_cells(
+            f"Undefined, or {self._view.words.baseline} is" if MEASURES[measure].paired else "Undefined"
+        )
         if self._view.options.has_untried:
             title += ", or not run"
         return title if self._flat else f"{title} (gaps)"
@@ -244,17 +246,15 @@ def surface(
         Its attribute ``caption`` says what it shows and what is held fixed.
     """
     summary = summary_of(study)
-    check_measure(summary, measure)
-    rivals = _rivals(summary, quantifiers, paired=measure in PAIRED)
+    check_measure(study, measure)
+    rivals = _rivals(summary, quantifiers, paired=MEASURES[measure].paired)
     flat = one_of("view", view, VIEWS) == "map"
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
-    choices: dict[str, Any] = {"average": true_or_false("average", average), "unclipped": measure == "over_bound"}
-    shown = view_of(
-        study, [x, y], facets, rivals, where, labels, room=_facet_room(rivals, sheet, flat), measure=measure, **choices
-    )
+    room, average = _facet_room(rivals, sheet, flat), true_or_false("average", average)
+    shown = view_of(study, [x, y], facets, rivals, where, labels, room=room, measure=measure, average=average)
     maps = _Maps(sheet, shown, flat)
     panels, margins = maps.values(measure), maps.margins(measure)
-    scale = MeasureScale(measure, panels, reference_value(summary, measure), margins, as_colours=True)
+    scale = MeasureScale(measure, panels, MEASURES[measure].reference_in(summary), margins, as_colours=True)
     colouring = ScalarMappable(scale.norm(), SEQUENTIAL if scale.centre is None else DIVERGING)
     if not flat:  # height is on the colours' scale
         panels = [scale.forward(values.clip(scale.low, scale.high)) for values in panels]
@@ -271,7 +271,7 @@ def surface(
     if entries := maps.mark_undefined(measure, panels):
         sheet.legend(entries)
     reading = ""
-    if measure in PAIRED:
+    if MEASURES[measure].paired:
         reading = f"Below {scale.centre} (darker than grey), a quantifier is more accurate than {shown.words.baseline}."
     return sheet.finish(
         f"{shown.words.measure_in_full(measure)} {shown.against()}.",

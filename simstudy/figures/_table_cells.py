@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy._measures.registry import MEASURES
 from simstudy._results.wording import percent
 from simstudy._utils.text import with_error
 from simstudy.figures._numbers import exponent_for, number, times
 
 UNDEFINED_SHARE = "undefined_share"
-_UNSCALED = ("relative_mse", "mse_ratio", "over_bound", "coverage", "n_undefined")
-_DECIMALS = {"rank": 2, "beats": 0, "ties": 0, "loses": 0}
 _LONGEST = 1e6  # a number from here on is written with a power of ten
 
 
@@ -95,13 +94,14 @@ class _Format:
     def __init__(self, measure: str, entries: list[Entry]) -> None:
         self._is_share = measure == UNDEFINED_SHARE
         values = [entry.value for entry in entries if math.isfinite(entry.value)]
-        is_scaled = not self._is_share and measure not in (*_UNSCALED, *_DECIMALS)
+        known = MEASURES.get(measure)  # the undefined share and a paper's published figures are no measures
+        is_scaled = known.scaled if known else not self._is_share
         self.exponent = exponent_for(values) if is_scaled else 0
         self._factor = 10.0**self.exponent
         errors = [entry.error * self._factor for entry in entries if 1e-15 < entry.error < math.inf]
         sizes = [abs(value) * self._factor for value in values if value]
-        if measure in _DECIMALS:
-            self._decimals = _DECIMALS[measure]
+        if known and known.decimals is not None:
+            self._decimals = known.decimals
         elif errors:  # down to the first digit of the least error, but no further than the second of a typical one
             self._decimals = min(_first_digit(min(errors)), _first_digit(float(np.median(errors))) + 1)
         else:

@@ -3,22 +3,20 @@
 import numpy as np
 import xarray as xr
 
-from simstudy._results.comparison import covariance_of, log_standings, relative_standings, standings
-from simstudy._results.measures import DECISIVE, THEORY
-from simstudy._results.overall import OVERALL
-from simstudy._results.rank_tests import cell_ranks
-from simstudy._results.wording import tallies
+from simstudy._measures.comparison import covariance_of, ranking_measure, standings, tallies
+from simstudy._measures.measure import DECISIVE, mean_over_cells
+from simstudy._measures.rank_tests import cell_ranks
+from simstudy._measures.registry import MEASURES, simulated
 from simstudy._utils.types import Array
 from simstudy.figures._table_cells import Entry
 
 TALLIES = ("beats", "ties", "loses")
-PLAIN_MEANS = (*THEORY, "over_bound", "n_undefined")  # which have no standard error, and no best
-_RANKED_BY = {"bias": "abs_bias", "mse_diff": "mse"}
 
 
 def table_measures(summary: xr.Dataset) -> list[str]:
-    averages = [name for name in OVERALL if f"overall_{name}" in summary]
-    return [*averages, "rank", *TALLIES, *(name for name in PLAIN_MEANS if name in summary)]
+    """Those that are not simulated get a plain mean, without a standard error or a best."""
+    averages = [name for name in simulated() if f"overall_{name}" in summary]
+    return [*averages, "rank", *TALLIES, *(name for name in MEASURES if name in summary and name not in simulated())]
 
 
 @np.errstate(all="ignore")
@@ -44,20 +42,15 @@ def column_of(summary: xr.Dataset, measure: str, labels: list[str]) -> list[Entr
         counts, baseline = tallies(summary), summary.attrs["baseline"]
         outcome = TALLIES.index(measure)
         return [Entry(np.nan, missing="") if label == baseline else Entry(counts[label][outcome]) for label in labels]
-    if measure in PLAIN_MEANS:
-        cells = list(shown.truth.dims)
-        return [Entry(value) for value in (shown[measure].sum(cells) / shown[measure].count(cells)).values.tolist()]
     if measure == "rank":
         return _rank_entries(shown, labels)
-    covariance = covariance_of(summary, _RANKED_BY.get(measure, measure), labels)
+    if measure not in simulated():
+        return [Entry(value) for value in mean_over_cells(shown[measure]).values.tolist()]
     values, errors = shown[f"overall_{measure}"].values, shown[f"overall_{measure}_mcse"].values
-    signs = np.sign(values - summary.attrs["interval_level"]) if measure == "coverage" else 1.0
-    if measure == "mse_ratio":
-        losses = log_standings(summary).sel(quantifier=labels).values
-    elif measure == "relative_mse":
-        losses = relative_standings(summary).sel(quantifier=labels).values
-    else:
-        losses = standings(shown, measure)
+    ranked = ranking_measure(measure)
+    covariance, signs = covariance_of(summary, ranked.name, labels), ranked.signs(values, summary)
+    compared = summary if ranked.is_ratio else shown  # a ratio needs the baseline, which may not be shown
+    losses = standings(compared, measure)[compared.indexes["quantifier"].get_indexer(labels)]
     return entries_of(values, errors, marked(values, losses, covariance, signs))
 
 

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from simstudy._design.factors import CATEGORY
-from simstudy._results.class_views import has_classes
-from simstudy._results.comparison import undefined_share
-from simstudy._results.measures import BY_CLASS, DECISIVE, TITLES
-from simstudy._results.overall import OVERALL
+from simstudy._measures.class_axis import class_axis
+from simstudy._measures.comparison import undefined_share
+from simstudy._measures.measure import DECISIVE
+from simstudy._measures.registry import MEASURES, simulated
 from simstudy._results.study import Study
 from simstudy._results.wording import CHARGE_NOTE, counted, random_shares_note
 from simstudy._utils.errors import InputError, one_of
@@ -21,8 +20,9 @@ from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._option_axes import NOT_TRIED, OptionAxes
+from simstudy.figures._presentation import presentation_of
 from simstudy.figures._table_cells import UNDEFINED_SHARE, Entry, Heading
-from simstudy.figures._table_columns import PLAIN_MEANS, TALLIES, column_of, table_measures
+from simstudy.figures._table_columns import TALLIES, column_of, table_measures
 from simstudy.figures._table_formats import Table
 from simstudy.figures._view import (
     auc_factors,
@@ -45,6 +45,7 @@ BIAS_NOTE = "Biases of opposite sign cancel in the average, so bold goes by the 
 _ON_ENDS = (
     "At a prevalence of 0 or 1, clipping can all but remove an error; such cells weigh heavily in the geometric mean."
 )
+_OF_ONE_CLASS = ("bias", "abs_bias", "variance", "coverage", "width")
 _BLANK = Entry(np.nan, missing="")
 _Setting = Mapping[str, Any]
 
@@ -62,11 +63,20 @@ def with_undefined(table: Table, shares: Array, place: int) -> Table:
     return table
 
 
-def _default_measures(summary: xr.Dataset) -> list[str]:
-    measures = ["bias", "mse", "coverage", "width"] if "coverage" in summary else ["bias", "variance", "mse", "mae"]
-    if summary.truth.size > 1 or "classes" in summary.attrs or random_shares_note(summary):
-        measures.append("abs_bias")
-    return measures
+def _default_measures(cells: xr.Dataset, by: list[str], by_class: bool) -> list[str]:
+    if by:
+        return ["bias" if by_class else "mse"]
+    if by_class:
+        return [name for name in _OF_ONE_CLASS if name in cells]
+    measures = ["bias", "mse", "coverage", "width"] if "coverage" in cells else ["bias", "variance", "mse", "mae"]
+    biases = cells.truth.size * class_axis(cells).length
+    return [*measures, "abs_bias"] if biases > 1 or random_shares_note(cells) else measures
+
+
+def _with_average(name: str, summary: xr.Dataset) -> str:
+    """Put the size of the bias in place of a bias that has no average, as those of the classes sum to 0."""
+    measure = simulated().get(name)
+    return measure.ranked_by if measure and not class_axis(summary).has_average(measure) else name
 
 
 def _as_list(given: Sequence[str] | str | None) -> list[str]:
@@ -107,9 +117,7 @@ def table(
     """
     if not isinstance(study, Study):
         raise InputError("A table needs the estimates. Give it what simstudy.open_study returns.")
-    if measures is None and CATEGORY in [*_as_list(by), *where] and has_classes(study.summary):
-        measures = ["bias"] if by else [name for name in BY_CLASS if f"{name}_mcse" in study.summary]
-    by_class = is_by_class(study, _as_list(measures), [*_as_list(by), *where])
+    by_class = is_by_class(study.summary, _as_list(measures), [*_as_list(by), *where])
     summary = summary_of(study, by_class)
     by = [check_axis(summary, name) for name in _as_list(by)]
     if len(by) > 2:
@@ -120,9 +128,9 @@ def table(
     cells = summary.sel({name: [value] for name, value in where.items()})
     words = Words(summary, labels).given(notes.fixed_values(cells))
     if measures is None:
-        measures = ["mse"] if by else _default_measures(cells)
-    if "classes" in summary.attrs and not by_class:  # the classes' biases sum to 0
-        measures = ["abs_bias" if name == "bias" else name for name in _as_list(measures)]
+        measures = _default_measures(cells, by, by_class)
+    if not by_class:
+        measures = [_with_average(name, summary) for name in _as_list(measures)]
     known = [*table_measures(summary), *(["bias"] if by_class else [])]
     measures = [one_of("measure", name, known) for name in _as_list(measures)]
     if not measures:
@@ -138,7 +146,7 @@ def table(
 
     @cache
     def entries(fixed: tuple[tuple[str, Any], ...], measure: str) -> dict[str, Entry]:
-        column = column_of(part(fixed, measure == "over_bound"), measure, shown)
+        column = column_of(part(fixed, MEASURES[measure].is_unclipped), measure, shown)
         return dict(zip(shown, column, strict=True)) | {NOT_TRIED: _BLANK}
 
     headings, columns = {}, []
@@ -177,7 +185,7 @@ def _levels(cells: xr.Dataset, name: str, by: list[str], options: OptionAxes) ->
 
 def _column_name(measure: str, setting: _Setting, measures: int) -> str:
     """Name a column for programs, by the keys that they know."""
-    title = "" if setting and measures == 1 else TITLES[measure]
+    title = "" if setting and measures == 1 else MEASURES[measure].title
     values = ", ".join(
         f"{name} = {value if isinstance(value, str) else f'{value:.12g}'}" for name, value in setting.items()
     )
@@ -209,23 +217,10 @@ def _caption(
         what += f", averaged over {counted(count, 'cell')} that differ in {listing(map(words.the, averaged))}"
     baseline = words.baseline
     without_zeros = _without_zeros(cells, shown, words) if "mse_ratio" in measures else ""
-    explanations = {
-        "mse": "mean squared error" if len(measures) > 1 else "",
-        "mae": "mean absolute error" if len(measures) > 1 else "",
-        "rae": "relative absolute error" if len(measures) > 1 else "",
-        "kld": "Kullback-Leibler divergence" if len(measures) > 1 else "",
-        "nmd": "normalised match distance" if len(measures) > 1 else "",
-        "abs_bias": f"the mean of the sizes of the {'classes' if 'classes' in cells.attrs else 'cells'}' biases, "
-        "with signs from other replications, so that noise does not count as bias",
-        "rmse": "the mean of the cells' root mean squared errors" if averaged else "",
-        "relative_mse": f"the mean MSE over that of {baseline}, on the cells that both have",
-        "mse_ratio": f"the geometric mean of the ratios to the MSE of {baseline}{without_zeros}",
-        "mse_diff": f"less the MSE of {baseline}",
-        "rank": "by MSE within each cell, from 1 for the best; only the least is bold",
-        "over_bound": "of unclipped estimates, over the least that an unbiased sweep can have",
-    }
     sentences = [f"{what}."]
-    sentences += [f"{words.measure(name, False)}: {explanations[name]}." for name in measures if explanations.get(name)]
+    for name in measures:
+        if explanation := MEASURES[name].explained(alone=len(measures) == 1, averaged=bool(averaged)):
+            sentences.append(f"{words.measure(name, False)}: {words.filled(explanation, without_zeros=without_zeros)}.")
     if "mse_ratio" in measures and "prevalence" in averaged and notes.has_clipped_ends(cells):
         sentences.append(_ON_ENDS)
     if set(TALLIES) & set(measures):
@@ -234,14 +229,14 @@ def _caption(
             "standard errors."
         )
         sentences.append(notes.tie_note(cells))
-    if OVERALL.keys() & measures:
+    if simulated().keys() & measures:
         sentences.append(KEY)
     if {"bias", "abs_bias", "variance"} & set(measures):
         sentences.append(random_shares_note(cells))
     if "bias" in measures and averaged:
         sentences.append(BIAS_NOTE)
-    if set(PLAIN_MEANS) & set(measures) - {"n_undefined"}:
-        sentences += ["Theory is averaged over the cells that have it.", notes.theory_note(cells)]
+    if any(MEASURES[name].from_theory for name in measures):
+        sentences += ["Theory is averaged over the cells that have it.", presentation_of(cells).theory_note()]
     for name in options.levels:
         sentences.append(
             f"All values of {words.the(name)} compete, and a row for which it does not vary repeats one number."

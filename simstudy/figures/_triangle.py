@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from simstudy._design.share_levels import UNIFORM
 from simstudy._results.study import Study, reader_of
-from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.figures._notes import unfinished_mark
 from simstudy.figures._replication_losses import binned, losses_of
@@ -19,6 +18,7 @@ from simstudy.figures._scales import MeasureScale
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import SEQUENTIAL, Style, scaled, styled, text_height, wrapped
 from simstudy.figures._surfaces import add_colour_bar
+from simstudy.figures._view import UnsuitedError
 from simstudy.figures._words import Labels
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
@@ -37,6 +37,14 @@ def tiles_of(shares: Array, steps: int) -> tuple[Array, Array]:
     return (lowest[:, None] + np.where(points_up, np.eye(3), 1 - np.eye(3))) / steps, places
 
 
+def three_classes(study: Study) -> Sequence[Any]:
+    classes = reader_of(study).requested.scenario.classes
+    if len(classes) != 3:
+        message = f"A triangle shows three classes, and this study has {len(classes)}. Use error_by_shift."
+        raise UnsuitedError("it needs three classes", message)
+    return classes
+
+
 @styled
 def error_triangle(
     study: Study,
@@ -51,14 +59,11 @@ def error_triangle(
 ) -> Figure:
     """Map each quantifier's error over the true shares of three classes. See `surface`.
 
-    The measure is "mse", "mae", "rae", "kld" or "nmd". Uniform shares fill tiles, and a given vector is a dot.
+    The measure is a loss that each replication has, such as "mse" or "rae". Uniform shares fill tiles, and a given
+    vector is a dot.
     """
     losses = losses_of(study, measure, quantifiers, where, labels)
-    view, scenario = losses.view, reader_of(study).requested.scenario
-    if len(scenario.classes) != 3:
-        raise InputError(
-            f"A triangle shows three classes, and this study has {len(scenario.classes)}. Use error_by_shift."
-        )
+    view, classes = losses.view, three_classes(study)
     is_uniform = losses.levels == UNIFORM
     steps = int(np.clip(np.sqrt(is_uniform.sum() / _PER_TILE), 1, _MOST_STEPS))
     tiles, of_tiles = tiles_of(losses.truths[is_uniform], steps)
@@ -83,7 +88,7 @@ def error_triangle(
         colours = colouring.to_rgba(np.ma.masked_invalid(of_own_dots))
         panel.scatter(*dots.T, s=60, facecolors=colours, edgecolors="black", linewidths=0.5, zorder=3, clip_on=False)
         panel.plot(*validation, **_VALIDATION)
-        _draw_frame(panel, scenario.classes)
+        _draw_frame(panel, classes)
         panel.set_title(title)
     add_colour_bar(sheet, colouring, scale, view.words.measure(measure), pad=0.02)
     return sheet.finish(

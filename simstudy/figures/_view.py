@@ -14,9 +14,10 @@ from simstudy._config.figure_options import MAX_PANELS
 from simstudy._design.factors import CATEGORY, COMMON_ROLES
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, labels_named, option_levels
-from simstudy._results.class_views import class_by_class, has_classes, over_classes
-from simstudy._results.comparison import undefined_share
-from simstudy._results.measures import BY_CLASS, DECISIVE, MEASURES, THEORY, TITLES
+from simstudy._measures.class_axis import class_axis
+from simstudy._measures.comparison import undefined_share
+from simstudy._measures.measure import DECISIVE
+from simstudy._measures.registry import MEASURES, PREDICTED
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import random_shares_note
@@ -26,15 +27,22 @@ from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
 from simstudy.figures._numbers import listing, values_text
 from simstudy.figures._option_axes import NOT_TRIED, OptionAxes, labels_with
+from simstudy.figures._presentation import presentation_of
 from simstudy.figures._style import COLOURS, line_styles
-from simstudy.figures._words import PAIRED, Labels, Words
+from simstudy.figures._words import Labels, Words
 
 StudyOrSummary = Study | xr.Dataset  # most figures need only the measures, which may also be a slice or a prediction
 OFTEN = 0.05
 OFTEN_UNDEFINED = f"Over {OFTEN:.0%} undefined"
 CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": "none", "markersize": 6, "zorder": 10}
-SIGNED = ("bias", "bias_theory")  # whose mean over many classes is 0, so that they are shown class by class
-_REFERENCES = {"bias": 0, "bias_theory": 0, "mse_diff": 0, "mse_ratio": 1, "over_bound": 1}
+
+
+class UnsuitedError(InputError):
+    """A kind of figure cannot show a design. The `reason` is for the report, and the message for a caller."""
+
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(message or reason)
+        self.reason = reason
 
 
 def summary_of(study: StudyOrSummary, by_class: bool = False) -> xr.Dataset:
@@ -42,7 +50,8 @@ def summary_of(study: StudyOrSummary, by_class: bool = False) -> xr.Dataset:
     summary = study if isinstance(study, xr.Dataset) else getattr(study, "summary", None)
     if summary is None:
         raise InputError(f"{study!r:.60} is not a study. Give what simstudy.open_study returns.")
-    summary = class_by_class(summary) if by_class else over_classes(summary)
+    axis = class_axis(summary)
+    summary = axis.class_by_class(summary) if by_class else axis.over_classes(summary)
     if "variance_bound" in summary and "variance" in summary and "over_bound" not in summary:
         bound = summary.variables["variance_bound"]  # no alignment is needed, and every figure asks
         bound = bound.where(bound > 1e-12)
@@ -58,15 +67,13 @@ def check_has_estimates(study: StudyOrSummary) -> None:
 
 def part_of(study: Study, where: Mapping[str, Any], unclipped: bool = False) -> xr.Dataset:
     """Summarise the cells with some factors fixed, so that the averages and their errors are those of these cells."""
-    whole = study.summary
-    unclipped = unclipped and bool(whole.attrs["clip"]) and not has_classes(whole)
+    whole, axis = study.summary, class_axis(study.summary)
+    unclipped = unclipped and axis.is_clipped(whole)
     if not unclipped and all(whole.sizes[name] == 1 for name in where):
         return summary_of(whole)
-    cells = whole.sel({name: [value] for name, value in where.items()})
-    if has_classes(whole) and CATEGORY in where:
-        cells = cells.squeeze(CATEGORY)
+    cells = whole.sel({name: value if name in axis.dims else [value] for name, value in where.items()})
     part = reader_of(study).summary(where, unclipped).assign_coords(cells.coords)
-    return summary_of(part.assign({name: cells[name] for name in THEORY if name in cells}))
+    return summary_of(part.assign({own.name: cells[own.name] for own in PREDICTED if own.name in cells}))
 
 
 def factors_of(summary: xr.Dataset) -> list[str]:
@@ -82,33 +89,22 @@ def varying(summary: xr.Dataset) -> list[str]:
     )
 
 
-def check_measure(summary: xr.Dataset, measure: str) -> None:
-    """`summary` may be one that `summary_of` has taken the classes' biases out of."""
-    of_classes = {"bias": "squared_bias", "bias_theory": "mse_theory"} if "classes" in summary.attrs else {}
-    one_of("measure", measure, [name for name in TITLES if name in summary or of_classes.get(name) in summary])
+def check_measure(study: StudyOrSummary, measure: str) -> None:
+    summary = summary_of(study, by_class=True)
+    one_of("measure", measure, [name for name in MEASURES if name in summary])
 
 
-def is_by_class(study: StudyOrSummary, measures: Sequence[str], names: Iterable[str | None]) -> bool:
-    """Say whether many classes are to be shown one by one, as the `names` of the axes or the fixed factors ask."""
-    if CATEGORY not in names or not has_classes(summary_of(study, by_class=True)):
+def is_by_class(summary: xr.Dataset, measures: Sequence[str], names: Iterable[str | None]) -> bool:
+    """Say whether the `names` of the axes or of the fixed factors ask for the classes one by one."""
+    if set(names).isdisjoint(class_axis(summary).dims):
         return False
     for measure in measures:
-        if measure not in BY_CLASS:
+        if not (measure in MEASURES and MEASURES[measure].per_class):
             raise InputError(
                 f"{measure} is one number for all classes, so {CATEGORY} does not apply. "
                 "Remove it, or show bias, variance or coverage."
             )
     return True
-
-
-def is_simulated(measure: str) -> bool:
-    """Say whether a measure is a mean over the defined estimates."""
-    return measure in (*MEASURES, "over_bound")
-
-
-def reference_value(summary: xr.Dataset, measure: str) -> float | None:
-    """Return the value that a measure is judged against, if it has one."""
-    return summary.attrs.get("interval_level") if measure == "coverage" else _REFERENCES.get(measure)
 
 
 def chosen_labels(summary: xr.Dataset, quantifiers: Sequence[str] | str | None) -> list[str]:
@@ -207,12 +203,10 @@ class View:
     def values(self, variable: str | xr.DataArray, label: str, facet: Mapping[str, Any]) -> Array:
         """An average is undefined if any of its cells is: leaving out hard cells would flatter a quantifier."""
         values = self._values(self.cells[variable] if isinstance(variable, str) else variable, label, facet)
-        if self.averaged and isinstance(variable, str) and variable == "mse_ratio":
-            logs = np.log(np.where(values == 0, 1, values))
-            return np.exp(logs.sum(axis=-1) / (values != 0).sum(axis=-1))
-        if isinstance(variable, str) and variable == "abs_bias":  # chance puts it on either side of a true 0
-            return values.mean(axis=-1).clip(min=0)
-        return values.mean(axis=-1)
+        is_measure = isinstance(variable, str) and variable in MEASURES
+        if not self.averaged:
+            return MEASURES[str(variable)].shown(values[..., 0]) if is_measure else values[..., 0]
+        return MEASURES[str(variable)].mean(values) if is_measure else values.mean(axis=-1)
 
     def margins(self, measure: str, label: str, facet: Mapping[str, Any]) -> Array:
         """Return the 95% Monte Carlo error of each value. For an average it is an upper bound."""
@@ -221,7 +215,7 @@ class View:
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
     def margin_note(self, measure: str) -> str:
-        is_mean = notes.is_over_classes(self.cells) and measure in BY_CLASS
+        is_mean = MEASURES[measure].per_class and notes.class_note(self.cells, measure)
         if is_mean and f"{measure}_mcse" in self.cells:
             return "For a mean, the Monte Carlo error that is shown is an upper bound."
         return ""
@@ -232,10 +226,10 @@ class View:
 
     def often_undefined(self, measure: str, label: str, facet: Mapping[str, Any]) -> Array:
         """Say where a measure has a value that leaves out many estimates."""
-        if not is_simulated(measure) or not (self._undefined_shares.values > OFTEN).any():
+        if not MEASURES[measure].from_estimates or not (self._undefined_shares.values > OFTEN).any():
             return np.zeros([len(self.levels(name)) for name in self.axes], dtype=bool)
         shares, baseline = self._undefined_shares, self.cells.attrs["baseline"]
-        if measure in PAIRED and baseline in shares.quantifier:
+        if MEASURES[measure].paired and baseline in shares.quantifier:
             shares = shares.clip(min=shares.sel(quantifier=baseline, drop=True))
         return ~np.isnan(self.values(measure, label, facet)) & (self._values(shares, label, facet).max(axis=-1) > OFTEN)
 
@@ -247,7 +241,7 @@ class View:
     def context(self, measure: str, on_axes: bool = True) -> str:
         """Say all that a reader must know beside the measure and the axes. Those need no key unless `on_axes`."""
         shown = {label for sources in self.options.sources.values() for label in sources.values.flat}
-        if measure in PAIRED:
+        if MEASURES[measure].paired:
             shown.add(self.cells.attrs["baseline"])
         labels = [label for label in chosen_labels(self.cells, None) if label in shown]
         over = [f"{self.words.the(name)} ({values_text(self.levels(name).tolist())})" for name in self.averaged]
@@ -258,8 +252,8 @@ class View:
             notes.class_note(self.cells, measure),
             random_shares_note(self.cells) if measure in ("bias", "abs_bias", "variance") else "",
             notes.state_note(self.cells),
-            notes.theory_note(self.cells) if "theory" in measure or "bound" in measure else "",
-            notes.undefined_note(self.cells, labels, self.words) if is_simulated(measure) else "",
+            presentation_of(self.cells).theory_note() if MEASURES[measure].from_theory else "",
+            notes.undefined_note(self.cells, labels, self.words) if MEASURES[measure].from_estimates else "",
             self.words.glossary(labels),
         ]
         return " ".join(filter(None, sentences))
@@ -281,10 +275,13 @@ def view_of(
     """Fill in what was left open.
 
     By default one factor is faceted if it has at most `room` values. The rest are fixed at their middle values, or
-    averaged over. With `unclipped`, a study's estimates are summarised anew without clipping, as theory describes them.
+    averaged over. With `unclipped`, or if the measure asks for it, a study's estimates are summarised anew without
+    clipping, as theory describes them.
     """
     facets = [facets] if isinstance(facets, str) else facets
-    summary = summary_of(study, is_by_class(study, [measure], [*axes, *(facets or []), *where]) or measure in SIGNED)
+    summary = summary_of(study, by_class=True)
+    if not (is_by_class(summary, [measure], [*axes, *(facets or []), *where]) or MEASURES[measure].signed):
+        summary = summary_of(study)
     words, factors = Words(summary, labels), factors_of(summary)
     named = [check_axis(summary, name) for name in [*axes, *(facets or [])] if name is not None]
     if len({*named, *where}) < len(named) + len(where):
@@ -310,7 +307,11 @@ def view_of(
     averaged = [name for name in rest if average and name not in where and summary.sizes[name] > 1]
     fixed = {name: where.get(name, middle[name]) for name in rest if name not in averaged}
 
-    if unclipped and isinstance(study, Study) and "classes" not in summary.attrs:
+    if (
+        (unclipped or MEASURES[measure].is_unclipped)
+        and isinstance(study, Study)
+        and class_axis(summary).is_clipped(summary)
+    ):
         summary = part_of(study, fixed, unclipped=True)
     cells = summary.sel(fixed)
     if behind_auc:

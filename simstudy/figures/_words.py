@@ -6,20 +6,20 @@ Symbols are Unicode's italic letters. So a label is plain text, which each forma
 import copy
 import json
 from collections.abc import Iterable, Mapping
+from string import Template
 from typing import Any
 
 import xarray as xr
 
 from simstudy._config.figure_options import check_labels
-from simstudy._design.factors import CATEGORY
-from simstudy._results.measures import TITLES
+from simstudy._measures.registry import MEASURES
 from simstudy._results.varied_options import option_names, variants_in
 from simstudy.figures._citations import method_of
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._option_words import CALIBRATIONS
+from simstudy.figures._presentation import presentation_of
 
 Labels = Mapping[str, str] | None
-PAIRED = ("mse_ratio", "mse_diff")
 _FACTORS = {  # a noun, and a symbol if it has one
     "prevalence": ("prevalence", "𝛼"),
     "n_test": ("test set size", "𝑛"),
@@ -32,7 +32,6 @@ _FACTORS = {  # a noun, and a symbol if it has one
     "round_to": ("rounding step", ""),
     "min_gap": ("minimum gap", ""),
 }
-_OF_MANY_CLASSES = {"prevalence": ("prevalence", "𝑝"), CATEGORY: ("class", "")}
 _CLASSES = {"pos": "positives", "neg": "negatives"}
 _SYMBOLS = {"a": "𝑎", "b": "𝑏", "low": "𝑙", "high": "𝑢", "mean": "𝜇", "sd": "𝜎", "shape": "𝜆"}
 _PARAMETER_NOUNS = {"sd": "standard deviation", "low": "lower end", "high": "upper end"}
@@ -44,20 +43,6 @@ _FAMILIES = {  # how to write it, with its parameters in order
     "SkewNormal": ("Skew-normal(mean {}, SD {}, shape {})", "mean", "sd", "shape"),
 }
 _KINDS = {"binormal": "binormal scores", "beta_mixture": "beta-mixture scores", "Empirical": "resampled scores"}
-_IN_FULL = {
-    "mse": "Mean squared error (MSE)",
-    "rmse": "Root mean squared error (RMSE)",
-    "mae": "Mean absolute error (MAE)",
-    "rae": "Relative absolute error (RAE)",
-    "kld": "Kullback-Leibler divergence (KLD)",
-    "nmd": "Normalised match distance (NMD)",
-    "relative_mse": "Mean squared error (MSE) relative to that of {}",
-    "mse_ratio": "Ratio of the mean squared error (MSE) to that of {}",
-    "mse_diff": "Mean squared error (MSE) less that of {}",
-    "coverage": "Coverage of the intervals",
-    "width": "Mean width of the intervals",
-    "over_bound": "Relative variance",
-}
 _MOST_EXPLAINED = 6  # quantifiers in a caption
 
 
@@ -73,8 +58,9 @@ class Words:
         self._attrs = summary.attrs
         self._coordinates = [str(name) for name in summary.coords if name not in ("quantifier", "base_label")]
         quantifiers = [*map(str, summary.quantifier.values), *(own.base_label for own in self._variants.values())]
-        self._factors = _FACTORS | (_OF_MANY_CLASSES if "classes" in summary.attrs else {})
-        names = [*self._coordinates, *quantifiers, *(_OF_MANY_CLASSES if "classes" in summary.attrs else ())]
+        self._presentation = presentation_of(summary)
+        self._factors = _FACTORS | self._presentation.factors()
+        names = [*self._coordinates, *quantifiers, *self._presentation.factors()]
         self._own = check_labels("labels", {} if labels is None else labels, dict.fromkeys(names))
         of_cells = set(self._coordinates) - set(option_names(summary))
         self._known = {name: summary[name].item() for name in of_cells if summary[name].size == 1}
@@ -157,10 +143,19 @@ class Words:
     def measure(self, name: str, with_baseline: bool = True) -> str:
         if name in self._own:
             return self._own[name]
-        return f"{TITLES[name]} to {self.baseline}" if name in PAIRED and with_baseline else TITLES[name]
+        measure = MEASURES[name]
+        return f"{measure.title} to {self.baseline}" if measure.paired and with_baseline else measure.title
 
     def measure_in_full(self, name: str) -> str:
-        return self._own.get(name) or _IN_FULL.get(name, TITLES[name]).format(self.baseline)
+        measure = MEASURES[name]
+        spelled_out = f"{capitalised(measure.long_name)} ({measure.title})" if measure.long_name else measure.title
+        return self._own.get(name) or self.filled(measure.in_full) or spelled_out
+
+    def filled(self, text: str, **more: str) -> str:
+        """Put this study's words into a measure's text."""
+        level = number(100 * self._attrs.get("interval_level", 0))
+        units = self._presentation.biases_of
+        return Template(text).safe_substitute(more, baseline=self.baseline, level=level, units=units)
 
     def quantifier(self, label: str) -> str:
         """A new name for a base label also holds for its variants."""

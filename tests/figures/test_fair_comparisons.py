@@ -5,8 +5,8 @@ import pytest
 from helpers import adjusted_mean, command, run
 
 from simstudy import figures
-from simstudy._results.comparison import verdicts
-from simstudy._results.wording import closing_table, ranking, tallies
+from simstudy._measures.comparison import ranking, tallies, verdicts
+from simstudy._results.wording import closing_table
 from simstudy.figures._report.findings import findings
 from simstudy.figures._words import Words
 from simstudy.quantifiers import CC

@@ -5,13 +5,11 @@ import pytest
 import xarray as xr
 from helpers import run
 from scipy import stats
+from summed import cell_measures, unclipped_sums
 
 from simstudy import figures
 from simstudy._results import summary as summary_module
-from simstudy._results.measures import cell_measures
 from simstudy._results.study import reader_of
-from simstudy._results.sums import sums_of
-from simstudy._results.terms import Scoring
 from simstudy._results.wording import closing_table
 
 
@@ -98,8 +96,7 @@ def test_a_users_scenario_is_regressed_only_where_it_draws_its_shares(tmp_path):
 @pytest.mark.parametrize("bias, least, most", [(0, 0, 0.08), (-0.5, 1, 1)])
 def test_the_absolute_bias_is_significant_only_where_there_is_one(bias, least, most):
     errors = np.random.default_rng(0).normal(bias, 1, (1, 2000, 1, 200))
-    scoring = Scoring(np.zeros((2000, 200)), np.ones(2000), 0, False)
-    measures = cell_measures(sums_of(errors, np.ones((2000, 1, 200), np.uint8), scoring), intervals=False)
+    measures = cell_measures(unclipped_sums(errors[0], np.ones((2000, 1, 200), np.uint8), truth=0))
     even, odd = errors[0, ..., ::2].mean(axis=-1), errors[0, ..., 1::2].mean(axis=-1)
     np.testing.assert_allclose(measures["abs_bias"], (np.sign(odd) * even + np.sign(even) * odd) / 2, atol=1e-12)
     assert least <= np.mean(measures["abs_bias"] > 1.96 * measures["abs_bias_mcse"]) <= most

@@ -131,10 +131,11 @@ WATCHING = """
     import os
     from pathlib import Path
 
-    from simstudy._results import prediction, tallies
+    from simstudy._measures import terms
+    from simstudy._results import prediction
     from simstudy._store import writer
 
-    for owner, name in [(writer.Writer, "write"), (tallies, "sums_of"), (prediction._Predictor, "predicted")]:
+    for owner, name in [(writer.Writer, "write"), (terms, "sums_of"), (prediction._ScorePredictor, "predicted")]:
         def noting(*arguments, name=name, original=getattr(owner, name)):
             Path(f"{Path(__file__).stem}.{name}").touch()
             return original(*arguments)

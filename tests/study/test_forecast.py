@@ -50,8 +50,8 @@ def test_a_scenario_counts_once_for_the_cells_that_share_its_draws(tmp_path):
 
 
 def test_theory_counts_per_population_and_per_cell(tmp_path, monkeypatch):
-    monkeypatch.setattr(prediction._Predictor, "turn_to", lambda *_: wait(5) or True)
-    monkeypatch.setattr(prediction._Predictor, "predicted", lambda *_: wait(1) or np.zeros((1, 3)))
+    monkeypatch.setattr(prediction._ScorePredictor, "turn_to", lambda *_: wait(5) or True)
+    monkeypatch.setattr(prediction._ScorePredictor, "predicted", lambda *_: wait(1) or np.zeros((1, 3)))
     grid = {"family": {"pos": {"a": list(range(2, 32))}}, "n_test": list(range(10, 30))}
     assert stages(tmp_path, theory=True, quantifiers=["CC"], **grid)["theory"] == pytest.approx(30 * (5 + 100))
 

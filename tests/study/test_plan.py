@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from simstudy._design.factors import Grid, Role
 from simstudy._engine.work_plan import MOST_VALUES, Plan, Pricing
-from simstudy._results.sums import LEAF
+from simstudy._measures.sums import LEAF
 from simstudy._store.chunks import VALUES_PER_CHUNK, chunk_shape
 from simstudy._store.pieces import Piece
 

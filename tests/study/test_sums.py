@@ -6,23 +6,18 @@ import xarray as xr
 from helpers import run
 from hypothesis import given
 from hypothesis import strategies as st
+from summed import cell_measures, unclipped_sums
 
 import simstudy
 from simstudy._engine.simulator import Simulator
+from simstudy._measures.sums import RunningSums
 from simstudy._results import summary as summary_module
-from simstudy._results.measures import cell_measures
 from simstudy._results.study import reader_of
-from simstudy._results.sums import RunningSums, sums_of
-from simstudy._results.terms import Scoring
 from simstudy._store.missing import Missing
 from simstudy._store.store import Store
 from simstudy._store.writer import Writer
 
 TRUTH = 0.3
-
-
-def unclipped_sums(values, status):
-    return sums_of(values, status, Scoring(np.full((1, status.shape[-1]), TRUTH), np.array([50.0]), 0, False))
 
 
 KINDS = {
@@ -49,18 +44,19 @@ def summed_in_stretches(values, status, length):
     running = RunningSums()
     for first in range(0, status.shape[-1], length):
         rows = slice(first, first + length)
-        running.add(unclipped_sums(values[..., rows].copy(), status[..., rows].copy()))
+        running.add(unclipped_sums(values[0, ..., rows], status[..., rows], TRUTH))
     return running.total()
 
 
 @given(two_quantifiers(), st.sampled_from([32, 64, 128, 256]))
 def test_sums_do_not_depend_on_the_chunks(cell, length):
-    np.testing.assert_array_equal(summed_in_stretches(*cell, length), unclipped_sums(*cell))
+    values, status = cell
+    np.testing.assert_equal(summed_in_stretches(*cell, length), unclipped_sums(values[0], status, TRUTH))
 
 
 @given(two_quantifiers(), st.integers(1, 100))
 def test_merged_sums_give_the_direct_measures(cell, length):
-    found = cell_measures(summed_in_stretches(*cell, length), intervals=False)
+    found = cell_measures(summed_in_stretches(*cell, length))
     baseline, own = cell[0][0, 0] - TRUTH
     both = ~np.isnan(baseline + own)
     error, own_squares, baseline_squares = own[~np.isnan(own)], own[both] ** 2, baseline[both] ** 2

@@ -8,22 +8,21 @@ import xarray as xr
 from matplotlib import colors
 
 from simstudy._design.variants import Variant, option_levels, option_text
-from simstudy._results.comparison import undefined_share
+from simstudy._measures.comparison import ranking, undefined_share
+from simstudy._measures.registry import MEASURES, in_cells
 from simstudy._results.varied_options import variants_in
-from simstudy._results.wording import ranking
 from simstudy.figures._markup import upright_text
 from simstudy.figures._notes import class_note, fixed_values, setting_note, state_note, vector_note
 from simstudy.figures._numbers import listing, number
-from simstudy.figures._scales import POSITIVE, RATIOS, FactorAxis
+from simstudy.figures._presentation import presentation_of
+from simstudy.figures._scales import FactorAxis
 from simstudy.figures._style import COLOURS, DIVERGING, SEQUENTIAL, line_styles
-from simstudy.figures._view import OFTEN, factors_of, reference_value, varying
+from simstudy.figures._view import OFTEN, factors_of, varying
 from simstudy.figures._words import Words
 
 MAX_NUMBERS = 3_000_000  # 16 MB of the page
-_MEASURES = (  # if they do not all fit, the first ones stay
-    "mse", "mse_ratio", "bias", "abs_bias", "coverage", "variance", "width", "rmse", "mae", "rae", "kld", "nmd",
-    "mse_diff", "bias_theory", "variance_theory", "mse_theory", "variance_bound",
-)  # fmt: skip
+# These lead the menu of measures, and stay if not all fit.
+_FIRST = ("mse", "mse_ratio", "bias", "abs_bias", "coverage", "variance", "width")
 _SHOWN_AT_FIRST = 4  # quantifiers beside the baseline
 
 
@@ -41,22 +40,22 @@ def explorer_data(summary: xr.Dataset, words: Words) -> dict[str, Any]:
             array = values.broadcast_like(cells.n_ok).transpose("quantifier", *factors).values.astype("<f4")
         return base64.b64encode(array.tobytes()).decode()
 
-    names = [name for name in _MEASURES if name in cells and (name == "mse" or cells[name].notnull().any())]
+    menu = dict.fromkeys([*_FIRST, *in_cells()])
+    names = [name for name in menu if name in cells and (name == "mse" or cells[name].notnull().any())]
     fitting = max((MAX_NUMBERS // cells.n_ok.size - 1) // 2, 1)
     if names[fitting:]:
         notes.append(f"To keep this page small, only summary.nc has {listing(map(words.measure, names[fitting:]))}.")
     measures = [
         {
             "title": upright_text(words.measure(name)),
-            "values": packed(cells[name].clip(min=0) if name == "abs_bias" else cells[name]),
+            "values": packed(MEASURES[name].shown(cells[name])),
             "errors": packed(cells[f"{name}_mcse"]) if f"{name}_mcse" in cells else None,
-            "centre": reference_value(cells, name),
-            "positive": name in POSITIVE or name in RATIOS,
+            "centre": MEASURES[name].reference_in(cells),
+            "positive": MEASURES[name].never_negative or MEASURES[name].is_ratio,
         }
         for name in names[:fitting]
     ]
-    if "classes" in cells.attrs:
-        notes.append("For a mean of the classes' own measures, such as the variance, standard errors are upper bounds.")
+    notes.append(presentation_of(cells).on_standard_errors)
     notes += [vector_note(cells[name].values, words.the(name)) for name in factors]
     options = option_levels(variants_in(cells))
     dimensions = [_dimension(name, cells[name].values, words) for name in factors]

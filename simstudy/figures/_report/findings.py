@@ -3,8 +3,16 @@
 import numpy as np
 import xarray as xr
 
-from simstudy._results.comparison import charged_losses, covariance_of, standings, undefined_share, verdicts
-from simstudy._results.wording import CHARGE_NOTE, counted, percent, ranking, tallies
+from simstudy._measures.comparison import (
+    charged_losses,
+    covariance_of,
+    ranking,
+    standings,
+    tallies,
+    undefined_share,
+    verdicts,
+)
+from simstudy._results.wording import CHARGE_NOTE, counted, percent
 from simstudy.figures._numbers import listing, measured, number
 from simstudy.figures._table_columns import marked
 from simstudy.figures._view import varying

@@ -9,9 +9,9 @@ import xarray as xr
 from bokeh.settings import settings
 from markupsafe import Markup
 
+from simstudy._measures.comparison import undefined_share
+from simstudy._measures.measure import DECISIVE
 from simstudy._results import wording
-from simstudy._results.comparison import undefined_share
-from simstudy._results.measures import DECISIVE
 from simstudy._results.study import reader_of
 from simstudy._store.kept_files import kept_names
 from simstudy.figures._citations import WORKS

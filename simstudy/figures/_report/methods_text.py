@@ -11,6 +11,8 @@ from simstudy._design.design import Design
 from simstudy._design.factors import Tie
 from simstudy._design.share_levels import UNIFORM
 from simstudy._design.variants import option_text
+from simstudy._measures.measure import Needs
+from simstudy._measures.registry import MEASURES
 from simstudy._results.precision import SHARE_OF_CELLS
 from simstudy._results.study import reader_of
 from simstudy._results.wording import counted, percent
@@ -19,6 +21,7 @@ from simstudy._scenarios.own_function import FunctionScenario
 from simstudy.figures._citations import DEFINITIONS, METHODS, method_of
 from simstudy.figures._numbers import listing, number, values_text
 from simstudy.figures._option_words import option_phrase
+from simstudy.figures._presentation import presentation_of
 from simstudy.figures._report.contents import Contents
 from simstudy.figures._report.paths import without_folders
 from simstudy.figures._words import Words, capitalised
@@ -187,15 +190,15 @@ def _priors(contents: Contents) -> list[Passage]:
 
 
 def _measures(contents: Contents, design: Design) -> list[Passage]:
-    summary, baseline = contents.study.summary, contents.words.baseline
+    summary = contents.study.summary
     kind = "Estimates are clipped to [0, 1]." if summary.attrs["clip"] else "Estimates are not clipped."
     sentences = [
         kind,
         "Each measure of error is computed per cell, over the replications in which the estimate is defined, with its "
         "Monte Carlo standard error.",
-        "Squared, absolute and relative errors are averaged over the classes." if design.scenario.classes else "",
-        f"Comparisons with {baseline} are paired." if len(design.quantifiers) > 1 else "",
-        _intervals(contents, design),
+        presentation_of(summary).on_measures,
+        *_own_sentences(contents, of_intervals=False),
+        " ".join([*_own_sentences(contents, of_intervals=True), *_intervals(contents, design)]),
         _control_variates(summary),
         _precision(summary),
         summary.attrs.get("theory_note", ""),
@@ -207,18 +210,27 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
     return passages
 
 
-def _intervals(contents: Contents, design: Design) -> str:
-    if not design.intervals:
-        return ""
-    sentences = [f"Coverage and width are those of {number(100 * design.intervals)}% intervals."]
-    if reader_of(contents.study).corrected():  # the stored ones were found in another way
-        return sentences[0]
+def _own_sentences(contents: Contents, of_intervals: bool) -> list[str]:
+    """Let each measure of the summary say what it is. A quantifier that is alone is compared with none."""
+    summary = contents.study.summary
+    return [
+        contents.words.filled(own.sentence)
+        for name, own in MEASURES.items()
+        if own.sentence and name in summary and (Needs.INTERVALS in own.needs) == of_intervals
+        if summary.sizes["quantifier"] > 1 or not own.paired
+    ]
+
+
+def _intervals(contents: Contents, design: Design) -> list[str]:
+    if not design.intervals or reader_of(contents.study).corrected():  # corrected ones were found in another way
+        return []
     labels_by_kind: dict[str, list[str]] = {}
     for label in design.quantifiers:
         labels_by_kind.setdefault(_kind_of_interval(design, label), []).append(label)
-    for kind, labels in labels_by_kind.items():
-        sentences.append(f"For {contents.words.quantifiers(labels, len(labels))}, the interval is {kind}.")
-    return " ".join(sentences)
+    return [
+        f"For {contents.words.quantifiers(labels, len(labels))}, the interval is {kind}."
+        for kind, labels in labels_by_kind.items()
+    ]
 
 
 def _kind_of_interval(design: Design, label: str) -> str:

@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._results.measures import ROUNDING, beyond
-from simstudy._results.overall import DEVIATION, SIZE_OF_BIAS
+from simstudy._measures.bias_and_variance import ABS_BIAS, VARIANCE
+from simstudy._measures.measure import ROUNDING, beyond
+from simstudy._measures.terms import of_all_classes
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 
 _BEYOND_SAMPLING = 3  # times the variance that a test set's own shares have at one prevalence
 _LEAST_REPLICATIONS = 10  # that can show this
 _FLAT = 1e-10  # of the largest eigenvalue: a combination of shares that does not vary
-_MEASURES = {"variance": DEVIATION, "abs_bias": SIZE_OF_BIAS}  # in the order of `_terms`
+_MEASURES = {VARIANCE.name: ROUNDING**2, ABS_BIAS.name: ROUNDING}  # in the order of `_terms`, with their rounding
 
 
 class BlockErrors(NamedTuple):
@@ -32,7 +33,7 @@ class BlockErrors(NamedTuple):
     @property
     def predictors(self) -> Array:
         """All shares, which span a constant too."""
-        return self.shares if self.shares.shape[2] > 1 else np.concatenate([self.shares, 1 - self.shares], axis=2)
+        return np.ascontiguousarray(of_all_classes(self.shares))
 
 
 class _Regression(NamedTuple):
@@ -49,11 +50,13 @@ class ShareFit(NamedTuple):
     measures: dict[str, Array]  # by cell, quantifier and class
 
     @np.errstate(all="ignore")
-    def add_influence(self, errors: BlockErrors, influence: Array) -> None:
-        """Add how far each replication moves the random cells' measures, as a mean over the classes."""
-        for terms, (name, quantity) in zip(_terms(self.regression, errors), _MEASURES.items(), strict=True):
+    def influences(self, errors: BlockErrors) -> dict[str, Array]:
+        """Return how far each replication moves the random cells' measures, as a mean over the classes."""
+        found = {}
+        for terms, name in zip(_terms(self.regression, errors), _MEASURES, strict=True):
             moved = (terms - self.measures[name][:, :, None]).mean(axis=3) / self.regression.counts[..., None]
-            influence[:, quantity] += np.nansum(moved[self.is_random], axis=0)
+            found[name] = np.nansum(moved[self.is_random], axis=0)
+        return found
 
 
 @np.errstate(all="ignore")
@@ -78,8 +81,7 @@ def share_fit(read_errors: Callable[[], Iterable[BlockErrors]], is_uniform: Arra
         sums = np.concatenate([sums, [terms, terms**2]], axis=4).cumsum(axis=4)[..., -1:, :]
     counts = np.where(np.isnan(regression.inflation), np.nan, regression.counts)[..., None]
     measures = {}
-    for name, mean, mean_square in zip(_MEASURES, *(sums[..., 0, :] / counts), strict=True):
-        noise = ROUNDING**2 if name == "variance" else ROUNDING
+    for (name, noise), mean, mean_square in zip(_MEASURES.items(), *(sums[..., 0, :] / counts), strict=True):
         measures[name] = beyond(mean, noise)
         measures[f"{name}_mcse"] = beyond(np.sqrt(np.maximum(mean_square - mean**2, 0) / (counts - 1)), noise)
     return ShareFit(is_random, regression, measures)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
-from simstudy._results.comparison import charged_losses, covariance_of, standings
+from simstudy._measures.comparison import charged_losses, covariance_of, standings
 from simstudy._utils.types import Array
 
 LEVEL = 0.05  # for all pairs together

@@ -11,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy._design.design import Design
+from simstudy._measures.bias_and_variance import adjusted_variance, plain_variance
+from simstudy._measures.class_axis import class_axis
+from simstudy._measures.terms import ERROR, SQUARED_ERROR, CellSums
 from simstudy._scenarios.controls import Controls
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._utils.jit import kernel
@@ -20,6 +23,7 @@ FOLD = 256  # the second so many replications fit the coefficients for the first
 LEAST_REPLICATIONS = 2 * FOLD
 _RIDGE = 1.0  # the weight of one replication; it holds the coefficient of a control that is seldom present near 0
 _FLAT = 1e-9  # of the product of two sums of squares; a determinant below that is rounding
+_LEAST_VARIANCE = 1e-9  # as a share of the MSE, from which an adjusted one is found by subtraction
 _UNFIT = "in part undefined or missing, or hardly ever vary"
 
 
@@ -32,15 +36,27 @@ class Coefficients(NamedTuple):
 
 def obstacle(design: Design, draw_scheme: int) -> str:
     """Say why no cell of a study can be adjusted, if so."""
-    if design.scenario.classes:
-        return "they are for two classes"
     if design.scenario.name != "scores":
-        return "they need scores from a family or a file"
+        return class_axis(design).obstacle_to_control_variates or "they need scores from a family or a file"
     if draw_scheme != DRAW_SCHEME:
         return "another release drew the scores in another way"
     if design.replications < LEAST_REPLICATIONS:
         return f"they need at least {LEAST_REPLICATIONS} replications"
     return ""
+
+
+def is_adjustable(plain: CellSums, adjusted: CellSums, replications: int) -> Array:
+    """Say where the adjusted sums hold. Over only some replications, the controls' mean is not 0."""
+    errors, mse = plain.of(ERROR), adjusted.of(SQUARED_ERROR).mean
+    variance, error = adjusted_variance(adjusted.of(ERROR), adjusted.of(SQUARED_ERROR))
+    varies = (plain_variance(errors)[0] > 0) & (variance > _LEAST_VARIANCE * mse) & (mse > 0)
+    return ((errors.size == replications) & varies & np.isfinite(error))[..., 0]
+
+
+def gain(plain: CellSums, chosen: CellSums) -> Array:
+    """Return how many plain replications one is worth for the MSE."""
+    before, after = plain.of(SQUARED_ERROR).squares, chosen.of(SQUARED_ERROR).squares
+    return np.where(before == after, 1.0, before / after)[..., 0]
 
 
 def note_on(measures: Mapping[str, Array], labels: Sequence[str], in_the_way: str) -> str:

@@ -1,0 +1,103 @@
+"""Each class's bias, the size of that bias, and the variance around it."""
+
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from simstudy._measures.measure import CANCELLED, ROUNDING, Mean, Simulated, WithError, beyond
+from simstudy._measures.sums import Moments
+from simstudy._measures.terms import ERROR, SQUARED_ERROR, CellSums, TermValues
+from simstudy._utils.types import Array
+
+BIAS = Mean(
+    name="bias",
+    title="Bias",
+    terms=(ERROR,),
+    worst=attrgetter("absolute"),
+    ranked_by="abs_bias",
+    per_class=True,
+    signed=True,
+    reference=0,
+)
+
+
+def plain_variance(errors: Moments) -> WithError:
+    """Its error is that of a mean of squared deviations, as normal theory is wrong for clipped estimates."""
+    variance = np.where(errors.size > 1, errors.squares / (errors.size - 1), np.nan)
+    spread = beyond(errors.fourths - errors.squares**2 / errors.size, CANCELLED * errors.fourths)
+    return beyond(variance, ROUNDING**2), beyond(errors.standard_error(np.maximum(spread, 0)), ROUNDING**2)
+
+
+def adjusted_variance(errors: Moments, squares: Moments) -> WithError:
+    """Take the MSE less the squared bias, which is too great on average by the variance of the bias."""
+    bias = errors.mean
+    spread = squares.squares - 4 * bias * errors.products + 4 * bias**2 * errors.squares
+    return squares.mean - bias**2 + errors.standard_error() ** 2, errors.standard_error(np.maximum(spread, 0))
+
+
+class Variance(Simulated):
+    """With control variates it comes from the MSE and the bias. Otherwise the deviations keep more digits."""
+
+    def in_cells(self, sums: CellSums) -> WithError:
+        errors, squares = sums.of(ERROR), sums.of(SQUARED_ERROR)
+        variance, error = np.where(sums.is_adjusted(ERROR), adjusted_variance(errors, squares), plain_variance(errors))
+        return variance, error
+
+    def influence(self, values: TermValues, sums: CellSums) -> Array:
+        adjusted = sums.is_adjusted(ERROR)
+        influence = values.influence(ERROR, sums, sums.has_one_bias[:, None, None] & ~adjusted, squared=True)
+        if adjusted.any():
+            influence += values.influence(SQUARED_ERROR, sums, adjusted)
+            influence -= values.influence(ERROR, sums, np.where(adjusted, 2 * sums.of(ERROR).mean, 0.0))
+        return influence
+
+
+VARIANCE = Variance(
+    name="variance",
+    title="Variance",
+    terms=(ERROR, SQUARED_ERROR),
+    worst=attrgetter("squared"),
+    per_class=True,
+    never_negative=True,
+)
+
+
+class AbsoluteBias(Simulated):
+    """The mean of the errors, each times the sign of the bias as the other half of the replications shows it.
+
+    With their own sign, errors that are mere noise would have a mean above 0.
+    """
+
+    def in_cells(self, sums: CellSums) -> WithError:
+        totals, signs = self._halves(sums)
+        return beyond((signs * totals).sum(axis=0) / sums.of(ERROR).size, ROUNDING), BIAS.in_cells(sums)[1]
+
+    def influence(self, values: TermValues, sums: CellSums) -> Array:
+        signs = np.where(sums.has_one_bias[:, None, None], self._halves(sums)[1], 0.0)
+        of_even, of_odd = (values.influence(ERROR, sums, own) for own in signs)
+        of_even[:, 1::2] = of_odd[:, 1::2]
+        return of_even
+
+    def shown(self, values: Any) -> Any:
+        """Chance puts it on either side of a true 0."""
+        return values.clip(min=0)
+
+    @staticmethod
+    def _halves(sums: CellSums) -> tuple[Array, Array]:
+        """Return the total errors of the even and odd replications, and their signs. A lone half takes its own."""
+        errors = sums.of(ERROR)
+        totals = np.array([errors.even_total, errors.total - errors.even_total])
+        signs = np.sign(totals)
+        return totals, np.where((errors.even_size > 0) & (errors.even_size < errors.size), signs[::-1], signs)
+
+
+ABS_BIAS = AbsoluteBias(  # a logarithmic scale would magnify its noise near 0
+    name="abs_bias",
+    title="Absolute bias",
+    explanation="the mean of the sizes of the $units' biases, with signs from other replications, so that noise does "
+    "not count as bias",
+    terms=(ERROR,),
+    worst=attrgetter("absolute"),
+    per_class=True,
+)
