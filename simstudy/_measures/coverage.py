@@ -1,24 +1,37 @@
 """How often the intervals hold the truth, and how wide they are."""
 
-from operator import attrgetter
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from simstudy._measures.measure import ROUNDING, Mean, Needs, WithError
 from simstudy._measures.terms import CellSums, EstimateArrays, Term
+from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 
 
-def _is_covered(estimates: EstimateArrays) -> Array:
-    """An estimate without an interval counts as a miss."""
-    low, high = estimates.ends
-    return (low <= estimates.truths + ROUNDING) & (estimates.truths - ROUNDING <= high) & estimates.has_interval
+def _has_interval(estimates: EstimateArrays) -> Array:
+    return estimates.ends[0] <= estimates.ends[1]
 
 
-def _width(estimates: EstimateArrays) -> Array:
-    low, high = estimates.ends
-    return high - low
+def _of_intervals(estimates: EstimateArrays, width: bool) -> Array:
+    lows, highs, truths = (np.ascontiguousarray(own.swapaxes(2, 3)) for own in (*estimates.ends, estimates.truths))
+    return _coverage_or_width(lows, highs, truths, estimates.clip, width).swapaxes(2, 3)
+
+
+@kernel
+def _coverage_or_width(lows: Array, highs: Array, truths: Array, clip: bool, width: bool) -> Array:
+    """An estimate without an interval counts as a miss. In NumPy, the many steps would slow a summary by a fifth."""
+    found = np.empty(lows.shape)
+    least, most = (0.0, 1.0) if clip else (-np.inf, np.inf)
+    for cell, q, k in np.ndindex(lows.shape[:3]):
+        own_lows, own_highs, truth, row = lows[cell, q, k], highs[cell, q, k], truths[cell, 0, k], found[cell, q, k]
+        for r in range(len(row)):
+            low, high = min(max(own_lows[r], least), most), min(max(own_highs[r], least), most)
+            is_covered = (own_lows[r] <= own_highs[r]) & (low - ROUNDING <= truth[r]) & (truth[r] <= high + ROUNDING)
+            row[r] = high - low if width else is_covered
+    return found
 
 
 class Coverage(Mean):
@@ -43,7 +56,7 @@ COVERAGE = Coverage(
     title="Coverage",
     in_full="Coverage of the intervals",
     sentence="Coverage and width are those of $level% intervals.",
-    terms=(Term("coverage", _is_covered, per_class=True),),
+    terms=(Term("coverage", partial(_of_intervals, width=False), per_class=True),),
     worst=lambda largest: 1.0,
     needs=Needs.INTERVALS,
     per_class=True,
@@ -66,7 +79,7 @@ WIDTH = Width(
     name="width",
     title="Interval width",
     in_full="Mean width of the intervals",
-    terms=(Term("width", _width, per_class=True, exists=attrgetter("has_interval")),),
+    terms=(Term("width", partial(_of_intervals, width=True), per_class=True, exists=_has_interval),),
     worst=lambda largest: 1.0,
     needs=Needs.INTERVALS,
     per_class=True,

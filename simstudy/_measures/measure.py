@@ -217,7 +217,7 @@ class Loss(Mean):
     Attributes
     ----------
     formula : callable
-        Gives the losses of some `EstimateArrays`: an array with all their axes but that of the classes. A replication's loss
+        Gives the losses of some `EstimateArrays`, with all their axes but that of the classes. A replication's loss
         must not depend on the others.
     adjustable : bool
         Whether control variates apply. They do to the squared error alone.

@@ -155,27 +155,34 @@ def row_of(values: Array, cell: int, q: int, k: int) -> Array:
 
 @kernel
 def sums_of(values: Array, present: Array, partner: Array, high_powers: bool) -> Array:
-    """Sum a term over whole leaves of replications. The arrays are by cell, quantifier, class and replication.
+    """Sum a term over a stretch of replications. The arrays are by cell, quantifier, class and replication.
 
     They may have one quantifier or one class for all. A partner without any replication is none.
     """
-    cells, quantifiers, classes = len(values), present.shape[1], values.shape[2]
+    cells, quantifiers, classes, length = len(values), present.shape[1], values.shape[2], values.shape[3]
     sums = np.empty((cells, quantifiers, classes, _FIELDS))
-    leaves = np.full((values.shape[3] // LEAF, _FIELDS), np.nan)
-    for cell in range(cells):
-        for q in range(quantifiers):
-            for k in range(classes):
-                own, where = row_of(values, cell, q, k), row_of(present, cell, q, k)
-                absent = 0
-                for r in range(len(where)):
-                    absent |= not where[r]
-                if absent:
-                    _sum_leaves(own, where, row_of(partner, cell, q, k), high_powers, leaves)
-                else:  # the same sums, in two thirds of the time
-                    _sum_leaves(own, None, row_of(partner, cell, q, k), high_powers, leaves)
-                _merge_leaves(leaves)
-                for field in range(_FIELDS):
-                    sums[cell, q, k, field] = leaves[0, field]
+    leaves = np.full(((length + LEAF - 1) // LEAF, _FIELDS), np.nan)
+    # A last leaf that is not whole is filled up with replications that are absent.
+    last, last_present, last_partner = np.zeros(LEAF), np.zeros(LEAF, np.bool_), np.zeros(LEAF if partner.size else 0)
+    whole_leaves, last_leaf, left = leaves[: length // LEAF], leaves[length // LEAF :], length % LEAF
+    for cell, q, k in np.ndindex(cells, quantifiers, classes):
+        own, where, beside = row_of(values, cell, q, k), row_of(present, cell, q, k), row_of(partner, cell, q, k)
+        absent = 0
+        for r in range(length):
+            absent |= not where[r]
+        if absent:
+            _sum_leaves(own, where, beside, high_powers, whole_leaves)
+        else:  # the same sums, in two thirds of the time
+            _sum_leaves(own, None, beside, high_powers, whole_leaves)
+        if left:
+            for i in range(left):
+                last[i], last_present[i] = own[length - left + i], where[length - left + i]
+            for i in range(left if partner.size else 0):
+                last_partner[i] = beside[length - left + i]
+            _sum_leaves(last, last_present, last_partner, high_powers, last_leaf)
+        _merge_leaves(leaves)
+        for field in range(_FIELDS):
+            sums[cell, q, k, field] = leaves[0, field]
     return sums
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._measures.sums import LEAF, Moments, SumsByTerm, row_of, sums_of
+from simstudy._measures.sums import Moments, SumsByTerm, row_of, sums_of
 from simstudy._utils.errors import InputError
 from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
@@ -30,16 +30,13 @@ class EstimateArrays:
     squared_error : array
         The mean of the squared errors over the classes, without their axis.
     ends : array
-        The intervals' lows and highs along a first axis, clipped like the errors. It is empty if the study has none.
-    has_interval : array
-        Where an estimate has them.
+        The intervals' lows and highs along a first axis, unclipped. It is empty if the study has none.
     """
 
     def __init__(
         self, values: Array, truths: Array, n_test: Array | int, clip: bool, ends: Array = _NO_ENDS, baseline: int = 0
     ) -> None:
-        self.truths, self.n_test, self.clip, self.baseline = truths, n_test, clip, baseline
-        self.ends, self.has_interval = ends.clip(0, 1) if clip else ends, ends[0] <= ends[1] if len(ends) else None
+        self.truths, self.n_test, self.clip, self.ends, self.baseline = truths, n_test, clip, ends, baseline
         self.clipped = values.clip(0, 1)
         self.errors = (self.clipped if clip else values) - truths
         self.absolute_errors = np.abs(self.errors)
@@ -125,9 +122,9 @@ class TermValues:
     def sums(self, terms: Iterable[Term], adjusted: bool = False) -> SumsByTerm:
         found = {}
         for term in terms:
-            values, present = _whole_leaves(self._values(term, adjusted)), _whole_leaves(self._present(term))
-            partner = _whole_leaves(self._values(term.partner, adjusted)) if term.partner else values[..., :0]
-            found[term.name] = sums_of(values, present, partner, term.high_powers)
+            values = self._values(term, adjusted)
+            partner = self._values(term.partner, adjusted) if term.partner else values[..., :0]
+            found[term.name] = sums_of(values, self._present(term), partner, term.high_powers)
         return found
 
     def influence(self, term: Term, sums: CellSums, slopes: Array | float = 1.0, squared: bool = False) -> Array:
@@ -160,12 +157,6 @@ class TermValues:
     def _present(self, term: Term) -> Array:
         present = (self._paired if term.paired else self._defined)[:, :, None]
         return np.ascontiguousarray(present & term.exists(self._plain).swapaxes(2, 3) if term.exists else present)
-
-
-def _whole_leaves(values: Array) -> Array:
-    if not (lacking := -values.shape[3] % LEAF):
-        return values
-    return np.concatenate([values, np.zeros((*values.shape[:3], lacking), values.dtype)], axis=3)
 
 
 @kernel

@@ -117,9 +117,10 @@ class _Found:
         for measure in filter(self._axis.has_average, self._accumulator.measures):
             values = measure.to_average(self.measures, self._accumulator.baseline)
             cells = (~np.isnan(values)).sum(axis=0)
-            scale = np.where(replications > 1, np.sqrt(replications / (replications - 1)) / cells, np.nan)
-            covariance = products.get(measure.name, 0.0) * np.outer(scale, scale)
             mean, size = np.nansum(values, axis=0) / cells, np.nansum(np.abs(values), axis=0) / cells
+            has_error = (replications > 1) & np.isfinite(mean)
+            scale = np.where(has_error, np.sqrt(replications / (replications - 1)) / cells, np.nan)
+            covariance = products.get(measure.name, 0.0) * np.outer(scale, scale)
             error = np.where(size == 0, 0 * scale, np.sqrt(covariance.diagonal()))
             name = f"overall_{measure.name}"
             overall[name], overall[f"{name}_mcse"] = measure.overall(beyond(mean, ROUNDING * size), error)
