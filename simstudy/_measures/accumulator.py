@@ -28,10 +28,11 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
 Gaps = dict[int, bytes]  # what a block's stretches lacked when they were read, by their first replication
-Influences = dict[str, Array]  # by measure; each as `Simulated.influence` gives it
+Influences = dict[str, Array]  # by measure; each by part, quantifier and replication
 Products = dict[str, Array]  # by measure: of each two quantifiers' influences, summed over the replications
 _EVERYTHING = b""  # as a gap; the others are compressed masks
 _UNIT = 2.0**-31  # truths are summed as whole numbers of this and of its square, which is exact in any order
+_STATUSES = len(Status)
 _AT_A_TIME = 1 << 17  # estimates whose terms are computed together, which bounds the memory that those take
 
 
@@ -60,6 +61,10 @@ class Fitted(NamedTuple):
     block: Block
     coefficients: Coefficients | None = None  # of its control variates, if the summary uses them
     on_shares: ShareFit | None = None  # of its errors, if some cells' true shares are random
+
+    @property
+    def is_random(self) -> Array:
+        return self.on_shares.is_random if self.on_shares else np.zeros(len(self.block.cells), bool)
 
 
 class Settled(NamedTuple):
@@ -100,17 +105,26 @@ class Accumulator:
     def _adjusted_terms(self) -> list[Term]:
         return [term for term in self._terms if term.adjustable and self.control_variates]
 
-    def whole_blocks(self, blocks: Sequence[Block]) -> tuple[list[Measured], list[Influences]]:
-        """Measure some blocks, and return their joint influences in each stretch too. A block's estimates are held."""
+    @np.errstate(all="ignore")
+    def whole_blocks(self, blocks: Sequence[Block]) -> tuple[list[Measured], Influences]:
+        """Measure some blocks, and return their joint influences too.
+
+        A block's estimates are held, so that a cell's terms serve first for its sums and then for its influences.
+        """
         stretches = list(self.store.stretches(self.replications))
         measured = []
-        influences: list[Influences] = [{} for _ in stretches]
+        influences = self._no_influences(self.replications)
         for fitted in map(self.fitted, blocks):
-            held = [self._read(fitted, stretch) for stretch in stretches]
-            own, settled = self.measured(fitted, merged(map(self._tally, stretches, held)))
-            measured.append(own)
-            for read, total in zip(held, influences, strict=True):
-                self._add_influences(fitted, read, settled.sums, total)
+            held, parts = [self._read(fitted, stretch) for stretch in stretches], []
+            for cells, values in self._term_values(held):
+                parts.append(self._sums(values))
+                self._add_influences(values, self._cell_sums(*parts[-1], ~fitted.is_random[cells]), influences)
+            if fitted.on_shares:
+                add_to(influences, _joined([fitted.on_shares.influences(self._errors(read)) for read in held], axis=1))
+            statuses = np.sum([_status_counts(read.status) for read in held], axis=0)
+            truths = np.sum([self._truth_sums(read.truths) for read in held], axis=0)
+            plain, adjusted = map(_joined, zip(*parts, strict=True))
+            measured.append(self.measured(fitted, Tally(plain, adjusted, statuses, truths, {}))[0])
         return measured, influences
 
     def fitted(self, block: Block) -> Fitted:
@@ -134,12 +148,11 @@ class Accumulator:
 
     @np.errstate(all="ignore")
     def measured(self, fitted: Fitted, tally: Tally) -> tuple[Measured, Settled]:
-        statuses = tally.statuses
+        statuses, is_random = tally.statuses, fitted.is_random
+        sums = self._cell_sums(tally.sums, tally.adjusted_sums, ~is_random)
         counts: dict[str, Array] = {}
-        is_random = fitted.on_shares.is_random if fitted.on_shares else np.zeros(len(statuses), bool)
-        sums = CellSums(tally.sums, self.baseline, np.zeros(statuses.shape[:2], bool), ~is_random)
         if self.control_variates:
-            plain, sums = sums, self._with_control_variates(sums, tally.adjusted_sums)
+            plain = sums._replace(by_term=tally.sums)
             counts |= {"control_variates_used": sums.adjusted, "control_variates_gain": gain(plain, sums)}
         found = {}
         for measure in self.measures:
@@ -158,13 +171,14 @@ class Accumulator:
         mean_truths = (coarse + fine * _UNIT) * _UNIT / np.where(count > 0, count, np.nan)
         return Measured(found, counts, statuses.sum(axis=0), mean_truths), Settled(sums, tally.gaps)
 
+    @np.errstate(all="ignore")
     def products(
         self, stretches: Sequence[range], blocks: Sequence[tuple[Fitted, Settled]], slopes: dict[str, Array]
     ) -> list[Products]:
         """Read some stretches of all blocks again, without what a running study has stored since the first time."""
         found = []
         for stretch in stretches:
-            influences: Influences = {}
+            influences = self._no_influences(len(stretch))
             for fitted, settled in blocks:
                 lacking = settled.gaps.get(stretch.start)
                 if lacking == _EVERYTHING:
@@ -173,7 +187,10 @@ class Accumulator:
                 if lacking:
                     was_missing = np.frombuffer(zlib.decompress(lacking), bool).reshape(read.status.shape)
                     read.status[was_missing] = Status.NOT_COMPUTED
-                self._add_influences(fitted, read, settled.sums, influences)
+                for cells, values in self._term_values([read]):
+                    self._add_influences(values, settled.sums.of_cells(cells), influences)
+                if fitted.on_shares:
+                    add_to(influences, fitted.on_shares.influences(self._errors(read)))
             found.append(products_of(influences, slopes))
         return found
 
@@ -181,7 +198,6 @@ class Accumulator:
         block, coefficients, _ = fitted
         values, status = self.store.read(block, self.columns, stretch)
         values = values.reshape(len(values), *status.shape, -1)[..., self.classes]
-        values = np.ascontiguousarray(values.swapaxes(3, 4)).swapaxes(3, 4)  # formulas are fast along the replications
         n_test = self.store.design.grid.values_at("n_test", block.cells).astype(float)
         noise = coefficients and noise_of(coefficients, self._controls(block, stretch), stretch.start)
         return Stretch(values, status, self._truths(block, stretch), n_test, noise)
@@ -194,16 +210,19 @@ class Accumulator:
         cells = [design.grid.cell(index) for index in block.cells.tolist()]
         return controls_of(design.scenario, design.seed, cells, stretch)
 
-    def _term_values(self, read: Stretch) -> Iterator[tuple[slice, TermValues]]:
-        """Go through the cells, a few at a time."""
-        step = max(_AT_A_TIME // read.values[0, 0].size, 1)
-        for first in range(0, len(read.status), step):
+    def _term_values(self, reads: Sequence[Stretch]) -> Iterator[tuple[slice, TermValues]]:
+        """Go through the cells of successive stretches, a few at a time."""
+        step = max(_AT_A_TIME // sum(read.values[0, 0].size for read in reads), 1)
+        for first in range(0, len(reads[0].status), step):
             cells = slice(first, first + step)
-            values, n_test = read.values[:, cells], read.n_test[cells, None, None, None]
-            truths = np.ascontiguousarray(read.truths[cells, None, :, self.classes].swapaxes(2, 3)).swapaxes(2, 3)
+            values = _along_replications([read.values[:, cells] for read in reads])
+            truths = _along_replications([read.truths[cells, None, :, self.classes] for read in reads])
+            truths = truths if self.store.truths else truths[:, :, :1]
+            n_test = reads[0].n_test[cells, None, None, None]
             estimates = EstimateArrays(values[0], truths, n_test, self.clip, values[1:], self.baseline)
-            noise = None if read.noise is None else read.noise[:, cells]
-            yield cells, TermValues(estimates, read.status[cells] == Status.OK.value, noise)
+            defined = np.concatenate([read.status[cells] for read in reads], axis=2) == Status.OK.value
+            noise = [read.noise[:, cells] for read in reads if read.noise is not None]
+            yield cells, TermValues(estimates, defined, np.concatenate(noise, axis=3) if noise else None)
 
     def _errors(self, read: Stretch) -> BlockErrors:
         errors = (read.values[0].clip(0, 1) if self.clip else read.values[0]) - read.truths[:, None, :, self.classes]
@@ -223,15 +242,15 @@ class Accumulator:
 
     @np.errstate(all="ignore")
     def _tally(self, stretch: range, read: Stretch) -> Tally:
-        """Only the last replication shows which cells can keep their control variates, so both kinds are summed."""
-        statuses = np.zeros((*read.status.shape[:2], len(Status)), np.int64)
-        _count_statuses(read.status, statuses)
         gaps = {} if read.status.all() else {stretch.start: zlib.compress((read.status == 0).tobytes())}
-        plain, adjusted = [], []
-        for _, values in self._term_values(read):
-            plain.append(values.sums(self._terms))
-            adjusted.append(values.sums(self._adjusted_terms, adjusted=True))
-        return Tally(_joined(plain), _joined(adjusted), statuses, self._truth_sums(read.truths), gaps)
+        plain, adjusted = map(
+            _joined, zip(*(self._sums(values) for _, values in self._term_values([read])), strict=True)
+        )
+        return Tally(plain, adjusted, _status_counts(read.status), self._truth_sums(read.truths), gaps)
+
+    def _sums(self, values: TermValues) -> tuple[SumsByTerm, SumsByTerm]:
+        """Only the last replication shows which cells can keep their control variates, so both kinds are summed."""
+        return values.sums(self._terms), values.sums(self._adjusted_terms, adjusted=True)
 
     def _empty_tally(self, block: Block, stretch: range) -> Tally:
         """Spare the work on what is not there, which early in a job array is nearly everything."""
@@ -252,33 +271,43 @@ class Accumulator:
         fine, coarse = np.modf(np.nan_to_num(truths) / _UNIT)
         return np.array([~np.isnan(truths), coarse, np.round(fine / _UNIT)], np.int64).sum(axis=2)
 
-    def _with_control_variates(self, plain: CellSums, adjusted: SumsByTerm) -> CellSums:
+    def _cell_sums(self, by_term: SumsByTerm, adjusted: SumsByTerm, has_one_bias: Array) -> CellSums:
         """Take the adjusted sums where they hold."""
-        sums = plain._replace(adjusted=is_adjustable(plain, plain._replace(by_term=adjusted), self.replications))
+        sums = plain = CellSums(
+            by_term, self.baseline, np.zeros((len(has_one_bias), len(self.columns)), bool), has_one_bias
+        )
+        if self.control_variates:
+            sums = plain._replace(adjusted=is_adjustable(plain, plain._replace(by_term=adjusted), self.replications))
         chosen = {
             term.name: np.where(sums.is_adjusted(term)[..., None], adjusted[term.name], plain.by_term[term.name])
             for term in self._adjusted_terms
         }
         return sums._replace(by_term=plain.by_term | chosen)
 
-    @np.errstate(all="ignore")
-    def _add_influences(self, fitted: Fitted, read: Stretch, sums: CellSums, total: Influences) -> None:
-        for cells, values in self._term_values(read):
-            own = sums.of_cells(cells)
-            add_to(total, {measure.name: measure.influence(values, own) for measure in self.measures})
-        if fitted.on_shares:
-            add_to(total, fitted.on_shares.influences(self._errors(read)))
+    def _no_influences(self, replications: int) -> Influences:
+        return {measure.name: np.zeros((measure.parts, len(self.columns), replications)) for measure in self.measures}
+
+    def _add_influences(self, values: TermValues, sums: CellSums, influences: Influences) -> None:
+        for measure in self.measures:
+            measure.add_influence(values, sums, influences[measure.name])
 
 
-def _joined(parts: list[SumsByTerm]) -> SumsByTerm:
-    """Join the sums of successive cells."""
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def _joined(parts: Sequence[dict[str, Array]], axis: int = 0) -> dict[str, Array]:
+    """Join the arrays of successive cells, or of successive stretches."""
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+
+
+def _along_replications(parts: list[Array]) -> Array:
+    """Join arrays whose last axes are the replications and the classes. Each class is one piece, for speed."""
+    *others, _, classes = parts[0].shape
+    joined = np.empty((*others, classes, sum(part.shape[-2] for part in parts))).swapaxes(-1, -2)
+    return np.concatenate(parts, axis=-2, out=joined)
 
 
 def add_to(total: dict[str, Array], more: dict[str, Array]) -> None:
     """Add influences, or their products, by measure."""
     for name, values in more.items():
-        total[name] = total[name] + values if name in total else values
+        total[name] = np.add(total[name], values, out=total[name]) if name in total else values
 
 
 @np.errstate(all="ignore")
@@ -301,8 +330,10 @@ def merged(tallies: Iterable[Tally]) -> Tally:
 
 
 @kernel
-def _count_statuses(status: Array, counts: Array) -> None:
+def _status_counts(status: Array) -> Array:
+    counts = np.zeros((status.shape[0], status.shape[1], _STATUSES), np.int64)
     for cell in range(status.shape[0]):
         for q in range(status.shape[1]):
             for r in range(status.shape[2]):
                 counts[cell, q, status[cell, q, r]] += 1
+    return counts

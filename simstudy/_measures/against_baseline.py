@@ -68,6 +68,8 @@ def _residuals(own: Moments, baseline: Moments) -> Array:
 class MseRatio(Simulated):
     """Its average is the geometric mean, over the cells where neither MSE is 0. Covariances are of the logarithm."""
 
+    parts = 2  # its own MSE and the baseline's, which cancel exactly if they are equal
+
     def in_cells(self, sums: CellSums) -> WithError:
         own, baseline, difference = sums.of(_OWN), sums.of(_BASELINE), sums.of(_DIFFERENCE)
         divisor = np.where(baseline.mean > NO_ERROR, baseline.mean, np.nan)
@@ -77,10 +79,14 @@ class MseRatio(Simulated):
         residuals = np.where(far_below_one, _residuals(own, baseline), _residuals(difference, baseline))
         return ratio, beyond(own.standard_error(np.maximum(residuals, 0)), _rounding_of_squares(sums)) / divisor
 
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
         own, baseline = sums.of(_OWN).mean, sums.of(_BASELINE).mean
         of_own, of_baseline = np.where((own > NO_ERROR) & (baseline > NO_ERROR), [1 / own, 1 / baseline], 0.0)
-        return values.influence(_OWN, sums, of_own) - values.influence(_BASELINE, sums, of_baseline)
+        values.add_influence(parts[0], _OWN, sums, of_own)
+        values.add_influence(parts[1], _BASELINE, sums, of_baseline)
+
+    def slopes(self, cells: CellValues, baseline: int) -> Array:
+        return np.array([[1.0], [-1.0]])
 
     def to_average(self, cells: CellValues, baseline: int) -> Array:
         return np.log(np.where(cells[MSE.name] > 0, cells[self.name], np.nan))[..., 0]
@@ -118,18 +124,17 @@ def _are_shared(mse: Array, baseline: int) -> Array:
 
 
 class RelativeMse(Simulated):
-    """The mean MSE over the baseline's, on the cells that both have. Its influence has a part for each of the two."""
+    """The mean MSE over the baseline's, on the cells that both have."""
+
+    parts = 2  # its own MSE and the baseline's
 
     def in_cells(self, sums: CellSums) -> None:
         return None
 
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
         shared = _are_shared(sums.of(SQUARED_ERROR).mean, sums.baseline)
-        own = values.influence(SQUARED_ERROR, sums, shared)
-        of_baseline = own[[sums.baseline] * len(own)]
-        for q in np.flatnonzero((shared != shared[:, [sums.baseline]]).any(axis=(0, 2))):  # it lacks some cells
-            of_baseline[q] = values.influence(SQUARED_ERROR, sums, shared[:, [q]])[sums.baseline]
-        return np.array([own, of_baseline])
+        values.add_influence(parts[0], SQUARED_ERROR, sums, shared)
+        values.add_influence(parts[1], SQUARED_ERROR, sums, shared, of_baseline=True)
 
     def slopes(self, cells: CellValues, baseline: int) -> Array:
         own, of_baseline = self._totals(cells, baseline)

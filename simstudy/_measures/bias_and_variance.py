@@ -44,13 +44,12 @@ class Variance(Simulated):
         variance, error = np.where(sums.is_adjusted(ERROR), adjusted_variance(errors, squares), plain_variance(errors))
         return variance, error
 
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
         adjusted = sums.is_adjusted(ERROR)
-        influence = values.influence(ERROR, sums, sums.has_one_bias[:, None, None] & ~adjusted, squared=True)
+        values.add_influence(parts[0], ERROR, sums, sums.has_one_bias[:, None, None] & ~adjusted, squared=True)
         if adjusted.any():
-            influence += values.influence(SQUARED_ERROR, sums, adjusted)
-            influence -= values.influence(ERROR, sums, np.where(adjusted, 2 * sums.of(ERROR).mean, 0.0))
-        return influence
+            values.add_influence(parts[0], SQUARED_ERROR, sums, adjusted)
+            values.add_influence(parts[0], ERROR, sums, np.where(adjusted, -2 * sums.of(ERROR).mean, 0.0))
 
 
 VARIANCE = Variance(
@@ -73,11 +72,9 @@ class AbsoluteBias(Simulated):
         totals, signs = self._halves(sums)
         return beyond((signs * totals).sum(axis=0) / sums.of(ERROR).size, ROUNDING), BIAS.in_cells(sums)[1]
 
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
         signs = np.where(sums.has_one_bias[:, None, None], self._halves(sums)[1], 0.0)
-        of_even, of_odd = (values.influence(ERROR, sums, own) for own in signs)
-        of_even[:, 1::2] = of_odd[:, 1::2]
-        return of_even
+        values.add_influence(parts[0], ERROR, sums, signs)
 
     def shown(self, values: Any) -> Any:
         """Chance puts it on either side of a true 0."""

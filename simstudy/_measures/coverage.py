@@ -16,13 +16,14 @@ def _has_interval(estimates: EstimateArrays) -> Array:
 
 
 def _of_intervals(estimates: EstimateArrays, width: bool) -> Array:
-    lows, highs, truths = (np.ascontiguousarray(own.swapaxes(2, 3)) for own in (*estimates.ends, estimates.truths))
+    truths = estimates.truths + np.zeros((estimates.ends.shape[3], 1))  # for each replication
+    lows, highs, truths = (np.ascontiguousarray(own.swapaxes(2, 3)) for own in (*estimates.ends, truths))
     return _coverage_or_width(lows, highs, truths, estimates.clip, width).swapaxes(2, 3)
 
 
 @kernel
 def _coverage_or_width(lows: Array, highs: Array, truths: Array, clip: bool, width: bool) -> Array:
-    """An estimate without an interval counts as a miss. In NumPy, the many steps would slow a summary by a fifth."""
+    """An estimate without an interval counts as a miss. It is compiled, as NumPy would take many passes."""
     found = np.empty(lows.shape)
     least, most = (0.0, 1.0) if clip else (-np.inf, np.inf)
     for cell, q, k in np.ndindex(lows.shape[:3]):

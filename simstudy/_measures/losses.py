@@ -28,9 +28,9 @@ class RootMse(Simulated):
         mse, error = MSE.in_cells(sums)
         return np.sqrt(mse), np.where(mse == 0, error, error / (2 * np.sqrt(mse)))
 
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
         mse = sums.of(SQUARED_ERROR).mean
-        return values.influence(SQUARED_ERROR, sums, np.where(mse > NO_ERROR, 0.5 / np.sqrt(mse), 0.0))
+        values.add_influence(parts[0], SQUARED_ERROR, sums, np.where(mse > NO_ERROR, 0.5 / np.sqrt(mse), 0.0))
 
     def explained(self, alone: bool, averaged: bool) -> str:
         return "the mean of the cells' root mean squared errors" if averaged else ""

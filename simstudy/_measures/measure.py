@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -142,6 +142,7 @@ class Simulated(Measure, ABC):
     worst: Callable[[LargestErrors], Any]
     ranked_by: str = ""
     from_estimates: bool = True
+    parts: ClassVar[int] = 1  # of its influence
 
     # In each cell
 
@@ -152,15 +153,15 @@ class Simulated(Measure, ABC):
     # Averaged over the cells
 
     @abstractmethod
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
-        """Return how far each replication moves the total of these cells, by quantifier and replication.
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
+        """Add how far each replication moves the total of these cells, by part, quantifier and replication.
 
         Cells share draws, so their errors do not add as if independent. The error of an average comes from these
         influences instead.
         """
 
     def slopes(self, cells: CellValues, baseline: int) -> Array:
-        """Weigh the parts of the influence by part and quantifier, if it has several along a first axis."""
+        """Weigh the parts of the influence, by part and quantifier, once all cells are known."""
         return np.ones((1, 1))
 
     def to_average(self, cells: CellValues, baseline: int) -> Array:
@@ -206,8 +207,8 @@ class Mean(Simulated):
         own = sums.of(self.terms[0])
         return beyond(own.mean, self.rounding), beyond(own.standard_error(), self.rounding)
 
-    def influence(self, values: TermValues, sums: CellSums) -> Array:
-        return values.influence(self.terms[0], sums)
+    def add_influence(self, values: TermValues, sums: CellSums, parts: Array) -> None:
+        values.add_influence(parts[0], self.terms[0], sums)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -149,7 +149,7 @@ def _merge_leaves(sums: Array) -> None:
 
 @inline
 def row_of(values: Array, cell: int, q: int, k: int) -> Array:
-    """Broadcast along the quantifiers and the classes."""
+    """Index the first three axes, and broadcast along the quantifiers and the classes."""
     return values[cell, min(q, values.shape[1] - 1), min(k, values.shape[2] - 1)]
 
 

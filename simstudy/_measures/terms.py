@@ -127,22 +127,35 @@ class TermValues:
             found[term.name] = sums_of(values, self._present(term), partner, term.high_powers)
         return found
 
-    def influence(self, term: Term, sums: CellSums, slopes: Array | float = 1.0, squared: bool = False) -> Array:
-        """Return how far each replication moves the term's means, times their slopes, by quantifier and replication.
+    def add_influence(
+        self,
+        to: Array,
+        term: Term,
+        sums: CellSums,
+        slopes: Array | float = 1.0,
+        *,
+        squared: bool = False,
+        of_baseline: bool = False,
+    ) -> None:
+        """Add how far each replication moves the term's means, times their slopes, by quantifier and replication.
 
-        That is summed over the cells and averaged over the classes. With `squared`, the means are those of the term's
-        squared deviations.
+        That is summed over the cells and averaged over the classes. The slopes are by cell, quantifier and class, and
+        may have a first axis for the even and the odd replications. With `squared`, the means are those of the term's
+        squared deviations. With `of_baseline`, they are the baseline's for every quantifier.
         """
-        influence, present = np.zeros(self._defined.shape[1:]), self._present(term)
-        moments = sums.of(term)
-        weights = slopes / (moments.size * moments.size.shape[2])
-        centres = moments.mean, squared, moments.squares / moments.size
+
+        def chosen(values: Array) -> Array:
+            return np.ascontiguousarray(self._plain.of_baseline(values) if of_baseline else values)
+
+        moments, present = sums.of(term), chosen(self._present(term))
+        weights = np.empty((2, *moments.size.shape))
+        weights[:] = slopes / chosen(moments.size * moments.size.shape[2])
+        centres = chosen(moments.mean), squared, chosen(moments.squares / moments.size)
         if term.adjustable and self._adjusted is not self._plain:
-            is_adjusted = sums.is_adjusted(term)
-            _add_influence(self._values(term, True), present, np.where(is_adjusted, weights, 0.0), *centres, influence)
+            is_adjusted = chosen(sums.is_adjusted(term))
+            _add_influence(chosen(self._values(term, True)), present, np.where(is_adjusted, weights, 0.0), *centres, to)
             weights = np.where(is_adjusted, 0.0, weights)
-        _add_influence(self._values(term, False), present, weights, *centres, influence)
-        return influence
+        _add_influence(chosen(self._values(term, False)), present, weights, *centres, to)
 
     def _values(self, term: Term, adjusted: bool) -> Array:
         if (term.name, adjusted) not in self._found:
@@ -164,13 +177,11 @@ def _add_influence(
     values: Array, present: Array, weights: Array, means: Array, squared: bool, offsets: Array, influence: Array
 ) -> None:
     """Add each value's distance from its mean, times its weight in it. Where there is none, it moves nothing."""
-    cells, quantifiers, classes = weights.shape
-    for cell in range(cells):
-        for q in range(quantifiers):
-            for k in range(classes):
-                mean, weight, offset = means[cell, q, k], weights[cell, q, k], offsets[cell, q, k]
-                row, where, moved = row_of(values, cell, q, k), row_of(present, cell, q, k), influence[q]
-                for r in range(len(moved) if weight else 0):
-                    distance = row[r] - mean
-                    distance = distance * distance - offset if squared else distance
-                    moved[r] += distance * weight if where[r] else 0.0
+    for cell, q, k in np.ndindex(weights.shape[1:]):
+        mean, offset = row_of(means, cell, q, k), row_of(offsets, cell, q, k)
+        of_even, of_odd = weights[0, cell, q, k], weights[1, cell, q, k]
+        row, where, moved = row_of(values, cell, q, k), row_of(present, cell, q, k), influence[q]
+        for r in range(len(moved) if of_even or of_odd else 0):
+            distance = row[r] - mean
+            distance = distance * distance - offset if squared else distance
+            moved[r] += distance * (of_odd if r & 1 else of_even) if where[r] else 0.0

@@ -29,6 +29,7 @@ from simstudy.quantifiers._common.status import Status
 
 HELD_BYTES = 32 << 20  # per task: for a block's estimates, and for the replications' influences
 ESTIMATES_PER_TASK = 1 << 24  # about half a second
+_FOR_TERMS = 4  # about so many cells' estimates take the room of one cell's terms for each class
 _MOST_TASKS = 4096  # past that they grow, as the starting process pays for each
 
 Covariances = dict[str, list[list[float | None]]]  # per measure, among the quantifiers, as JSON can hold it
@@ -58,11 +59,11 @@ def summarise(
         store, measures, columns, classes, labels.index(baseline), bool(clip), part.replications, adjusting
     )
     found = _Found(part, accumulator, axis)
-    most_cells = max(len(block.cells) for block in blocks)
+    most_cells = max(len(block.cells) for block in blocks) + _FOR_TERMS
     bytes_per_value = 8 * axis.length
     bytes_per_estimate = bytes_per_value * len(store.names) + (16 if adjusting else 0) + 1
     bytes_per_cell = len(labels) * bytes_per_estimate + bytes_per_value  # with its truth
-    bytes_per_replication = most_cells * bytes_per_cell + 8 * (len(measures) + 1) * len(labels)
+    bytes_per_replication = most_cells * bytes_per_cell + 8 * sum(own.parts for own in measures) * len(labels)
     walk = _read_once if part.replications * bytes_per_replication <= HELD_BYTES else _read_twice
     overall, covariances = found.overall(walk(accumulator, part, blocks, found, spread))
     if control_variates and in_the_way:
@@ -120,7 +121,7 @@ class _Found:
             mean, size = np.nansum(values, axis=0) / cells, np.nansum(np.abs(values), axis=0) / cells
             has_error = (replications > 1) & np.isfinite(mean)
             scale = np.where(has_error, np.sqrt(replications / (replications - 1)) / cells, np.nan)
-            covariance = products.get(measure.name, 0.0) * np.outer(scale, scale)
+            covariance = products[measure.name] * np.outer(scale, scale)
             error = np.where(size == 0, 0 * scale, np.sqrt(covariance.diagonal()))
             name = f"overall_{measure.name}"
             overall[name], overall[f"{name}_mcse"] = measure.overall(beyond(mean, ROUNDING * size), error)
@@ -149,17 +150,12 @@ class _Found:
 def _read_once(accumulator: Accumulator, part: Design, blocks: list[Block], found: _Found, spread: Spread) -> Products:
     """Fill `found` from tasks of whole blocks, and return the products of the influences."""
     tasks = cut(blocks, math.ceil(len(blocks) / _task_count(part)))
-    totals: list[Influences] = [{} for _ in accumulator.store.stretches(part.replications)]
+    total: Influences = {}
     for task, (measured, influences) in zip(tasks, spread(accumulator.whole_blocks, tasks), strict=True):
         for block, own in zip(task, measured, strict=True):
             found.keep(block, own)
-        for total, more in zip(totals, influences, strict=True):
-            add_to(total, more)
-    products: Products = {}
-    slopes = found.slopes()
-    for total in totals:
-        add_to(products, products_of(total, slopes))
-    return products
+        add_to(total, influences)
+    return products_of(total, found.slopes())
 
 
 def _read_twice(accumulator: Accumulator, part: Design, blocks: list[Block], found: _Found, spread: Spread) -> Products:
