@@ -217,7 +217,7 @@ class Accumulator:
             cells = slice(first, first + step)
             values = _along_replications([read.values[:, cells] for read in reads])
             truths = _along_replications([read.truths[cells, None, :, self.classes] for read in reads])
-            truths = truths if self.store.truths else truths[:, :, :1]
+            truths = truths if self.store.truths else truths[:, :, :1]  # one for all replications is faster
             n_test = reads[0].n_test[cells, None, None, None]
             estimates = EstimateArrays(values[0], truths, n_test, self.clip, values[1:], self.baseline)
             defined = np.concatenate([read.status[cells] for read in reads], axis=2) == Status.OK.value
@@ -243,9 +243,8 @@ class Accumulator:
     @np.errstate(all="ignore")
     def _tally(self, stretch: range, read: Stretch) -> Tally:
         gaps = {} if read.status.all() else {stretch.start: zlib.compress((read.status == 0).tobytes())}
-        plain, adjusted = map(
-            _joined, zip(*(self._sums(values) for _, values in self._term_values([read])), strict=True)
-        )
+        parts = [self._sums(values) for _, values in self._term_values([read])]
+        plain, adjusted = map(_joined, zip(*parts, strict=True))
         return Tally(plain, adjusted, _status_counts(read.status), self._truth_sums(read.truths), gaps)
 
     def _sums(self, values: TermValues) -> tuple[SumsByTerm, SumsByTerm]:
@@ -273,9 +272,8 @@ class Accumulator:
 
     def _cell_sums(self, by_term: SumsByTerm, adjusted: SumsByTerm, has_one_bias: Array) -> CellSums:
         """Take the adjusted sums where they hold."""
-        sums = plain = CellSums(
-            by_term, self.baseline, np.zeros((len(has_one_bias), len(self.columns)), bool), has_one_bias
-        )
+        nowhere = np.zeros((len(has_one_bias), len(self.columns)), bool)
+        sums = plain = CellSums(by_term, self.baseline, nowhere, has_one_bias)
         if self.control_variates:
             sums = plain._replace(adjusted=is_adjustable(plain, plain._replace(by_term=adjusted), self.replications))
         chosen = {
