@@ -11,7 +11,8 @@ from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, option_levels
-from simstudy._results.measures import BY_CLASS, MEASURES, OF_VECTORS, THEORY, TITLES
+from simstudy._measures.class_axis import class_axis, offered_by
+from simstudy._measures.registry import MEASURES, in_cells
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 
@@ -56,12 +57,11 @@ class FigureOptions(Keys):
 def read_figures(block: Any, design: Design) -> FigureOptions | None:
     if not isinstance(block, dict):
         return FigureOptions() if checked("figures", block, bool) else None
-    options, classes = FigureOptions(**block), design.scenario.classes
-    levels = {**design.grid, **option_levels(design.variants), **({CATEGORY: classes} if classes else {})}
+    options, of_classes = FigureOptions(**block), dict.fromkeys(class_axis(design).dims, design.scenario.classes)
+    levels = {**design.grid, **option_levels(design.variants), **of_classes}
     axes = list(dict.fromkeys([*levels, *(["auc"] if design.scenario.name == "scores" else [])]))
     labels = list(dict.fromkeys([*design.quantifiers, *(own.base_label for own in design.variants.values())]))
-    lacking = [*(() if design.intervals else ("coverage", "width")), *(() if classes else OF_VECTORS)]
-    measures = [name for name in (*MEASURES, *THEORY) if name not in lacking]
+    measures = in_cells(offered_by(design))
     choices = {"formats": FORMATS, "measures": measures, "quantifiers": labels, "facets": axes, "x": axes, "y": axes}
     for key, known in choices.items():
         given = getattr(options, key)
@@ -69,7 +69,7 @@ def read_figures(block: Any, design: Design) -> FigureOptions | None:
             raise InputError(f"figures.{key}=[] is empty. Choose from: {', '.join(known)}.")
         for name in as_list(given or []):
             one_of(f"figures.{key}", name, known)
-    if options.paper and classes:
+    if options.paper and of_classes:
         raise InputError("figures.paper draws the sweeps of two classes. Remove it.")
     _check_axes(options, levels, design)
     options.labels = check_labels("figures.labels", options.labels, [*axes, *design.grid.ties, *labels])
@@ -83,7 +83,8 @@ def _check_axes(options: FigureOptions, levels: Mapping[str, Sequence[Any]], des
         raise InputError("figures.x, figures.y and figures.facets name one factor twice. Give each its own.")
     if (panels := math.prod(len(levels[name]) for name in options.facets or () if name in levels)) > MAX_PANELS:
         raise InputError(f"figures.facets make {panels:,} panels; the limit is {MAX_PANELS}. Fix a factor instead.")
-    if design.scenario.classes and CATEGORY in axes and not set(options.measures or ()) <= set(BY_CLASS):
+    are_per_class = all(MEASURES[name].per_class for name in options.measures or ())
+    if set(axes) & set(class_axis(design).dims) and not are_per_class:
         raise InputError(f"Only some measures vary with {CATEGORY}. Choose among those, as in figures.measures=[bias].")
     shown = options.quantifiers or design.quantifiers
     variants = [own for label, own in design.variants.items() if label in shown or own.base_label in shown]
@@ -109,7 +110,7 @@ def check_labels(key: str, given: Any, names: Iterable[str]) -> dict[str, str]:
     """Check the user's own words for measures, and for these names of factors, options and quantifiers."""
     if not isinstance(given, Mapping):
         raise InputError(f"{key}={given!r:.60} is not allowed. Give a name its text, as in {key}={{n_test: Size}}.")
-    choices = list(dict.fromkeys([*names, *TITLES]))
+    choices = list(dict.fromkeys([*names, *MEASURES]))
     labels = {}
     for name, text in given.items():
         one_of(f"name in {key}", str(name), choices)
@@ -117,7 +118,7 @@ def check_labels(key: str, given: Any, names: Iterable[str]) -> dict[str, str]:
         if not isinstance(text, str) or not text.strip() or not text.isprintable() or len(text) > _LONGEST_LABEL:
             raise InputError(f"{key}.{name}={text!r:.60} is no label. Give 1 to {_LONGEST_LABEL} printable characters.")
         labels[str(name)] = text
-    shown = [labels.get(name, name) for name in choices if name not in TITLES]
+    shown = [labels.get(name, name) for name in choices if name not in MEASURES]
     if repeated := [text for text in labels.values() if shown.count(text) > 1]:
         raise InputError(f"{key} makes {repeated[0]!r} the name of two things. Give each its own.")
     return labels

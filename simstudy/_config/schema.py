@@ -72,7 +72,7 @@ class StudyConfig(Keys):
 
     @classmethod
     def declared(cls) -> dict[str, FieldInfo]:
-        keys = {}
+        keys: dict[str, FieldInfo] = {}
         for key, field in super().declared().items():
             if key == "distortions":
                 keys |= {name: _key(None, kind.help) for name, kind in DISTORTIONS.items()}

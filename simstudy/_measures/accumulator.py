@@ -1,0 +1,337 @@
+"""The tasks of a summary. Each reads some chunks and returns small sums, so it can run wherever the folder is seen."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy._design.share_levels import UNIFORM
+from simstudy._measures.control_variates import (
+    LEAST_REPLICATIONS,
+    Coefficients,
+    coefficients_of,
+    gain,
+    is_adjustable,
+    noise_of,
+)
+from simstudy._measures.coverage import WIDTH
+from simstudy._measures.measure import Simulated
+from simstudy._measures.random_shares import BlockErrors, ShareFit, share_fit
+from simstudy._measures.sums import RunningSums, SumsByTerm, no_sums
+from simstudy._measures.terms import CellSums, EstimateArrays, Term, TermValues
+from simstudy._scenarios.controls import Controls, controls_of
+from simstudy._store.store import Block, Store
+from simstudy._utils.jit import kernel
+from simstudy._utils.types import Array
+from simstudy.quantifiers._common.status import Status
+
+Gaps = dict[int, bytes]  # what a block's stretches lacked when they were read, by their first replication
+Influences = dict[str, Array]  # by measure; each by part, quantifier and replication
+Products = dict[str, Array]  # by measure: of each two quantifiers' influences, summed over the replications
+_EVERYTHING = b""  # as a gap; the others are compressed masks
+_UNIT = 2.0**-31  # truths are summed as whole numbers of this and of its square, which is exact in any order
+_STATUSES = len(Status)
+_AT_A_TIME = 1 << 17  # estimates whose terms are computed together, which bounds the memory that those take
+
+
+class Tally(NamedTuple):
+    """Of some replications of one block, by cell."""
+
+    sums: SumsByTerm
+    adjusted_sums: SumsByTerm  # of the terms that control variates apply to, if those are used
+    statuses: Array  # how often each came up, by quantifier
+    truths: Array  # if they vary: their count, and their total in the two units
+    gaps: Gaps
+
+
+class Measured(NamedTuple):
+    """Of all replications of one block."""
+
+    measures: dict[str, Array]  # with their errors, by cell, quantifier and class
+    counts: dict[str, Array]  # and whatever else has no classes, by cell and quantifier
+    statuses: Array  # by quantifier
+    mean_truths: Array
+
+
+class Fitted(NamedTuple):
+    """A block, with what must be fitted to its replications before they are summed."""
+
+    block: Block
+    coefficients: Coefficients | None = None  # of its control variates, if the summary uses them
+    on_shares: ShareFit | None = None  # of its errors, if some cells' true shares are random
+
+    @property
+    def is_random(self) -> Array:
+        return self.on_shares.is_random if self.on_shares else np.zeros(len(self.block.cells), bool)
+
+
+class Settled(NamedTuple):
+    """What the influences of a block's replications need to know of them all."""
+
+    sums: CellSums
+    gaps: Gaps
+
+
+class Stretch(NamedTuple):
+    """Some replications of one block, as they were read."""
+
+    values: Array  # by name, cell, quantifier, replication and class
+    status: Array  # by cell, quantifier and replication
+    truths: Array  # by cell, replication and class; of all that are stored, even if one alone is summed
+    n_test: Array  # by cell
+    noise: Array | None  # that control variates predict
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    """Sums the terms of some measures over a store's estimates. It holds the measures, so workers need no registry."""
+
+    store: Store
+    measures: tuple[Simulated, ...]
+    columns: list[int]
+    classes: slice  # of those that are stored
+    baseline: int
+    clip: bool
+    replications: int
+    control_variates: bool
+
+    @property
+    def _terms(self) -> list[Term]:
+        return list({term.name: term for measure in self.measures for term in measure.terms}.values())
+
+    @property
+    def _adjusted_terms(self) -> list[Term]:
+        return [term for term in self._terms if term.adjustable and self.control_variates]
+
+    @np.errstate(all="ignore")
+    def whole_blocks(self, blocks: Sequence[Block]) -> tuple[list[Measured], Influences]:
+        """Measure some blocks, and return their joint influences too.
+
+        A block's estimates are held, so that a cell's terms serve first for its sums and then for its influences.
+        """
+        stretches = list(self.store.stretches(self.replications))
+        measured = []
+        influences = self._no_influences(self.replications)
+        for fitted in map(self.fitted, blocks):
+            held, parts = [self._read(fitted, stretch) for stretch in stretches], []
+            for cells, values in self._term_values(held):
+                parts.append(self._sums(values))
+                self._add_influences(values, self._cell_sums(*parts[-1], ~fitted.is_random[cells]), influences)
+            if fitted.on_shares:
+                add_to(influences, _joined([fitted.on_shares.influences(self._errors(read)) for read in held], axis=1))
+            statuses = np.sum([_status_counts(read.status) for read in held], axis=0)
+            truths = np.sum([self._truth_sums(read.truths) for read in held], axis=0)
+            plain, adjusted = map(_joined, zip(*parts, strict=True))
+            measured.append(self.measured(fitted, Tally(plain, adjusted, statuses, truths, {}))[0])
+        return measured, influences
+
+    def fitted(self, block: Block) -> Fitted:
+        if self.store.truths:
+            return Fitted(block, on_shares=self._fit_on_shares(block))
+        if not self.control_variates:
+            return Fitted(block)
+        reads = (self._read(Fitted(block), stretch) for stretch in self.store.stretches(LEAST_REPLICATIONS))
+        errors = [self._errors(read).values[..., 0] for read in reads]
+        controls = self._controls(block, range(LEAST_REPLICATIONS))
+        return Fitted(block, coefficients_of(np.concatenate(errors, axis=-1), controls))
+
+    def tally(self, task: tuple[Fitted, Sequence[range]]) -> Tally:
+        fitted, stretches = task
+        return merged(
+            self._tally(stretch, self._read(fitted, stretch))
+            if self.store.may_hold(fitted.block, self.columns, stretch)
+            else self._empty_tally(fitted.block, stretch)
+            for stretch in stretches
+        )
+
+    @np.errstate(all="ignore")
+    def measured(self, fitted: Fitted, tally: Tally) -> tuple[Measured, Settled]:
+        statuses, is_random = tally.statuses, fitted.is_random
+        sums = self._cell_sums(tally.sums, tally.adjusted_sums, ~is_random)
+        counts: dict[str, Array] = {}
+        if self.control_variates:
+            plain = sums._replace(by_term=tally.sums)
+            counts |= {"control_variates_used": sums.adjusted, "control_variates_gain": gain(plain, sums)}
+        found = {}
+        for measure in self.measures:
+            if own := measure.in_cells(sums):
+                found[measure.name], found[f"{measure.name}_mcse"] = own
+        for name, values in fitted.on_shares.measures.items() if fitted.on_shares else ():
+            found[name] = np.where(is_random[:, None, None], values, found[name])
+        if self.store.truths:
+            counts["random_shares"] = np.broadcast_to(is_random[:, None], statuses.shape[:2])
+        counts["n_ok"] = statuses[..., Status.OK]
+        counts["n_undefined"] = statuses[..., Status.OK + 1 :].sum(axis=-1)
+        counts["n_missing"] = statuses[..., Status.NOT_COMPUTED]
+        if self.store.design.intervals:
+            counts["n_no_interval"] = counts["n_ok"] - WIDTH.intervals(sums)
+        count, coarse, fine = tally.truths
+        mean_truths = (coarse + fine * _UNIT) * _UNIT / np.where(count > 0, count, np.nan)
+        return Measured(found, counts, statuses.sum(axis=0), mean_truths), Settled(sums, tally.gaps)
+
+    @np.errstate(all="ignore")
+    def products(
+        self, stretches: Sequence[range], blocks: Sequence[tuple[Fitted, Settled]], slopes: dict[str, Array]
+    ) -> list[Products]:
+        """Read some stretches of all blocks again, without what a running study has stored since the first time."""
+        found = []
+        for stretch in stretches:
+            influences = self._no_influences(len(stretch))
+            for fitted, settled in blocks:
+                lacking = settled.gaps.get(stretch.start)
+                if lacking == _EVERYTHING:
+                    continue
+                read = self._read(fitted, stretch)
+                if lacking:
+                    was_missing = np.frombuffer(zlib.decompress(lacking), bool).reshape(read.status.shape)
+                    read.status[was_missing] = Status.NOT_COMPUTED
+                for cells, values in self._term_values([read]):
+                    self._add_influences(values, settled.sums.of_cells(cells), influences)
+                if fitted.on_shares:
+                    add_to(influences, fitted.on_shares.influences(self._errors(read)))
+            found.append(products_of(influences, slopes))
+        return found
+
+    def _read(self, fitted: Fitted, stretch: range) -> Stretch:
+        block, coefficients, _ = fitted
+        values, status = self.store.read(block, self.columns, stretch)
+        values = values.reshape(len(values), *status.shape, -1)[..., self.classes]
+        n_test = self.store.design.grid.values_at("n_test", block.cells).astype(float)
+        noise = coefficients and noise_of(coefficients, self._controls(block, stretch), stretch.start)
+        return Stretch(values, status, self._truths(block, stretch), n_test, noise)
+
+    def _truths(self, block: Block, stretch: range) -> Array:
+        return self.store.read_truths(block, stretch).reshape(len(block.cells), len(stretch), -1)
+
+    def _controls(self, block: Block, stretch: range) -> Controls:
+        design = self.store.design
+        cells = [design.grid.cell(index) for index in block.cells.tolist()]
+        return controls_of(design.scenario, design.seed, cells, stretch)
+
+    def _term_values(self, reads: Sequence[Stretch]) -> Iterator[tuple[slice, TermValues]]:
+        """Go through the cells of successive stretches, a few at a time."""
+        step = max(_AT_A_TIME // sum(read.values[0, 0].size for read in reads), 1)
+        for first in range(0, len(reads[0].status), step):
+            cells = slice(first, first + step)
+            values = _along_replications([read.values[:, cells] for read in reads])
+            truths = _along_replications([read.truths[cells, None, :, self.classes] for read in reads])
+            truths = truths if self.store.truths else truths[:, :, :1]  # one for all replications is faster
+            n_test = reads[0].n_test[cells, None, None, None]
+            estimates = EstimateArrays(values[0], truths, n_test, self.clip, values[1:], self.baseline)
+            defined = np.concatenate([read.status[cells] for read in reads], axis=2) == Status.OK.value
+            noise = [read.noise[:, cells] for read in reads if read.noise is not None]
+            yield cells, TermValues(estimates, defined, np.concatenate(noise, axis=3) if noise else None)
+
+    def _errors(self, read: Stretch) -> BlockErrors:
+        errors = (read.values[0].clip(0, 1) if self.clip else read.values[0]) - read.truths[:, None, :, self.classes]
+        return BlockErrors(np.ascontiguousarray(errors), read.status == Status.OK, read.truths)
+
+    def _fit_on_shares(self, block: Block) -> ShareFit | None:
+        stretches, grid = list(self.store.stretches(self.replications)), self.store.design.grid
+
+        def read_errors() -> Iterator[BlockErrors]:
+            stored = (stretch for stretch in stretches if self.store.may_hold(block, self.columns, stretch))
+            return (self._errors(self._read(Fitted(block), stretch)) for stretch in stored)
+
+        is_uniform = grid.values_at("prevalence", block.cells) == UNIFORM
+        if not (is_uniform.any() or self.store.design.has_own_scenario):
+            return None
+        return share_fit(read_errors, is_uniform, grid.values_at("n_test", block.cells))
+
+    @np.errstate(all="ignore")
+    def _tally(self, stretch: range, read: Stretch) -> Tally:
+        gaps = {} if read.status.all() else {stretch.start: zlib.compress((read.status == 0).tobytes())}
+        parts = [self._sums(values) for _, values in self._term_values([read])]
+        plain, adjusted = map(_joined, zip(*parts, strict=True))
+        return Tally(plain, adjusted, _status_counts(read.status), self._truth_sums(read.truths), gaps)
+
+    def _sums(self, values: TermValues) -> tuple[SumsByTerm, SumsByTerm]:
+        """Only the last replication shows which cells can keep their control variates, so both kinds are summed."""
+        return values.sums(self._terms), values.sums(self._adjusted_terms, adjusted=True)
+
+    def _empty_tally(self, block: Block, stretch: range) -> Tally:
+        """Spare the work on what is not there, which early in a job array is nearly everything."""
+        shape = len(block.cells), len(self.columns)
+        statuses = np.zeros((*shape, len(Status)), np.int64)
+        statuses[..., Status.NOT_COMPUTED] = len(stretch)
+        truths = self._truth_sums(self._truths(block, stretch))
+        plain, adjusted = (
+            {term.name: no_sums(*shape, truths.shape[2] if term.per_class else 1) for term in terms}
+            for terms in (self._terms, self._adjusted_terms)
+        )
+        return Tally(plain, adjusted, statuses, truths, {stretch.start: _EVERYTHING})
+
+    def _truth_sums(self, truths: Array) -> Array:
+        truths = truths[..., self.classes]
+        if not self.store.truths:
+            return np.zeros((3, len(truths), truths.shape[2]), np.int64)
+        fine, coarse = np.modf(np.nan_to_num(truths) / _UNIT)
+        return np.array([~np.isnan(truths), coarse, np.round(fine / _UNIT)], np.int64).sum(axis=2)
+
+    def _cell_sums(self, by_term: SumsByTerm, adjusted: SumsByTerm, has_one_bias: Array) -> CellSums:
+        """Take the adjusted sums where they hold."""
+        nowhere = np.zeros((len(has_one_bias), len(self.columns)), bool)
+        sums = plain = CellSums(by_term, self.baseline, nowhere, has_one_bias)
+        if self.control_variates:
+            sums = plain._replace(adjusted=is_adjustable(plain, plain._replace(by_term=adjusted), self.replications))
+        chosen = {
+            term.name: np.where(sums.is_adjusted(term)[..., None], adjusted[term.name], plain.by_term[term.name])
+            for term in self._adjusted_terms
+        }
+        return sums._replace(by_term=plain.by_term | chosen)
+
+    def _no_influences(self, replications: int) -> Influences:
+        return {measure.name: np.zeros((measure.parts, len(self.columns), replications)) for measure in self.measures}
+
+    def _add_influences(self, values: TermValues, sums: CellSums, influences: Influences) -> None:
+        for measure in self.measures:
+            measure.add_influence(values, sums, influences[measure.name])
+
+
+def _joined(parts: Sequence[dict[str, Array]], axis: int = 0) -> dict[str, Array]:
+    """Join the arrays of successive cells, or of successive stretches."""
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+
+
+def _along_replications(parts: list[Array]) -> Array:
+    """Join arrays whose last axes are the replications and the classes. Each class is one piece, for speed."""
+    *others, _, classes = parts[0].shape
+    joined = np.empty((*others, classes, sum(part.shape[-2] for part in parts))).swapaxes(-1, -2)
+    return np.concatenate(parts, axis=-2, out=joined)
+
+
+def add_to(total: dict[str, Array], more: dict[str, Array]) -> None:
+    """Add influences, or their products, by measure."""
+    for name, values in more.items():
+        total[name] = np.add(total[name], values, out=total[name]) if name in total else values
+
+
+@np.errstate(all="ignore")
+def products_of(influences: Influences, slopes: dict[str, Array]) -> Products:
+    """Sum the products of each two quantifiers' influences over the replications. Those of further ones add to it."""
+    weighed = {name: (slopes[name][..., None] * own).sum(axis=0) for name, own in influences.items()}
+    return {name: np.einsum("qr,pr->qp", own, own) for name, own in weighed.items()}
+
+
+def merged(tallies: Iterable[Tally]) -> Tally:
+    """Join a block's tallies, in their order. All but the last must be of one length, a power of two stretches."""
+    plain, adjusted, gaps = RunningSums(), RunningSums(), {}
+    statuses = truths = np.zeros((), np.int64)
+    for tally in tallies:
+        plain.add(tally.sums)
+        adjusted.add(tally.adjusted_sums)
+        statuses, truths = statuses + tally.statuses, truths + tally.truths
+        gaps.update(tally.gaps)
+    return Tally(plain.total(), adjusted.total(), statuses, truths, gaps)
+
+
+@kernel
+def _status_counts(status: Array) -> Array:
+    counts = np.zeros((status.shape[0], status.shape[1], _STATUSES), np.int64)
+    for cell in range(status.shape[0]):
+        for q in range(status.shape[1]):
+            for r in range(status.shape[2]):
+                counts[cell, q, status[cell, q, r]] += 1
+    return counts
