@@ -10,7 +10,7 @@ import yaml
 from helpers import ROOT, command, run
 
 import simstudy
-from simstudy._config.schema import StudyConfig
+from simstudy._schema.study_keys import StudyConfig
 
 COMMON = "classifier=None, *, cv=5, pos_label=None, clip=True"
 OF_VECTORS = "classifier=None, *, cv=5"

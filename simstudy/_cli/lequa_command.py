@@ -23,7 +23,7 @@ def main() -> int:
 
     from simstudy._cli.lequa_run import LequaRun
     from simstudy._config.command_keys import CommandLine, LequaKeys
-    from simstudy._config.quantifier_keys import holds_multiclass, read_quantifiers
+    from simstudy._schema.quantifier_keys import holds_multiclass, read_quantifiers
 
     command = CommandLine(arguments.settings, has_set=True)
     config = LequaKeys(**command.keys())

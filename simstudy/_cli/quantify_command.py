@@ -27,7 +27,7 @@ def main() -> int:
     from simstudy._cli.quantify_posteriors import PosteriorRun, holds_posteriors
     from simstudy._cli.quantify_run import QuantifyRun, labelled_scores, options_of
     from simstudy._config.command_keys import CommandLine
-    from simstudy._config.quantifier_keys import read_quantifiers
+    from simstudy._schema.quantifier_keys import read_quantifiers
 
     command = CommandLine(arguments.settings, has_set=True)
     config = QuantifyKeys(**command.keys())

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import model_validator
 
 from simstudy._config.command_keys import figure_file, table_file
-from simstudy._config.keys import Keys, Sampling, Share, Text, asking_for, whole
 from simstudy._io.score_files import ScoreFormat
+from simstudy._schema.keys import Keys, Sampling, Share, Text, asking_for, whole
 from simstudy._utils.errors import InputError
 
 COLUMNS = ["test", "quantifier", "estimate", "low", "high", "status", "group", "recommended", "note"]

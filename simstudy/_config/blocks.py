@@ -7,8 +7,8 @@ from typing import Any
 from simstudy._config.design_keys import schema_of
 from simstudy._config.files import ConfigFile, ConfigFiles
 from simstudy._config.overrides import apply_all
-from simstudy._config.scenario_keys import ScenarioKeys
-from simstudy._config.schema import StudyConfig
+from simstudy._schema.scenario_keys import ScenarioKeys
+from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.errors import InputError
 
 DEFAULT_OPTIONS = {"scenario": "scores", "family": "beta", "quantifiers": "sweeps", "cluster": "threads"}

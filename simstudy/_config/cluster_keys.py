@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from simstudy._config.keys import Keys, Text, as_list, asking_for, checked, number, whole
 from simstudy._engine.cluster import Cluster
+from simstudy._schema.keys import Keys, Text, as_list, asking_for, checked, number, whole
 from simstudy._utils.errors import InputError, one_of
 
 _Seconds = Annotated[float, number("a number of seconds above 0", gt=0)]

@@ -9,10 +9,10 @@ from simstudy._config.arguments import settings_of
 from simstudy._config.figure_options import FORMATS
 from simstudy._config.files import plugin_folders
 from simstudy._config.interpolation import held, resolved
-from simstudy._config.keys import Keys, Text, whole
 from simstudy._config.loader import StudyLoader
 from simstudy._config.overrides import apply_all
 from simstudy._design.user_files import look_in
+from simstudy._schema.keys import Keys, Text, whole
 from simstudy._utils.errors import InputError
 
 _LONGEST_HEADER = 200

@@ -3,34 +3,27 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
-from simstudy._config.classifier_keys import ClassifierKeys
-from simstudy._config.factor_keys import Factor, grid_of, read_factor
-from simstudy._config.family_keys import FamilyKeys
-from simstudy._config.function_keys import FunctionKeys
-from simstudy._config.keys import number
-from simstudy._config.posterior_keys import GaussianKeys, PosteriorFileKeys
-from simstudy._config.quantifier_keys import read_quantifiers
-from simstudy._config.sample_sizes import check_binary_sizes, check_vector_sizes
-from simstudy._config.scenario_keys import ScenarioKeys, Suited, refuse_distortions
-from simstudy._config.schema import BINARY_SHARES, StudyConfig
+from simstudy._config.reserved_names import check_name, check_varied_options
 from simstudy._design.components import check_class_options
 from simstudy._design.design import Design
 from simstudy._design.distortions import DISTORTIONS
 from simstudy._design.factors import CATEGORY
 from simstudy._design.scenario import Scenario
 from simstudy._design.share_levels import EQUAL, UNIFORM, listed_levels, share_level
+from simstudy._scenarios.kinds import SCENARIOS
+from simstudy._scenarios.own_function import FunctionKeys
+from simstudy._scenarios.sample_sizes import check_binary_sizes, check_vector_sizes
+from simstudy._schema.factor_keys import Factor, grid_of, read_factor
+from simstudy._schema.keys import number
+from simstudy._schema.quantifier_keys import read_quantifiers
+from simstudy._schema.scenario_keys import ScenarioKeys, Suited, refuse_distortions
+from simstudy._schema.study_keys import BINARY_SHARES, StudyConfig
 from simstudy._utils.errors import InputError, one_of
 from simstudy.multiclass._share_vectors import as_shares
 
 MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers
 MAX_ESTIMATES = 50_000_000_000
-SCENARIOS: dict[str, type[ScenarioKeys]] = {
-    "scores": FamilyKeys,
-    "classifier": ClassifierKeys,
-    "gaussian": GaussianKeys,
-    "posteriors": PosteriorFileKeys,
-}
 _Prevalence = Annotated[float, number("a number in [0, 1]", ge=0, le=1)]
 _NAMED_VECTORS = {"prevalence": (UNIFORM, EQUAL), "val_prevalence": (EQUAL,)}  # the first is the default
 
@@ -40,14 +33,18 @@ def schema_of(scenario: Any) -> type[ScenarioKeys]:
     block = scenario if isinstance(scenario, dict) else {}
     if "_target_" in block:
         return FunctionKeys
-    return SCENARIOS[one_of("scenario.kind", block.get("kind", "scores"), SCENARIOS)]
+    by_kind = {keys.builds[0].name: keys for keys in SCENARIOS if keys is not FunctionKeys}
+    return by_kind[one_of("scenario.kind", block.get("kind", "scores"), by_kind)]
 
 
 def read_scenario(study: StudyConfig) -> ScenarioKeys:
     schema = schema_of(study.scenario)
     if schema.block != "family" and study.family is not None:
         raise InputError("family belongs to scenario=scores, and this study has another. Remove family and its keys.")
-    return schema.of(study)
+    keys = schema.of(study)
+    for name in keys.chosen_names():
+        check_name(f"{keys.block}.{name}", name, keys.also_reserved)
+    return keys
 
 
 def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None = None) -> Suited:
@@ -62,9 +59,10 @@ def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None = 
         **keys.factors(),
         **study.distortions,
     }
-    quantifiers = read_quantifiers(study.quantifiers, factors, many_classes=bool(classes))
+    quantifiers = read_quantifiers(study.quantifiers, many_classes=bool(classes))
     grid = grid_of(factors, scenario.role_of)
     design = Design(grid, scenario, quantifiers, study.replications, study.seed, study.intervals)
+    check_varied_options(design.variants.values(), factors)
     check_size(design)
     (_check_many_classes if classes else check_binary_sizes)(design)
     return keys.suited(design)
@@ -112,7 +110,7 @@ def _check_many_classes(design: Design) -> None:
         raise InputError(f"The name {CATEGORY!r} is that of the classes' dimension. Rename your key or option.")
     binary_only = [name for name, kind in DISTORTIONS.items() if kind.sentence_for_many is None]
     refuse_distortions(grid, binary_only, "to a study of many classes. Remove it.")
-    runners = {label: component.runner(many_classes=True) for label, component in design.quantifiers.items()}
+    runners = {label: design.runner(label) for label in design.quantifiers}
     check_class_options(runners, classes)
     check_vector_sizes(design)
     n_val, n_test = max(grid["n_val"]), max(grid["n_test"])

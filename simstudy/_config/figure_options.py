@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator
 
-from simstudy._config.keys import Keys, Text, as_list, asking_for, checked
 from simstudy._design.design import Design
 from simstudy._design.factors import CATEGORY
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, option_levels
 from simstudy._measures.class_axis import class_axis, offered_by
 from simstudy._measures.registry import MEASURES, in_cells
+from simstudy._schema.keys import Keys, Text, as_list, asking_for, checked
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 

@@ -10,10 +10,6 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.version import PACKAGE_FOLDER
 
@@ -55,6 +51,9 @@ class ConfigFiles:
         return sorted(name.removeprefix(f"{group}/") for name in self.paths if name.startswith(f"{group}/"))
 
     def read(self, name: str) -> ConfigFile:
+        import yaml  # --help only lists the files, and is twice as quick without these
+        from omegaconf.errors import OmegaConfBaseException
+
         if name not in self.paths:
             group, _, option = name.partition("/")
             raise unknown(group, option, self.options(group))
@@ -117,6 +116,8 @@ def _text_of(path: Path) -> str:
 @lru_cache(maxsize=64)
 def _parsed(text: str) -> Any:
     """OmegaConf's reader refuses a repeated key, and takes 1e4 for a number."""
+    from omegaconf import OmegaConf
+
     return OmegaConf.to_container(OmegaConf.load(io.StringIO(text)))
 
 

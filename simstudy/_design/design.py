@@ -64,6 +64,7 @@ class Design:
             "intervals": self.intervals,
             **self.scenario.record(),
             **({"categories": list(self.scenario.classes)} if self.scenario.classes else {}),
+            **({"options": self.scenario.options} if self.scenario.options else {}),
             "ties": {name: list(tie) for name, tie in self.grid.ties.items()},
             "factors": {name: list(values) for name, values in self.grid.items()},
             "quantifiers": {label: component.record() for label, component in self.quantifiers.items()},

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
+import numpy as np
+
 from simstudy._design.components import Component
 from simstudy._design.distortions import DISTORTIONS, Distortion
 from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
@@ -15,6 +17,7 @@ from simstudy.quantifiers._batch import AnyBatch
 
 Descriptor = tuple[list[str], Array, dict[str, str]]  # a coordinate's dimensions, values and attributes
 Rows = slice | Array  # some of the replications that were asked for, by their places
+_WORK_PER_REPLICATION = 2000  # in scores read
 
 
 class Drawn(NamedTuple):
@@ -74,6 +77,7 @@ class Scenario(ABC):
     sampling: str  # of the test set's classes: fixed or binomial
     val_sampling: str = field(default="fixed", kw_only=True)
     classes: tuple[Any, ...] = field(default=(), kw_only=True)  # their names, if estimates and truths are vectors
+    options: dict[str, Any] = field(default_factory=dict, kw_only=True)  # its keys that are no factors, as plain values
 
     name: ClassVar[str]  # in records and messages
     truth_varies: ClassVar[bool] = False  # between a cell's replications. If so, the store keeps each one's.
@@ -97,9 +101,10 @@ class Scenario(ABC):
         dimensions = ["prevalence", "n_test"]
         return grid.filled(dimensions, [self.truth_of(cell) for cell in grid.cells_over(dimensions)])
 
-    @abstractmethod
     def cost(self, grid: Grid, indices: Array) -> Cost:
-        """Price the cells at these rows of indices."""
+        """Price the cells at these rows of indices. It decides how work is divided, and no number."""
+        n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
+        return Cost(_WORK_PER_REPLICATION + n_test + n_val, np.maximum(n_test, n_val))
 
     def role_of(self, factor: str) -> Role:
         return DISTORTIONS[factor].role if factor in DISTORTIONS else COMMON_ROLES.get(factor, Role.POPULATION)
@@ -126,18 +131,19 @@ class Scenario(ABC):
 
     # Storing it
 
-    @abstractmethod
     def record(self) -> dict[str, Any]:
         """Return what `from_record` needs beside the design's own entries, as JSON can hold it."""
+        return {"scenario": self.name}
 
     @classmethod
-    @abstractmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """Build it from a design's record, without importing a user's code."""
+        return cls({}, record["sampling"])
 
     def settings(self) -> dict[str, Any]:
         """Return what else a folder must keep as it grows, by config key."""
-        return {"sampling": self.sampling, "val_sampling": self.val_sampling}
+        options = {f"scenario.{name}": value for name, value in self.options.items()}
+        return {"sampling": self.sampling, "val_sampling": self.val_sampling, **options}
 
     def data(self) -> dict[str, Array]:
         """Return the arrays that a folder keeps a copy of, by their path in the store."""

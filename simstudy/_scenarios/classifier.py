@@ -1,24 +1,54 @@
 """A real classifier in the loop: each replication trains it anew, on items drawn from a table of features."""
 
+import inspect
+import itertools
+import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator
 
-from simstudy._design.components import Component
-from simstudy._design.estimators import rebuilt
-from simstudy._design.factors import Grid
-from simstudy._design.scenario import Cost, Sampler, Wording
-from simstudy._scenarios.classifier_draws import ClassifierSampler
-from simstudy._scenarios.items import ItemScenario
-from simstudy._utils.errors import UntrustedError
+from simstudy._design.components import Component, describe, locate
+from simstudy._design.design import Design
+from simstudy._design.distortions import distortion_names
+from simstudy._design.estimators import built, estimator_component, rebuilt, written
+from simstudy._design.factors import Cell, Grid, Role
+from simstudy._design.scenario import Cost, Sampler, Scenario, Wording
+from simstudy._design.share_levels import mean_shares
+from simstudy._io.feature_files import FeatureFormat, MulticlassFeatureFormat, numbered_classes
+from simstudy._scenarios.classifier_draws import ClassifierSampler, Trainer
+from simstudy._scenarios.items import Items, ItemScenario
+from simstudy._scenarios.posterior_draws import PosteriorSampler, PosteriorScenario
+from simstudy._scenarios.sample_sizes import check_binary_supply
+from simstudy._schema.factor_keys import Factor, factor_of
+from simstudy._schema.keys import SampleSize, Text
+from simstudy._schema.quantifier_keys import suits_many_classes
+from simstudy._schema.scenario_keys import (
+    ScenarioKeys,
+    Suited,
+    asking_for_vectors,
+    refuse_distortions,
+    refuse_known_distributions,
+)
+from simstudy._schema.study_keys import StudyConfig
+from simstudy._utils.errors import InputError, UntrustedError
+from simstudy._utils.rounding import class_counts, positives
 from simstudy._utils.types import Array
+from simstudy.quantifiers._common.classifiers import methods_of
 
 _WORK_PER_TRAINING = 20_000  # in scores read
 _WORK_PER_ITEM = 10
 _PRIOR = (
     "that of the training set or, if the classifier may weigh or resample its classes, fitted to the validation set"
+)
+_TOO_FEW = (
+    "scenario.file has {supply:,} {noun}, and disjoint sets need {needed:,} for {sizes}. "
+    "Lower the sizes, or give more data."
 )
 
 
@@ -79,3 +109,134 @@ def _as_call(entry: Any) -> str:
         return repr(entry)
     options = [f"{key}={_as_call(value)}" for key, value in entry.items() if not key.startswith("_")]
     return f"{entry['_target_'].rpartition('.')[2]}({', '.join([*map(_as_call, entry.get('_args_', [])), *options])})"
+
+
+@dataclass(frozen=True, eq=False)
+class MulticlassClassifierScenario(PosteriorScenario, ClassifierScenario):
+    name = "multiclass classifier"
+
+    def sampler(self, seed: int) -> Sampler:
+        assert self.items is not None
+        return PosteriorSampler(self, seed, Trainer(self.items, self.unfitted(), self.training_counts, seed))
+
+    def cost(self, grid: Grid, indices: Array) -> Cost:
+        return Cost(ClassifierScenario.cost(self, grid, indices).work, super().cost(grid, indices).largest_sample)
+
+    def training_counts(self, cell: Cell) -> Array:
+        return class_counts(mean_shares(cell["val_prevalence"], len(self.classes)), int(cell["n_train"]))
+
+    def labelled_counts(self, cell: Cell) -> dict[str, Array]:
+        return super().labelled_counts(cell) | {"n_train": self.training_counts(cell)}
+
+
+class ClassifierKeys(ScenarioKeys):
+    builds = (ClassifierScenario, MulticlassClassifierScenario)
+    reads_file = True
+
+    file: Any  # a path, a DataFrame, or a `_target_` that returns features and labels
+    classifier: Annotated[Any, BeforeValidator(lambda own: {"_target_": own} if isinstance(own, str | type) else own)]
+    n_train: Annotated[Factor, factor_of(SampleSize)]
+    label_column: Text = FeatureFormat.label_column
+    pos_label: Any = None
+    encoding: Text = FeatureFormat.encoding
+
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        classifier = _unfitted(self.classifier)
+        components = {"scenario.classifier": estimator_component(written(self.classifier))}
+        # With a set that is plainly binary, a third label is a mistake in the file.
+        if not (asking_for_vectors(study) or (suits_many_classes(study.quantifiers) and self._has_third_label(copy))):
+            items = copy.items if type(copy) is ClassifierScenario else Items(*self._table(FeatureFormat))
+            assert items is not None
+            return ClassifierScenario(components, study.sampling, items.digest(), items, classifier)
+        if type(copy) is MulticlassClassifierScenario:
+            classes, items = copy.classes, copy.items
+        else:
+            features, labels = self._table(MulticlassFeatureFormat)
+            classes, codes = numbered_classes(labels)
+            items = Items(features, codes)
+        assert items is not None
+        digest = items.digest()
+        return MulticlassClassifierScenario(components, study.sampling, digest, items, classifier, classes=classes)
+
+    def _has_third_label(self, copy: Scenario | None) -> bool:
+        """What is wrong with the table is left for its reading."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return bool(copy.classes) if copy else len(set(self._table(MulticlassFeatureFormat)[1])) > 2
+        except InputError:
+            return False
+
+    def _table(self, kind: type[FeatureFormat]) -> tuple[Array, Array]:
+        """Return the features and the labels."""
+        reading = kind(self.label_column, self.pos_label, self.encoding)
+        if isinstance(self.file, pd.DataFrame):
+            return reading.from_frame(self.file)
+        if isinstance(self.file, dict):
+            return reading.from_arrays(Path("scenario.file"), *_generated(self.file))
+        if isinstance(self.file, list):
+            raise InputError("scenario.file is a list. Give one file or, from Python, a DataFrame with a column label.")
+        if callable(self.file) or str(self.file).startswith("sklearn.datasets."):
+            raise InputError("scenario.file is a function. Give it as a _target_: 'scenario.file={_target_:...}'.")
+        return reading.from_file(Path(str(self.file)).expanduser())
+
+    def suited(self, design: Design) -> Suited:
+        grid, scenario = design.grid, design.scenario
+        if type(scenario) is not ClassifierScenario:  # the checks of all studies of many classes cover it
+            return design, []
+        refuse_known_distributions(design)
+        reason = "to scenario=classifier, whose scores have no known quantiles. Remove it."
+        refuse_distortions(grid, distortion_names(Role.TEST), reason)
+        for n_train, share in itertools.product(grid.values_of("n_train"), grid["val_prevalence"]):
+            if positives(share, n_train) in (0, n_train):
+                raise InputError(
+                    f"scenario.n_train={n_train:g} with val_prevalence={share:g} leaves a class of the training set "
+                    "empty. Raise n_train."
+                )
+        assert scenario.items is not None
+        labels = scenario.items.labels
+        check_binary_supply(design, int(labels.sum()), int((~labels).sum()), _TOO_FEW)
+        return design, []
+
+    def spelled_out(self) -> dict[str, Any]:
+        return {"classifier": written(self.classifier)}
+
+
+def _unfitted(given: Any) -> Any:
+    from sklearn.base import clone
+
+    if not hasattr(given, "fit") and not (isinstance(given, dict) and "_target_" in given):
+        raise InputError(
+            f"scenario.classifier={given!r:.60} is not allowed. "
+            "Give a _target_, such as sklearn.ensemble.RandomForestClassifier, with its options beside it."
+        )
+    try:
+        classifier = clone(built(given))
+        for part in [classifier, *classifier.get_params(deep=True).values()]:
+            if hasattr(part, "_parameter_constraints") and not isinstance(part, type):
+                part._validate_params()  # scikit-learn itself would wait until each fit
+        methods_of(classifier)
+    except InputError as error:
+        raise InputError(f"scenario.classifier: {str(error).partition(', or pass your own')[0].rstrip('.')}.") from None
+    except Exception as error:
+        problem = describe(error).rstrip(".")
+        fix = (
+            "Give one value, and sweep others with --multirun"
+            if re.search(r"Got \[.*instead$", problem)
+            else "Correct it"
+        )
+        raise InputError(f"scenario.classifier cannot be built: {problem}. {fix}.") from None
+    return classifier
+
+
+def _generated(entry: dict[str, Any]) -> tuple[Any, Any]:
+    try:
+        # Without a seed, a generator would make other data for each run, and no study could be resumed.
+        takes_seed = "random_state" in inspect.signature(locate(entry["_target_"])).parameters
+        made = built(entry | {"random_state": 0} if takes_seed and entry.get("random_state") is None else entry)
+        features, labels = (made["data"], made["target"]) if isinstance(made, dict) else made
+    except Exception as error:
+        raise InputError(
+            f"scenario.file gives no features and labels: {describe(error).rstrip('.')}. "
+            "Give a file, or a _target_ such as sklearn.datasets.load_breast_cancer."
+        ) from None
+    return features, labels

@@ -6,7 +6,7 @@ scored together depend on a cell's own values only: its validation set is one ca
 decks are another, which serves every prevalence.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,16 +15,18 @@ import numpy as np
 from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Scenario, Undrawn
-from simstudy._scenarios.items import Decks
+from simstudy._scenarios.items import DealtItems, Decks, Items, class_decks, reach_of
 from simstudy._scenarios.labels import ValidationLabels, positive_counts, rows_by_shape, validation_labels
 from simstudy._scenarios.learner import Learner
+from simstudy._scenarios.posterior_draws import DrawFailed
 from simstudy._scenarios.streams import generator
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
+from simstudy.multiclass._checks import as_posteriors, from_margins
 from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._common.classifiers import methods_of, scores_of
+from simstudy.quantifiers._common.classifiers import check_margins, methods_of, outputs_of, scores_of
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 from simstudy.quantifiers._numerics.priors import ESTIMATE
 
@@ -169,3 +171,46 @@ def _unlabelled(pools: list[_Pools], counts: Array, size: int) -> Array:
             sets[number, row, :count], sets[number, row, count:] = pos[:count], neg[: size - count]
             pos, neg = pos[count:], neg[size - count :]
     return sets
+
+
+class Trainer:
+    """Gives `PosteriorSampler` the items of many classes. Each set is scored in a call of its own."""
+
+    def __init__(self, items: Items, classifier: Any, counts_of: Callable[[Cell], Array], seed: int) -> None:
+        self._features, self._counts_of, self._seed = items.features, counts_of, seed
+        self._classes = items.labels.max() + 1
+        self._decks, self._learner = class_decks(items, seed), Learner(classifier, self._features)
+        self._code = UsersCode()
+
+    def __call__(self, cells: Sequence[Cell], replication: int) -> DealtItems:
+        counts = self._counts_of(cells[0])
+        decks = self._decks.shuffled(replication, (counts + reach_of(cells)).tolist())
+        items = np.concatenate([deck[:count] for deck, count in zip(decks, counts, strict=True)])
+        rng = generator(self._seed, "training", replication)
+        order = rng.permutation(len(items))  # some learners follow the order of the rows
+        labels = np.repeat(np.arange(len(counts)), counts)
+        fitted, method = self._attempt(self._trained, items[order], labels[order], self._learner.seeds(rng))
+        rests = [deck[count:] for deck, count in zip(decks, counts, strict=True)]
+        posteriors_of = partial(self._attempt, self._posteriors, fitted, method)
+        prior = counts / counts.sum() if self._learner.learns_training_shares else ESTIMATE
+        return DealtItems(rests, posteriors_of, prior, method == "predict_proba")
+
+    def _trained(self, items: Array, labels: Array, seeds: list[int]) -> tuple[Any, str]:
+        fitted = self._learner.trained(items, labels, seeds)
+        method = methods_of(fitted)[0]
+        if method != "predict_proba":
+            check_margins(fitted, self._features.take(items, axis=0))
+        return fitted, method
+
+    def _posteriors(self, fitted: Any, method: str, items: Array) -> Array:
+        outputs = outputs_of(fitted, method, self._features.take(items, axis=0))
+        rows = outputs if method == "predict_proba" else from_margins(outputs)
+        if rows.shape != (len(items), self._classes):
+            raise InputError(f"The classifier's {method} gave shape {rows.shape}, not a column per class. Correct it.")
+        return as_posteriors(rows[None], "classifier's posteriors")[0]
+
+    def _attempt(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        (outcome,) = self._code.attempt([partial(function, *arguments)])
+        if isinstance(outcome, BaseException):
+            raise DrawFailed from outcome
+        return outcome

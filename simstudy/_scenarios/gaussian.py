@@ -1,21 +1,26 @@
 """Normal classes at the corners of a simplex, with their exact posteriors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 from scipy import special
 
-from simstudy._design.factors import Cell
-from simstudy._design.scenario import Sampler, Wording
+from simstudy._design.factors import Cell, Role
+from simstudy._design.scenario import Sampler, Scenario, Wording
 from simstudy._scenarios.posterior_draws import PosteriorSampler, PosteriorScenario
 from simstudy._scenarios.streams import generator
+from simstudy._schema.factor_keys import Factor, factor_of
+from simstudy._schema.keys import number
+from simstudy._schema.scenario_keys import ClassCount, ScenarioKeys
+from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled, by_class
 
 _POPULATION_NUMBERS = 1 << 20  # its items times the classes, as far as these two allow:
 _LEAST_PER_CLASS, _MOST_PER_CLASS = 1 << 8, 1 << 14
+_Separation = Annotated[float, number("a number from 0 to 20", ge=0, le=20)]  # past that, posteriors underflow to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +45,6 @@ class GaussianScenario(PosteriorScenario):
         parts = [self.posteriors(cell, noise, np.full(len(noise), label)) for label in range(classes)]
         return Labelled(np.hstack(parts)[None], np.full(classes, len(noise)), stands_for=self.validation_shares(cell))
 
-    def record(self) -> dict[str, Any]:
-        return {"scenario": self.name}
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls({}, record["sampling"])
-
     def wording(self) -> Wording:
         mechanism = (
             f"An item of one of the {len(self.classes)} classes is a standard normal vector with a coordinate per "
@@ -54,6 +52,19 @@ class GaussianScenario(PosteriorScenario):
             "the validation shares."
         )
         return Wording(f"gaussian: {len(self.classes)} classes", mechanism, resampled=False)
+
+
+class GaussianKeys(ScenarioKeys):
+    builds = (GaussianScenario,)
+    default_set = "multiclass"
+    applies = (Role.POPULATION, Role.VALIDATION)
+    draws_binomial_counts = True
+
+    classes: ClassCount = 3
+    separation: Annotated[Factor, factor_of(_Separation), Field(1.5)]
+
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        return GaussianScenario({}, study.sampling, classes=tuple(range(self.classes)))
 
 
 @dataclass

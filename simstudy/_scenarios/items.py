@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from simstudy._design.factors import Cell
 from simstudy._design.scenario import Scenario
 from simstudy._scenarios.streams import generator
 from simstudy._utils.types import Array
@@ -61,3 +62,43 @@ class Decks:
             deal(own, numbers[None, :length, place])[0].astype(np.intp)
             for place, (own, length) in enumerate(zip(self._classes, lengths, strict=True))
         ]
+
+
+def class_decks(items: Items, seed: int) -> Decks:
+    return Decks([items.labels == label for label in range(items.labels.max() + 1)], seed)
+
+
+def reach_of(cells: Sequence[Cell]) -> int:
+    return max(cell["n_val"] + cell["n_test"] for cell in cells)
+
+
+@dataclass
+class DealtItems:
+    """One replication's items of many classes. Each deck deals the validation and the test items in turn.
+
+    If a random vector of shares asks for more test items than a class has left, those are dealt again.
+    """
+
+    decks: list[Array]
+    posteriors_of: Callable[[Array], Array]  # of row numbers
+    prior_of_all: Array | str
+    unit: bool = True
+
+    def prior(self, cell: Cell) -> Array | str:
+        return self.prior_of_all
+
+    def validation(self, cell: Cell, labels: Array) -> Array:
+        return self._dealt(labels, np.zeros(len(self.decks), int))
+
+    def test(self, cell: Cell, labels: Array, validation_labels: Array) -> Array:
+        return self._dealt(labels, np.bincount(validation_labels, minlength=len(self.decks)))
+
+    def _dealt(self, labels: Array, used: Array) -> Array:
+        counts = np.bincount(labels, minlength=len(self.decks))
+        hands = [
+            np.resize(deck[min(start, len(deck) - 1) :], count)
+            for deck, start, count in zip(self.decks, used, counts, strict=True)
+        ]
+        items = np.empty(len(labels), np.intp)
+        items[np.argsort(labels, kind="stable")] = np.concatenate(hands)
+        return self.posteriors_of(items)

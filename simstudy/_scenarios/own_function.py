@@ -1,26 +1,34 @@
-"""A user's own scenario: a function that returns one replication's samples and truth."""
+"""A scenario that is a user's function. Its keys are that function's arguments."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import contextlib
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
+from pydantic import ConfigDict, Field, field_validator
 
-from simstudy._design.components import Component
-from simstudy._design.distortions import Distortions
-from simstudy._design.factors import COMMON_ROLES, Cell, Grid
-from simstudy._design.scenario import Cost, Drawn, Sampler, Scenario, Undrawn, Wording
-from simstudy._scenarios.labels import rows_by_shape
-from simstudy._scenarios.streams import generator
-from simstudy._scenarios.users_code import UsersCode
+from simstudy._design.components import Component, check_names, function_component, locate
+from simstudy._design.design import Design
+from simstudy._design.distortions import distortion_names
+from simstudy._design.factors import COMMON_ROLES, Grid, Role
+from simstudy._design.scenario import Sampler, Scenario, Wording
+from simstudy._design.share_levels import listed_levels
+from simstudy._scenarios.function_draws import FunctionSampler, PosteriorFunctionSampler
+from simstudy._scenarios.posterior_draws import PosteriorScenario
+from simstudy._schema.factor_keys import Factor, read_factor
+from simstudy._schema.keys import checked
+from simstudy._schema.scenario_keys import (
+    ClassCount,
+    ScenarioKeys,
+    Suited,
+    asking_for_vectors,
+    refuse_distortions,
+)
+from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.errors import InputError
-from simstudy._utils.types import Array
-from simstudy.quantifiers._batch import Batch, Validation
-from simstudy.quantifiers._common.inputs import LARGEST_SCORE
-
-_WORK_PER_CALL = 2000  # in scores read
-_RETURNS = "val_scores, val_labels, test_scores, truth"
+from simstudy.multiclass._checks import check_class_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +46,7 @@ class FunctionScenario(Scenario):
 
     def sampler(self, seed: int) -> Sampler:
         component = self.components["scenario"]
-        return _FunctionSampler(partial(component.loaded(), **component.options), self._arguments, self.support, seed)
-
-    def cost(self, grid: Grid, indices: Array) -> Cost:
-        n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
-        return Cost(_WORK_PER_CALL + n_test + n_val, np.maximum(n_test, n_val))
+        return FunctionSampler(partial(component.loaded(), **component.options), self._arguments, self.support, seed)
 
     def sharing(self, grid: Grid) -> list[str]:
         """One call serves all distortions of its scores."""
@@ -67,110 +71,120 @@ class FunctionScenario(Scenario):
         return Wording(component.name, f"Scores and labels come from {component.target}{options}.", resampled=False)
 
 
-class _Sample(NamedTuple):
-    pos: Array
-    neg: Array
-    test: Array
-    truth: float
-    unit: bool
+@dataclass(frozen=True, eq=False)
+class MulticlassFunctionScenario(PosteriorScenario, FunctionScenario):
+    name = "multiclass function"
 
-
-@dataclass(frozen=True)
-class _FunctionSampler:
-    function: Callable[..., Any]
-    arguments: list[str]
-    support: str | None
-    seed: int
-    code: UsersCode = field(default_factory=UsersCode)
-
-    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
-        keywords = keywords_of(cells[0], self.arguments)
-        samples = self.code.attempt(partial(self._sample, keywords, number) for number in replications)
-        by_support = {
-            place: cell
-            for place, cell in enumerate(cells)
-            if any(own.has_formula_per_support for own in Distortions.of(cell))
-        }
-        others = {place: cell for place, cell in enumerate(cells) if place not in by_support}
-        support = self.support
-        if others:
-            yield from _drawn(others, [_on(support, sample) for sample in samples])
-        if not by_support:
-            return
-        if support is None:
-            # Each support has its own formula, so one replication decides for all, whichever batch they are in.
-            (first,) = self.code.attempt([partial(self._sample, keywords, 0)]) if replications[0] else samples[:1]
-            support = "real" if isinstance(first, _Sample) and not first.unit else "unit"
-        yield from _drawn(by_support, [_on(support, sample) for sample in samples])
-
-    def _sample(self, keywords: dict[str, Any], replication: int) -> _Sample:
-        returned = four_parts(self.function(generator(self.seed, "scenario", replication), **keywords))
-        validation = _numbers("val_scores", returned[0], "n_val", keywords)
-        labels = _numbers("val_labels", returned[1], "n_val", keywords)
-        test = _numbers("test_scores", returned[2], "n_test", keywords)
-        positive = labels == 1
-        if not (positive | (labels == 0)).all() and not (positive | (labels == -1)).all():
-            raise InputError(
-                f"val_labels holds {np.unique(labels)[:4].tolist()}. Return 1 for positives and 0 otherwise."
-            )
-        unit = min(validation.min(), test.min()) >= 0 and max(validation.max(), test.max()) <= 1
-        return _Sample(validation[positive], validation[~positive], test, _truth(returned[3]), bool(unit))
-
-
-def keywords_of(cell: Cell, arguments: list[str]) -> dict[str, Any]:
-    """5 and 5.0 are one factor value, so the type must follow from the value. An int serves as a size, too."""
-    return {name: cell[name] if name in COMMON_ROLES or cell[name] % 1 else int(cell[name]) for name in arguments}
-
-
-def four_parts(returned: Any) -> Sequence[Any]:
-    if not isinstance(returned, tuple | list) or len(returned) != 4:
-        found = f"{len(returned)} values" if isinstance(returned, tuple | list) else f"a {type(returned).__name__}"
-        raise InputError(f"It returned {found}. Return {_RETURNS}.")
-    return returned
-
-
-def _on(support: str | None, sample: _Sample | BaseException) -> _Sample | BaseException:
-    """Take a sample as lying on this support, or on its own."""
-    if support is None or isinstance(sample, BaseException):
-        return sample
-    if support == "unit" and not sample.unit:
-        return InputError(
-            "Its scores count as probabilities, but one is outside [0, 1]. Correct it, or set scenario.support=real."
+    def sampler(self, seed: int) -> Sampler:
+        component = self.components["scenario"]
+        return PosteriorFunctionSampler(
+            partial(component.loaded(), **component.options), self._arguments, self.classes, seed
         )
-    return sample._replace(unit=support == "unit")
 
 
-def _drawn(cells: Mapping[int, Cell], samples: list[Any]) -> Iterator[Drawn | Undrawn]:
-    for row, sample in enumerate(samples):
-        if isinstance(sample, BaseException):
-            yield from (Undrawn(place, row, sample) for place in cells)
-    shapes = ((len(sample.pos), sample.unit) if isinstance(sample, _Sample) else None for sample in samples)
-    for (_, unit), rows in rows_by_shape(shapes).items():
-        *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
-        for place, cell in cells.items():
-            pos, neg, test = (np.sort(Distortions.of(cell).on_scores(own, unit)) for own in scores)
-            yield Drawn([place], rows, Batch(Validation(pos, neg, unit), test, None, truths))
+class FunctionKeys(ScenarioKeys):
+    """Numbers, lists of numbers and ties among the further keys are factors. The function gets the rest as they are."""
+
+    model_config = ConfigDict(extra="allow")
+    builds = (FunctionScenario, MulticlassFunctionScenario)
+    applies = (Role.POPULATION,)
+    draws_binomial_counts = True  # as far as `_refuse_changes_to_draws` allows
+    also_reserved = ("auc",)
+
+    target: Any = Field(alias="_target_")
+    support: Literal["unit", "real"] | None = None
+
+    @classmethod
+    def of(cls, study: StudyConfig) -> ScenarioKeys:
+        block = study.scenario or {}
+        # A function that takes `classes` itself may mean anything by it.
+        if asking_for_vectors(study) or ("classes" in block and not _takes_classes(block["_target_"])):
+            levels = [*listed_levels(study.prevalence), *listed_levels(study.val_prevalence)]
+            length = next((len(level) for level in levels if isinstance(level, list)), None)
+            implied: dict[str, Any] = {"classes": length} if block.get("classes") is None else {}
+            return _ManyClassFunctionKeys(**block | implied)
+        return cls(**block)
+
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        return FunctionScenario(self._components({}), study.sampling, tuple(self.factors()), self.support)
+
+    def factors(self) -> dict[str, Factor]:
+        own = self.model_extra or {}
+        numeric = {name for name, value in own.items() if _is_factor(value)}
+        declared = [name for name in inspect.signature(locate(self.target)).parameters if name in numeric]
+        return {name: read_factor(f"scenario.{name}", own[name]) for name in declared + sorted(numeric - set(declared))}
+
+    def chosen_names(self) -> list[str]:
+        return list(self.model_extra or {})
+
+    def _components(self, constants: dict[str, Any]) -> dict[str, Component]:
+        """The function gets the `constants` too, although they may be numbers."""
+        own = self.model_extra or {}
+        options = {name: value for name, value in own.items() if not _is_factor(value)} | constants
+        try:
+            function = locate(self.target)
+            _check_signature(function)
+            check_names(function, "key", [*own, *constants, *COMMON_ROLES], positional=["rng"])
+            return {"scenario": function_component(self.target, options)}
+        except InputError as error:
+            raise InputError(f"scenario: {error}") from None
+
+    def suited(self, design: Design) -> Suited:
+        _refuse_changes_to_draws(design)
+        return super().suited(design)
 
 
-def _numbers(what: str, returned: Any, size: str, keywords: Mapping[str, Any]) -> Array:
-    """Return a copy, as the function may fill the same array again."""
-    values = np.asarray(returned)
-    if values.shape != (keywords[size],):
+class _ManyClassFunctionKeys(FunctionKeys):
+    classes: Annotated[Any, Field(examples=["3, or a list of their names,"])]
+
+    @field_validator("classes")
+    @classmethod
+    def _check_classes(cls, given: Any) -> int | list[str]:
+        if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
+            return checked("scenario.classes", given, ClassCount)
+        if len(set(given)) < max(len(given), 2):
+            raise InputError(f"scenario.classes={given!s:.60} is not allowed. Give two or more names, each once.")
+        check_class_count(len(given), "scenario.classes")
+        return given
+
+    def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
+        if self.support:
+            raise InputError("scenario.support has no effect on posteriors. Remove it.")
+        components = self._components({"classes": self.classes} if _takes_classes(self.target) else {})
+        classes = tuple(self.classes if isinstance(self.classes, list) else range(self.classes))
+        return MulticlassFunctionScenario(components, study.sampling, tuple(self.factors()), classes=classes)
+
+
+def _takes_classes(target: Any) -> bool:
+    """What is wrong with the target is left for its reading."""
+    with contextlib.suppress(InputError, ValueError):
+        return "classes" in inspect.signature(locate(target)).parameters
+    return False
+
+
+def _is_factor(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "tie" in value
+    values = value if isinstance(value, list) else [value]
+    return not values or any(type(part) in (int, float) for part in values)
+
+
+def _check_signature(function: Any) -> None:
+    try:
+        inspect.signature(function).bind_partial("rng", **dict.fromkeys(COMMON_ROLES))
+    except (TypeError, ValueError):
         raise InputError(
-            f"{what} has shape {values.shape}. Return {size} = {keywords[size]} numbers, in one dimension."
-            + (" For many classes, add quantifiers=multiclass." if values.ndim == 2 and values.shape[1] > 2 else "")
+            f"the function must take (rng, *, {', '.join(COMMON_ROLES)}), and then its own keys."
+        ) from None
+
+
+def _refuse_changes_to_draws(design: Design) -> None:
+    reason = "to your own scenario, which draws the classes itself. Remove it, and do that in the function."
+    refuse_distortions(design.grid, distortion_names(Role.TEST, Role.VALIDATION), reason)
+    if design.scenario.val_sampling != "fixed":
+        raise InputError(f"val_sampling cannot be applied {reason}")
+    if design.scenario.sampling != "fixed" and not design.intervals:
+        raise InputError(
+            "sampling cannot be applied to your own scenario, and only tells intervals what its truth is. "
+            "Remove it, or add intervals=true."
         )
-    if values.dtype.kind not in "biuf":
-        raise InputError(f"{what} holds values such as {values[:1].tolist()[0]!r:.40}. Return numbers.")
-    values = values.astype(float)
-    if np.ma.is_masked(returned) or not (np.abs(values) < LARGEST_SCORE).all():
-        raise InputError(f"{what} holds NaN, or a masked or infinite value. Return finite numbers.")
-    return values
-
-
-def _truth(returned: Any) -> float:
-    value = np.asarray(returned)
-    if value.size != 1 or value.dtype.kind not in "iuf" or np.ma.is_masked(returned) or not 0 <= value.item() <= 1:
-        shown = value.item() if value.size == 1 else f"an array of shape {value.shape}"
-        raise InputError(f"truth is {shown!s:.40}. Return the true share of positives, one number in [0, 1].")
-    return float(value.item())

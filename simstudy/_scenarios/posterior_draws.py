@@ -36,6 +36,10 @@ class PosteriorScenario(Scenario):
         """Return the size of each validation class, unless those are random."""
         return class_counts(mean_shares(cell["val_prevalence"], len(self.classes)), cell["n_val"])
 
+    def labelled_counts(self, cell: Cell) -> dict[str, Array]:
+        """Return the classes' sizes in each labelled set, by the key of its size."""
+        return {"n_val": self.validation_counts(cell)}
+
     def validation_shares(self, cell: Cell) -> Array:
         if self.val_sampling == "fixed":
             return self.validation_counts(cell) / cell["n_val"]

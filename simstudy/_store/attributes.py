@@ -10,7 +10,7 @@ from simstudy._design.components import ONE_VS_REST
 from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
 from simstudy._design.variants import Variant
-from simstudy._scenarios.records import design_from_record
+from simstudy._scenarios.kinds import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
 from simstudy._store.stored_request import StoredRequest
 from simstudy._utils.citations import Description, Work

@@ -8,11 +8,11 @@ from typing import Any
 
 from simstudy._config.interpolation import escaped
 from simstudy._config.request import Request
-from simstudy._config.schema import BINARY_SHARES
 from simstudy._design.design import Design
 from simstudy._design.scenario import Scenario
 from simstudy._io.header import plain
 from simstudy._io.score_files import ScoreFormat, plain_label
+from simstudy._schema.study_keys import BINARY_SHARES
 from simstudy._store.folder import cube_of
 from simstudy._store.kept_files import code_folders, edited_names, files_beside_code, kept_style
 from simstudy._store.store import Store

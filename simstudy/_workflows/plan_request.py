@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simstudy._advice.label_search import Goal, smallest_size
-from simstudy._config.keys import Keys, SampleSize, Share, Text
 from simstudy._config.request import Request
 from simstudy._design.distortions import DISTORTIONS
 from simstudy._io.score_files import ScoreFormat
 from simstudy._scenarios.scores import ScoreScenario
+from simstudy._schema.keys import Keys, SampleSize, Share, Text
 from simstudy._utils.errors import InputError, one_of, whole_number
 from simstudy._workflows.requesting import request_of
 

@@ -13,14 +13,14 @@ from simstudy._config.files import plugin_folders
 from simstudy._config.hydra_keys import job_folder, job_keys, sweep_keys, warn_of_idle_keys
 from simstudy._config.interpolation import released
 from simstudy._config.loader import StudyLoader
-from simstudy._config.quantifier_keys import as_written, read_baseline
 from simstudy._config.request import ComposedRun, Invocation, Request, as_plain, as_yaml
-from simstudy._config.schema import BINARY_SHARES, StudyConfig
 from simstudy._design.design import Design
 from simstudy._design.estimators import mappings_in
 from simstudy._design.plugin_sources import PluginSources, sources_of
 from simstudy._design.user_files import look_in
 from simstudy._engine.default_folder import default_folder, default_name
+from simstudy._schema.quantifier_keys import as_written, read_baseline
+from simstudy._schema.study_keys import BINARY_SHARES, StudyConfig
 from simstudy._store.job_arrays import Part
 from simstudy._store.stored_request import Settings, place_of
 from simstudy._utils.text import file_name, run_name

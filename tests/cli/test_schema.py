@@ -11,12 +11,12 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
 from simstudy import InputError
 from simstudy._config.design_keys import SCENARIOS, read_design, read_scenario
-from simstudy._config.factor_keys import Factor, factor_of
-from simstudy._config.keys import Share
-from simstudy._config.scenario_keys import ScenarioKeys
-from simstudy._config.schema import StudyConfig
 from simstudy._design.distortions import DISTORTIONS
 from simstudy._scenarios.gaussian import GaussianScenario
+from simstudy._schema.factor_keys import Factor, factor_of
+from simstudy._schema.keys import Share
+from simstudy._schema.scenario_keys import ScenarioKeys
+from simstudy._schema.study_keys import StudyConfig
 from simstudy._store.store import Store
 
 NORMAL = {"_target_": "simstudy.families.Normal", "pos": {"mean": 1, "sd": 1}, "neg": {"mean": 0, "sd": 1}}

@@ -11,8 +11,8 @@ from sklearn.svm import LinearSVC
 
 import simstudy
 from simstudy import InputError, figures, multiclass, quantifiers
-from simstudy._config.quantifier_keys import as_written
 from simstudy._results import summary as summary_module
+from simstudy._schema.quantifier_keys import as_written
 from simstudy._store import chunks
 from simstudy.figures._triangle import tiles_of
 

@@ -17,7 +17,7 @@ from simstudy._design.scenario import Cost, Drawn, Scenario, Wording
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.crew import Crew
 from simstudy._engine.run import compute, plan_of, prepare
-from simstudy._scenarios.records import SCENARIOS
+from simstudy._scenarios.kinds import SCENARIOS
 from simstudy._scenarios.streams import uniforms
 from simstudy._store.staging import staged
 from simstudy._utils.progress import progress_bar

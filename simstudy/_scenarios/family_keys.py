@@ -10,12 +10,18 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field
 
-from simstudy._config.classifier_keys import ClassifierKeys
-from simstudy._config.factor_keys import Factor, read_factor
-from simstudy._config.keys import Text, asking_for, decoded, refusal
-from simstudy._config.reserved_names import check_name
-from simstudy._config.sample_sizes import check_binary_supply
-from simstudy._config.scenario_keys import (
+from simstudy._design.components import Component, describe, family_component, locate, object_component
+from simstudy._design.design import Design
+from simstudy._design.distortions import Distortion, at_work_in, distortion_names
+from simstudy._design.factors import Grid, Role
+from simstudy._design.scenario import Scenario
+from simstudy._io.score_files import ScoreFormat
+from simstudy._scenarios.classifier import ClassifierKeys
+from simstudy._scenarios.sample_sizes import check_binary_supply
+from simstudy._scenarios.scores import SIDES, ScoreScenario
+from simstudy._schema.factor_keys import Factor, read_factor
+from simstudy._schema.keys import Text, asking_for, decoded, refusal
+from simstudy._schema.scenario_keys import (
     ScenarioKeys,
     Suited,
     asking_for_vectors,
@@ -23,14 +29,7 @@ from simstudy._config.scenario_keys import (
     refuse_distortions,
     without_usual_thresholds,
 )
-from simstudy._config.schema import StudyConfig
-from simstudy._design.components import Component, describe, family_component, locate, object_component
-from simstudy._design.design import Design
-from simstudy._design.distortions import Distortion, at_work_in, distortion_names
-from simstudy._design.factors import Grid, Role
-from simstudy._design.scenario import Scenario
-from simstudy._io.score_files import ScoreFormat
-from simstudy._scenarios.scores import SIDES, ScoreScenario
+from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.families import Empirical, Family, Scipy
@@ -57,6 +56,7 @@ class FamilyKeys(ScenarioKeys):
     """Two distributions. The further keys are shared by both."""
 
     model_config = ConfigDict(extra="allow")
+    builds = (ScoreScenario,)
     block = "family"
 
     pos: Any = None
@@ -98,6 +98,10 @@ class FamilyKeys(ScenarioKeys):
 
     def factors(self) -> dict[str, Factor]:
         return self._classes["pos"].factors | self._classes["neg"].factors
+
+    def chosen_names(self) -> list[str]:
+        """Name the parameters that both classes share. The others have pos_ or neg_ in front."""
+        return [name for own in self._classes.values() for name, factor in own.parameters.items() if name == factor]
 
     def suited(self, design: Design) -> Suited:
         design, grid, scenario = without_usual_thresholds(design), design.grid, design.scenario
@@ -188,7 +192,6 @@ def _read_class(side: str, own: Any, shared: dict[str, Any]) -> _Class:
         raise InputError(f"family.{side}: {error}") from None
     for name in names:
         if own.get(name) is None:
-            check_name(f"family.{name}", name)
             factor, key = name, f"family.{name}"
         else:
             factor, key = f"{side}_{name}", f"family.{side}.{name}"

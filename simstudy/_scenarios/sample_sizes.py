@@ -9,7 +9,6 @@ from simstudy._design.design import Design
 from simstudy._design.distortions import Distortions, at_work_in, distortion_names
 from simstudy._design.factors import Cell, Grid, Role
 from simstudy._design.share_levels import UNIFORM, mean_shares
-from simstudy._scenarios.dealt_posteriors import MulticlassClassifierScenario
 from simstudy._scenarios.items import ItemScenario
 from simstudy._scenarios.posterior_draws import PosteriorScenario
 from simstudy._scenarios.score_draws import most_items
@@ -78,9 +77,7 @@ def check_vector_sizes(design: Design) -> None:
                 "posteriors in a set. Lower it."
             )
     for cell in _labelled_cells(grid):
-        counts = {"n_val": scenario.validation_counts(cell)}
-        if isinstance(scenario, MulticlassClassifierScenario):
-            counts["n_train"] = scenario.training_counts(cell)
+        counts = scenario.labelled_counts(cell)
         for key, own in counts.items():
             if not own.all():
                 raise InputError(

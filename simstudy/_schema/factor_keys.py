@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import PlainValidator
 
-from simstudy._config.keys import AnyNumber, as_list, checked, checked_all, validated_key
 from simstudy._design.factors import Grid, Role, Tie
+from simstudy._schema.keys import AnyNumber, as_list, checked, checked_all, validated_key
 from simstudy._utils.errors import InputError, unknown
 from simstudy._utils.rounding import tidy
 

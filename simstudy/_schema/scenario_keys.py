@@ -2,29 +2,39 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from simstudy._config.factor_keys import Factor
-from simstudy._config.keys import Keys
-from simstudy._config.quantifier_keys import holds_multiclass
-from simstudy._config.schema import StudyConfig
+from simstudy._design.components import plain_options
 from simstudy._design.design import Design
-from simstudy._design.distortions import at_work_in
-from simstudy._design.factors import Grid
+from simstudy._design.distortions import at_work_in, distortion_names
+from simstudy._design.factors import Grid, Role
 from simstudy._design.scenario import Scenario
 from simstudy._design.share_levels import EQUAL, UNIFORM
+from simstudy._schema.factor_keys import Factor
+from simstudy._schema.keys import Keys, number
+from simstudy._schema.quantifier_keys import holds_multiclass
+from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.errors import InputError
+from simstudy.multiclass._checks import MAX_CLASSES
 from simstudy.quantifiers._counting import USUAL_THRESHOLD
 
 Suited = tuple[Design, list[str]]  # a design, and notes on it, such as the labels that were left out
+ClassCount = Annotated[int, number("one whole number from 2, and sweep others with --multirun", MAX_CLASSES, ge=2)]
 
 
 class ScenarioKeys(Keys):
-    """The keys of one kind of scenario. `SCENARIOS` in ``design_keys.py`` lists the kinds."""
+    """The keys of one kind of scenario. `SCENARIOS` in ``_scenarios/kinds.py`` lists the kinds.
+
+    Its fields are the keys. Those of the type `Factor` become factors of the grid, and the others options.
+    """
 
     block = "scenario"
+    builds: ClassVar[tuple[type[Scenario], ...]]  # the name of the first is its ``scenario.kind``
     default_set: ClassVar[str] = "sweeps"
+    applies: ClassVar[tuple[Role, ...]] = ()  # the roles of the distortions that its sampler applies
+    draws_binomial_counts: ClassVar[bool] = False  # whether its sampler follows `sampling` and `val_sampling`
     reads_file: ClassVar[bool] = False  # whether its key `file` holds data that a result folder keeps a copy of
+    also_reserved: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def of(cls, study: StudyConfig) -> "ScenarioKeys":
@@ -32,15 +42,29 @@ class ScenarioKeys(Keys):
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         """Build the scenario. `copy` is a stored one, whose data are to stand in for the file."""
-        raise NotImplementedError
+        options = {name: value for name, value in self if not isinstance(value, Factor)}
+        return self.builds[0]({}, study.sampling, options=plain_options(options))
 
     def factors(self) -> dict[str, Factor]:
         """Return its own factors, in the order of the grid."""
         return {name: value for name, value in self if isinstance(value, Factor)}
 
+    def chosen_names(self) -> list[str]:
+        """Return the names that must not be among those that results and figures use."""
+        return list(self.factors())
+
     def suited(self, design: Design) -> Suited:
         """Refuse what the scenario cannot do, and leave out the quantifiers that its data do not suit."""
-        return design, []
+        scenario = design.scenario
+        reason = f"to scenario={scenario.name}. Remove it."
+        refuse_distortions(design.grid, distortion_names(*set(Role) - set(self.applies)), reason)
+        for key, value in (("sampling", scenario.sampling), ("val_sampling", scenario.val_sampling)):
+            if value != "fixed" and not self.draws_binomial_counts:
+                raise InputError(f"{key}={value} cannot be applied {reason}")
+        refuse_known_distributions(design)
+        needing_base = [label for label in design.quantifiers if design.runner(label).needs_base]
+        design = without_usual_thresholds(design)
+        return leaving_out(design, needing_base, "a base sample", "the scenario draws no base sample")
 
     def spelled_out(self) -> dict[str, Any]:
         """Return the keys that hold objects from Python, written as a folder's config.yaml can repeat them."""

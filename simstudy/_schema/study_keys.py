@@ -5,9 +5,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, model_validator
 from pydantic.fields import FieldInfo
 
-from simstudy._config.factor_keys import Factor, factor_of, read_factor
-from simstudy._config.keys import Keys, SampleSize, Sampling, Share, Text, asking_for, number, whole
 from simstudy._design.distortions import DISTORTIONS, Distortion
+from simstudy._schema.factor_keys import Factor, factor_of, read_factor
+from simstudy._schema.keys import Keys, SampleSize, Sampling, Share, Text, asking_for, number, whole
 from simstudy._utils.errors import InputError
 
 MAX_REPLICATIONS = 100_000_000
@@ -84,6 +84,15 @@ class StudyConfig(Keys):
     def defaults(cls) -> dict[str, Any]:
         """Return the keys that are no blocks. Those have their defaults in ``conf/``."""
         return {name: field.default for name, field in cls.declared().items() if field.description is not None}
+
+    @classmethod
+    def help(cls) -> str:
+        """Return the lines of ``--help``, which ``scripts/write_help.py`` keeps in ``conf/keys.txt``."""
+        lines = []
+        for key, default in cls.defaults().items():
+            setting = f"{key}={str(default).lower().replace('none', 'null')}"
+            lines.append(f"  {setting:<24}{cls.declared()[key].description}".rstrip() + "\n")
+        return "".join(lines)
 
     @model_validator(mode="before")
     @classmethod

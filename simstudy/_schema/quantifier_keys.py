@@ -3,13 +3,12 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from simstudy import multiclass
 from simstudy import quantifiers as binary
-from simstudy._config.reserved_names import is_reserved
 from simstudy._design.components import (
     ONE_VS_REST,
     Component,
@@ -30,14 +29,14 @@ _LONGEST_LABEL = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
-def read_quantifiers(block: Any, factors: Collection[str] = (), many_classes: bool = False) -> dict[str, Component]:
-    """Return a component per label. An option cannot vary under the name of one of the study's `factors`."""
+def read_quantifiers(block: Any, many_classes: bool = False) -> dict[str, Component]:
+    """Return a component per label."""
     components: dict[str, Component] = {}
     for label, entry in _entries(block, many_classes).items():
         try:
             if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
                 raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
-            own = _components(label, quantifier_entry(entry), factors, MAX_QUANTIFIERS - len(components), many_classes)
+            own = _components(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(components), many_classes)
             _check_kind(entry, next(iter(own.values())), many_classes)
             for taken in own.keys() & components.keys():
                 raise InputError(f"the set would hold the label {taken!r} twice. Rename or remove one.")
@@ -105,22 +104,12 @@ def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
     return {label: _with_package(entry, many_classes) for label, entry in entries.items()}
 
 
-def _components(
-    label: str, entry: Mapping[str, Any], factors: Collection[str], room: int, many_classes: bool
-) -> dict[str, Component]:
+def _components(label: str, entry: Mapping[str, Any], room: int, many_classes: bool) -> dict[str, Component]:
     inner = _inner_entry(entry)
     of_inner = _varied_options(inner) if inner else {}
     if "calibrate" in of_inner:
         raise InputError("calibrate can vary only for OneVsRest itself. Move it there, or give each value a label.")
     varied = _varied_options(entry) | of_inner
-    for name in varied:
-        if is_reserved(name) or name in ("base_label", "auc", *factors):
-            raise InputError(
-                f"the option {name!r} cannot vary, as factors, results or figures use that name. "
-                "Rename it in your code."
-            )
-    if varied and "base_label" in factors:
-        raise InputError("its options cannot vary beside a factor 'base_label', as results use that name. Rename it.")
     if (count := math.prod(map(len, varied.values()))) > room:
         raise InputError(
             f"with its {count:,} more, the set passes the limit of {MAX_QUANTIFIERS} labels. Shorten a list."
