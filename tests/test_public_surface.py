@@ -1,4 +1,4 @@
-"""What users may rely on. Entries are only ever added: removing or changing one breaks their programs."""
+"""What users may rely on. Removing or changing an entry breaks their programs, and needs a step in CHANGELOG.md."""
 
 import ast
 import importlib

@@ -38,7 +38,6 @@ class Settings(ScoreSource):
     config: NotRequired[str]  # the text of config.yaml
     objects: NotRequired[list[str]]  # the targets that were given as objects, and cannot be found by their names
     place: NotRequired[str]  # a hash of the folder's path, which tells whether it has moved
-    default_name: NotRequired[str | None]  # the folder's name, if no output was given
     control_variates: NotRequired[bool]
     precision: NotRequired[Precision]
 

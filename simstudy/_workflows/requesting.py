@@ -18,7 +18,6 @@ from simstudy._design.design import Design
 from simstudy._design.estimators import mappings_in
 from simstudy._design.plugin_sources import PluginSources, sources_of
 from simstudy._design.user_files import look_in
-from simstudy._engine.default_folder import default_folder, default_name
 from simstudy._schema.quantifier_keys import as_written, read_baseline
 from simstudy._schema.study_keys import BINARY_SHARES, StudyConfig
 from simstudy._store.job_arrays import Part
@@ -67,7 +66,7 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     earlier = [output or named_folder] if named_folder else _OUTPUTS.glob(f"{name}-*")
     copy = stored_copy(earlier, origin, keys.block, block) if keys.reads_file else None
     design, notes_on_design = read_design(study, keys, copy)
-    folder = named_folder or default_folder(_OUTPUTS, name, design, suffix)
+    folder = named_folder or _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
 
     baseline = read_baseline(study.baseline, design.quantifiers, "PACC" if design.scenario.classes else "MS")
     values |= {keys.block: block | keys.spelled_out(), "baseline": baseline, "output": str(folder)}
@@ -84,7 +83,6 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
         "config": as_yaml(config),
         "plugin_folders": sources.folders,
         "place": place_of(folder),
-        "default_name": None if named_folder else default_name(name, design, suffix),
         **score_source(block if design.scenario.data() else {}),
     }
     _add_optional_settings(settings, study, design)

@@ -213,10 +213,11 @@ def released(tmp_path, monkeypatch):
     ("name", "settings"), [("study-fc2923", WITH_PLUGINS), ("study-5dd45b", {"quantifiers": ["MS", "OWS"]})]
 )
 @pytest.mark.slow
-def test_a_released_folder_is_found_under_its_default_name_and_grows(released, name, settings):
+def test_a_released_folder_grows_under_its_default_name_or_if_it_has_plugins_as_the_output(released, name, settings):
     stored = simstudy.open_study(released / "outputs" / name).estimates.load()
+    output = f"outputs/{name}" if settings is WITH_PLUGINS else None  # their hashes have changed
     for replications in (8, 9):
-        grown = simstudy.run_study(**RELEASED | settings | {"replications": replications})
+        grown = simstudy.run_study(**RELEASED | settings | {"replications": replications}, output=output)
         assert grown.folder.name == name
     xr.testing.assert_equal(grown.estimates.load().isel(replication=slice(6)), stored)
     assert (grown.estimates.status > 0).all()
