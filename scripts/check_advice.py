@@ -24,7 +24,7 @@ from simstudy._workflows.quantifying import Quantifying
 from simstudy._workflows.requesting import request_of
 from simstudy.families import Beta
 from simstudy.quantifiers import CS, MS, SCS, Quantifier
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 
 ALL = {"beta": (Beta(4, 2), Beta(2, 4)), **FAMILIES["tuned"], **FAMILIES["untuned"]}
 BROKEN = {"sampling": "binomial", "val_sampling": "binomial", "label_noise": 0.1, "drift_neg": 0.3, "temperature": 2}
@@ -117,28 +117,28 @@ def mixed(family, rng, size, prevalence):
     return np.sort(np.concatenate(drawn(family, rng, positives, size - positives)))
 
 
-def quantifying(components, family, rng, n_pos, n_neg):
+def quantifying(specs, family, rng, n_pos, n_neg):
     """Return what the command works with, for a fresh validation set."""
-    methods = SetOnScores(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
+    methods = SetOnScores(specs, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
     return Quantifying(
-        methods, IntervalSpec(0.95, False, 0), SelectionOptions(600, 0, "fixed", True, Cluster().local_workers())
+        methods, IntervalSettings(0.95, False, 0), SelectionOptions(600, 0, "fixed", True, Cluster().local_workers())
     )
 
 
-def components_of(quantifiers):
+def specs_of(quantifiers):
     return request_of(None, {"quantifiers": quantifiers}).design.quantifiers
 
 
 def recommendation(families, repeats):
     """Hold the MSE of the methods that are chosen, from a long study, against the least there."""
-    components = components_of("all")
+    specs = specs_of("all")
     for (name, family), (n_pos, n_neg, n_test, prevalence) in itertools.product(families.items(), SAMPLES):
         keys = {"n_val": n_pos + n_neg, "val_prevalence": n_pos / (n_pos + n_neg), "n_test": n_test}
         long = studied(family, quantifiers="all", prevalence=prevalence, replications=4000, **keys).squeeze()
         mse = long.mse.where(long.n_undefined < 200).to_series().drop("Mixed")
         rng, chosen, squares = np.random.default_rng(0), [], []
         for _ in range(repeats):
-            verdict = quantifying(components, family, rng, n_pos, n_neg).of_one(mixed(family, rng, n_test, prevalence))
+            verdict = quantifying(specs, family, rng, n_pos, n_neg).of_one(mixed(family, rng, n_test, prevalence))
             chosen.append(verdict.recommended)
             squares.append([(row.estimate - prevalence) ** 2 for row in (verdict.recommended, verdict.rows["OWS"])])
         labels = pd.Series([row.quantifier for row in chosen])
@@ -160,16 +160,16 @@ def recommendation(families, repeats):
 
 def changes(families, repeats):
     """Count how often the interval of a change holds it. Those of the other methods are widened from such ones."""
-    components = components_of(["OWS", "TAC"])
+    specs = specs_of(["OWS", "TAC"])
     for (name, family), (n_pos, n_neg, sizes, shares) in itertools.product(families.items(), PAIRS):
         rng, ends = np.random.default_rng(0), []
         for _ in range(5 * repeats):
-            methods = SetOnScores(components, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
+            methods = SetOnScores(specs, *map(np.sort, drawn(family, rng, n_pos, n_neg)), None)
             tests = [mixed(family, rng, *own) for own in zip(sizes, shares, strict=True)]
-            ends.append([methods.change_interval(label, tests, IntervalSpec(0.95, False))[0] for label in components])
+            ends.append([methods.change_interval(label, tests, IntervalSettings(0.95, False))[0] for label in specs])
         low, high = np.moveaxis(ends, -1, 0)
         coverage = ((low <= shares[1] - shares[0]) & (shares[1] - shares[0] <= high)).mean(axis=0)
-        yield {"family": name, "n_val": n_pos + n_neg, **dict(zip(components, coverage, strict=True))}
+        yield {"family": name, "n_val": n_pos + n_neg, **dict(zip(specs, coverage, strict=True))}
 
 
 def main():

@@ -15,7 +15,7 @@ import simstudy
 from simstudy import quantifiers
 from simstudy._cli import report_command, study_command
 from simstudy._engine.simulator import Simulator
-from simstudy._store.pieces import Piece
+from simstudy._store.work_units import WorkUnit
 from simstudy._store.writer import Writer
 from simstudy._workflows.python_api import _request
 
@@ -97,7 +97,7 @@ def simulated(**settings):
     design = design_of(**settings)
     cells = np.array(list(np.ndindex(design.grid.shape)))
     wanted = np.ones((len(cells), len(design.quantifiers)), dtype=bool)
-    return Simulator(design).run(Piece(cells, wanted, range(design.replications)))
+    return Simulator(design).run(WorkUnit(cells, wanted, range(design.replications)))
 
 
 def draws(replications=1, **settings):

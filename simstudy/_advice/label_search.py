@@ -13,12 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from simstudy._advice.flawless import FlawlessScenario
-from simstudy._advice.trials import run_trials
+from simstudy._advice.trials import IdealValidationScenario, run_trials
 from simstudy._design.design import Design
 from simstudy._design.scenario import Drawn
 from simstudy._scenarios.scores import ScoreScenario
-from simstudy._store.pieces import Failure
+from simstudy._store.work_units import Failure
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Batch
@@ -147,7 +146,7 @@ def smallest_size(shares: Sequence[float]) -> int:
 def search_sizes(design: Design, goal: Goal, cores: int, progress: bool) -> dict[str, Search]:
     """Search for each quantifier of a design, whose own `n_val` does not count. The answer holds in all its cells."""
     assert isinstance(design.scenario, ScoreScenario)
-    flawless = replace(design, scenario=FlawlessScenario.like(design.scenario))
+    flawless = replace(design, scenario=IdealValidationScenario.like(design.scenario))
     labels, rungs = list(design.quantifiers), _rungs(flawless, goal)
     failures: dict[str, Failure] = {}
 

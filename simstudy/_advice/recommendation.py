@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._advice.held_out import SETS_PER_SPLIT, HeldOutScenario, Split
-from simstudy._advice.trials import run_trials
-from simstudy._design.components import Component
+from simstudy._advice.trials import SETS_PER_SPLIT, HeldOutScenario, Split, run_trials
 from simstudy._design.design import Design
 from simstudy._design.factors import COMMON_ROLES, Grid
+from simstudy._design.specs import Spec
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.inputs import within_unit
@@ -71,17 +70,17 @@ class Adviser:
 
     def __init__(
         self,
-        components: Mapping[str, Component],
+        specs: Mapping[str, Spec],
         validation: Validation,
         uncorrected: Collection[str],
         base_size: int,
         selection: SelectionOptions,
     ) -> None:
-        self.labels = list(components)
-        self._components, self._validation = dict(components), validation
+        self.labels = list(specs)
+        self._specs, self._validation = dict(specs), validation
         self._base_size, self._selection = base_size, selection
-        self._uncorrected = np.array([label in uncorrected for label in components])
-        self._favoured = np.array([part.built_in and part.name == "OWS" for part in components.values()])
+        self._uncorrected = np.array([label in uncorrected for label in specs])
+        self._favoured = np.array([part.built_in and part.name == "OWS" for part in specs.values()])
         self._sizes = validation.pos.size, validation.neg.size
         self.simulates = selection.trials > 0 and min(self._sizes) >= LEAST_PER_CLASS
         self._half = min(max(_LARGEST_HALF / sum(self._sizes), _SMALL_CLASS / min(self._sizes)), 0.5)  # as a share
@@ -136,7 +135,7 @@ class Adviser:
         grid = Grid({name: [value] for name, value in levels.items()}, COMMON_ROLES)
         scenario = HeldOutScenario({}, selection.sampling, {}, split=split)
         replications = SETS_PER_SPLIT * math.ceil(selection.trials / SETS_PER_SPLIT)
-        trials = run_trials(Design(grid, scenario, self._components, replications, selection.seed), selection.cores)
+        trials = run_trials(Design(grid, scenario, self._specs, replications, selection.seed), selection.cores)
         errors, unclipped = trials.errors(selection.clip)[0], trials.errors(clip=False)[0]
         by_split = errors.reshape(len(errors), -1, SETS_PER_SPLIT)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a method may never be defined

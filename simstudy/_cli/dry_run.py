@@ -5,7 +5,7 @@ from simstudy._config.request import Request
 from simstudy._design.design import Design
 from simstudy._engine.simulator import Simulator
 from simstudy._results.wording import grid_rows, size_line
-from simstudy._store.pieces import SCENARIO
+from simstudy._store.work_units import SCENARIO
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import aligned
 from simstudy._workflows.forecast import START_UP, forecast

@@ -33,6 +33,6 @@ def main() -> int:
         given = "multiclass" if run.classes > 2 else {label: dict(entry) for label, entry in _PAPERS_SET.items()}
     block = command.quantifiers(given, arguments.config_dir)
     many_classes = run.classes > 2 or holds_multiclass(block)
-    components = read_quantifiers(block, many_classes=many_classes)
-    run.carry_out(components, many_classes, Path(config.output).expanduser(), config.seed, config.figures)
+    specs = read_quantifiers(block, many_classes=many_classes)
+    run.carry_out(specs, many_classes, Path(config.output).expanduser(), config.seed, config.figures)
     return 0

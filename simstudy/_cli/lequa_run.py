@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from simstudy._cli.shell import warn
-from simstudy._design.components import Component
+from simstudy._design.specs import Spec
 from simstudy._io.lequa_files import find_samples, read_sample, read_training
 from simstudy._store.folder import write_bytes, write_text
 from simstudy._utils.errors import InputError
@@ -39,18 +39,16 @@ class LequaRun:
             raise InputError(f"{data / 'test_samples'} holds no samples. Add them, as 0.txt, 1.txt and so on.")
         self._first = read_sample(next(iter(self._test.files.values())), self._training.names)
 
-    def carry_out(
-        self, components: Mapping[str, Component], many_classes: bool, output: Path, seed: int, drawing: bool
-    ) -> None:
+    def carry_out(self, specs: Mapping[str, Spec], many_classes: bool, output: Path, seed: int, drawing: bool) -> None:
         features, labels, names = self._training
         dev_sets = [] if many_classes else self._figure_3_sets()
-        files = _submission_names(list(components))
+        files = _submission_names(list(specs))
         _prepare(output)
         print(f"Training on {len(labels):,} items with {len(names)} features.", flush=True)
         with threadpool_limits(1):
             scorer = None if many_classes else train_scorer(features, labels == 1, seed)
             methods: Methods = (
-                BinaryMethods(components, scorer) if scorer else MulticlassMethods(components, features, labels, seed)
+                BinaryMethods(specs, scorer) if scorer else MulticlassMethods(specs, features, labels, seed)
             )
             estimated = self._estimated(methods)
         for path in output.glob("[!.]*"):  # an earlier run's files must not stand beside this one's

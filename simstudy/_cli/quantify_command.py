@@ -32,7 +32,7 @@ def main() -> int:
     command = CommandLine(arguments.settings, has_set=True)
     config = QuantifyKeys(**command.keys())
     destinations = Destinations.of(config)
-    spec, selection = options_of(config)
+    settings, selection = options_of(config)
     try:
         scores = None if config.quantifiers == "multiclass" else labelled_scores(config)
     except InputError:
@@ -40,10 +40,10 @@ def main() -> int:
             raise
         scores = None
     given = "multiclass" if scores is None and config.quantifiers == "all" else config.quantifiers
-    block = command.quantifiers(given, arguments.config_dir, intervals=spec.level)
-    components = read_quantifiers(block, many_classes=scores is None)
+    block = command.quantifiers(given, arguments.config_dir, intervals=settings.level)
+    specs = read_quantifiers(block, many_classes=scores is None)
     if scores is None:
-        return PosteriorRun(config, components, destinations, spec).carry_out()
-    if config.base and not any(component.name == "Mixed" for component in components.values()):
-        components |= read_quantifiers(["Mixed"])
-    return QuantifyRun(config, scores, components, destinations, spec, selection).carry_out()
+        return PosteriorRun(config, specs, destinations, settings).carry_out()
+    if config.base and not any(spec.name == "Mixed" for spec in specs.values()):
+        specs |= read_quantifiers(["Mixed"])
+    return QuantifyRun(config, scores, specs, destinations, settings, selection).carry_out()

@@ -9,7 +9,7 @@ import pandas as pd
 from simstudy._cli.quantify_keys import CLASS_COLUMNS, Destinations, QuantifyKeys
 from simstudy._cli.quantify_run import files_to_estimate, with_warnings
 from simstudy._cli.shell import warn
-from simstudy._design.components import Component
+from simstudy._design.specs import Spec
 from simstudy._io.posterior_files import PosteriorFormat, names_a_class
 from simstudy._io.score_files import ScoreFormat
 from simstudy._store.folder import save_table
@@ -19,7 +19,7 @@ from simstudy._utils.types import Array
 from simstudy._workflows.quantifier_sets import Answer, SetOnPosteriors
 from simstudy.multiclass._posterior_batch import labelled_from
 from simstudy.multiclass._prior_shift import about_mixture
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 
 _BINARY_KEYS = ("base", "figure", "trials", "clip", "score_column", "pos_label")
 _MAY_BE_BIASED = "It may be biased when the shares have shifted; its interval allows for that."
@@ -37,17 +37,17 @@ def holds_posteriors(config: QuantifyKeys) -> bool:
 
 class PosteriorRun:
     def __init__(
-        self, config: QuantifyKeys, components: Mapping[str, Component], to: Destinations, spec: IntervalSpec
+        self, config: QuantifyKeys, specs: Mapping[str, Spec], to: Destinations, settings: IntervalSettings
     ) -> None:
         for key in _BINARY_KEYS:
             if getattr(config, key) != QuantifyKeys.model_fields[key].default:
                 raise InputError(f"{key} is for one score per item, and these are posteriors of each class. Remove it.")
-        self._config, self._to, self._spec = config, to, spec
+        self._config, self._to, self._settings = config, to, settings
         self._files = PosteriorFormat(config.label_column, config.encoding)
         read, self._for_all = with_warnings(self._files.labelled, Path(config.validation).expanduser())
         self._classes, self._quantifiers = (
             read.classes,
-            SetOnPosteriors(components, labelled_from(read.posteriors, read.labels)),
+            SetOnPosteriors(specs, labelled_from(read.posteriors, read.labels)),
         )
         self._records: list[tuple[Any, ...]] = []
 
@@ -75,16 +75,16 @@ class PosteriorRun:
 
     def _estimate(self, path: Path, group: str, test: Array, notes: list[str]) -> None:
         quantifiers, seed = self._quantifiers, self._config.seed
-        batch, spec = (
+        batch, settings = (
             quantifiers.batch(test),
-            self._spec if self._to.estimates else None,
+            self._settings if self._to.estimates else None,
         )  # only the file shows all intervals
-        answers = {label: quantifiers.answer(label, batch, spec, seed) for label in quantifiers.runners}
+        answers = {label: quantifiers.answer(label, batch, settings, seed) for label in quantifiers.runners}
         best = next(
             (label for label in quantifiers.ranking() if answers[label].status == "ok"), quantifiers.ranking()[0]
         )
-        if spec is None:
-            answers[best] = quantifiers.answer(best, batch, self._spec, seed)
+        if settings is None:
+            answers[best] = quantifiers.answer(best, batch, self._settings, seed)
         place = f"{path}, {self._config.by} {group}" if group else str(path)
         misfit = about_mixture(quantifiers.validation, test)
         print(f"{place}: {test.shape[1]:,} items", *self._lines(answers, best, bool(misfit)), "", sep="\n", flush=True)
@@ -113,7 +113,7 @@ class PosteriorRun:
             lead += " See the warning: prior shift does not hold."
         elif chosen.outside:
             lead += " See the warning on its intervals."
-        rows = [["class", best, f"{100 * self._spec.level:g}% interval", *others]]
+        rows = [["class", best, f"{100 * self._settings.level:g}% interval", *others]]
         for k, name in enumerate(self._classes):
             interval = f"{chosen.low[k]:.4f} to {chosen.high[k]:.4f}" if chosen.low[k] <= chosen.high[k] else ""
             first, *rest = (_shown(answers[label], k) for label in [best, *others])

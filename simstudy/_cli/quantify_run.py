@@ -13,7 +13,7 @@ from simstudy._advice.recommendation import SelectionOptions
 from simstudy._cli import quantify_output
 from simstudy._cli.quantify_keys import CHANGE_COLUMNS, COLUMNS, Destinations, QuantifyKeys
 from simstudy._cli.shell import warn
-from simstudy._design.components import Component
+from simstudy._design.specs import Spec
 from simstudy._engine.cluster import Cluster
 from simstudy._io.score_files import ScoreFormat, score_files
 from simstudy._store.folder import save_table
@@ -21,13 +21,15 @@ from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy._workflows.quantifying import Change, Quantifying, Verdict
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._common.warning_signs import about_validation
 
 
-def options_of(config: QuantifyKeys) -> tuple[IntervalSpec, SelectionOptions]:
-    spec = IntervalSpec(config.level, config.sampling == "binomial", config.resamples)
-    return spec, SelectionOptions(config.trials, config.seed, config.sampling, config.clip, Cluster().local_workers())
+def options_of(config: QuantifyKeys) -> tuple[IntervalSettings, SelectionOptions]:
+    settings = IntervalSettings(config.level, config.sampling == "binomial", config.resamples)
+    return settings, SelectionOptions(
+        config.trials, config.seed, config.sampling, config.clip, Cluster().local_workers()
+    )
 
 
 def with_warnings(reader: Callable[..., Any], *arguments: Any) -> tuple[Any, list[str]]:
@@ -60,9 +62,9 @@ class QuantifyRun:
         self,
         config: QuantifyKeys,
         labelled: tuple[dict[str, Array], list[str]],
-        components: Mapping[str, Component],
+        specs: Mapping[str, Spec],
         destinations: Destinations,
-        spec: IntervalSpec,
+        settings: IntervalSettings,
         selection: SelectionOptions,
     ) -> None:
         self._config, self._to = config, destinations
@@ -71,12 +73,12 @@ class QuantifyRun:
         classes, self._for_all = labelled
         base, self._about_base = with_warnings(self._files.unlabelled, self._inputs[1]) if config.base else (None, [])
         self._pos, self._neg = classes.values()
-        self._quantifiers = SetOnScores(components, self._pos, self._neg, base)
-        if config.quantifiers != "all" and len(self._quantifiers.runners) < len(components):
+        self._quantifiers = SetOnScores(specs, self._pos, self._neg, base)
+        if config.quantifiers != "all" and len(self._quantifiers.runners) < len(specs):
             warn("Mixed is left out, as it needs base=FILE.")
         if caution := about_validation(self._pos, self._neg):
             self._for_all.append(f"{self._inputs[0]}: {caution}")
-        self._quantifying = Quantifying(self._quantifiers, spec, selection)
+        self._quantifying = Quantifying(self._quantifiers, settings, selection)
         self._basis = quantify_output.basis_of(self._quantifying.adviser.simulates, config.trials)
         self._records: list[tuple[Any, ...]] = []
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from simstudy._config.reserved_names import check_name, check_varied_options
-from simstudy._design.components import check_class_options
 from simstudy._design.design import Design
 from simstudy._design.distortions import DISTORTIONS
 from simstudy._design.factors import CATEGORY
 from simstudy._design.scenario import Scenario
 from simstudy._design.share_levels import EQUAL, UNIFORM, listed_levels, share_level
+from simstudy._design.specs import check_class_options
 from simstudy._scenarios.kinds import SCENARIOS
 from simstudy._scenarios.own_function import FunctionKeys
 from simstudy._scenarios.sample_sizes import check_binary_sizes, check_vector_sizes
@@ -19,7 +19,7 @@ from simstudy._schema.quantifier_keys import read_quantifiers
 from simstudy._schema.scenario_keys import ScenarioKeys, Suited, refuse_distortions
 from simstudy._schema.study_keys import BINARY_SHARES, StudyConfig
 from simstudy._utils.errors import InputError, one_of
-from simstudy.multiclass._share_vectors import as_shares
+from simstudy.multiclass._checks import as_shares
 
 MAX_CELLS = 1_000_000
 MAX_SUMMARY_ROWS = 5_000_000  # cells times quantifiers

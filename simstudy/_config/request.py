@@ -14,9 +14,9 @@ from omegaconf import DictConfig
 from simstudy._config.arguments import key_of, parsed
 from simstudy._config.figure_options import FigureOptions
 from simstudy._config.interpolation import escaped, resolved, unresolved
-from simstudy._design.components import built_in_target
 from simstudy._design.design import Design
 from simstudy._design.plugin_sources import PluginSources
+from simstudy._design.specs import built_in_target
 from simstudy._engine.cluster import Cluster
 from simstudy._schema.study_keys import BINARY_SHARES, StudyConfig
 from simstudy._store.job_arrays import Part

@@ -6,11 +6,11 @@ A folder records for each label how long this list was when the label was added.
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-from simstudy._design.components import ONE_VS_REST
 from simstudy._design.design import Design
 from simstudy._design.estimators import mappings_in
 from simstudy._design.factors import Role
 from simstudy._design.share_levels import mean_shares
+from simstudy._design.specs import ONE_VS_REST
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import class_counts, positives
 from simstudy.families import Empirical
@@ -32,10 +32,10 @@ class Correction(NamedTuple):
 
 
 def _ows_on_the_real_line(design: Design, label: str) -> bool:
-    component = design.quantifiers[label]
-    if component.target != "simstudy.quantifiers.OWS" or component.options.get("calibrate") == "known":
+    spec = design.quantifiers[label]
+    if spec.target != "simstudy.quantifiers.OWS" or spec.options.get("calibrate") == "known":
         return False
-    if component.options.get("support") == "real":
+    if spec.options.get("support") == "real":
         return True
     cells = design.grid.cells_over(design.grid.with_role(Role.POPULATION))
     try:
@@ -46,19 +46,19 @@ def _ows_on_the_real_line(design: Design, label: str) -> bool:
 
 def _method_of(design: Design, label: str) -> tuple[str, dict[str, Any]]:
     """Return the name and the options of a built-in, also from within `OneVsRest`. A plug-in has no name."""
-    component = design.quantifiers[label]
-    if not component.built_in:
+    spec = design.quantifiers[label]
+    if not spec.built_in:
         return "", {}
-    if component.target != ONE_VS_REST:
-        return component.name, component.options
-    inner = component.options["quantifier"]
-    return inner["_target_"].rpartition(".")[2], component.options | inner
+    if spec.target != ONE_VS_REST:
+        return spec.name, spec.options
+    inner = spec.options["quantifier"]
+    return inner["_target_"].rpartition(".")[2], spec.options | inner
 
 
 def _classifier_parts(design: Design) -> list[Mapping[str, Any]]:
     """Return the entries of a stored classifier. Opening a folder does not build it, so their names must tell."""
-    component = design.scenario.components["scenario.classifier"]
-    return list(mappings_in({"_target_": component.target, **component.options}))
+    spec = design.scenario.specs["scenario.classifier"]
+    return list(mappings_in({"_target_": spec.target, **spec.options}))
 
 
 def _is_foreign(part: Mapping[str, Any]) -> bool:
@@ -80,7 +80,7 @@ def _sld_with_another_prior(design: Design, label: str) -> bool:
     if name != "SLD" or not options.keys().isdisjoint({"prior", "calibrate"}):
         return False
     scenario, data = design.scenario, design.scenario.data()
-    if "scenario.classifier" in scenario.components:
+    if "scenario.classifier" in scenario.specs:
         return _may_have_another_prior(design)
     if scenario.name not in ("scores", "posteriors", "gaussian"):
         return False
@@ -99,7 +99,7 @@ def _sld_with_another_prior(design: Design, label: str) -> bool:
 
 
 def _may_give_margins(design: Design) -> bool:
-    if "scenario.classifier" not in design.scenario.components:
+    if "scenario.classifier" not in design.scenario.specs:
         return False
     if (classifier := getattr(design.scenario, "classifier", None)) is not None:
         return not hasattr(classifier, "predict_proba")

@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from simstudy._design.components import Component
 from simstudy._design.factors import Grid
 from simstudy._design.scenario import Scenario
+from simstudy._design.specs import Spec
 from simstudy._design.variants import Variant
 from simstudy._utils.types import Array
 from simstudy.quantifiers._runner import Runner
@@ -18,14 +18,14 @@ from simstudy.quantifiers._runner import Runner
 class Design:
     grid: Grid
     scenario: Scenario
-    quantifiers: dict[str, Component]
+    quantifiers: dict[str, Spec]
     replications: int
     seed: int
     intervals: float | None = None
 
     @property
-    def components(self) -> list[Component]:
-        return [*self.scenario.components.values(), *self.quantifiers.values()]
+    def specs(self) -> list[Spec]:
+        return [*self.scenario.specs.values(), *self.quantifiers.values()]
 
     @property
     def variants(self) -> dict[str, Variant]:
@@ -34,7 +34,7 @@ class Design:
     @property
     def has_own_scenario(self) -> bool:
         """Whether a user's code makes the data."""
-        return not all(component.built_in for component in self.scenario.components.values())
+        return not all(spec.built_in for spec in self.scenario.specs.values())
 
     @property
     def estimate_shape(self) -> tuple[int, ...]:
@@ -67,7 +67,7 @@ class Design:
             **({"options": self.scenario.options} if self.scenario.options else {}),
             "ties": {name: list(tie) for name, tie in self.grid.ties.items()},
             "factors": {name: list(values) for name, values in self.grid.items()},
-            "quantifiers": {label: component.record() for label, component in self.quantifiers.items()},
+            "quantifiers": {label: spec.record() for label, spec in self.quantifiers.items()},
             "replications": self.replications,
         }
 

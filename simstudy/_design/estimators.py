@@ -9,29 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from simstudy._design.components import Component, locate
 from simstudy._design.fingerprint import fingerprint
+from simstudy._design.specs import Spec, locate
 from simstudy._utils.errors import InputError
 
 _OPAQUE = "_object_"  # the key of a hash, in place of what cannot be written down
 _IDLE = ("_convert_", "_recursive_")  # Hydra's, for what `built` does anyway
 
 
-def estimator_component(entry: Mapping[str, Any]) -> Component:
+def estimator_spec(entry: Mapping[str, Any]) -> Spec:
     """Its revision covers the user's own classes and functions. Installed ones are tried by their numbers."""
     options = {key: value for key, value in entry.items() if key != "_target_"}
-    return Component(entry["_target_"], options, _revision(entry))
+    return Spec(entry["_target_"], options, _revision(entry))
 
 
-def rebuilt(component: Component) -> Any:
+def rebuilt(spec: Spec) -> Any:
     """Build a stored estimator, if its code is still what made the numbers."""
-    entry = {"_target_": component.target, **component.options}
+    entry = {"_target_": spec.target, **spec.options}
     if any(_OPAQUE in part for part in mappings_in(entry)):
         raise InputError(
             "The study's classifier holds an object that cannot be stored. "
             "Call run_study with it again, and use the study that it returns."
         )
-    if _revision(entry) != component.revision and not component.hash_unusable:
+    if _revision(entry) != spec.revision and not spec.hash_unusable:
         raise InputError("The code of scenario.classifier has changed since this study ran. Restore it.")
     return built(entry)
 

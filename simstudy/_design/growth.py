@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simstudy._design.components import Component
 from simstudy._design.design import Design
 from simstudy._design.distortions import DISTORTIONS
+from simstudy._design.specs import Spec
 from simstudy._utils.errors import InputError
 
 _MOST_LINES = 8
@@ -51,11 +51,11 @@ def has_grown_from(later: Design, earlier: Design) -> bool:
     """Say whether each place in the arrays of one stored design means the same in another."""
 
     def fixed(design: Design) -> tuple[Any, ...]:
-        targets = [component.target for component in design.scenario.components.values()]
+        targets = [spec.target for spec in design.scenario.specs.values()]
         return design.seed, design.intervals, design.scenario.settings(), targets, list(design.grid), design.grid.ties
 
     def axes(design: Design) -> list[list[Any]]:
-        labels = [(label, component.target) for label, component in design.quantifiers.items()]
+        labels = [(label, spec.target) for label, spec in design.quantifiers.items()]
         return [*map(list, design.grid.values()), labels]
 
     if fixed(later) != fixed(earlier):
@@ -82,22 +82,22 @@ def _fixed_settings(stored: Design, requested: Design, used: Mapping[str, Mappin
     old, new = stored.scenario.settings(), requested.scenario.settings()
     for key in old | new:
         yield _Setting(key, old.get(key), new.get(key))
-    for key, component in stored.scenario.components.items():
-        if key in requested.scenario.components:
-            yield from _component_settings(key, component, requested.scenario.components[key], {})
+    for key, spec in stored.scenario.specs.items():
+        if key in requested.scenario.specs:
+            yield from _spec_settings(key, spec, requested.scenario.specs[key], {})
         else:
-            yield _Setting(f"{key}._target_", component.target, None)
+            yield _Setting(f"{key}._target_", spec.target, None)
     yield _Setting("ties", stored.grid.ties, requested.grid.ties)
     dropped, added = stored.grid.keys() - requested.grid.keys(), requested.grid.keys() - stored.grid.keys()
     yield _Setting("dimensions", sorted(dropped - DISTORTIONS.keys()), sorted(added - DISTORTIONS.keys()))
     for name in (name for name in DISTORTIONS if name in dropped | added):
         yield _Setting(name, stored.grid.get(name, "without this factor"), requested.grid.get(name, "without it"))
-    for label, component in stored.quantifiers.items():
+    for label, spec in stored.quantifiers.items():
         if label in requested.quantifiers:
-            yield from _component_settings(f"quantifiers.{label}", component, requested.quantifiers[label], used[label])
+            yield from _spec_settings(f"quantifiers.{label}", spec, requested.quantifiers[label], used[label])
 
 
-def _component_settings(key: str, old: Component, new: Component, used: Mapping[str, Any]) -> Iterator[_Setting]:
+def _spec_settings(key: str, old: Spec, new: Spec, used: Mapping[str, Any]) -> Iterator[_Setting]:
     if old.target != new.target:
         yield _Setting(f"{key}._target_", old.target, new.target)
         return

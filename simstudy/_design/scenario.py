@@ -7,9 +7,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from simstudy._design.components import Component
 from simstudy._design.distortions import DISTORTIONS, Distortion
 from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
+from simstudy._design.specs import Spec
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair
@@ -73,7 +73,7 @@ class Estimand(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scenario(ABC):
-    components: dict[str, Component]  # the code that makes the data, by config key; a folder refuses any change to it
+    specs: dict[str, Spec]  # the code that makes the data, by config key; a folder refuses any change to it
     sampling: str  # of the test set's classes: fixed or binomial
     val_sampling: str = field(default="fixed", kw_only=True)
     classes: tuple[Any, ...] = field(default=(), kw_only=True)  # their names, if estimates and truths are vectors
@@ -159,7 +159,7 @@ class Scenario(ABC):
 
     def with_code(self) -> Self:
         """Import and build what the record names. Only a folder that the user trusts may be asked for this."""
-        return replace(self, components={key: part.with_code() for key, part in self.components.items()})
+        return replace(self, specs={key: part.with_code() for key, part in self.specs.items()})
 
     # Describing it
 

@@ -1,4 +1,4 @@
-"""A task of the simulation, wherever it runs: compute some pieces, and store those that can be stored from there."""
+"""A task of the simulation, wherever it runs: compute some work units, and store what can be stored there."""
 
 import time
 from collections.abc import Callable
@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 from simstudy._design.design import Design
 from simstudy._engine.simulator import Simulator
-from simstudy._store.failures import read_failures
-from simstudy._store.pieces import Outcome, Piece
-from simstudy._store.staging import is_usable
 from simstudy._store.store import Store
-from simstudy._store.writer import Writer
+from simstudy._store.work_units import Outcome, WorkUnit, read_failures
+from simstudy._store.writer import Writer, is_usable
 
-Keep = Callable[[list[Piece], list[Outcome]], None]  # takes the pieces that are done, and what is left to store
+Keep = Callable[[list[WorkUnit], list[Outcome]], None]  # takes the work units that are done, and what is left to store
 
 
 class Computed(NamedTuple):
@@ -34,12 +32,12 @@ class Computing:
     def _writer(self) -> Writer:
         return Writer(Store(self._staging.parent), self._staging)
 
-    def __call__(self, pieces: list[Piece]) -> Computed:
+    def __call__(self, work_units: list[WorkUnit]) -> Computed:
         simulator, started = self.simulator, time.perf_counter()
         unstored = []
-        for piece in pieces:
-            outcome = simulator.run(piece)
-            if piece.alone and is_usable(self._staging) and not self._has_new_failure(outcome):
+        for work_unit in work_units:
+            outcome = simulator.run(work_unit)
+            if work_unit.alone and is_usable(self._staging) and not self._has_new_failure(outcome):
                 self._writer.write(outcome)
             else:
                 unstored.append(outcome)

@@ -16,7 +16,7 @@ from simstudy._engine.computing import Computing, Keep
 from simstudy._engine.connection import Connection, reachable
 from simstudy._engine.remote_task import by_value, remote_entry
 from simstudy._engine.work_plan import Plan, task_seconds
-from simstudy._store.pieces import Outcome, Piece
+from simstudy._store.work_units import Outcome, WorkUnit
 from simstudy._utils.errors import ClusterError
 
 _MOST_LOSSES = 5  # of one task, before the run gives up
@@ -35,22 +35,22 @@ def check_workers(connection: Connection) -> None:
 def run_distributed(computing: Computing, plan: Plan, connection: Connection, keep: Keep, least_seconds: float) -> None:
     tasks = _Tasks(connection, computing)
     connection.watch()
-    done: list[Piece] = []
+    done: list[WorkUnit] = []
     unstored: list[Outcome] = []
     while True:
-        while len(tasks.running) < tasks.room and (pieces := plan.take(tasks.room)):
-            tasks.submit(pieces)
+        while len(tasks.running) < tasks.room and (work_units := plan.take(tasks.room)):
+            tasks.submit(work_units)
         keep(done, unstored)  # only now, so that no worker waits for it
         if not tasks.running:
             return
         connection.watch()
         done, unstored = [], []
-        for pieces, result in tasks.finished():
+        for work_units, result in tasks.finished():
             if isinstance(result, Exception):
                 keep(done, unstored)
                 raise result
-            plan.measured(pieces, result.seconds, max(least_seconds, task_seconds(connection.threads)))
-            done += pieces
+            plan.measured(work_units, result.seconds, max(least_seconds, task_seconds(connection.threads)))
+            done += work_units
             unstored += result.unstored
 
 

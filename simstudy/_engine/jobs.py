@@ -6,7 +6,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, Self
 
-from simstudy._design.components import locate
+from simstudy._design.specs import locate
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.job_options import JobOptions
 from simstudy._engine.job_queue import JobQueue, QueuedJob, Refusal

@@ -1,5 +1,6 @@
-"""Whether today's code still gives a folder's numbers, tried on a few stored replications."""
+"""Refusing to add to a folder whose numbers today's code would not give, which a few stored replications tell."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy._design.design import Design
+from simstudy._design.growth import refuse_any
 from simstudy._engine.simulator import Simulator
 from simstudy._store.chunks import Chunk
 from simstudy._store.layout import without_quantifier
@@ -15,6 +17,7 @@ from simstudy._store.store import Store
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
+_BRIEF_TRIALS = 2
 _TRIALS = 24
 _TRIALS_WITHOUT_HASH = 200
 _TRIALS_WITH_INTERVALS = 3  # an inverted interval costs some 500 estimates
@@ -22,6 +25,52 @@ _TRIALS_FOR_RANDOMNESS = 6
 _CHUNKS, _CANDIDATES = 24, 2400
 _ROUNDING = 1e-7  # an iterative fit may stop that far away on another processor
 _SINGLE_ROUNDING = 1e-5  # in single precision, as on a GPU, the size of a batch moves an estimate that far
+
+
+def check_stored_numbers(store: Store, requested: Design, whole: Design, briefly: bool = False) -> None:
+    """Refuse a folder whose numbers were corrected since, or do not come out of today's code.
+
+    The later parts of a job array look `briefly`, or a slow plug-in would cost each more than its own work does.
+    """
+    refuse_any(
+        f"{store.folder} holds numbers that simstudy has corrected since:",
+        [f"quantifiers.{label}: {why}" for label, why in store.corrected(requested, requested.quantifiers).items()],
+        "They can still be read. To compute them anew, choose another output or give these quantifiers new labels.",
+    )
+    maker = "family" if whole.scenario.name == "scores" else "scenario"
+    labels = _labels_to_recheck(store, requested)
+    differences, random = recheck(store, whole, labels, intervals=not briefly, most=_BRIEF_TRIALS if briefly else None)
+    refuse_any(
+        f"{store.folder} holds numbers that the code no longer gives, so a quantifier, the {maker} or something "
+        "that they use has changed:",
+        [f"quantifiers.{label} (code): {difference}" for label, difference in differences.items()],
+        "Choose another output, restore the code, or give a changed quantifier a new label.",
+    )
+    if whole.scenario.name != "scores" and any(whole.quantifiers[label].built_in for label in random):
+        warnings.warn(
+            "The scenario has randomness of its own, so its stored numbers can be neither checked nor replayed. "
+            "They are kept. Draw from rng, or set random_state, to make it repeatable.",
+            stacklevel=5,
+        )
+        return
+    for label in random:
+        warnings.warn(
+            f"quantifiers.{label} has randomness of its own, so its stored numbers cannot be checked against its code. "
+            "They are kept; if it has changed, give it a new label. Seed it from the scores to make it repeatable.",
+            stacklevel=5,
+        )
+
+
+def _labels_to_recheck(store: Store, requested: Design) -> list[str]:
+    """Name the requested labels and, to try a user's scenario even if those are all new, the stored built-ins."""
+    stored = store.design.quantifiers
+    outdated = store.corrected(requested, stored)
+    labels = []
+    for label, spec in stored.items():
+        wanted = label in requested.quantifiers or (requested.has_own_scenario and spec.built_in)
+        if wanted and label not in outdated:
+            labels.append(label)
+    return labels
 
 
 class Trial(NamedTuple):
@@ -108,7 +157,7 @@ def _stored_trials(
     trials: dict[Trial, dict[str, Array]] = defaultdict(dict)
     columns = {label: column for column, label in enumerate(store.design.quantifiers) if label in labels}
     candidates = _candidates(store, columns.values())
-    scenario_unknown = any(part.hash_unusable for part in store.design.scenario.components.values())
+    scenario_unknown = any(part.hash_unusable for part in store.design.scenario.specs.values())
     for label, column in columns.items():
         if not candidates[column]:
             continue

@@ -11,9 +11,9 @@ from typing import Any
 
 import cloudpickle
 
-from simstudy._design.components import describe
+from simstudy._design.specs import describe
 from simstudy._design.user_files import is_users, latest_folders, look_in
-from simstudy._store.staging import is_usable
+from simstudy._store.writer import is_usable
 from simstudy._utils.errors import ClusterError, InputError, is_disk_full
 from simstudy._utils.version import __version__, source_digest
 

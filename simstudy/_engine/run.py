@@ -9,12 +9,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from simstudy._design.design import Design
-from simstudy._engine.crew import Crew
-from simstudy._engine.stored_numbers import check_stored_numbers
+from simstudy._engine.executor import Executor
+from simstudy._engine.recheck import check_stored_numbers
 from simstudy._engine.work_plan import Plan, Pricing, task_seconds
 from simstudy._store import layout
 from simstudy._store.exhibit_files import remove_exhibits, start_provenance
-from simstudy._store.failures import read_failures, write_failures
 from simstudy._store.folder import (
     CONFIG,
     CUBE,
@@ -26,12 +25,12 @@ from simstudy._store.folder import (
 )
 from simstudy._store.job_arrays import forget_arrays
 from simstudy._store.missing import Missing
-from simstudy._store.pieces import Outcome, Piece
 from simstudy._store.provenance import Provenance, Run, note_computing
 from simstudy._store.rechunk import rechunk_if_outgrown
 from simstudy._store.store import Store
 from simstudy._store.stored_request import Settings, StoredRequest, stored_request, summarised_keys
 from simstudy._store.summary_files import remove_summary
+from simstudy._store.work_units import Outcome, WorkUnit, read_failures, write_failures
 from simstudy._store.writer import Writer
 
 
@@ -115,7 +114,7 @@ def plan_of(folder: Path, design: Design, spans: list[range] | None = None) -> P
 
 def compute(
     plan: Plan,
-    crew: Crew,
+    executor: Executor,
     bar: tqdm,
     lock_of: Callable[[str], AbstractContextManager[object]] = nullcontext,
     sharers: int = 1,
@@ -123,26 +122,26 @@ def compute(
     """Carry out a plan. If further runs share the folder, `lock_of` guards by name what they too may write."""
     if not plan.estimates:
         return
-    folder = crew.staging.parent
+    folder = executor.staging.parent
     store = Store(folder)
-    writer, noted = Writer(store, crew.staging), set(read_failures(folder))
+    writer, noted = Writer(store, executor.staging), set(read_failures(folder))
 
-    def keep(done: list[Piece], unstored: list[Outcome]) -> None:
+    def keep(done: list[WorkUnit], unstored: list[Outcome]) -> None:
         by_chunk: dict[str, list[Outcome]] = defaultdict(list)
         for outcome in unstored:
             if outcome.failures.keys() - noted:
                 with lock_of("failures"):
                     write_failures(folder, outcome.failures | read_failures(folder))
                 noted.update(outcome.failures)
-            by_chunk[_chunk_name(outcome.piece, store.chunks)].append(outcome)
+            by_chunk[_chunk_name(outcome.work_unit, store.chunks)].append(outcome)
         for name, outcomes in by_chunk.items():
             with lock_of(name):
                 writer.write(*outcomes)
         bar.update(sum(map(plan.work_of, done)))
 
-    crew.simulate(plan, keep, task_seconds(sharers))
+    executor.simulate(plan, keep, task_seconds(sharers))
 
 
-def _chunk_name(piece: Piece, chunks: tuple[int, ...]) -> str:
-    numbers = [*(piece.cells[0] // chunks[:-2]), piece.replications.start // chunks[-1]]
+def _chunk_name(work_unit: WorkUnit, chunks: tuple[int, ...]) -> str:
+    numbers = [*(work_unit.cells[0] // chunks[:-2]), work_unit.replications.start // chunks[-1]]
     return ".".join(map(str, ["chunk", *numbers]))

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy._design.components import describe
 from simstudy._design.design import Design
 from simstudy._design.scenario import Drawn, Rows, Undrawn
+from simstudy._design.specs import describe
 from simstudy._scenarios.streams import interval_seeds
-from simstudy._store.pieces import SCENARIO, Failure, Outcome, Piece
+from simstudy._store.work_units import SCENARIO, Failure, Outcome, WorkUnit
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, AnyBatch
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._common.status import Status
 from simstudy.quantifiers._runner import Runner
 
@@ -34,17 +34,17 @@ class _Slot(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """Some of a piece's replications."""
+    """Some of a work unit's replications."""
 
-    within: slice | Array  # their places in the piece; a slice is quicker to index with
+    within: slice | Array  # their places in the work unit; a slice is quicker to index with
     replications: Sequence[int]
 
     @classmethod
-    def of(cls, piece: Piece, stretch: slice, rows: Rows) -> "_Rows":
+    def of(cls, work_unit: WorkUnit, stretch: slice, rows: Rows) -> "_Rows":
         if isinstance(rows, slice) and rows == slice(None):
-            return cls(stretch, piece.replications[stretch])
-        within = np.arange(len(piece.replications))[stretch][rows]
-        return cls(within, (piece.replications.start + within).tolist())
+            return cls(stretch, work_unit.replications[stretch])
+        within = np.arange(len(work_unit.replications))[stretch][rows]
+        return cls(within, (work_unit.replications.start + within).tolist())
 
     def of_cells(self, places: list[int]) -> tuple[Any, ...]:
         """Return where they lie for some cells, in an array by cells and replications."""
@@ -60,30 +60,30 @@ class Simulator:
         self._sampler = design.scenario.sampler(design.seed)
         self._estimate_shape = design.estimate_shape
         self._labels = list(design.quantifiers)
-        self._components = list(design.quantifiers.values())
+        self._specs = list(design.quantifiers.values())
         binomial = design.scenario.sampling == "binomial"
-        self._intervals = IntervalSpec(design.intervals, binomial) if design.intervals else None
+        self._intervals = IntervalSettings(design.intervals, binomial) if design.intervals else None
         sharing = design.scenario.sharing(design.grid)
         self._unshared_axes = [design.grid.axis(name) for name in design.grid if name not in sharing]
 
-    def run(self, piece: Piece) -> Outcome:
-        """Compute a piece. After a stop, what was not reached keeps the status 0."""
-        shape = (*piece.wanted.shape, len(piece.replications))
+    def run(self, work_unit: WorkUnit) -> Outcome:
+        """Compute a work unit. After a stop, what was not reached keeps the status 0."""
+        shape = (*work_unit.wanted.shape, len(work_unit.replications))
         values = np.full((3 if self._intervals else 1, *shape, *self._estimate_shape), np.nan)
         truths = np.full((*shape[::2], *self._estimate_shape), np.nan)
-        outcome = Outcome(piece, values, np.zeros(shape, np.uint8), {}, truths)
+        outcome = Outcome(work_unit, values, np.zeros(shape, np.uint8), {}, truths)
         # Each task builds its own, so that a plug-in that keeps state is not shared between threads.
-        used = np.flatnonzero(piece.wanted.any(axis=0)).tolist()
+        used = np.flatnonzero(work_unit.wanted.any(axis=0)).tolist()
         runners = {column: self.design.runner(self._labels[column]) for column in used}
         with_base = any(runner.needs_base for runner in runners.values())
-        for group, stretch, drawn in self._draws(piece, with_base):
+        for group, stretch, drawn in self._draws(work_unit, with_base):
             if isinstance(drawn, Undrawn):
                 place, row = group[drawn.place], stretch.start + drawn.row
-                outcome.status[place, piece.wanted[place], row] = Status.FAILED
-                self._note_failure(outcome, SCENARIO, place, piece.replications[row], describe(drawn.error))
+                outcome.status[place, work_unit.wanted[place], row] = Status.FAILED
+                self._note_failure(outcome, SCENARIO, place, work_unit.replications[row], describe(drawn.error))
             else:
                 places = [group[place] for place in drawn.places]
-                self._estimate(outcome, runners, places, _Rows.of(piece, stretch, drawn.rows), drawn.batch)
+                self._estimate(outcome, runners, places, _Rows.of(work_unit, stretch, drawn.rows), drawn.batch)
             if self.stopped.is_set():
                 break
         return outcome
@@ -91,12 +91,12 @@ class Simulator:
     def _estimate(
         self, outcome: Outcome, runners: Mapping[int, Runner], places: list[int], rows: _Rows, stack: AnyBatch
     ) -> None:
-        """Apply the quantifiers that some cells lack to some rows of their piece: to all at once, or cell by cell."""
+        """Apply the quantifiers that some cells lack to some of their rows: to all at once, or cell by cell."""
         assert stack.truth is not None
         outcome.truths[rows.of_cells(places)] = stack.truth.reshape(len(places), -1, *self._estimate_shape)
-        wanted = outcome.piece.wanted[places]
+        wanted = outcome.work_unit.wanted[places]
         for column in np.flatnonzero(wanted.all(axis=0)).tolist():
-            if self._components[column].built_in and runners[column].takes_stacks and not self._intervals:
+            if self._specs[column].built_in and runners[column].takes_stacks and not self._intervals:
                 self._fill(outcome, runners[column], column, places, rows, stack)
                 wanted[:, column] = False
         if not wanted.any():
@@ -114,7 +114,7 @@ class Simulator:
         values = np.full((len(outcome.values), len(batch.test), *self._estimate_shape), np.nan)
         status = np.zeros(len(batch.test), np.uint8)
         slot, index = _Slot(values, status, rows.replications, []), rows.of_cells(places)
-        self._apply(runner, self._components[column].built_in, batch, slot)
+        self._apply(runner, self._specs[column].built_in, batch, slot)
         outcome.values[:, :, column][:, *index] = values.reshape(len(values), len(places), -1, *self._estimate_shape)
         outcome.status[:, column][index] = status.reshape(len(places), -1)
         if slot.problems:
@@ -122,18 +122,18 @@ class Simulator:
 
     def run_cell(self, cell: Sequence[int], labels: Collection[str], replications: range) -> Outcome:
         wanted = np.array([[label in labels for label in self._labels]])
-        return self.run(Piece(np.array([cell]), wanted, replications))
+        return self.run(WorkUnit(np.array([cell]), wanted, replications))
 
-    def _draws(self, piece: Piece, with_base: bool) -> Iterator[tuple[list[int], slice, Drawn | Undrawn]]:
+    def _draws(self, work_unit: WorkUnit, with_base: bool) -> Iterator[tuple[list[int], slice, Drawn | Undrawn]]:
         """Draw the cells that share work together. Yield each draw with those cells' places and its stretch of rows."""
         groups: dict[tuple[int, ...], list[int]] = {}
-        for place, unshared in enumerate(piece.cells[:, self._unshared_axes].tolist()):
+        for place, unshared in enumerate(work_unit.cells[:, self._unshared_axes].tolist()):
             groups.setdefault(tuple(unshared), []).append(place)
-        largest = self.design.scenario.cost(self.design.grid, piece.cells).largest_sample
+        largest = self.design.scenario.cost(self.design.grid, work_unit.cells).largest_sample
         for places in groups.values():
-            cells = [self.design.grid.cell(index) for index in piece.cells[places].tolist()]
-            for stretch in _even_slices(len(piece.replications), int(largest[places].max()), len(places)):
-                for drawn in self._sampler.batches(cells, piece.replications[stretch], with_base):
+            cells = [self.design.grid.cell(index) for index in work_unit.cells[places].tolist()]
+            for stretch in _even_slices(len(work_unit.replications), int(largest[places].max()), len(places)):
+                for drawn in self._sampler.batches(cells, work_unit.replications[stretch], with_base):
                     yield places, stretch, drawn
 
     def _apply(self, runner: Runner, built_in: bool, batch: AnyBatch, slot: _Slot) -> None:
@@ -186,7 +186,7 @@ class Simulator:
                     values[1:, row] = bounds
 
     def _note_failure(self, outcome: Outcome, label: str, place: int, replication: int, message: str) -> None:
-        cell = dict(self.design.grid.cell(outcome.piece.cells[place]))
+        cell = dict(self.design.grid.cell(outcome.work_unit.cells[place]))
         outcome.failures.setdefault(label, Failure(message=message, replication=replication, cell=cell))
 
 

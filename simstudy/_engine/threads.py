@@ -24,15 +24,15 @@ def run_on_threads(computing: Computing, plan: Plan, workers: int, keep: Keep, t
         """Take work only on starting, so that its size follows the latest measurement."""
         with busy:
             with lock:
-                pieces = [] if simulator.stopped.is_set() else plan.take(workers)
-            if not pieces:
+                work_units = [] if simulator.stopped.is_set() else plan.take(workers)
+            if not work_units:
                 exhausted.set()
                 return
-            unstored, seconds = computing(pieces)
+            unstored, seconds = computing(work_units)
             with lock:
-                plan.measured(pieces, seconds, task_seconds)
+                plan.measured(work_units, seconds, task_seconds)
                 if not closed.is_set():
-                    keep([] if simulator.stopped.is_set() else pieces, unstored)  # a stop may have cut them short
+                    keep([] if simulator.stopped.is_set() else work_units, unstored)  # a stop may have cut them short
 
     pool = ThreadPoolExecutor(workers)
     try:

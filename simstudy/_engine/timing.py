@@ -13,7 +13,7 @@ from simstudy._design.design import Design
 from simstudy._design.factors import Role
 from simstudy._engine.simulator import Simulator
 from simstudy._store.layout import fitting_chunks
-from simstudy._store.pieces import Piece
+from simstudy._store.work_units import WorkUnit
 from simstudy._utils.types import Array
 
 _LONG_ENOUGH = 0.02  # seconds, for overheads not to count
@@ -71,10 +71,10 @@ class _Trials:
             first = index[axis] - index[axis] % self._chunks[axis]
             axes[axis] = range(grid.shape[axis])[first : first + self._chunks[axis]]
         cells = np.array(list(itertools.product(*axes)))
-        piece = Piece(cells, np.tile(self.built_in, (len(cells), 1)), range(1))
+        work_unit = WorkUnit(cells, np.tile(self.built_in, (len(cells), 1)), range(1))
 
         def seconds(count: int) -> float:
-            return seconds_of(simulator.run, piece._replace(replications=range(count)))
+            return seconds_of(simulator.run, work_unit._replace(replications=range(count)))
 
         cold, warm = seconds(1), cache(seconds)
         # Work that cells share can cross populations, and then there is nothing to set up for each.
@@ -87,7 +87,7 @@ class _Trials:
 
         def seconds(count: int) -> float:
             simulator.seconds = 0.0
-            simulator.run(Piece(np.array([index]), ~self.built_in[None], range(count)))
+            simulator.run(WorkUnit(np.array([index]), ~self.built_in[None], range(count)))
             return simulator.seconds
 
         return seconds(1) if self._design.scenario.costly else self._per_replication(seconds)

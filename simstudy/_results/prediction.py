@@ -168,8 +168,7 @@ class _ScorePredictor(_Predictor):
         self._scenario = design.scenario
         self._has_distortions = any(design.grid.values_of(name) for name in DISTORTIONS)
         self._quantifiers: dict[str, Quantifier | None] = {
-            label: component.quantifier() if component.built_in else None
-            for label, component in design.quantifiers.items()
+            label: spec.quantifier() if spec.built_in else None for label, spec in design.quantifiers.items()
         }
 
     def may_have_theory(self) -> bool:
@@ -262,9 +261,9 @@ class _PosteriorPredictor(_Predictor):
         counts, is_random = cell["n_val"] * self._items.shares, scenario.sampling == "binomial"
         sizes = SharesSetting(shares, cell["n_test"], counts, is_random, scenario.wording().resampled)
         rows = np.full(self.shape, np.nan)
-        for row, (label, component) in zip(rows, self._design.quantifiers.items(), strict=True):
-            if component.built_in:
-                row[:] = self._attempt(label, class_bias_and_variance, component.runner(), self._items, sizes)
+        for row, (label, spec) in zip(rows, self._design.quantifiers.items(), strict=True):
+            if spec.built_in:
+                row[:] = self._attempt(label, class_bias_and_variance, spec.runner(), self._items, sizes)
             else:
                 self.reasons[label].add("it is a plug-in")
         return rows

@@ -21,15 +21,14 @@ from simstudy._results.summary import summarise
 from simstudy._results.varied_options import with_variants
 from simstudy._store import layout
 from simstudy._store.chunks import Chunk
-from simstudy._store.failures import read_failures
 from simstudy._store.job_arrays import latest_array
 from simstudy._store.kept_files import code_folders
 from simstudy._store.missing import Missing
-from simstudy._store.pieces import SCENARIO, Failure
 from simstudy._store.provenance import Provenance
 from simstudy._store.store import Store
 from simstudy._store.stored_request import config_text
 from simstudy._store.summary_files import StoredSummary, read_summary
+from simstudy._store.work_units import SCENARIO, Failure, read_failures
 from simstudy._utils.errors import InputError, UntrustedError
 from simstudy._utils.text import ranges
 from simstudy._utils.types import Array
@@ -182,7 +181,7 @@ class Reader:
             yield design
             return
         if not self._trusted:
-            raise UntrustedError.of(part.target for part in design.scenario.components.values() if not part.built_in)
+            raise UntrustedError.of(part.target for part in design.scenario.specs.values() if not part.built_in)
         with looking_in(code_folders(self.folder, self.request["plugin_folders"])):
             self._imported = self._imported or replace(design, scenario=design.scenario.with_code())
             if checked and self._change_in_draws:

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from simstudy._design.components import describe
-from simstudy._engine.crew import Crew
+from simstudy._design.specs import describe
+from simstudy._engine.executor import Executor
 from simstudy._measures.class_axis import class_axis, offered_by
 from simstudy._measures.registry import BUILT_IN, PREDICTED, simulated
 from simstudy._results.precision import precision_attributes
@@ -27,7 +27,7 @@ def whole_summary(reader: Reader) -> xr.Dataset:
     stored = reader.stored_summary()
     if stored is not None and is_current(stored, reader):
         return stored.cube
-    return computed_summary(reader, stored, progress=False, crew=None)
+    return computed_summary(reader, stored, progress=False, executor=None)
 
 
 def is_current(stored: StoredSummary, reader: Reader, chunks_checked: bool = False) -> bool:
@@ -48,9 +48,11 @@ def _identity(reader: Reader) -> str:
     return json.dumps(summarised_keys(reader.request))
 
 
-def computed_summary(reader: Reader, stored: StoredSummary | None, progress: bool, crew: Crew | None) -> xr.Dataset:
+def computed_summary(
+    reader: Reader, stored: StoredSummary | None, progress: bool, executor: Executor | None
+) -> xr.Dataset:
     """What needs code that is not at hand is taken from the `stored` summary, or else is NaN."""
-    summary = reader.summary(spread=crew.summing if crew else map)
+    summary = reader.summary(spread=executor.spread_summary if executor else map)
     summary = summary.assign_attrs(request=_identity(reader), source=source_digest())
     if not summary.attrs["complete"] and (parts := reader.unfinished_parts()):
         summary.attrs["unfinished_parts"] = parts
@@ -67,7 +69,7 @@ def computed_summary(reader: Reader, stored: StoredSummary | None, progress: boo
             if reader.request["theory"]:
                 from simstudy._results.prediction import predicted_cube
 
-                theory = predicted_cube(design, progress, crew.predicting if crew else map)
+                theory = predicted_cube(design, progress, executor.spread_theory if executor else map)
                 summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
             return summary
     except ClusterError:

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
 
-from simstudy._design.components import Component, describe, locate
 from simstudy._design.design import Design
 from simstudy._design.distortions import distortion_names
-from simstudy._design.estimators import built, estimator_component, rebuilt, written
+from simstudy._design.estimators import built, estimator_spec, rebuilt, written
 from simstudy._design.factors import Cell, Grid, Role
 from simstudy._design.scenario import Cost, Sampler, Scenario, Wording
 from simstudy._design.share_levels import mean_shares
+from simstudy._design.specs import Spec, describe, locate
 from simstudy._io.feature_files import FeatureFormat, MulticlassFeatureFormat, numbered_classes
 from simstudy._scenarios.classifier_draws import ClassifierSampler, Trainer
 from simstudy._scenarios.items import Items, ItemScenario
@@ -66,11 +66,11 @@ class ClassifierScenario(ItemScenario):
 
     def unfitted(self) -> Any:
         if self.classifier is None:
-            raise UntrustedError.of([self.components["scenario.classifier"].target])
+            raise UntrustedError.of([self.specs["scenario.classifier"].target])
         return self.classifier
 
     def with_code(self) -> Self:
-        return replace(self, classifier=rebuilt(self.components["scenario.classifier"]))
+        return replace(self, classifier=rebuilt(self.specs["scenario.classifier"]))
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_train, n_val, n_test = (grid.values_at(name, indices) for name in ("n_train", "n_val", "n_test"))
@@ -84,22 +84,22 @@ class ClassifierScenario(ItemScenario):
     def record(self) -> dict[str, Any]:
         return {
             "scenario": self.name,
-            "classifier": self.components["scenario.classifier"].record(),
+            "classifier": self.specs["scenario.classifier"].record(),
             "data": self.digest,
         }
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        return cls({"scenario.classifier": Component(**record["classifier"])}, record["sampling"], record["data"])
+        return cls({"scenario.classifier": Spec(**record["classifier"])}, record["sampling"], record["data"])
 
     def wording(self) -> Wording:
-        component = self.components["scenario.classifier"]
+        spec = self.specs["scenario.classifier"]
         mechanism = (
-            f"The scores are those of {_as_call(component.options | {'_target_': component.target})}, trained anew "
+            f"The scores are those of {_as_call(spec.options | {'_target_': spec.target})}, trained anew "
             "each time on a training set with the validation set's class shares. The sets are disjoint, and "
             "drawn from one table of labelled features."
         )
-        return Wording(f"classifier: {component.name}", mechanism, resampled=True, prior=_PRIOR)
+        return Wording(f"classifier: {spec.name}", mechanism, resampled=True, prior=_PRIOR)
 
 
 def _as_call(entry: Any) -> str:
@@ -142,12 +142,12 @@ class ClassifierKeys(ScenarioKeys):
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         classifier = _unfitted(self.classifier)
-        components = {"scenario.classifier": estimator_component(written(self.classifier))}
+        specs = {"scenario.classifier": estimator_spec(written(self.classifier))}
         # With a set that is plainly binary, a third label is a mistake in the file.
         if not (asking_for_vectors(study) or (suits_many_classes(study.quantifiers) and self._has_third_label(copy))):
             items = copy.items if type(copy) is ClassifierScenario else Items(*self._table(FeatureFormat))
             assert items is not None
-            return ClassifierScenario(components, study.sampling, items.digest(), items, classifier)
+            return ClassifierScenario(specs, study.sampling, items.digest(), items, classifier)
         if type(copy) is MulticlassClassifierScenario:
             classes, items = copy.classes, copy.items
         else:
@@ -156,7 +156,7 @@ class ClassifierKeys(ScenarioKeys):
             items = Items(features, codes)
         assert items is not None
         digest = items.digest()
-        return MulticlassClassifierScenario(components, study.sampling, digest, items, classifier, classes=classes)
+        return MulticlassClassifierScenario(specs, study.sampling, digest, items, classifier, classes=classes)
 
     def _has_third_label(self, copy: Scenario | None) -> bool:
         """What is wrong with the table is left for its reading."""

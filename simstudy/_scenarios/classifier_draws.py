@@ -16,11 +16,9 @@ from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Scenario, Undrawn
 from simstudy._scenarios.items import DealtItems, Decks, Items, class_decks, reach_of
-from simstudy._scenarios.labels import ValidationLabels, positive_counts, rows_by_shape, validation_labels
-from simstudy._scenarios.learner import Learner
 from simstudy._scenarios.posterior_draws import DrawFailed
-from simstudy._scenarios.streams import generator
-from simstudy._scenarios.users_code import UsersCode
+from simstudy._scenarios.streams import ValidationLabels, generator, positive_counts, rows_by_shape, validation_labels
+from simstudy._scenarios.users_code import Learner, UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array

@@ -13,8 +13,7 @@ import numpy as np
 from simstudy._design.distortions import Distortions, distortion_names
 from simstudy._design.factors import Cell, Role
 from simstudy._design.scenario import Scenario
-from simstudy._scenarios.labels import validation_labels
-from simstudy._scenarios.streams import uniforms
+from simstudy._scenarios.streams import uniforms, validation_labels
 from simstudy._utils.jit import inline, kernel
 from simstudy._utils.rounding import positives
 from simstudy._utils.sequences import cut

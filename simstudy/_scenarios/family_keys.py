@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field
 
-from simstudy._design.components import Component, describe, family_component, locate, object_component
 from simstudy._design.design import Design
 from simstudy._design.distortions import Distortion, at_work_in, distortion_names
 from simstudy._design.factors import Grid, Role
 from simstudy._design.scenario import Scenario
+from simstudy._design.specs import Spec, describe, family_spec, locate, object_spec
 from simstudy._io.score_files import ScoreFormat
 from simstudy._scenarios.classifier import ClassifierKeys
 from simstudy._scenarios.sample_sizes import check_binary_supply
@@ -47,7 +47,7 @@ _TOO_FEW = (
 
 
 class _Class(NamedTuple):
-    component: Component
+    spec: Spec
     parameters: dict[str, str]  # the name of the factor that gives each
     factors: dict[str, Factor]
 
@@ -93,8 +93,8 @@ class FamilyKeys(ScenarioKeys):
         return classes
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
-        components = {f"family.{side}": own.component for side, own in self._classes.items()}
-        return ScoreScenario(components, study.sampling, {side: own.parameters for side, own in self._classes.items()})
+        specs = {f"family.{side}": own.spec for side, own in self._classes.items()}
+        return ScoreScenario(specs, study.sampling, {side: own.parameters for side, own in self._classes.items()})
 
     def factors(self) -> dict[str, Factor]:
         return self._classes["pos"].factors | self._classes["neg"].factors
@@ -112,10 +112,10 @@ class FamilyKeys(ScenarioKeys):
                 _refuse_densities(design, f"scores under {kind.name} have none")
         if not all(map(is_continuous, scenario.distributions(grid.cell([0] * len(grid))))):
             _refuse_densities(design, "a family with piles has none")
-        for label, component in () if all(sometimes_unit) else design.quantifiers.items():
-            if component.options.keys() & {"rates", "support", "boundary"} and component.runner().needs_unit():
+        for label, spec in () if all(sometimes_unit) else design.quantifiers.items():
+            if spec.options.keys() & {"rates", "support", "boundary"} and spec.runner().needs_unit():
                 raise InputError(
-                    f"quantifiers.{label} with {component.options} needs scores in [0, 1]. Change it, or the family."
+                    f"quantifiers.{label} with {spec.options} needs scores in [0, 1]. Change it, or the family."
                 )
         return design, _notes_on_auc(grid, scenario)
 
@@ -187,7 +187,7 @@ def _read_class(side: str, own: Any, shared: dict[str, Any]) -> _Class:
     declared = [name for name in inspect.signature(factory).parameters if name in numeric]
     names = declared + sorted(numeric - set(declared))
     try:
-        read = _Class(family_component(target, constants, names), {}, {})
+        read = _Class(family_spec(target, constants, names), {}, {})
     except InputError as error:
         raise InputError(f"family.{side}: {error}") from None
     for name in names:
@@ -218,9 +218,9 @@ def _with_shared(side: str, own: dict[str, Any], shared: dict[str, Any]) -> dict
     return shared | own
 
 
-def _from_object(side: str, distribution: Any) -> Component:
+def _from_object(side: str, distribution: Any) -> Spec:
     try:
-        return object_component(distribution)
+        return object_spec(distribution)
     except InputError as error:
         raise InputError(f"family.{side}: {error}") from None
     except Exception as error:
@@ -263,9 +263,9 @@ def _is_constant(factory: Any, key: str, value: Any) -> bool:
 
 def _refuse_densities(design: Design, reason: str) -> None:
     """Refuse the options that need the true densities, as the scores have ties instead."""
-    for label, component in design.quantifiers.items():
-        known = component.runner().study_only_options()
-        if "calibrate" in known or (component.name == "ML" and known):
+    for label, spec in design.quantifiers.items():
+        known = spec.runner().study_only_options()
+        if "calibrate" in known or (spec.name == "ML" and known):
             raise InputError(f"quantifiers.{label}: 'known' needs a density, and {reason}. Choose another value.")
 
 
@@ -277,7 +277,7 @@ def _check_class(grid: Grid, scenario: ScoreScenario, side: str) -> bool:
         raise InputError(
             f"family.{side} has {count:,} distributions; the limit is {MAX_DISTRIBUTIONS:,}. Shorten a list."
         )
-    built_in = scenario.component(side).built_in
+    built_in = scenario.spec(side).built_in
     sometimes_unit = False
     for number, cell in enumerate(grid.cells_over(dimensions)):
         arguments = scenario.arguments(side, cell)

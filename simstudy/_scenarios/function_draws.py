@@ -11,15 +11,13 @@ from simstudy._design.distortions import Distortions
 from simstudy._design.factors import COMMON_ROLES, Cell
 from simstudy._design.scenario import Drawn, Undrawn
 from simstudy._design.share_levels import mean_shares
-from simstudy._scenarios.labels import rows_by_shape
 from simstudy._scenarios.posterior_draws import drawn_shares
-from simstudy._scenarios.streams import generator
+from simstudy._scenarios.streams import generator, rows_by_shape
 from simstudy._scenarios.users_code import UsersCode
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
-from simstudy.multiclass._checks import as_posteriors, in_class_order, shown
+from simstudy.multiclass._checks import as_posteriors, as_shares, in_class_order, is_named, shares_in_order, shown
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, labelled_from
-from simstudy.multiclass._share_vectors import as_shares, is_named, shares_in_order
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.inputs import LARGEST_SCORE
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from simstudy._design.components import Component
 from simstudy._design.design import Design
 from simstudy._design.factors import Grid, Tie
+from simstudy._design.specs import Spec
 from simstudy._scenarios.classifier import ClassifierKeys
 from simstudy._scenarios.family_keys import FamilyKeys
 from simstudy._scenarios.gaussian import GaussianKeys
@@ -30,6 +30,6 @@ def design_from_record(record: Mapping[str, Any]) -> Design:
         options=dict(record.get("options", {})),
     )
     ties = {name: Tie(*tie) for name, tie in record["ties"].items()}
-    quantifiers = {label: Component(**entry) for label, entry in record["quantifiers"].items()}
+    quantifiers = {label: Spec(**entry) for label, entry in record["quantifiers"].items()}
     grid = Grid.of(record["factors"], ties, scenario.role_of)
     return Design(grid, scenario, quantifiers, record["replications"], record["seed"], record["intervals"])

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator
 
-from simstudy._design.components import Component, check_names, function_component, locate
 from simstudy._design.design import Design
 from simstudy._design.distortions import distortion_names
 from simstudy._design.factors import COMMON_ROLES, Grid, Role
 from simstudy._design.scenario import Sampler, Scenario, Wording
 from simstudy._design.share_levels import listed_levels
+from simstudy._design.specs import Spec, check_names, function_spec, locate
 from simstudy._scenarios.function_draws import FunctionSampler, PosteriorFunctionSampler
 from simstudy._scenarios.posterior_draws import PosteriorScenario
 from simstudy._schema.factor_keys import Factor, read_factor
@@ -45,30 +45,30 @@ class FunctionScenario(Scenario):
         return [*COMMON_ROLES, *self.own_factors]
 
     def sampler(self, seed: int) -> Sampler:
-        component = self.components["scenario"]
-        return FunctionSampler(partial(component.loaded(), **component.options), self._arguments, self.support, seed)
+        spec = self.specs["scenario"]
+        return FunctionSampler(partial(spec.loaded(), **spec.options), self._arguments, self.support, seed)
 
     def sharing(self, grid: Grid) -> list[str]:
         """One call serves all distortions of its scores."""
         return [name for name in grid if name not in grid.dimensions_of(self._arguments)]
 
     def record(self) -> dict[str, Any]:
-        function = self.components["scenario"].record()
+        function = self.specs["scenario"].record()
         record = {"scenario": self.name, "function": function, "own_factors": sorted(self.own_factors)}
         return record | {"support": self.support} if self.support else record
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        components = {"scenario": Component(**record["function"])}
-        return cls(components, record["sampling"], tuple(record["own_factors"]), record.get("support"))
+        specs = {"scenario": Spec(**record["function"])}
+        return cls(specs, record["sampling"], tuple(record["own_factors"]), record.get("support"))
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"scenario.support": self.support}
 
     def wording(self) -> Wording:
-        component = self.components["scenario"]
-        options = "".join(f", {name}={value!r}" for name, value in component.options.items())
-        return Wording(component.name, f"Scores and labels come from {component.target}{options}.", resampled=False)
+        spec = self.specs["scenario"]
+        options = "".join(f", {name}={value!r}" for name, value in spec.options.items())
+        return Wording(spec.name, f"Scores and labels come from {spec.target}{options}.", resampled=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +76,8 @@ class MulticlassFunctionScenario(PosteriorScenario, FunctionScenario):
     name = "multiclass function"
 
     def sampler(self, seed: int) -> Sampler:
-        component = self.components["scenario"]
-        return PosteriorFunctionSampler(
-            partial(component.loaded(), **component.options), self._arguments, self.classes, seed
-        )
+        spec = self.specs["scenario"]
+        return PosteriorFunctionSampler(partial(spec.loaded(), **spec.options), self._arguments, self.classes, seed)
 
 
 class FunctionKeys(ScenarioKeys):
@@ -106,7 +104,7 @@ class FunctionKeys(ScenarioKeys):
         return cls(**block)
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
-        return FunctionScenario(self._components({}), study.sampling, tuple(self.factors()), self.support)
+        return FunctionScenario(self._specs({}), study.sampling, tuple(self.factors()), self.support)
 
     def factors(self) -> dict[str, Factor]:
         own = self.model_extra or {}
@@ -117,7 +115,7 @@ class FunctionKeys(ScenarioKeys):
     def chosen_names(self) -> list[str]:
         return list(self.model_extra or {})
 
-    def _components(self, constants: dict[str, Any]) -> dict[str, Component]:
+    def _specs(self, constants: dict[str, Any]) -> dict[str, Spec]:
         """The function gets the `constants` too, although they may be numbers."""
         own = self.model_extra or {}
         options = {name: value for name, value in own.items() if not _is_factor(value)} | constants
@@ -125,7 +123,7 @@ class FunctionKeys(ScenarioKeys):
             function = locate(self.target)
             _check_signature(function)
             check_names(function, "key", [*own, *constants, *COMMON_ROLES], positional=["rng"])
-            return {"scenario": function_component(self.target, options)}
+            return {"scenario": function_spec(self.target, options)}
         except InputError as error:
             raise InputError(f"scenario: {error}") from None
 
@@ -150,9 +148,9 @@ class _ManyClassFunctionKeys(FunctionKeys):
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         if self.support:
             raise InputError("scenario.support has no effect on posteriors. Remove it.")
-        components = self._components({"classes": self.classes} if _takes_classes(self.target) else {})
+        specs = self._specs({"classes": self.classes} if _takes_classes(self.target) else {})
         classes = tuple(self.classes if isinstance(self.classes, list) else range(self.classes))
-        return MulticlassFunctionScenario(components, study.sampling, tuple(self.factors()), classes=classes)
+        return MulticlassFunctionScenario(specs, study.sampling, tuple(self.factors()), classes=classes)
 
 
 def _takes_classes(target: Any) -> bool:

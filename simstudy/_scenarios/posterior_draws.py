@@ -10,8 +10,7 @@ from simstudy._design.distortions import Distortion, Distortions
 from simstudy._design.factors import Cell, Grid
 from simstudy._design.scenario import Cost, Drawn, Estimand, Scenario, Undrawn
 from simstudy._design.share_levels import UNIFORM, mean_shares
-from simstudy._scenarios.labels import rows_by_shape
-from simstudy._scenarios.streams import uniforms
+from simstudy._scenarios.streams import rows_by_shape, uniforms
 from simstudy._utils.rounding import class_counts
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch

@@ -4,18 +4,17 @@ All cells with one sample size share their uniform numbers. They differ by the q
 scores, and by their counts of positives.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy._design.distortions import Distortions
-from simstudy._design.factors import Cell
+from simstudy._design.factors import Cell, Role
 from simstudy._design.scenario import Drawn, Rows, Scenario
-from simstudy._scenarios.labels import rows_by_shape, validation_labels
 from simstudy._scenarios.pooling import pooled_sets
-from simstudy._scenarios.streams import uniforms
+from simstudy._scenarios.streams import rows_by_shape, uniforms, validation_labels
 from simstudy._utils.rounding import positives
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
@@ -201,3 +200,26 @@ class _Unlabelled:
                 own[:, :n_pos], own[:, n_pos:] = pos[:, :n_pos], neg[:, first_negative:]
             own.sort()
         return sets
+
+
+def is_supplied(scenario: Scenario, scores: Mapping[str, Array], cell: Cell) -> bool:
+    """Say whether a cell gets disjoint sets. Drift favours some scores, so it cannot do without replacement."""
+    if Distortions.of(cell).with_role(Role.TEST):
+        return False
+    return bool((most_items(scenario, cell, with_base=False) <= [len(scores["pos"]), len(scores["neg"])]).all())
+
+
+@dataclass(frozen=True)
+class FileSampler:
+    scores: Mapping[str, Array]
+    disjoint: ScoreSampler
+    smoothed: ScoreSampler
+
+    def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn]:
+        places: dict[bool, list[int]] = {}
+        for place, cell in enumerate(cells):
+            places.setdefault(is_supplied(self.disjoint.scenario, self.scores, cell), []).append(place)
+        for supplied, own in places.items():
+            sampler = self.disjoint if supplied else self.smoothed
+            for drawn in sampler.batches([cells[place] for place in own], replications, with_base):
+                yield drawn._replace(places=[own[place] for place in drawn.places])

@@ -7,12 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from simstudy._design.components import Component, describe, scores_component
 from simstudy._design.distortions import Distortions, distortion_names
 from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
 from simstudy._design.scenario import PRIOR_OF_FILE, Cost, Descriptor, Sampler, Scenario, Wording
-from simstudy._scenarios.file_draws import FileSampler, is_supplied
-from simstudy._scenarios.score_draws import Population, ScoreSampler
+from simstudy._design.specs import Spec, describe, scores_spec
+from simstudy._scenarios.score_draws import FileSampler, Population, ScoreSampler, is_supplied
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.families import Family
@@ -49,22 +48,22 @@ class ScoreScenario(Scenario):
     @classmethod
     def of_scores(cls, scores: dict[str, Array], sampling: str, with_replacement: bool | None) -> Self:
         """Build it from each side's sorted scores."""
-        components = {f"family.{side}": scores_component(scores[side]) for side in SIDES}
-        return cls(components, sampling, {side: {} for side in SIDES}, with_replacement, scores)
+        specs = {f"family.{side}": scores_spec(scores[side]) for side in SIDES}
+        return cls(specs, sampling, {side: {} for side in SIDES}, with_replacement, scores)
 
-    def component(self, side: str) -> Component:
-        return self.components[f"family.{side}"]
+    def spec(self, side: str) -> Spec:
+        return self.specs[f"family.{side}"]
 
     def arguments(self, side: str, cell: Cell) -> _Arguments:
         return tuple((name, cell[factor]) for name, factor in sorted(self.parameters[side].items()))
 
     def family(self, side: str, arguments: _Arguments) -> Family:
-        component = self.component(side)
-        factory = component.loaded()
+        spec = self.spec(side)
+        factory = spec.loaded()
         try:
-            return as_family(factory(**component.options, **dict(arguments)))
+            return as_family(factory(**spec.options, **dict(arguments)))
         except InputError as error:
-            if not component.built_in:
+            if not spec.built_in:
                 raise InputError(f"family.{side}: {error}") from None
             parameter = str(error).partition("=")[0]  # with which a built-in's message starts
             block = "family" if parameter in self._shared(side) else f"family.{side}"
@@ -135,14 +134,14 @@ class ScoreScenario(Scenario):
         )
 
     def family_names(self) -> dict[str, str]:
-        return {side: self.component(side).name for side in SIDES if self.component(side).built_in}
+        return {side: self.spec(side).name for side in SIDES if self.spec(side).built_in}
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
         return Cost(_WORK_PER_ESTIMATE + n_test + n_val // _CELLS_PER_VALIDATION_SET, np.maximum(n_test, n_val))
 
     def record(self) -> dict[str, Any]:
-        record = {"replace": self.with_replacement, "classes": {side: self.component(side).record() for side in SIDES}}
+        record = {"replace": self.with_replacement, "classes": {side: self.spec(side).record() for side in SIDES}}
         shared = {side: self._shared(side) for side in SIDES}
         return record | {"shared": shared} if any(shared.values()) else record
 
@@ -154,8 +153,8 @@ class ScoreScenario(Scenario):
         for side in SIDES:
             parameters[side] = {name.removeprefix(f"{side}_"): name for name in factors if name.startswith(f"{side}_")}
             parameters[side] |= {name: name for name in record.get("shared", {}).get(side, [])}
-        components = {f"family.{side}": Component(**record["classes"][side]) for side in SIDES}
-        return cls(components, record["sampling"], parameters, record["replace"])
+        specs = {f"family.{side}": Spec(**record["classes"][side]) for side in SIDES}
+        return cls(specs, record["sampling"], parameters, record["replace"])
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"family.replace": self.with_replacement}
@@ -164,31 +163,31 @@ class ScoreScenario(Scenario):
         return {f"scores/{side}": scores for side, scores in (self.scores or {}).items()}
 
     def data_digest(self) -> str:
-        return " ".join(part.revision for part in self.components.values()) if self._is_empirical() else ""
+        return " ".join(part.revision for part in self.specs.values()) if self._is_empirical() else ""
 
     def with_data(self, read: Callable[[str], Array]) -> Self:
         if not self._is_empirical():
             return self
         scores = {side: read(f"scores/{side}") for side in SIDES}
         restored = self.of_scores(scores, self.sampling, self.with_replacement)
-        if restored.components != self.components:
+        if restored.specs != self.specs:
             raise ValueError("The scores have another hash.")
         return replace(restored, val_sampling=self.val_sampling)
 
     def _is_empirical(self) -> bool:
-        return all(component.target == "simstudy.families.Empirical" for component in self.components.values())
+        return all(spec.target == "simstudy.families.Empirical" for spec in self.specs.values())
 
     def wording(self) -> Wording:
-        pos, neg = (str(part.options.get("name", part.name)) for part in self.components.values())
+        pos, neg = (str(part.options.get("name", part.name)) for part in self.specs.values())
         name = pos if pos == neg else f"{pos} (positives) and {neg} (negatives)"
         if self._is_empirical():
             pool = "a set of labelled scores"
             if self.scores:
                 pool = f"those of {len(self.scores['pos']):,} positives and {len(self.scores['neg']):,} negatives"
             return Wording(name, _FROM_FILE[self.with_replacement].format(pool), True, PRIOR_OF_FILE)
-        if all(component.target == "simstudy.families.binormal" for component in self.components.values()):
+        if all(spec.target == "simstudy.families.binormal" for spec in self.specs.values()):
             return Wording(name, _BINORMAL, resampled=False, prior="1/2")
-        resampled = any(component.name == "Empirical" for component in self.components.values())
-        built_in = all(component.built_in for component in self.components.values())
+        resampled = any(spec.name == "Empirical" for spec in self.specs.values())
+        built_in = all(spec.built_in for spec in self.specs.values())
         prior = "1/2" if built_in else "1/2, unless the family declares another"
         return Wording(name, f"Scores follow the family {name}.", resampled, prior)

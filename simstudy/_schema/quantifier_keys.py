@@ -9,16 +9,16 @@ from typing import Any
 
 from simstudy import multiclass
 from simstudy import quantifiers as binary
-from simstudy._design.components import (
+from simstudy._design.specs import (
     ONE_VS_REST,
-    Component,
+    Spec,
     binary_entry,
     built_in_target,
     is_multiclass_entry,
     locate,
     plain_options,
-    quantifier_component,
     quantifier_entry,
+    quantifier_spec,
 )
 from simstudy._design.variants import Variant, option_text
 from simstudy._utils.errors import InputError, one_of
@@ -29,21 +29,21 @@ _LONGEST_LABEL = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
-def read_quantifiers(block: Any, many_classes: bool = False) -> dict[str, Component]:
-    """Return a component per label."""
-    components: dict[str, Component] = {}
+def read_quantifiers(block: Any, many_classes: bool = False) -> dict[str, Spec]:
+    """Return a spec per label."""
+    specs: dict[str, Spec] = {}
     for label, entry in _entries(block, many_classes).items():
         try:
             if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
                 raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
-            own = _components(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(components), many_classes)
+            own = _specs(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(specs), many_classes)
             _check_kind(entry, next(iter(own.values())), many_classes)
-            for taken in own.keys() & components.keys():
+            for taken in own.keys() & specs.keys():
                 raise InputError(f"the set would hold the label {taken!r} twice. Rename or remove one.")
         except InputError as error:
             raise InputError(f"quantifiers.{label}: {error}") from None
-        components |= own
-    return components
+        specs |= own
+    return specs
 
 
 def holds_multiclass(block: Any) -> bool:
@@ -64,9 +64,9 @@ def suits_many_classes(block: Any) -> bool:
         return False
 
 
-def _check_kind(entry: Any, component: Component, many_classes: bool) -> None:
-    if many_classes and component.is_binary():
-        name = component.name if component.built_in else component.target
+def _check_kind(entry: Any, spec: Spec, many_classes: bool) -> None:
+    if many_classes and spec.is_binary():
+        name = spec.name if spec.built_in else spec.target
         namesake = f"simstudy.multiclass.{name} or " if name in multiclass.__all__ else ""
         raise InputError(
             f"it is for two classes, and here each class gets a share. Choose {namesake}quantifiers=multiclass, "
@@ -104,7 +104,7 @@ def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
     return {label: _with_package(entry, many_classes) for label, entry in entries.items()}
 
 
-def _components(label: str, entry: Mapping[str, Any], room: int, many_classes: bool) -> dict[str, Component]:
+def _specs(label: str, entry: Mapping[str, Any], room: int, many_classes: bool) -> dict[str, Spec]:
     inner = _inner_entry(entry)
     of_inner = _varied_options(inner) if inner else {}
     if "calibrate" in of_inner:
@@ -115,19 +115,19 @@ def _components(label: str, entry: Mapping[str, Any], room: int, many_classes: b
             f"with its {count:,} more, the set passes the limit of {MAX_QUANTIFIERS} labels. Shorten a list."
         )
     if not varied:
-        return {label: quantifier_component(entry, many_classes)}
-    components = {}
+        return {label: quantifier_spec(entry, many_classes)}
+    specs = {}
     for values in itertools.product(*(_checked_values(name, given) for name, given in varied.items())):
         variant = Variant(label, dict(zip(varied, values, strict=True)))
         try:
             own = {**entry, **{name: value for name, value in variant.values.items() if name not in of_inner}}
             if of_inner:
                 own["quantifier"] = {**inner, **{name: variant.values[name] for name in of_inner}}
-            component = quantifier_component(own, many_classes)
-            components[variant.label] = replace(component, variant=variant)
+            spec = quantifier_spec(own, many_classes)
+            specs[variant.label] = replace(spec, variant=variant)
         except InputError as error:
             raise InputError(f"in {variant.label!r}, {error}") from None
-    return components
+    return specs
 
 
 def _inner_entry(entry: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -171,8 +171,8 @@ def _checked_values(name: str, given: list[Any]) -> list[Any]:
     return list(values.values())
 
 
-def as_written(quantifiers: Mapping[str, Component]) -> dict[str, dict[str, Any]]:
-    """Return the block that `read_quantifiers` makes these components of."""
+def as_written(quantifiers: Mapping[str, Spec]) -> dict[str, dict[str, Any]]:
+    """Return the block that `read_quantifiers` makes these specs of."""
     block: dict[str, dict[str, Any]] = {}
     for label, part in quantifiers.items():
         base_label, values = part.variant or Variant(label, {})
@@ -191,7 +191,7 @@ def as_written(quantifiers: Mapping[str, Component]) -> dict[str, dict[str, Any]
     return block
 
 
-def read_baseline(given: str | None, quantifiers: Mapping[str, Component], default: str = "MS") -> str:
+def read_baseline(given: str | None, quantifiers: Mapping[str, Spec], default: str = "MS") -> str:
     """The label of a built-in whose options vary stands for its variant with the defaults, if there is one."""
     wanted = default if given is None else given
     if wanted in quantifiers:

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
-from simstudy._design.components import plain_options
 from simstudy._design.design import Design
 from simstudy._design.distortions import at_work_in, distortion_names
 from simstudy._design.factors import Grid, Role
 from simstudy._design.scenario import Scenario
 from simstudy._design.share_levels import EQUAL, UNIFORM
+from simstudy._design.specs import plain_options
 from simstudy._schema.factor_keys import Factor
 from simstudy._schema.keys import Keys, number
 from simstudy._schema.quantifier_keys import holds_multiclass
@@ -86,8 +86,8 @@ def refuse_distortions(grid: Grid, names: Collection[str], reason: str) -> None:
 
 
 def refuse_known_distributions(design: Design) -> None:
-    for label, component in design.quantifiers.items():
-        for option, value in component.runner().study_only_options().items():
+    for label, spec in design.quantifiers.items():
+        for option, value in spec.runner().study_only_options().items():
             if value == "known":
                 raise InputError(f"quantifiers.{label}: {option}='known' needs scenario=scores. Choose another value.")
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from simstudy._design.components import ONE_VS_REST
 from simstudy._design.corrections import CORRECTIONS
 from simstudy._design.design import Design
+from simstudy._design.specs import ONE_VS_REST
 from simstudy._design.variants import Variant
 from simstudy._scenarios.kinds import design_from_record
 from simstudy._scenarios.streams import DRAW_SCHEME
@@ -19,7 +19,7 @@ from simstudy._utils.version import package_versions
 
 FORMAT_VERSION = 3
 # The types that are read. A list holds the type of its items, and a mapping under `str` that of all its values.
-_COMPONENT = {"target": str, "options": dict, "revision": str}
+_SPEC = {"target": str, "options": dict, "revision": str}
 _ROOT = {"draw_scheme": int, "seed": int, "sampling": str}
 _NESTED: dict[str, Any] = {
     "packages": [{"simstudy": str}],
@@ -62,12 +62,12 @@ def attributes_for(design: Design, request: StoredRequest, old: Mapping[str, Any
         environments.append(packages)
     options = json.loads(old.get("quantifier_options", "{}"))
     corrections = json.loads(old.get("corrections", "{}"))
-    for label, component in design.quantifiers.items():
+    for label, spec in design.quantifiers.items():
         if label not in options:
             corrections[label] = len(CORRECTIONS)
         # A plug-in's defaults may be new to the folder. Its code is the same, or the request would have been refused.
-        if label not in options or (component.factory and not component.built_in):
-            options[label] = {"_target_": component.target, **component.all_options(), **options.get(label, {})}
+        if label not in options or (spec.factory and not spec.built_in):
+            options[label] = {"_target_": spec.target, **spec.all_options(), **options.get(label, {})}
     return {
         **(old or {"study_id": uuid.uuid4().hex}),
         "format_version": FORMAT_VERSION,
@@ -89,10 +89,10 @@ def read_attributes(attrs: Mapping[str, Any]) -> Described:
     _check_types(dict(attrs) | nested, _ROOT | _NESTED)
     _check_types(request, {key: kind for key, kind in _OF_REQUEST_IF_SET.items() if key in request})
     design = design_from_record(nested["design"])
-    _check_types([component.record() for component in design.components], [_COMPONENT])
-    for label, component in design.quantifiers.items():
-        if component.target == ONE_VS_REST:
-            _check_types(component.options, {"quantifier": {"_target_": str}})
+    _check_types([spec.record() for spec in design.specs], [_SPEC])
+    for label, spec in design.quantifiers.items():
+        if spec.target == ONE_VS_REST:
+            _check_types(spec.options, {"quantifier": {"_target_": str}})
             _check_types(nested["quantifier_options"][label], {"quantifier": {"_target_": str}, "calibrate": str})
     _check_types(list(design.scenario.classes), [str | int | float])
     quantifiers = {label: design.quantifiers[label] for label in request["quantifiers"]}

@@ -11,8 +11,8 @@ from simstudy._design.growth import refuse_any
 from simstudy._store.folder import refuse_foreign, settle_cube, unwritable
 from simstudy._store.job_arrays import JobArray, arrays_in, gate_of
 from simstudy._store.locks import any_is_held, lock_on
-from simstudy._store.staging import revoke
 from simstudy._store.store import Store
+from simstudy._store.writer import revoke
 from simstudy._utils.errors import InputError
 
 _POLL_SECONDS = 0.2  # a thousand parts may be waiting, on a shared file system

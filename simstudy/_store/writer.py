@@ -1,6 +1,14 @@
-"""Adding outcomes to the stored chunks. Threads and processes may write at once, but each to chunks of its own."""
+"""Adding outcomes to the stored chunks. Threads and processes may write at once, but each to chunks of its own.
 
-from collections.abc import Sequence
+A run writes each chunk in a temporary folder, its staging folder, and then moves it into the store. A worker may
+outlive a run that was killed. The next run takes that folder away, and then no move from it can succeed.
+"""
+
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +16,66 @@ import numpy as np
 import zarr
 
 from simstudy._store.chunks import Chunk, file_of, region_of, with_classes
-from simstudy._store.pieces import Outcome
-from simstudy._store.staging import place
-from simstudy._store.store import Store
-from simstudy._store.truths import StoredTruths
+from simstudy._store.folder import CUBE, behind_link
+from simstudy._store.store import Store, StoredTruths
+from simstudy._store.work_units import Outcome
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 
+_PREFIX = ".staging-"
 _ROUNDING = 1e-7  # by which another processor may move a truth
+
+
+@contextmanager
+def staged(folder: Path, owner: str = "run") -> Iterator[Path]:
+    staging = folder.absolute() / f"{_PREFIX}{owner}-{uuid.uuid4().hex}"
+    try:
+        if (folder / CUBE).is_symlink():  # a file moves in one step only within its disk
+            _beside_cube(staging).mkdir()
+            staging.symlink_to(_beside_cube(staging), target_is_directory=True)
+        else:
+            staging.mkdir()
+        yield staging
+    finally:
+        _remove(staging)
+
+
+def _beside_cube(staging: Path) -> Path:
+    return behind_link(staging.parent).with_name(staging.name)
+
+
+def is_usable(staging: Path) -> bool:
+    """Say whether this process sees the run's result folder, and not another of that name, and may write to it."""
+    return os.access(staging, os.W_OK)
+
+
+def revoke(folder: Path, is_running: Callable[[str], bool] = lambda owner: False) -> None:
+    """End the licences that killed runs have left."""
+    for staging in folder.glob(f"{_PREFIX}*"):
+        if not is_running(staging.name.removeprefix(_PREFIX).rpartition("-")[0]):
+            _remove(staging)
+
+
+def place(staging: Path, path: Path, content: bytes) -> None:
+    aside = staging / uuid.uuid4().hex
+    try:
+        aside.write_bytes(content)
+        os.replace(aside, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _remove(staging: Path) -> None:
+    """Rename it first: that takes one step, and deleting would fail if a file arrived meanwhile."""
+    if staging.is_symlink():
+        staging.unlink(missing_ok=True)
+        staging = _beside_cube(staging)
+    revoked = staging.with_name(f"{_PREFIX}revoked-{uuid.uuid4().hex}")
+    try:
+        staging.rename(revoked)
+    except OSError:  # it is gone or, on Windows, in use
+        revoked = staging
+    shutil.rmtree(revoked, ignore_errors=True)
 
 
 class Writer:
@@ -33,7 +93,7 @@ class Writer:
         chunks: dict[Chunk, tuple[Array, Array]] = {}
         for outcome in outcomes:
             columns = np.flatnonzero(outcome.status.any(axis=(0, 2)))
-            for chunk, chosen, where in store.locate(outcome.piece.cells, columns, outcome.piece.replications):
+            for chunk, chosen, where in store.locate(outcome.work_unit.cells, columns, outcome.work_unit.replications):
                 if chunk not in chunks:
                     chunks[chunk] = store.read_chunk(chunk)
                 values, status = chunks[chunk]
@@ -47,7 +107,7 @@ class Writer:
                 self._place(name, chunk, data)
 
     def _write_truths(self, truths: StoredTruths, outcomes: Sequence[Outcome]) -> None:
-        located = [truths.locate(outcome.piece.cells, outcome.piece.replications) for outcome in outcomes]
+        located = [truths.locate(outcome.work_unit.cells, outcome.work_unit.replications) for outcome in outcomes]
         (chunk,) = {chunk for chunk, _ in located}
         stored = truths.read_chunk(chunk)
         for outcome, (_, where) in zip(outcomes, located, strict=True):

@@ -67,7 +67,7 @@ class Origin:
             request.figures.style = kept_style(self.folder, self._store.request, request.figures.style)
 
     def _warn_of_other_code(self, design: Design) -> None:
-        before, now = (own.scenario.components | own.quantifiers for own in (self._store.design, design))
+        before, now = (own.scenario.specs | own.quantifiers for own in (self._store.design, design))
         changed = edited_names(self.folder)
         for key in before.keys() & now.keys():
             old, new = before[key], now[key]

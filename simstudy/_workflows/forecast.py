@@ -66,8 +66,8 @@ def _missing_shares(request: Request) -> dict[str, float]:
     if not (common.grid.size and common.quantifiers):
         return shares
     present = np.full(len(stored.quantifiers), common.grid.size * common.replications)
-    for piece in Missing(store, common):
-        present -= piece.wanted.sum(axis=0) * len(piece.replications)
+    for work_unit in Missing(store, common):
+        present -= work_unit.wanted.sum(axis=0) * len(work_unit.replications)
     for label, column in zip(common.quantifiers, store.columns(common), strict=True):
         shares[label] = float(f"{1 - present[column] / (wanted.grid.size * wanted.replications):.2g}")
     return shares

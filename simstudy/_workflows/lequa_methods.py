@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from simstudy._design.components import Component
+from simstudy._design.specs import Spec
 from simstudy._measures.losses import KLD, MAE, MSE, RAE
 from simstudy._measures.terms import EstimateArrays
 from simstudy._utils.errors import InputError
@@ -42,10 +42,10 @@ class Methods(Protocol):
 class BinaryMethods:
     """On the paper's classifier."""
 
-    def __init__(self, components: Mapping[str, Component], scorer: Scorer) -> None:
+    def __init__(self, specs: Mapping[str, Spec], scorer: Scorer) -> None:
         self._scorer = scorer
         pos, neg = map(np.sort, scorer.classes)
-        self._quantifiers = SetOnScores(components, pos, neg, None)
+        self._quantifiers = SetOnScores(specs, pos, neg, None)
         self._quantifiers.validation.prior = 0.5  # it was trained on balanced classes
         self.labels = list(self._quantifiers.runners)
 
@@ -59,7 +59,7 @@ class BinaryMethods:
 class MulticlassMethods:
     """On a logistic regression, with validation posteriors from folds."""
 
-    def __init__(self, components: Mapping[str, Component], features: Array, labels: Array, seed: int) -> None:
+    def __init__(self, specs: Mapping[str, Spec], features: Array, labels: Array, seed: int) -> None:
         if (counts := np.bincount(labels)).min() < _FOLDS:
             raise InputError(
                 f"training_data.txt has {counts.min()} items of class {counts.argmin()}. Give each {_FOLDS} or more."
@@ -69,7 +69,7 @@ class MulticlassMethods:
         trained = training.train(classifier, features, labels, labels, folds, None)
         self._classifier: Any = trained.classifier
         (posteriors,) = as_posteriors(trained.outputs[None], "validation posteriors")
-        self._quantifiers = SetOnPosteriors(components, labelled_from(posteriors, labels[trained.scored]))
+        self._quantifiers = SetOnPosteriors(specs, labelled_from(posteriors, labels[trained.scored]))
         self.labels = list(self._quantifiers.runners)
 
     def answers(self, features: Array) -> Answers:

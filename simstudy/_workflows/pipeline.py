@@ -9,18 +9,18 @@ from typing import NamedTuple
 from simstudy._config.design_keys import check_size
 from simstudy._config.request import Request
 from simstudy._design.design import Design
-from simstudy._engine.crew import Crew, cores_for_python
+from simstudy._engine.array_parts import joined
+from simstudy._engine.executor import Executor, cores_for_python
 from simstudy._engine.run import amend, compute, plan_of, prepare, start_computing
-from simstudy._engine.shares import joined
 from simstudy._results.reader import Reader
 from simstudy._results.study import Study, reader_of
 from simstudy._store.claims import claimed
 from simstudy._store.job_arrays import JobArray, forget_arrays
 from simstudy._store.kept_files import keep_files, style_file
 from simstudy._store.provenance import Run, this_run
-from simstudy._store.staging import staged
 from simstudy._store.store import Store
 from simstudy._store.stored_request import stored_request
+from simstudy._store.writer import staged
 from simstudy._utils.errors import ClusterError
 from simstudy._utils.progress import progress_bar, say
 from simstudy._workflows.presenting import check_style, draw, store_summary, telling_of_removed_exhibits
@@ -43,8 +43,8 @@ def carry_out(request: Request, progress: bool) -> Finished:
                 return _whole(request, run, progress)
             return _part(request, run, *request.part, progress)
     finally:
-        for component in request.design.components:
-            component.note_run()
+        for spec in request.design.specs:
+            spec.note_run()
 
 
 def _whole(request: Request, run: Run, progress: bool) -> Finished:
@@ -55,12 +55,12 @@ def _whole(request: Request, run: Run, progress: bool) -> Finished:
             wanted = replace(wanted, replications=opening_replications(folder, wanted.replications))
         design = prepare(folder, wanted, request.settings, partial(_check_size_at_end, request))
         _keep_users_files(request)
-        with staged(folder) as staging, Crew(request.cluster, design, staging, progress) as crew:
-            computed = (compute_to_precision if to_precision else _compute_all)(request, run, crew, progress)
+        with staged(folder) as staging, Executor(request.cluster, design, staging, progress) as executor:
+            computed = (compute_to_precision if to_precision else _compute_all)(request, run, executor, progress)
             forget_arrays(folder, request.design)
             study = _opened(folder, design)
             stored = None if computed else reader_of(study).stored_summary()
-            problems = store_summary(study, stored, crew, run, progress, chunks_checked=True)  # by the plan
+            problems = store_summary(study, stored, executor, run, progress, chunks_checked=True)  # by the plan
         if request.figures:
             cores = cores_for_python(request.cluster, design)
             problems += draw(study, request.figures, run["command"], progress, cores).problems
@@ -76,19 +76,19 @@ def _keep_users_files(request: Request) -> None:
     keep_files(request.folder, request.sources.files | style_file(request.figures.style if request.figures else None))
 
 
-def _compute_all(request: Request, run: Run, crew: Crew, progress: bool) -> int:
-    plan = plan_of(request.folder, crew.design)
+def _compute_all(request: Request, run: Run, executor: Executor, progress: bool) -> int:
+    plan = plan_of(request.folder, executor.design)
     if plan.estimates:
         start_computing(request.folder, run)
         if progress and (parts := Reader(request.folder).unfinished_parts()):
             say(f"{plan.estimates:,} estimates are missing, and are computed here. {parts}")
         with progress_bar("Simulating", plan.work, progress) as bar:
-            compute(plan, crew, bar)
+            compute(plan, executor, bar)
     return plan.estimates
 
 
 def _part(request: Request, run: Run, part: int, parts: int, progress: bool) -> Finished:
-    """Compute one share of a job array, and summarise nothing."""
+    """Compute one part of a job array, and summarise nothing."""
     folder, array = request.folder, JobArray.of(request.folder, request.design, parts)
     with joined(array, part, request.design, request.settings, check_size) as (design, spans):
         plan = plan_of(folder, design, spans)
@@ -101,10 +101,10 @@ def _part(request: Request, run: Run, part: int, parts: int, progress: bool) -> 
                 start_computing(folder, run)
         with (
             staged(folder, array.owner(part)) as staging,
-            Crew(request.cluster, design, staging, progress) as crew,
+            Executor(request.cluster, design, staging, progress) as executor,
             progress_bar("Simulating", plan.work, progress and plan.estimates > 0) as bar,
         ):
-            compute(plan, crew, bar, array.lock, parts)
+            compute(plan, executor, bar, array.lock, parts)
         if plan.estimates and (lost := plan_of(folder, design, spans).estimates):
             raise ClusterError(
                 f"{lost:,} estimates of part={part} were overwritten, so file locks do not seem to work between the "

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from simstudy._config.figure_options import FigureOptions, read_figures
 from simstudy._config.request import as_yaml
 from simstudy._engine.cluster import Cluster
-from simstudy._engine.crew import Crew, cores_for_python
+from simstudy._engine.executor import Executor, cores_for_python
 from simstudy._engine.run import amend, tidy_up
 from simstudy._results.study import Study, reader_of
 from simstudy._results.whole_summary import computed_summary, is_current
@@ -18,10 +18,10 @@ from simstudy._store.claims import borrowed
 from simstudy._store.exhibit_files import REPORT, has_exhibits, remove_exhibits, write_exhibit
 from simstudy._store.kept_files import kept_style
 from simstudy._store.provenance import Provenance, Run, this_run
-from simstudy._store.staging import staged
 from simstudy._store.store import Store
 from simstudy._store.stored_request import StoredRequest, parsed_config
 from simstudy._store.summary_files import StoredSummary, write_summary, write_summary_csv
+from simstudy._store.writer import staged
 
 _BEHIND_EXHIBITS = ("matplotlib", "bokeh")
 
@@ -41,14 +41,19 @@ def check_style(options: FigureOptions | None) -> None:
 
 
 def store_summary(
-    study: Study, stored: StoredSummary | None, crew: Crew, run: Run, progress: bool, chunks_checked: bool = False
+    study: Study,
+    stored: StoredSummary | None,
+    executor: Executor,
+    run: Run,
+    progress: bool,
+    chunks_checked: bool = False,
 ) -> list[str]:
     """Write the summary, and return the problems that leave the rest of the run possible."""
     reader = reader_of(study)
     if stored is not None and is_current(stored, reader, chunks_checked):
         study.summary = stored.cube
         return write_summary_csv(study.folder, study.summary)
-    study.summary = computed_summary(reader, stored, progress, crew)
+    study.summary = computed_summary(reader, stored, progress, executor)
     if stored is not None and not stored.cube.equals(study.summary):
         remove_exhibits(study.folder)
     provenance = Provenance.of(study.folder)
@@ -112,8 +117,8 @@ def redraw(
         if control_variates not in (None, reader.request.get("control_variates", False)):
             amend(store, _with_control_variates(store.request, reader.config_text, bool(control_variates)))
             study = Study(folder, trust=trust)
-        with staged(study.folder) as staging, Crew(Cluster(), reader.requested, staging, progress=True) as crew:
-            problems = store_summary(study, stored, crew, this_run(command), progress=True)
+        with staged(study.folder) as staging, Executor(Cluster(), reader.requested, staging, progress=True) as executor:
+            problems = store_summary(study, stored, executor, this_run(command), progress=True)
         drawn = draw(study, options, command, progress=True, cores=cores_for_python(Cluster(), reader.requested))
     return drawn._replace(problems=problems + drawn.problems)
 

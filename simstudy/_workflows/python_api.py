@@ -14,7 +14,7 @@ from simstudy._config.command_keys import figure_file
 from simstudy._config.interpolation import held, released
 from simstudy._config.request import Request, as_plain
 from simstudy._engine.cores import in_processes
-from simstudy._engine.crew import cores_for_python
+from simstudy._engine.executor import cores_for_python
 from simstudy._results.prediction import predicted_cube
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import with_variants

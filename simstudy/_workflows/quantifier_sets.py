@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy import multiclass, quantifiers
-from simstudy._design.components import Component, check_class_options, describe
+from simstudy._design.specs import Spec, check_class_options, describe
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
 from simstudy.quantifiers._batch import AnyBatch, AnyValidation, Batch, Validation
 from simstudy.quantifiers._common.changes import change_interval
 from simstudy.quantifiers._common.inputs import within_unit
-from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec
+from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSettings
 from simstudy.quantifiers._common.status import REASONS, Status
 from simstudy.quantifiers._common.warning_signs import ESTIMATED_PRIOR
 from simstudy.quantifiers._numerics.priors import ESTIMATE
@@ -70,9 +70,9 @@ class QuantifierSet:
     """
 
     def __init__(
-        self, components: Mapping[str, Component], runners: dict[str, Runner], validation: AnyValidation, sld: Runner
+        self, specs: Mapping[str, Spec], runners: dict[str, Runner], validation: AnyValidation, sld: Runner
     ) -> None:
-        self.components, self.runners = components, runners
+        self.specs, self.runners = specs, runners
         is_refuted = validation.unit and sld.prior_is_refuted(validation)
         self.about_prior = {
             label: [ESTIMATED_PRIOR] if is_refuted and runner.prior_is_refuted(validation) else []
@@ -82,24 +82,24 @@ class QuantifierSet:
             validation.prior = ESTIMATE
 
     def answer(
-        self, label: str, row: AnyBatch, spec: IntervalSpec | None = None, seed: int = 0, clip: bool = True
+        self, label: str, row: AnyBatch, settings: IntervalSettings | None = None, seed: int = 0, clip: bool = True
     ) -> Answer:
-        """Without a `spec` there is no interval. A plug-in's exception costs only its own answer."""
+        """Without a `settings` there is no interval. A plug-in's exception costs only its own answer."""
         runner = self.runners[label]
         value, status, remark, ends = self.attempt(label, row)
         bounds, warnings, outside = np.full((2, *value.shape), np.nan), [], {}
         if status == Status.OK:
             warnings = self.about_prior[label] + runner.smoothing_warnings(row, value, clip)
             is_own = runner.has_own_interval or ends is not None
-            if spec and (spec.resamples or runner.has_analytic_interval or is_own):
+            if settings and (settings.resamples or runner.has_analytic_interval or is_own):
                 reason = "it returned none" if is_own else NO_INTERVAL
                 try:
-                    bounds = runner.interval(row, value, spec, [seed], ends)
+                    bounds = runner.interval(row, value, settings, [seed], ends)
                 except Exception as error:
                     reason = self._worded(label, error)
                 remark = f"no interval: {reason}" if np.isnan(bounds).any() else ""
-                outside = runner.edge_warnings(row, bounds, spec, is_own)
-                if ends is not None and spec.level not in self.components[label].options.values():
+                outside = runner.edge_warnings(row, bounds, settings, is_own)
+                if ends is not None and settings.level not in self.specs[label].options.values():
                     warnings.append(_OWN_LEVEL)
         estimate, low, high = np.clip([value, *bounds], 0, 1) if clip else (value, *bounds)
         return Answer(label, estimate, low, high, status.name.lower(), remark, warnings, outside)
@@ -118,7 +118,7 @@ class QuantifierSet:
         return row.validation.unit
 
     def _worded(self, label: str, error: Exception) -> str:
-        if self.components[label].built_in and not isinstance(error, InputError):
+        if self.specs[label].built_in and not isinstance(error, InputError):
             raise error
         return (str(error) if isinstance(error, InputError) else describe(error)).removesuffix(".")
 
@@ -126,24 +126,24 @@ class QuantifierSet:
 class SetOnScores(QuantifierSet):
     """A set for two classes, on the sorted scores of each."""
 
-    def __init__(self, components: Mapping[str, Component], pos: Array, neg: Array, base: Array | None) -> None:
+    def __init__(self, specs: Mapping[str, Spec], pos: Array, neg: Array, base: Array | None) -> None:
         self.base = None if base is None else np.sort(base)[None]
         self.validation = Validation(pos[None], neg[None], within_unit(pos[None]) and within_unit(neg[None]))
-        runners = {label: component.runner() for label, component in components.items()}
+        runners = {label: spec.runner() for label, spec in specs.items()}
         runners = {label: runner for label, runner in runners.items() if base is not None or not runner.needs_base}
         if not runners:
             raise InputError("Mixed needs base=FILE, a further unlabelled sample at the validation prevalence. Add it.")
         for label, runner in runners.items():
             for key, value in runner.study_only_options().items():
                 raise InputError(f"quantifiers.{label}: {key}={value} works only in a study. Remove it.")
-        super().__init__(components, runners, self.validation, Runner(quantifiers.SLD()))
+        super().__init__(specs, runners, self.validation, Runner(quantifiers.SLD()))
 
     def batch(self, test: Array) -> Batch:
         return Batch(self.validation, test[None], self.base)
 
-    def change_interval(self, label: str, tests: Sequence[Array], spec: IntervalSpec) -> tuple[Array, str]:
+    def change_interval(self, label: str, tests: Sequence[Array], settings: IntervalSettings) -> tuple[Array, str]:
         """Return the unclipped ends for two test sets that both have an estimate, and why if there are none."""
-        bounds = change_interval(self.components[label].quantifier(), [self.batch(test) for test in tests], spec)
+        bounds = change_interval(self.specs[label].quantifier(), [self.batch(test) for test in tests], settings)
         return bounds, f"no interval: {NO_INTERVAL}" if np.isnan(bounds).any() else ""
 
     def uncorrected(self) -> list[str]:
@@ -166,19 +166,19 @@ class SetOnScores(QuantifierSet):
 class SetOnPosteriors(QuantifierSet):
     """A set for many classes."""
 
-    def __init__(self, components: Mapping[str, Component], validation: Labelled) -> None:
+    def __init__(self, specs: Mapping[str, Spec], validation: Labelled) -> None:
         self.validation = validation
-        runners = {label: component.runner(many_classes=True) for label, component in components.items()}
+        runners = {label: spec.runner(many_classes=True) for label, spec in specs.items()}
         check_class_options(runners, len(validation.counts))
-        super().__init__(components, runners, validation, Runner(multiclass.SLD()))
+        super().__init__(specs, runners, validation, Runner(multiclass.SLD()))
 
     def batch(self, test: Array) -> PosteriorBatch:
         return PosteriorBatch(self.validation, test[None])
 
     def corrects(self, label: str) -> bool:
         """Say whether a quantifier is known to be right in large samples, whatever the calibration."""
-        return self.components[label].target in _PREFERRED
+        return self.specs[label].target in _PREFERRED
 
     def ranking(self) -> list[str]:
-        targets = {label: component.target for label, component in self.components.items()}
+        targets = {label: spec.target for label, spec in self.specs.items()}
         return sorted(targets, key=lambda label: [*_PREFERRED, targets[label]].index(targets[label]))

@@ -10,7 +10,7 @@ from simstudy._advice.recommendation import Adviser, Assessment, SelectionOption
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.types import Array
 from simstudy._workflows.quantifier_sets import Answer, SetOnScores
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._common.warning_signs import about_shift
 
 
@@ -35,14 +35,14 @@ class Change(NamedTuple):
 
 
 class Quantifying:
-    def __init__(self, quantifiers: SetOnScores, spec: IntervalSpec, selection: SelectionOptions) -> None:
-        self.quantifiers, self._spec, self._seed, self._clip = quantifiers, spec, selection.seed, selection.clip
-        components = {label: quantifiers.components[label] for label in quantifiers.runners}
+    def __init__(self, quantifiers: SetOnScores, settings: IntervalSettings, selection: SelectionOptions) -> None:
+        self.quantifiers, self._settings, self._seed, self._clip = quantifiers, settings, selection.seed, selection.clip
+        specs = {label: quantifiers.specs[label] for label in quantifiers.runners}
         base_size = 0 if quantifiers.base is None else quantifiers.base.size
         self.uncorrected = quantifiers.uncorrected()
-        self.adviser = Adviser(components, quantifiers.validation, self.uncorrected, base_size, selection)
+        self.adviser = Adviser(specs, quantifiers.validation, self.uncorrected, base_size, selection)
         # What is recommended gets an interval even if the others' simulations are skipped.
-        self._own_spec = spec if spec.resamples else IntervalSpec(spec.level, spec.binomial)
+        self._own_settings = settings if settings.resamples else IntervalSettings(settings.level, settings.binomial)
 
     def of_one(self, test: Array) -> Verdict:
         """Take sorted scores."""
@@ -66,11 +66,12 @@ class Quantifying:
         quantifiers, biases = self.quantifiers, dict(zip(self.adviser.labels, assessment.bias, strict=True))
         batch = quantifiers.batch(test)
         rows = {
-            label: quantifiers.answer(label, batch, self._spec, self._seed, self._clip) for label in quantifiers.runners
+            label: quantifiers.answer(label, batch, self._settings, self._seed, self._clip)
+            for label in quantifiers.runners
         }
         best = next((label for label in ranking if rows[label].status == "ok"), ranking[0])
-        if not self._spec.resamples and np.isnan(rows[best].low):
-            rows[best] = quantifiers.answer(best, batch, self._own_spec, self._seed, self._clip)
+        if not self._settings.resamples and np.isnan(rows[best].low):
+            rows[best] = quantifiers.answer(best, batch, self._own_settings, self._seed, self._clip)
         for label, row in rows.items():
             if row.status == "ok":
                 rows[label] = row._replace(bias=biases[label], uncorrected=label in self.uncorrected)
@@ -85,7 +86,7 @@ class Quantifying:
                 yield Change(ranking[0], np.nan, np.nan, np.nan, "no quantifier has an estimate in both groups")
                 continue
             value = second.rows[label].estimate - first.rows[label].estimate
-            (low, high), remark = self.quantifiers.change_interval(label, pair, self._spec)
+            (low, high), remark = self.quantifiers.change_interval(label, pair, self._settings)
             # Bias, clipping or smoothing may have moved the change out of its interval.
             ends = np.array([np.minimum(low, value), np.maximum(high, value)])
             low, high = ends.clip(-1, 1) if self._clip else ends

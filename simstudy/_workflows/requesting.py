@@ -111,7 +111,7 @@ def _sources_of(config: dict[str, Any]) -> PluginSources:
 def _add_optional_settings(settings: Settings, study: StudyConfig, design: Design) -> None:
     if study.control_variates:
         settings["control_variates"] = True
-    if objects := list(filter(None, (own.object_name() for own in design.components))):
+    if objects := list(filter(None, (own.object_name() for own in design.specs))):
         settings["objects"] = objects
     if study.precision is not None:
         settings["precision"] = {"target": study.precision, "cap": design.replications}

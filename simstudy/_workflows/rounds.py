@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy._config.request import Request
-from simstudy._engine.crew import Crew
+from simstudy._engine.executor import Executor
 from simstudy._engine.run import compute, record, start_computing
 from simstudy._engine.work_plan import Plan, Pricing
 from simstudy._measures.control_variates import LEAST_REPLICATIONS
@@ -34,9 +34,9 @@ def opening_replications(folder: Path, cap: int) -> int:
     return min(max(stored, _FIRST_ROUND), cap)
 
 
-def compute_to_precision(request: Request, run: Run, crew: Crew, progress: bool) -> int:
+def compute_to_precision(request: Request, run: Run, executor: Executor, progress: bool) -> int:
     """Leave the folder's request at the number of replications that was reached. Count the estimates computed."""
-    folder, settings, pricing = request.folder, request.settings, Pricing.of(crew.design)
+    folder, settings, pricing = request.folder, request.settings, Pricing.of(executor.design)
     target, cap = settings["precision"]["target"], settings["precision"]["cap"]
     control_variates = settings.get("control_variates", False)
     replications, end, computed = min(_FIRST_ROUND, cap), projected(1, _OF_NORMAL_ERRORS, target), 0
@@ -54,12 +54,14 @@ def compute_to_precision(request: Request, run: Run, crew: Crew, progress: bool)
                 end = round(max(min(end, cap), replications))
                 bar.total = bar.n + plan.work + (end - replications) * work_per_replication
                 bar.set_description_str(f"Simulating to about {end:,} replications", refresh=bar.n > 0)
-                compute(plan, crew, bar)
+                compute(plan, executor, bar)
                 computed += plan.estimates
             if replications == cap:
                 break
             store.refresh()
-            summary = summarise(store, part, settings["baseline"], settings["clip"], crew.summing, control_variates)
+            summary = summarise(
+                store, part, settings["baseline"], settings["clip"], executor.spread_summary, control_variates
+            )
             reached, _ = precision_of(summary)
             if reached <= target or math.isnan(reached):
                 break

@@ -12,8 +12,8 @@ from typing import Any
 import xarray as xr
 
 from simstudy._config.figure_options import check_labels
-from simstudy._design.components import built_in_description
 from simstudy._design.distortions import DISTORTIONS
+from simstudy._design.specs import built_in_description
 from simstudy._measures.registry import MEASURES
 from simstudy._results.varied_options import option_names, variants_in
 from simstudy.figures._numbers import listing, number

@@ -10,7 +10,7 @@ import numpy as np
 
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._numerics.linear import ClassSpread, LinearEstimate, unseen_items
 
 
@@ -21,7 +21,7 @@ class Influences(NamedTuple):
     test: Array
 
 
-def linear_shares(g: Influences, validation: Labelled, spec: IntervalSpec) -> LinearEstimate:
+def linear_shares(g: Influences, validation: Labelled, settings: IntervalSettings) -> LinearEstimate:
     """Return each class's linear estimate against its rest, by row and class."""
     counts, n_test = validation.counts, g.test.shape[2]
     shares = g.test.mean(axis=2)
@@ -39,7 +39,7 @@ def linear_shares(g: Influences, validation: Labelled, spec: IntervalSpec) -> Li
 
     # If a class with few labels is underestimated, its items are credited to the others, and its part in their
     # variance is underrated too. So the class that could add most to that variance is taken at its upper end.
-    _, upper_ends = first.bounds(spec.z, spec.binomial)
+    _, upper_ends = first.bounds(settings.z, settings.binomial)
     greatest = np.minimum(_others(upper_ends, n_test) / rest_totals, 1)
     added = (greatest**2 - weights**2) * (variances + 1 / counts) / counts
     adds_most = np.arange(len(counts)) == added.argmax(axis=2, keepdims=True)

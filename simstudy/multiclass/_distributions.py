@@ -8,9 +8,9 @@ from simstudy._utils import citations
 from simstudy._utils.citations import Description
 from simstudy._utils.errors import InputError, is_number, one_of
 from simstudy._utils.types import Array
+from simstudy.multiclass._checks import as_shares, is_named, shares_in_order
 from simstudy.multiclass._many_classes import Calibrated
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, share_estimates
-from simstudy.multiclass._share_vectors import as_shares, is_named, shares_in_order
 from simstudy.multiclass._solvers.newton import most_likely_shares
 from simstudy.multiclass._solvers.pairs import log_densities, mean_distances
 from simstudy.multiclass._solvers.simplex import best_shares

@@ -12,14 +12,14 @@ from simstudy._utils.types import Array
 from simstudy.multiclass import _checks as checks
 from simstudy.multiclass._adjusting import optimal_influences
 from simstudy.multiclass._calibration import scaled_batch, scaling_failed
+from simstudy.multiclass._checks import shares_in_order
 from simstudy.multiclass._class_intervals import Influences, linear_shares
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, labelled_from, share_estimates
 from simstudy.multiclass._prior_shift import about_mixture
-from simstudy.multiclass._share_vectors import shares_in_order
 from simstudy.quantifiers._base import BaseQuantifier, options
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, shared, stacked
 from simstudy.quantifiers._common.inputs import Labels, as_estimates, as_floats
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.linear import LinearEstimate
 
@@ -173,8 +173,8 @@ class Quantifier(BaseQuantifier[Labelled, PosteriorBatch, Array]):
         return np.full(bounds.shape, np.nan) if np.isnan(bounds).any() else bounds
 
     @np.errstate(all="ignore")
-    def _linear_part(self, batch: PosteriorBatch, spec: IntervalSpec) -> LinearEstimate:
-        return linear_shares(self._influences(batch), batch.validation, spec)
+    def _linear_part(self, batch: PosteriorBatch, settings: IntervalSettings) -> LinearEstimate:
+        return linear_shares(self._influences(batch), batch.validation, settings)
 
     def _misfit(self, row: PosteriorBatch) -> str | None:
         return about_mixture(row.validation, row.test[0])

@@ -16,7 +16,7 @@ from simstudy.quantifiers._batch import AnyBatch, AnyValidation
 from simstudy.quantifiers._common import training
 from simstudy.quantifiers._common.classifiers import outputs_of
 from simstudy.quantifiers._common.inputs import Labels
-from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSpec, Seeds, checked_spec, holding
+from simstudy.quantifiers._common.intervals import NO_INTERVAL, IntervalSettings, Seeds, checked_settings, holding
 from simstudy.quantifiers._common.params import Params, not_fitted
 from simstudy.quantifiers._common.status import OK, REASONS, Estimates, undefined_sets
 from simstudy.quantifiers._common.warning_signs import WRONG_PRIOR, about_interval
@@ -221,13 +221,13 @@ class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
         low, high : float or ndarray
             For many classes, in the order of ``classes_``. NaN, with a warning, if the interval is undefined.
         """
-        spec, seeds = checked_spec(level, sampling, resamples), [[whole_number("seed", seed, 0)]]
+        settings, seeds = checked_settings(level, sampling, resamples), [[whole_number("seed", seed, 0)]]
         row = self._one_set(scores)
         values = self._checked_estimate(row)
-        bounds = self._intervals(row, values, spec, seeds)[:, 0]
+        bounds = self._intervals(row, values, settings, seeds)[:, 0]
         if np.isfinite(values).all() and np.isnan(bounds).any():
             self._warn(f"{self!r} has no interval: {NO_INTERVAL}.")
-        for place, warning in self._edge_warnings(row, bounds, spec).items():
+        for place, warning in self._edge_warnings(row, bounds, settings).items():
             self._warn(f"{self._name_with_class(place)}: {warning}")
         if misfit := self._misfit(row):
             self._warn(f"The test set {misfit}")
@@ -330,7 +330,7 @@ class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
         """Check the interval that a user's code returned."""
         raise NotImplementedError
 
-    def _linear_part(self, batch: _Batch, spec: IntervalSpec) -> LinearEstimate:
+    def _linear_part(self, batch: _Batch, settings: IntervalSettings) -> LinearEstimate:
         """Return the linear estimate that the intervals lie around, with its variances."""
         raise NotImplementedError
 
@@ -387,13 +387,15 @@ class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
             self._warn(f"{self!r}: {moved}")
         return values
 
-    def _intervals(self, batch: _Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
+    def _intervals(self, batch: _Batch, values: Array, settings: IntervalSettings, seeds: Seeds) -> Array:
         """Return the unclipped lower ends and upper ends. Each interval holds its row's estimate."""
         if min(batch.validation.counts) < 2 or np.isnan(values).all():
             return np.full((2, *values.shape), np.nan)
-        return holding(self._linear_part(batch, spec).bounds(spec.z, spec.binomial), values)
+        return holding(self._linear_part(batch, settings).bounds(settings.z, settings.binomial), values)
 
-    def _edge_warnings(self, row: _Batch, bounds: Array, spec: IntervalSpec, is_own: bool = False) -> dict[int, str]:
+    def _edge_warnings(
+        self, row: _Batch, bounds: Array, settings: IntervalSettings, is_own: bool = False
+    ) -> dict[int, str]:
         """Warn, by the class's number, of each interval that has no width, or hardly any within [0, 1]."""
         lows, highs = bounds.reshape(2, -1)
         centres = (lows + highs) / 2
@@ -402,7 +404,7 @@ class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
         if not is_own:
             if ((centres > 0) & (centres < 1)).all():  # which spares finding the true centres again
                 return {}
-            centres = self._linear_part(row, spec).value.ravel()
+            centres = self._linear_part(row, settings).value.ravel()
         found = [about_interval(*own, self._look_of_class) for own in zip(lows, highs, centres, strict=True)]
         return {place: warning for place, warning in enumerate(found) if warning}
 

@@ -23,7 +23,7 @@ from simstudy.quantifiers._common.inputs import (
     split_classes,
     within_unit,
 )
-from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
+from simstudy.quantifiers._common.intervals import IntervalSettings, Seeds
 from simstudy.quantifiers._common.inverted_intervals import widened
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.linear import LinearEstimate, linear_estimate, unseen_items
@@ -209,20 +209,20 @@ class Quantifier(BaseQuantifier[Validation, Batch, float]):
         return ends
 
     @np.errstate(all="ignore")
-    def _linear_part(self, batch: Batch, spec: IntervalSpec | None = None) -> LinearEstimate:
+    def _linear_part(self, batch: Batch, settings: IntervalSettings | None = None) -> LinearEstimate:
         """Return the estimate that the quantifier's function g gives on step curves, and its variances."""
         linear = linear_estimate(self._score_function(batch), self._has_known_rates)
         # A cross-fitted g differs from fold to fold, so it does not show that the scores are hard predictions.
         of_scores = unseen_items(batch.validation.pos, batch.validation.neg)
         return linear._replace(unseen=np.maximum(linear.unseen, of_scores))
 
-    def _intervals(self, batch: Batch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
-        bounds = super()._intervals(batch, values, spec, seeds)
+    def _intervals(self, batch: Batch, values: Array, settings: IntervalSettings, seeds: Seeds) -> Array:
+        bounds = super()._intervals(batch, values, settings, seeds)
         if not self._inverted or np.isnan(bounds).all():
             return bounds
         # A method that is fitted to the validation scores does too well on test sets that are drawn from them. So the
         # simulation only widens an interval that is known to hold.
-        return widened(self._estimate, self._has_known_rates, batch, values, bounds, spec, seeds)
+        return widened(self._estimate, self._has_known_rates, batch, values, bounds, settings, seeds)
 
     def _smoothing_warnings(self, batch: Batch, values: Array, clip: bool) -> list[str]:
         unsmoothed = self._unsmoothed(batch)

@@ -9,7 +9,7 @@ from typing import Any
 from simstudy._utils.types import Array
 from simstudy.quantifiers._base import BaseQuantifier
 from simstudy.quantifiers._batch import AnyBatch, AnyValidation
-from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds, keywords_for
+from simstudy.quantifiers._common.intervals import IntervalSettings, Seeds, keywords_for
 from simstudy.quantifiers._common.params import Params
 from simstudy.quantifiers._common.status import Estimates
 
@@ -87,23 +87,25 @@ class Runner:
         """Estimate one row, with the ends of an interval if a plug-in function returns them, and otherwise None."""
         return self.quantifier._estimate_with_ends(row)
 
-    def intervals(self, batch: AnyBatch, values: Array, spec: IntervalSpec, seeds: Seeds) -> Array:
+    def intervals(self, batch: AnyBatch, values: Array, settings: IntervalSettings, seeds: Seeds) -> Array:
         """Return the lower ends and the upper ends that simstudy gives the method, around each row's estimate."""
-        return self.quantifier._intervals(batch, values, spec, seeds)
+        return self.quantifier._intervals(batch, values, settings, seeds)
 
-    def interval(self, row: AnyBatch, value: Array, spec: IntervalSpec, seed: Sequence[int], ends: Any) -> Array:
+    def interval(
+        self, row: AnyBatch, value: Array, settings: IntervalSettings, seed: Sequence[int], ends: Any
+    ) -> Array:
         """Return one row's two ends. A plug-in's own come first: the `ends` that it returned, or its `interval`."""
         if ends is not None:
             return self.quantifier._checked_ends(ends, "After its estimate it returned", row)
         if not self.has_own_interval:
-            return self.intervals(row, value[None], spec, [seed])[:, 0]
+            return self.intervals(row, value[None], settings, [seed])[:, 0]
         fitted = self.quantifier._fitted_copy(row.validation)
-        returned = fitted.interval(row.as_given(), **keywords_for(fitted.interval, spec, seed))
+        returned = fitted.interval(row.as_given(), **keywords_for(fitted.interval, settings, seed))
         return self.quantifier._checked_ends(returned, "interval returned", row)
 
-    def edge_warnings(self, row: AnyBatch, bounds: Array, spec: IntervalSpec, is_own: bool) -> dict[int, str]:
+    def edge_warnings(self, row: AnyBatch, bounds: Array, settings: IntervalSettings, is_own: bool) -> dict[int, str]:
         """Warn, by the class's number, of each interval that has no width, or hardly any within [0, 1]."""
-        return self.quantifier._edge_warnings(row, bounds, spec, is_own)
+        return self.quantifier._edge_warnings(row, bounds, settings, is_own)
 
     def smoothing_warnings(self, row: AnyBatch, value: Array, clip: bool) -> list[str]:
         return self.quantifier._smoothing_warnings(row, value[None], clip)

@@ -6,13 +6,13 @@ from simstudy._advice.recommendation import SelectionOptions
 from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy._workflows.quantifying import Quantifying
 from simstudy.quantifiers import CC, MS, OWS, PACC, PCC, SLD, TAC, TMAX, Calibration, Mixed
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 
 
 def quantifying(quantifiers, pos, neg, trials=300, binomial=False, base=None, cores=1):
     methods = SetOnScores(design_of(quantifiers=quantifiers).quantifiers, np.sort(pos), np.sort(neg), base)
     selection = SelectionOptions(trials, 0, "binomial" if binomial else "fixed", True, cores)
-    return Quantifying(methods, IntervalSpec(0.95, binomial, 0), selection)
+    return Quantifying(methods, IntervalSettings(0.95, binomial, 0), selection)
 
 
 def verdict_of(quantifiers, pos, neg, test, **keys):
@@ -106,26 +106,28 @@ def test_a_change_has_the_variance_of_its_formula(quantifier, binomial):
 
 def test_changes_cover_on_few_tied_scores():
     rng, hits = np.random.default_rng(0), []
-    components = design_of(quantifiers=["OWS"]).quantifiers
+    specs = design_of(quantifiers=["OWS"]).quantifiers
 
     def scores(positives, negatives):
         return np.sort(np.r_[rng.beta(4, 1, positives), rng.beta(1, 4, negatives)].round(1))
 
     for _ in range(200):
-        methods = SetOnScores(components, scores(30, 0), scores(0, 30), None)
-        low, high = methods.change_interval("OWS", [scores(50, 450), scores(350, 150)], IntervalSpec(0.95, False))[0]
+        methods = SetOnScores(specs, scores(30, 0), scores(0, 30), None)
+        low, high = methods.change_interval("OWS", [scores(50, 450), scores(350, 150)], IntervalSettings(0.95, False))[
+            0
+        ]
         hits.append(low <= 0.6 <= high)
     assert np.mean(hits) >= 0.92
 
 
 @pytest.mark.parametrize("quantifier", ["CC", "PCC", "SLD", "TAC", "MS"])
 def test_a_large_change_is_covered_whatever_the_bias_and_with_few_labels(quantifier):
-    components, hits = design_of(quantifiers=[quantifier]).quantifiers, []
+    specs, hits = design_of(quantifiers=[quantifier]).quantifiers, []
     for seed in range(200):
         pos, neg, first = map(np.sort, beta_sample(seed, 20, 20, 500, 0.9))
         second = np.sort(beta_sample(1000 + seed, 1, 1, 500, 0.1)[2])
-        methods = SetOnScores(components, pos, neg, None)
-        low, high = methods.change_interval(quantifier, [first, second], IntervalSpec(0.95, False))[0]
+        methods = SetOnScores(specs, pos, neg, None)
+        low, high = methods.change_interval(quantifier, [first, second], IntervalSettings(0.95, False))[0]
         hits.append(low <= -0.8 <= high)
     assert np.mean(hits) >= 0.92
 
@@ -141,5 +143,5 @@ def test_a_plugins_own_interval_without_width_has_a_note():
 def test_a_group_of_one_item_tells_little_of_a_change():
     pos, neg, test = map(np.sort, beta_sample(0, 300, 300, 200, 0.05))
     methods = SetOnScores(design_of(quantifiers=["TAC"]).quantifiers, pos, neg, None)
-    low, high = methods.change_interval("TAC", [test, np.array([0.1])], IntervalSpec(0.95, False))[0]
+    low, high = methods.change_interval("TAC", [test, np.array([0.1])], IntervalSettings(0.95, False))[0]
     assert low <= -0.05 and high >= 0.95  # whichever class the item has

@@ -9,7 +9,7 @@ from helpers import BUILT_IN, beta_sample, command, run, score_file
 from scipy.stats import trim_mean
 
 from simstudy import multiclass
-from simstudy._design.components import built_in_description
+from simstudy._design.specs import built_in_description
 from simstudy._utils.citations import Work, citation_keys
 from simstudy.figures._report import explorer
 from simstudy.figures._report.findings import findings

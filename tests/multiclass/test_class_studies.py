@@ -287,12 +287,12 @@ def test_what_shows_that_a_study_has_many_classes():
 def test_options_within_one_vs_rest_vary():
     inner = {"_target_": "MS", "min_gap": [0.1, 0.25]}
     block = {"MS": {"_target_": "OneVsRest", "quantifier": inner, "calibrate": ["none", "bcts"]}}
-    components = design_of(**SMALL | {"quantifiers": block}).quantifiers
-    built = [part.runner(many_classes=True).quantifier for part in components.values()]
+    specs = design_of(**SMALL | {"quantifiers": block}).quantifiers
+    built = [part.runner(many_classes=True).quantifier for part in specs.values()]
     assert [(own.calibrate, own.quantifier.min_gap) for own in built] == [
         (calibrate, gap) for calibrate in ("none", "bcts") for gap in (0.1, 0.25)
     ]
-    assert design_of(**SMALL | {"quantifiers": as_written(components)}).quantifiers == components
+    assert design_of(**SMALL | {"quantifiers": as_written(specs)}).quantifiers == specs
 
 
 def test_a_changed_quantifier_is_caught_by_its_numbers(tmp_path, monkeypatch):

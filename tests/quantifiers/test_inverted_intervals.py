@@ -7,7 +7,7 @@ from scipy import stats
 
 from simstudy.families import Empirical, LogitNormal
 from simstudy.quantifiers import ML, MS, TMAX, HDy, Quantifier, Sweep
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._common.inverted_intervals import _MonteCarloTest, _set_counts
 from simstudy.quantifiers._numerics.urns import drawn_sets
 
@@ -70,7 +70,7 @@ def test_the_search_finds_what_trying_every_set_at_every_prevalence_finds(seed, 
 
 @given(st.floats(0.01, 0.9999), st.integers(20, 5000))
 def test_each_end_misses_no_more_often_than_its_level_allows(level, resamples):
-    sets, needed = _set_counts(IntervalSpec(level, False, resamples))
+    sets, needed = _set_counts(IntervalSettings(level, False, resamples))
     assert needed / (sets + 1) <= (1 - level) / 2 * (1 + 1e-6) < needed / sets
 
 

@@ -24,7 +24,7 @@ from simstudy import InputError, multiclass, quantifiers
 from simstudy._workflows.quantifier_sets import SetOnScores
 from simstudy.families import LogitNormal
 from simstudy.quantifiers import QuantifierWarning
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._numerics.priors import estimated_prior
 
 # The lowest scikit-learn gives SciPy's solver options that are deprecated.
@@ -183,7 +183,9 @@ def test_quantify_estimates_a_prior_that_the_labels_refute():
     quantifier_set = SetOnScores(
         design_of(quantifiers=["SLD"]).quantifiers, *(np.sort(scores[labels == k, 1][:2000]) for k in (1, 0)), None
     )
-    row = quantifier_set.answer("SLD", quantifier_set.batch(np.sort(test[:, 1])), IntervalSpec(0.95, False, 0), 0, True)
+    row = quantifier_set.answer(
+        "SLD", quantifier_set.batch(np.sort(test[:, 1])), IntervalSettings(0.95, False, 0), 0, True
+    )
     assert row.estimate == pytest.approx(0.5, abs=0.03)
     assert "the prior is estimated" in row.warnings[0]
 

@@ -168,7 +168,7 @@ def test_workers_store_and_sum_if_they_see_the_folder(tmp_path, monkeypatch, wor
     predicted = done & {"seeing.predicted", "blind.predicted"}
     assert predicted
     assert done - predicted - {"seeing.write"} == {"seeing.sums_of"}
-    if "blind" not in workers:  # workers store only pieces that were not cut, and Dask may give all those to one
+    if "blind" not in workers:  # workers store only work units that were not cut, and Dask may give all those to one
         assert "seeing.write" in done
 
 

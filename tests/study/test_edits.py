@@ -11,8 +11,8 @@ from helpers import ROOT, design_of, run, snapshot, write
 
 import simstudy
 from simstudy import InputError
-from simstudy._design.components import quantifier_component
 from simstudy._design.fingerprint import fingerprint
+from simstudy._design.specs import quantifier_spec
 from simstudy._design.user_files import look_in
 from simstudy._store.summary_files import write_summary
 from simstudy.quantifiers import MS, SCS, Quantifier
@@ -86,7 +86,7 @@ def test_a_remark_leaves_the_hash_as_it_is(tmp_path, kind):
     for more in ("", "# a remark\nUNRELATED = 1\n"):
         write_plugin(tmp_path, EDITS[kind], more=more)
         look_in([str(tmp_path)])
-        revisions.add(quantifier_component({"_target_": "file_of_q.q"}).revision)
+        revisions.add(quantifier_spec({"_target_": "file_of_q.q"}).revision)
     assert len(revisions) == 1
 
 

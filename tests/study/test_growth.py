@@ -21,9 +21,9 @@ def computed(monkeypatch):
     """Count the estimates that tasks compute."""
     counts, original = [], _simulator.Simulator.run
 
-    def counting(self, piece):
-        counts.append(piece.wanted.sum() * len(piece.replications))
-        return original(self, piece)
+    def counting(self, work_unit):
+        counts.append(work_unit.wanted.sum() * len(work_unit.replications))
+        return original(self, work_unit)
 
     monkeypatch.setattr(_simulator.Simulator, "run", counting)
     monkeypatch.setattr(_run, "check_stored_numbers", lambda *_: None)  # its few trials are not tasks

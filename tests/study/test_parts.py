@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import simstudy
 from simstudy import InputError
 from simstudy._cli.runs import runs_of
-from simstudy._engine.shares import balanced_borders
+from simstudy._engine.array_parts import balanced_borders
 from simstudy._engine.simulator import Simulator
 from simstudy._engine.work_plan import Pricing
 from simstudy._store.claims import borrowed
@@ -56,7 +56,7 @@ def test_parts_in_any_order_fill_a_folder_in_even_shares(tmp_path, whole, monkey
     assert counts == [800, 1600, 1600, 2400]
     assert not (tmp_path / "summary.nc").exists()
     assert "part" not in (tmp_path / "config.yaml").read_text().replace(str(tmp_path), "")
-    monkeypatch.setattr("simstudy._engine.crew.Crew.simulate", lambda *_: 1 / 0)
+    monkeypatch.setattr("simstudy._engine.executor.Executor.simulate", lambda *_: 1 / 0)
     assert_same_study(run(tmp_path, **STUDY), whole)
     assert not list(tmp_path.glob(".parts-*")) + list(tmp_path.glob(".staging-*"))
 
@@ -135,10 +135,10 @@ def test_a_folder_that_was_emptied_but_for_hidden_files_starts_anew(tmp_path):
 def test_a_running_part_keeps_out_what_does_not_fit(tmp_path, whole, monkeypatch):
     original, started, go_on = Simulator.run, threading.Event(), threading.Event()
 
-    def held(self, piece):
+    def held(self, work_unit):
         started.set()
         go_on.wait(60)
-        return original(self, piece)
+        return original(self, work_unit)
 
     monkeypatch.setattr(Simulator, "run", held)
     with ThreadPoolExecutor(1) as pool:
@@ -229,17 +229,17 @@ def test_shares_are_balanced_and_only_an_unshared_chunk_is_left_to_a_worker(half
     assert (borders[0], borders[-1], len(borders)) == (0, missing.positions, parts + 1)
     assert borders == sorted(borders)
     works, reached = np.zeros(parts), np.zeros(missing.positions, int)
-    for position, piece in missing.with_positions():
-        owners = np.searchsorted(borders, position + np.arange(len(piece.replications)), side="right") - 1
-        np.add.at(works, owners, work_of(piece) / len(piece.replications))
-        reached[position : position + len(piece.replications)] = 1
-    dearest = max(work_of(piece) / len(piece.replications) for piece in missing)
+    for position, work_unit in missing.with_positions():
+        owners = np.searchsorted(borders, position + np.arange(len(work_unit.replications)), side="right") - 1
+        np.add.at(works, owners, work_of(work_unit) / len(work_unit.replications))
+        reached[position : position + len(work_unit.replications)] = 1
+    dearest = max(work_of(work_unit) / len(work_unit.replications) for work_unit in missing)
     assert np.abs(works - works.mean()).max() <= dearest * (1 + 1e-9)
     length = half_done.chunks[-1]
     for span in itertools.islice(itertools.starmap(range, itertools.pairwise(borders)), 2):
-        for position, piece in Missing(half_done, half_done.requested, [span]).with_positions():
+        for position, work_unit in Missing(half_done, half_done.requested, [span]).with_positions():
             in_chunk = reached[position // length * length :][:length].sum()
-            assert not piece.alone or in_chunk == len(piece.replications)
+            assert not work_unit.alone or in_chunk == len(work_unit.replications)
 
 
 @pytest.mark.slow

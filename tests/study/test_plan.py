@@ -12,7 +12,7 @@ from simstudy._design.factors import Grid, Role
 from simstudy._engine.work_plan import MOST_VALUES, Plan, Pricing
 from simstudy._measures.sums import LEAF
 from simstudy._store.chunks import VALUES_PER_CHUNK, chunk_shape
-from simstudy._store.pieces import Piece
+from simstudy._store.work_units import Piece
 
 
 @st.composite

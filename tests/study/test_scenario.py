@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simstudy
-from simstudy._design.components import quantifier_component
 from simstudy._design.design import Design
 from simstudy._design.factors import Grid, Role, Tie
 from simstudy._design.scenario import Cost, Drawn, Scenario, Wording
+from simstudy._design.specs import quantifier_spec
 from simstudy._engine.cluster import Cluster
-from simstudy._engine.crew import Crew
+from simstudy._engine.executor import Executor
 from simstudy._engine.run import compute, plan_of, prepare
 from simstudy._scenarios.kinds import SCENARIOS
 from simstudy._scenarios.streams import uniforms
-from simstudy._store.staging import staged
+from simstudy._store.writer import staged
 from simstudy._utils.progress import progress_bar
 from simstudy.quantifiers import CC
 from simstudy.quantifiers._batch import Batch, Validation
@@ -71,11 +71,11 @@ def run_flipped(folder, levels):
     settings |= {"command": None, "plugin_folders": [], "score_file": None}
     folder.mkdir(exist_ok=True)
     design = prepare(
-        folder, Design(grid, scenario, {"CC": quantifier_component({"_target_": CC})}, 5, 0), settings, lambda _: None
+        folder, Design(grid, scenario, {"CC": quantifier_spec({"_target_": CC})}, 5, 0), settings, lambda _: None
     )
     with staged(folder) as staging:
-        crew = Crew(Cluster("threads", 1), design, staging, False)
-        compute(plan_of(folder, design), crew, progress_bar("", 0, shown=False))
+        executor = Executor(Cluster("threads", 1), design, staging, False)
+        compute(plan_of(folder, design), executor, progress_bar("", 0, shown=False))
     return simstudy.open_study(folder)
 
 

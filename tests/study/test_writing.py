@@ -13,9 +13,8 @@ from simstudy._engine.computing import Computing
 from simstudy._store import rechunk
 from simstudy._store.claims import claimed
 from simstudy._store.missing import Missing
-from simstudy._store.staging import staged
 from simstudy._store.store import Store
-from simstudy._store.writer import Writer
+from simstudy._store.writer import Writer, staged
 
 TINY = {"quantifiers": ["CC", "TAC"], "prevalence": 0.5, "n_test": 10, "n_val": 20, "replications": 5}
 GROWN = TINY | {"prevalence": [0.1, 0.5, 0.9], "n_test": [10, 20], "n_val": [20, 30], "replications": 40}
@@ -102,21 +101,21 @@ def unfinished(tmp_path, monkeypatch):
 
 
 def test_a_task_stores_a_whole_chunk_and_returns_a_share_of_one(tmp_path, unfinished):
-    store, (piece,) = unfinished
+    store, (work_unit,) = unfinished
     with staged(tmp_path) as staging:
         computing = Computing(store.design, staging)
-        assert len(computing([piece._replace(alone=False)]).unstored) == 1
+        assert len(computing([work_unit._replace(alone=False)]).unstored) == 1
         assert not store.written_chunks()
-        assert computing([piece]).unstored == []
+        assert computing([work_unit]).unstored == []
     assert not list(Missing(store, store.requested))
 
 
 def test_a_worker_that_outlives_its_run_can_write_nothing(tmp_path, unfinished):
-    store, (piece,) = unfinished
+    store, (work_unit,) = unfinished
     with staged(tmp_path) as staging:
         computing, writer, before = Computing(store.design, staging), Writer(store, staging), snapshot(tmp_path)
         with claimed(tmp_path):  # as the next run does, after this one was killed
-            (outcome,) = computing([piece]).unstored
+            (outcome,) = computing([work_unit]).unstored
             with pytest.raises(FileNotFoundError):
                 writer.write(outcome)  # one that had already checked
     assert snapshot(tmp_path) == before

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from simstudy._design.components import OF_INNER, ONE_VS_REST, built_in_description
 from simstudy._design.design import Design
 from simstudy._design.distortions import DISTORTIONS, at_work_in
 from simstudy._design.factors import COMMON_ROLES, Role, Tie
 from simstudy._design.share_levels import UNIFORM
+from simstudy._design.specs import OF_INNER, ONE_VS_REST, built_in_description
 from simstudy._design.variants import option_text
 from simstudy._measures.measure import Needs
 from simstudy._measures.registry import MEASURES
@@ -123,8 +123,8 @@ def _options_by_name(contents: Contents) -> dict[str, list[dict[str, Any]]]:
     options = json.loads(contents.study.summary.attrs["quantifier_options"])
     threshold = _WITH_MARGINS if design.scenario.may_give_margins else USUAL_THRESHOLD
     gathered: dict[str, list[dict[str, Any]]] = {}
-    for label, component in design.quantifiers.items():
-        if component.built_in and options[label].get("threshold", USUAL_THRESHOLD) is None:
+    for label, spec in design.quantifiers.items():
+        if spec.built_in and options[label].get("threshold", USUAL_THRESHOLD) is None:
             options[label]["threshold"] = threshold
         name = design.variants[label].base_label if label in design.variants else label
         gathered.setdefault(contents.words.quantifier(name), []).append(options[label])

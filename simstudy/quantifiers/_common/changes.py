@@ -10,23 +10,23 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import Batch
 from simstudy.quantifiers._binary import Quantifier
-from simstudy.quantifiers._common.intervals import IntervalSpec
+from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._numerics.linear import LinearEstimate, linear_estimate
 
 
 @np.errstate(all="ignore")
-def change_interval(quantifier: Quantifier, batches: Sequence[Batch], spec: IntervalSpec) -> Array:
+def change_interval(quantifier: Quantifier, batches: Sequence[Batch], settings: IntervalSettings) -> Array:
     """Return the ends for the second prevalence less the first. Each batch is one row."""
     if min(batches[0].validation.counts) < 2:
         return np.full(2, np.nan)
     functions = [quantifier._score_function(batch) for batch in batches]
     first, second = (linear_estimate(g) for g in functions)
-    change, z = (second.value - first.value).item(), spec.z
+    change, z = (second.value - first.value).item(), settings.z
     # The variance at a true change d is constant + d² of_gap. The ends are the d that lie z standard errors away.
     # If the two sets have different g, the smaller variance of the gap is the part that they share.
     of_gap = min((own.pos.of_mean + own.neg.of_mean).item() for own in (first, second))
     of_validation = _of_validation(functions, [first.value, second.value])
-    constant = max(of_validation - change**2 * of_gap, 0) + _of_test(first, spec) + _of_test(second, spec)
+    constant = max(of_validation - change**2 * of_gap, 0) + _of_test(first, settings) + _of_test(second, settings)
     # Unseen errors of either class make a change look smaller than it is, so only the end away from 0 allows for them.
     cautious = min(_cautious_gap_variance(own, z) for own in (first, second))
     of_gap_by_end = np.where([change < 0, change > 0], cautious, of_gap)
@@ -48,13 +48,13 @@ def _of_validation(functions: Sequence[Sequence[Array]], alphas: Sequence[Array]
     return sum((after - before).var(ddof=1) / len(after) for before, after in (of_pos, of_neg))
 
 
-def _of_test(estimate: LinearEstimate, spec: IntervalSpec) -> float:
+def _of_test(estimate: LinearEstimate, settings: IntervalSettings) -> float:
     """Unseen errors add noise to both test sets, which can move the change either way."""
     # As in Agresti and Coull's interval, since a small set's estimate of 0 does not rule out positives.
-    alpha = (estimate.n_test * estimate.value.clip(0, 1) + spec.z**2 / 2) / (estimate.n_test + spec.z**2)
-    pos, neg = estimate.mirrored().cautious_neg(spec.z), estimate.cautious_neg(spec.z)
+    alpha = (estimate.n_test * estimate.value.clip(0, 1) + settings.z**2 / 2) / (estimate.n_test + settings.z**2)
+    pos, neg = estimate.mirrored().cautious_neg(settings.z), estimate.cautious_neg(settings.z)
     per_item = alpha * pos.variance + (1 - alpha) * neg.variance
-    if spec.binomial:
+    if settings.binomial:
         per_item += alpha * (1 - alpha)
     return (per_item / estimate.n_test).item()
 

@@ -14,7 +14,7 @@ NO_INTERVAL = "a class has a single labelled item"
 Seeds = Sequence[Sequence[int]]
 
 
-class IntervalSpec(NamedTuple):
+class IntervalSettings(NamedTuple):
     level: float
     binomial: bool
     resamples: int = 500
@@ -24,8 +24,8 @@ class IntervalSpec(NamedTuple):
         return special.ndtri((1 + self.level) / 2)
 
 
-def checked_spec(level: float, sampling: str, resamples: int) -> IntervalSpec:
-    return IntervalSpec(
+def checked_settings(level: float, sampling: str, resamples: int) -> IntervalSettings:
+    return IntervalSettings(
         level=share("level", level),
         binomial=one_of("sampling", sampling, ("fixed", "binomial")) == "binomial",
         resamples=whole_number("resamples", resamples, 20, 1_000_000),
@@ -39,12 +39,12 @@ def holding(bounds: Array, values: Array) -> Array:
     return np.array([np.minimum(np.where(unknown, 0, low), values), np.maximum(np.where(unknown, 1, high), values)])
 
 
-def keywords_for(interval: Callable[..., Any], spec: IntervalSpec, seed: Sequence[int]) -> dict[str, Any]:
+def keywords_for(interval: Callable[..., Any], settings: IntervalSettings, seed: Sequence[int]) -> dict[str, Any]:
     """Return those of the built-ins' arguments that a plug-in's `interval` takes."""
     offered: dict[str, Any] = {
-        "level": spec.level,
-        "sampling": "binomial" if spec.binomial else "fixed",
-        "resamples": spec.resamples or IntervalSpec._field_defaults["resamples"],
+        "level": settings.level,
+        "sampling": "binomial" if settings.binomial else "fixed",
+        "resamples": settings.resamples or IntervalSettings._field_defaults["resamples"],
         "seed": seed[0] if len(seed) == 1 else int(np.random.SeedSequence(seed).generate_state(1)[0]),
     }
     parameters = inspect.signature(interval).parameters

@@ -12,7 +12,7 @@ import numpy as np
 
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, known_classes
-from simstudy.quantifiers._common.intervals import IntervalSpec, Seeds
+from simstudy.quantifiers._common.intervals import IntervalSettings, Seeds
 from simstudy.quantifiers._common.status import Estimates
 from simstudy.quantifiers._numerics.urns import drawn_sets
 
@@ -23,16 +23,22 @@ _ROUNDING = 1e-12
 
 
 def widened(
-    method: _Method, known_rates: bool, batch: Batch, values: Array, bounds: Array, spec: IntervalSpec, seeds: Seeds
+    method: _Method,
+    known_rates: bool,
+    batch: Batch,
+    values: Array,
+    bounds: Array,
+    settings: IntervalSettings,
+    seeds: Seeds,
 ) -> Array:
     """Move each row's ends outwards, until the method's own estimate rules out what lies beyond them."""
     bounds = bounds.copy()
-    sets, needed = _set_counts(spec)
+    sets, needed = _set_counts(settings)
     for row in np.flatnonzero(np.isfinite(values)).tolist():
         single, rng = batch.row(row), np.random.default_rng(seeds[row])
         source = known_classes(batch.validation) if known_rates else single.validation
         classes = source.pos[0].copy(), source.neg[0].copy()  # the kernel takes writable arrays
-        test = _MonteCarloTest(method, known_rates, single, values[row], classes, spec.binomial, needed)
+        test = _MonteCarloTest(method, known_rates, single, values[row], classes, settings.binomial, needed)
         width = max(np.ptp(bounds[:, row].clip(0, 1)), 1 / math.sqrt(single.test.size))
         for end, outwards in enumerate((-1, 1)):
             keys = rng.integers(1 << 63, size=(sets, 3))
@@ -40,15 +46,15 @@ def widened(
     return bounds
 
 
-def _set_counts(spec: IntervalSpec) -> tuple[int, int]:
+def _set_counts(settings: IntervalSettings) -> tuple[int, int]:
     """Return the number of test sets for each end, and how many of them must allow a prevalence for it to be kept.
 
     The real set counts as one more, so the chance of ruling out the truth at this end is needed / (sets + 1).
     """
-    tail = (1 - spec.level) / 2
-    needed = max(math.floor(tail * spec.resamples / 3), 1)  # a third for each end, and the rest for the searches
+    tail = (1 - settings.level) / 2
+    needed = max(math.floor(tail * settings.resamples / 3), 1)  # a third for each end, and the rest for the searches
     sets = math.ceil(round(needed / tail, 6)) - 1
-    return (sets, needed) if sets <= max(_MOST_SETS, spec.resamples) else (0, 0)  # then nothing is ruled out
+    return (sets, needed) if sets <= max(_MOST_SETS, settings.resamples) else (0, 0)  # then nothing is ruled out
 
 
 @dataclass

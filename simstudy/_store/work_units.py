@@ -1,11 +1,16 @@
-"""The units in which estimates are missing, computed and stored."""
+"""The units in which estimates are missing, computed and stored, and the exceptions that a folder notes of them."""
 
+import json
+from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
+from simstudy._store.folder import write_text
 from simstudy._utils.types import Array
 
+_FILE = "failures.json"
 
-class Piece(NamedTuple):
+
+class WorkUnit(NamedTuple):
     """Replications of cells that lie in one chunk of the store. Indices are those of the stored design."""
 
     cells: Array  # one row of factor indices per cell
@@ -26,8 +31,24 @@ class Failure(TypedDict):
 
 
 class Outcome(NamedTuple):
-    piece: Piece
+    work_unit: WorkUnit
     values: Array  # the estimate and perhaps the interval's ends, by cells, quantifiers, replications and any classes
     status: Array
     failures: dict[str, Failure]  # the first for each label
     truths: Array  # by cells, replications and any classes; NaN where nothing was drawn
+
+
+def read_failures(folder: Path) -> dict[str, Failure]:
+    """The file holds messages only, so a damaged one counts as empty."""
+    try:
+        entries = json.loads((folder / _FILE).read_text(encoding="utf-8"))
+        return {
+            label: Failure(message=entry["message"], replication=entry["replication"], cell=entry["cell"])
+            for label, entry in entries.items()
+        }
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def write_failures(folder: Path, failures: dict[str, Failure]) -> None:
+    write_text(folder / _FILE, json.dumps(failures, indent=2))

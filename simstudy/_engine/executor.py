@@ -32,7 +32,7 @@ def _own_cores(cluster: Cluster) -> int:
     return min(Cluster().local_workers(), _MOST_CORES_OF_A_LOGIN_NODE)
 
 
-class Crew:
+class Executor:
     def __init__(self, cluster: Cluster, design: Design, staging: Path, progress: bool) -> None:
         self.design, self.staging = design, staging
         self._cluster, self._say = cluster, say if progress else lambda text: None
@@ -59,13 +59,13 @@ class Crew:
 
             run_distributed(computing, plan, self._connected(), keep, task_seconds)
 
-    def summing(self, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    def spread_summary(self, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """Spread work that reads the folder."""
         if self._connection is not None and len(items) > 1:
             return self._on_cluster(job, items, self.staging)
         return on_threads(job, items, min(_own_cores(self._cluster), _MOST_READING_THREADS))
 
-    def predicting(self, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    def spread_theory(self, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """Spread the theory, which needs no folder."""
         is_long = self._cluster.kind != "threads" and self.design.grid.size >= _CELLS_WORTH_A_CLUSTER
         if self._connection is None and is_long:

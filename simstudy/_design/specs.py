@@ -37,7 +37,7 @@ _LONGEST_DEFAULT = 30  # characters
 
 
 @dataclass(frozen=True)
-class Component:
+class Spec:
     """`options` leaves out a built-in's defaults, so that a release may add options without changing old designs.
 
     The revision and the factory of a `OneVsRest` are those of its binary quantifier, which may be a user's.
@@ -55,11 +55,11 @@ class Component:
         return self._binary_part.built_in if self._binary_part else self.target.rpartition(".")[0] in _PACKAGES
 
     @property
-    def _binary_part(self) -> "Component | None":
+    def _binary_part(self) -> "Spec | None":
         if self.target != ONE_VS_REST:
             return None
         options = dict(self.options["quantifier"])
-        return Component(options.pop("_target_"), options, self.revision, self.factory)
+        return Spec(options.pop("_target_"), options, self.revision, self.factory)
 
     @property
     def name(self) -> str:
@@ -102,7 +102,7 @@ class Component:
                 return None
         return own.target
 
-    def with_code(self) -> "Component":
+    def with_code(self) -> "Spec":
         """Import the target of a stored one, which runs its file. Its code must still be what made the numbers."""
         if self.built_in:
             return self
@@ -234,10 +234,10 @@ def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("options must be finite numbers, text, booleans or lists of those.") from None
 
 
-def _component(given: Any, factory: Any, options: Mapping[str, Any]) -> Component:
+def _spec(given: Any, factory: Any, options: Mapping[str, Any]) -> Spec:
     own_name = f"{factory.__module__}.{getattr(factory, '__qualname__', type(factory).__name__)}"
     target = built_in_target(factory) or (given if isinstance(given, str) else own_name)
-    return Component(target, plain_options(options), _revision(factory), factory)
+    return Spec(target, plain_options(options), _revision(factory), factory)
 
 
 def check_names(factory: Any, what: str, names: Iterable[str], positional: Sequence[str] = ()) -> None:
@@ -302,8 +302,8 @@ def _is_quantifier_class(kind: type) -> bool:
     return bool(built_in_target(kind)) or getattr(kind, "estimate_batch", None) not in inherited
 
 
-def function_component(target: Any, constants: Mapping[str, Any]) -> Component:
-    return _component(target, locate(target), constants)
+def function_spec(target: Any, constants: Mapping[str, Any]) -> Spec:
+    return _spec(target, locate(target), constants)
 
 
 def quantifier_entry(entry: Any) -> Mapping[str, Any]:
@@ -338,22 +338,22 @@ def binary_entry(given: Any) -> Mapping[str, Any]:
     return {**entry, "_target_": f"simstudy.quantifiers.{entry['_target_']}"} if is_bare else entry
 
 
-def _one_vs_rest_component(options: dict[str, Any]) -> Component:
+def _one_vs_rest_spec(options: dict[str, Any]) -> Spec:
     try:
         if is_multiclass_entry(entry := binary_entry(options["quantifier"])):
             raise InputError("it is for many classes already. Give one from simstudy.quantifiers, such as MS.")
-        inner = quantifier_component(entry)
+        inner = quantifier_spec(entry)
     except InputError as error:
         raise InputError(f"in its quantifier, {error}") from None
     defaults = default_options(multiclass.OneVsRest)
     options = {key: value for key, value in options.items() if key != "quantifier" and value != defaults[key]}
     written = {"quantifier": {"_target_": inner.target, **inner.options}, **plain_options(options)}
-    component = Component(ONE_VS_REST, written, inner.revision, inner.factory)
-    component.runner()  # building it checks the options
-    return component
+    spec = Spec(ONE_VS_REST, written, inner.revision, inner.factory)
+    spec.runner()  # building it checks the options
+    return spec
 
 
-def quantifier_component(entry: Mapping[str, Any], many_classes: bool = False) -> Component:
+def quantifier_spec(entry: Mapping[str, Any], many_classes: bool = False) -> Spec:
     factory = locate(entry["_target_"])
     options = {key: value for key, value in entry.items() if key != "_target_"}
     for key in options.keys() & set(_LIBRARY_ONLY):
@@ -367,13 +367,13 @@ def quantifier_component(entry: Mapping[str, Any], many_classes: bool = False) -
     samples = ("val_scores", "val_labels", "test_scores") if many_classes else ("val_pos", "val_neg", "test")
     check_names(factory, "option", options, () if inspect.isclass(factory) else samples)
     if factory is multiclass.OneVsRest:
-        return _one_vs_rest_component(options)
+        return _one_vs_rest_spec(options)
     if built_in_target(factory):
         defaults = default_options(type(factory(**options)))  # building it checks the options
         options = {key: value for key, value in plain_options(options).items() if value != defaults[key]}
-    component = _component(entry["_target_"], factory, options)
+    spec = _spec(entry["_target_"], factory, options)
     try:
-        built = component.quantifier()
+        built = spec.quantifier()
     except Exception as error:
         problem = str(error) if isinstance(error, InputError) else f"it cannot be built: {describe(error)}."
         if any(isinstance(value, list) for value in options.values()):
@@ -381,28 +381,28 @@ def quantifier_component(entry: Mapping[str, Any], many_classes: bool = False) -
         raise InputError(problem) from None
     if isinstance(built, Sweep):
         for name, value in _inherited_options(built).items():
-            if component.options.get(name, value) != value:
+            if spec.options.get(name, value) != value:
                 raise InputError(f"{name} does not reach Sweep. Call super().__init__(**options) in __init__.")
-    return component
+    return spec
 
 
-def family_component(target: Any, constants: Mapping[str, Any], parameters: Iterable[str]) -> Component:
+def family_spec(target: Any, constants: Mapping[str, Any], parameters: Iterable[str]) -> Spec:
     factory = locate(target)
     check_names(factory, f"parameter of {getattr(factory, '__name__', target)}", [*parameters, *constants])
-    return _component(target, factory, constants)
+    return _spec(target, factory, constants)
 
 
-def scores_component(scores: Array) -> Component:
+def scores_spec(scores: Array) -> Spec:
     """Return a class whose population is these sorted scores. Their hash is its revision."""
     digest = hashlib.sha256((scores + 0.0).astype("<f8").tobytes()).hexdigest()[:12]
-    return Component("simstudy.families.Empirical", {}, digest, partial(families.Empirical, scores))
+    return Spec("simstudy.families.Empirical", {}, digest, partial(families.Empirical, scores))
 
 
-def object_component(distribution: Any) -> Component:
+def object_spec(distribution: Any) -> Spec:
     """Return a class that is this one distribution. The hash of its quantiles is its revision."""
     family = as_family(distribution)
     quantiles = [*family.support(), *family.ppf((np.arange(1000) + 0.5) / 1000)]
     digest = hashlib.sha256(" ".join(f"{value:.9g}" for value in quantiles).encode()).hexdigest()[:12]
     kind = type(distribution)
     target = f"{kind.__module__}.{kind.__qualname__}"
-    return Component(target, {}, _QUANTILES + digest, partial(as_family, family))
+    return Spec(target, {}, _QUANTILES + digest, partial(as_family, family))
