@@ -1,7 +1,17 @@
+import os
 import sys
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
+from mock_queue import MockQueue
+
+from simstudy._engine import connection, job_options, jobs
+from simstudy._engine.connection import quiet
+from simstudy._engine.run_key import new_key
+from simstudy._store.summary_files import write_summary_csv
+
+shared_key = cache(new_key)  # making one takes longer than most of the queue's tests
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -17,3 +27,27 @@ def own_modules(tmp_path):
     for name, module in sys.modules.copy().items():
         if str(vars(module).get("__file__")).startswith(str(tmp_path)):
             del sys.modules[name]
+
+
+@pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    (tmp_path / "start").mkdir()
+    monkeypatch.chdir(tmp_path / "start")
+    with quiet():
+        yield
+
+
+@pytest.fixture
+def queue(tmp_path, monkeypatch):
+    mock = MockQueue(tmp_path / "queue")
+    monkeypatch.setenv("PATH", f"{mock.folder}:{os.environ['PATH']}")
+    for module in (jobs, connection):
+        monkeypatch.setattr(module, "monotonic", lambda: mock.now)
+    monkeypatch.setattr(job_options, "new_key", shared_key)
+    return mock
+
+
+@pytest.fixture
+def without_netcdf(monkeypatch):
+    """Leave out ``summary.nc``, whose writing takes most of a tiny study's time."""
+    monkeypatch.setattr("simstudy._workflows.presenting.write_summary", write_summary_csv)

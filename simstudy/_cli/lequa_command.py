@@ -21,18 +21,17 @@ def main() -> int:
     description = "Estimate every sample of a LeQua task. On T1A, run the Continuous Sweep paper's experiment."
     arguments = parser("simstudy.lequa", description, _KEYS, config_dir=True).parse_intermixed_args()
 
-    from simstudy._cli.lequa_run import LequaRun
+    from simstudy._cli.lequa_run import LequaRun, LequaTask, PapersRun
     from simstudy._config.command_keys import CommandLine, LequaKeys
     from simstudy._schema.quantifier_keys import holds_multiclass, read_quantifiers
 
     command = CommandLine(arguments.settings, has_set=True)
     config = LequaKeys(**command.keys())
-    run = LequaRun(Path(config.data).expanduser())
+    task = LequaTask(Path(config.data).expanduser())
     given = config.quantifiers
     if given is None:
-        given = "multiclass" if run.classes > 2 else {label: dict(entry) for label, entry in _PAPERS_SET.items()}
+        given = "multiclass" if task.classes > 2 else {label: dict(entry) for label, entry in _PAPERS_SET.items()}
     block = command.quantifiers(given, arguments.config_dir)
-    many_classes = run.classes > 2 or holds_multiclass(block)
-    specs = read_quantifiers(block, many_classes=many_classes)
-    run.carry_out(specs, many_classes, Path(config.output).expanduser(), config.seed, config.figures)
+    run = LequaRun(task) if task.classes > 2 or holds_multiclass(block) else PapersRun(task)
+    run.carry_out(read_quantifiers(block, run.library), Path(config.output).expanduser(), config.seed, config.figures)
     return 0

@@ -10,14 +10,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from simstudy._cli.shell import warn
-from simstudy._design.specs import Spec
+from simstudy._design.specs import BINARY, MULTICLASS, Spec
 from simstudy._io.lequa_files import find_samples, read_sample, read_training
 from simstudy._store.folder import write_bytes, write_text
 from simstudy._utils.errors import InputError
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.text import file_name, inert
 from simstudy._utils.types import Array
-from simstudy._workflows.lequa_experiment import Scorer, table_1, train_scorer
+from simstudy._workflows.lequa_experiment import table_1, train_scorer
 from simstudy._workflows.lequa_methods import BinaryMethods, Methods, MulticlassMethods, loss_table
 
 _OWN_FILES = re.compile(r"\..*|table1\.csv|figure[123]\.(pdf|png)|(MS|SCS|CS|CS_kde)\.txt")
@@ -30,26 +30,34 @@ class _Estimated(NamedTuple):
     sizes: Array
 
 
-class LequaRun:
-    def __init__(self, data: Path) -> None:
-        self._training = read_training(data)
-        self.classes = int(self._training.labels.max()) + 1
-        self._test, self._dev = (find_samples(data, split, self.classes) for split in ("test", "dev"))
-        if not self._test.files:
-            raise InputError(f"{data / 'test_samples'} holds no samples. Add them, as 0.txt, 1.txt and so on.")
-        self._first = read_sample(next(iter(self._test.files.values())), self._training.names)
+class LequaTask:
+    """A folder of LeQua's data."""
 
-    def carry_out(self, specs: Mapping[str, Spec], many_classes: bool, output: Path, seed: int, drawing: bool) -> None:
-        features, labels, names = self._training
-        dev_sets = [] if many_classes else self._figure_3_sets()
+    def __init__(self, data: Path) -> None:
+        self.training = read_training(data)
+        self.classes = int(self.training.labels.max()) + 1
+        self.test, self.dev = (find_samples(data, split, self.classes) for split in ("test", "dev"))
+        if not self.test.files:
+            raise InputError(f"{data / 'test_samples'} holds no samples. Add them, as 0.txt, 1.txt and so on.")
+        self.first = read_sample(next(iter(self.test.files.values())), self.training.names)
+
+
+class LequaRun:
+    """Estimates every test sample, for any number of classes."""
+
+    library = MULTICLASS
+    _needing_truths = "no Table 1"
+
+    def __init__(self, task: LequaTask) -> None:
+        self._training, self._test = task.training, task.test
+
+    def carry_out(self, specs: Mapping[str, Spec], output: Path, seed: int, drawing: bool) -> None:
+        _, labels, names = self._training
         files = _submission_names(list(specs))
         _prepare(output)
         print(f"Training on {len(labels):,} items with {len(names)} features.", flush=True)
         with threadpool_limits(1):
-            scorer = None if many_classes else train_scorer(features, labels == 1, seed)
-            methods: Methods = (
-                BinaryMethods(specs, scorer) if scorer else MulticlassMethods(specs, features, labels, seed)
-            )
+            methods = self._trained(specs, seed)
             estimated = self._estimated(methods)
         for path in output.glob("[!.]*"):  # an earlier run's files must not stand beside this one's
             path.unlink()
@@ -57,10 +65,13 @@ class LequaRun:
         for label, shares in zip(methods.labels, estimated.submitted, strict=True):
             submission = pd.DataFrame(shares, list(self._test.files)).to_csv(index_label="id", lineterminator="\n")
             write_bytes(output / files[label], submission.encode())
-        self._write_table(methods.labels, estimated, many_classes, output)
-        if drawing and scorer:
-            self._draw(scorer, dict(zip(methods.labels, estimated.shares[:, :, 1], strict=True)), dev_sets, output)
+        self._write_table(methods.labels, estimated, output)
+        if drawing:
+            self._draw(dict(zip(methods.labels, estimated.shares, strict=True)), output)
         print(f"Results: {output}")
+
+    def _trained(self, specs: Mapping[str, Spec], seed: int) -> Methods:
+        return MulticlassMethods(specs, self._training.features, self._training.labels, seed)
 
     def _estimated(self, methods: Methods) -> _Estimated:
         """Stream the samples."""
@@ -87,19 +98,41 @@ class LequaRun:
         prevalences = self._test.prevalences
         return None if prevalences is None else np.array([prevalences[key] for key in self._test.files])
 
-    def _write_table(self, labels: list[str], estimated: _Estimated, many_classes: bool, output: Path) -> None:
+    def _write_table(self, labels: list[str], estimated: _Estimated, output: Path) -> None:
         truths = self._truths()
         if truths is None:
-            print(f"There is no test_prevalences.txt, so no Table 1{'' if many_classes else ' and no Figure 2'}.")
+            print(f"There is no test_prevalences.txt, so {self._needing_truths}.")
             return
-        if many_classes:
-            table = loss_table(labels, estimated.submitted, truths, estimated.sizes)
-        else:
-            positives = pd.DataFrame(estimated.submitted[:, :, 1].T, columns=labels)
-            table = table_1(positives, pd.Series(truths[:, 1]), pd.Series(estimated.sizes))
+        table = self._table(labels, estimated, truths)
         safe = table.assign(quantifier=table.quantifier.map(inert))
         write_bytes(output / "table1.csv", safe.to_csv(index=False, lineterminator="\n").encode())
         print(table.to_string(index=False, float_format="{:.5f}".format))
+
+    def _table(self, labels: list[str], estimated: _Estimated, truths: Array) -> pd.DataFrame:
+        return loss_table(labels, estimated.submitted, truths, estimated.sizes)
+
+    def _draw(self, shares: dict[str, Array], output: Path) -> None:
+        """Only the paper's experiment has figures."""
+
+
+class PapersRun(LequaRun):
+    """The Continuous Sweep paper's experiment, with its classifier, its table and its figures."""
+
+    library = BINARY
+    _needing_truths = "no Table 1 and no Figure 2"
+
+    def __init__(self, task: LequaTask) -> None:
+        super().__init__(task)
+        self._dev, self._first = task.dev, task.first
+        self._dev_sets = self._figure_3_sets()
+
+    def _trained(self, specs: Mapping[str, Spec], seed: int) -> Methods:
+        self._scorer = train_scorer(self._training.features, self._training.labels == 1, seed)
+        return BinaryMethods(specs, self._scorer)
+
+    def _table(self, labels: list[str], estimated: _Estimated, truths: Array) -> pd.DataFrame:
+        positives = pd.DataFrame(estimated.submitted[:, :, 1].T, columns=labels)
+        return table_1(positives, pd.Series(truths[:, 1]), pd.Series(estimated.sizes))
 
     def _figure_3_sets(self) -> list[tuple[int, Array]]:
         """Read nine development samples, spread over the prevalences if those are known."""
@@ -108,12 +141,12 @@ class LequaRun:
         keys = list(dict.fromkeys(keys[int((place + 0.5) * len(keys) / 9)] for place in range(9))) if keys else []
         return [(key, read_sample(self._dev.files[key], self._training.names)) for key in keys]
 
-    def _draw(
-        self, scorer: Scorer, estimates: dict[str, Array], dev_sets: list[tuple[int, Array]], output: Path
-    ) -> None:
+    def _draw(self, shares: dict[str, Array], output: Path) -> None:
         from simstudy import figures
         from simstudy.figures._sheet import rendered
 
+        scorer, dev_sets = self._scorer, self._dev_sets
+        estimates = {label: own[:, 1] for label, own in shares.items()}
         note = f"Test sample {next(iter(self._test.files))}."
         drawn: dict[str, Any] = {
             "figure1": figures.sweep_anatomy(*scorer.classes, scorer.scores(self._first), note=note)

@@ -1,5 +1,7 @@
 """``python -m simstudy.quantify``. The numerical stack loads only after the arguments are read."""
 
+from typing import Any
+
 from simstudy._cli.shell import parser
 from simstudy._utils.errors import InputError
 
@@ -27,6 +29,7 @@ def main() -> int:
     from simstudy._cli.quantify_posteriors import PosteriorRun, holds_posteriors
     from simstudy._cli.quantify_run import QuantifyRun, labelled_scores, options_of
     from simstudy._config.command_keys import CommandLine
+    from simstudy._design.specs import BINARY, MULTICLASS, Library, Spec
     from simstudy._schema.quantifier_keys import read_quantifiers
 
     command = CommandLine(arguments.settings, has_set=True)
@@ -39,11 +42,14 @@ def main() -> int:
         if not holds_posteriors(config):
             raise
         scores = None
-    given = "multiclass" if scores is None and config.quantifiers == "all" else config.quantifiers
-    block = command.quantifiers(given, arguments.config_dir, intervals=settings.level)
-    specs = read_quantifiers(block, many_classes=scores is None)
+
+    def specs_of(given: Any, library: Library) -> dict[str, Spec]:
+        return read_quantifiers(command.quantifiers(given, arguments.config_dir, intervals=settings.level), library)
+
     if scores is None:
+        specs = specs_of("multiclass" if config.quantifiers == "all" else config.quantifiers, MULTICLASS)
         return PosteriorRun(config, specs, destinations, settings).carry_out()
+    specs = specs_of(config.quantifiers, BINARY)
     if config.base and not any(spec.name == "Mixed" for spec in specs.values()):
         specs |= read_quantifiers(["Mixed"])
     return QuantifyRun(config, scores, specs, destinations, settings, selection).carry_out()

@@ -1,6 +1,7 @@
 """From a study's checked keys to its design, and the limits on that."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from simstudy._config.reserved_names import check_name, check_varied_options
@@ -50,28 +51,31 @@ def read_scenario(study: StudyConfig) -> ScenarioKeys:
 def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None = None) -> Suited:
     """Build the design. `copy` is a stored scenario, whose data are to stand in for the file that the keys name."""
     scenario = replace(keys.scenario(study, copy), val_sampling=study.val_sampling)
-    classes = len(scenario.classes)
+    read_shares, check_samples = _positives_shares, check_binary_sizes
+    if scenario.classes:
+        read_shares, check_samples = partial(_share_vectors, len(scenario.classes)), _check_many_classes
     factors = {
-        "prevalence": _shares("prevalence", study.prevalence, classes),
+        "prevalence": read_shares("prevalence", study.prevalence),
         "n_test": study.n_test,
         "n_val": study.n_val,
-        "val_prevalence": _shares("val_prevalence", study.val_prevalence, classes),
+        "val_prevalence": read_shares("val_prevalence", study.val_prevalence),
         **keys.factors(),
         **study.distortions,
     }
-    quantifiers = read_quantifiers(study.quantifiers, many_classes=bool(classes))
+    quantifiers = read_quantifiers(study.quantifiers, scenario.library)
     grid = grid_of(factors, scenario.role_of)
     design = Design(grid, scenario, quantifiers, study.replications, study.seed, study.intervals)
     check_varied_options(design.variants.values(), factors)
     check_size(design)
-    (_check_many_classes if classes else check_binary_sizes)(design)
+    check_samples(design)
     return keys.suited(design)
 
 
-def _shares(key: str, given: Any, classes: int) -> Factor:
-    """Read shares of positives or, if the scenario names its classes, vectors of shares."""
-    if not classes:
-        return read_factor(key, BINARY_SHARES[key] if given is None else given, _Prevalence, can_tie=False)
+def _positives_shares(key: str, given: Any) -> Factor:
+    return read_factor(key, BINARY_SHARES[key] if given is None else given, _Prevalence, can_tie=False)
+
+
+def _share_vectors(classes: int, key: str, given: Any) -> Factor:
     levels, names = [], _NAMED_VECTORS[key]
     for level in listed_levels(names[0] if given is None else given):
         if isinstance(level, list):

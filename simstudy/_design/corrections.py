@@ -113,8 +113,8 @@ def _may_give_margins(design: Design) -> bool:
 def _margins_cut_at_a_half(design: Design, label: str) -> bool:
     name, options = _method_of(design, label)
     at_default = name in AT_THRESHOLD and options.keys().isdisjoint({"threshold", "calibrate"})
-    is_binary_of_many = design.quantifiers[label].target == ONE_VS_REST
-    return at_default and (is_binary_of_many or not design.scenario.classes) and _may_give_margins(design)
+    has_threshold = design.quantifiers[label].target != "simstudy.multiclass.CC"  # that one takes the largest posterior
+    return at_default and has_threshold and _may_give_margins(design)
 
 
 def _margins_of_pairs(design: Design, label: str) -> bool:

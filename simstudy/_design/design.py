@@ -38,8 +38,7 @@ class Design:
 
     @property
     def estimate_shape(self) -> tuple[int, ...]:
-        """That of one estimate or truth: a number, or a share per class. Arrays of them have these axes last."""
-        return (len(self.scenario.classes),) if self.scenario.classes else ()
+        return self.scenario.estimate_shape
 
     @property
     def shares_per_replication(self) -> int:
@@ -47,7 +46,7 @@ class Design:
         return self.grid.size * len(self.quantifiers) * math.prod(self.estimate_shape)
 
     def runner(self, label: str) -> Runner:
-        return self.quantifiers[label].runner(many_classes=bool(self.scenario.classes))
+        return self.quantifiers[label].runner(self.scenario.library)
 
     def truths(self) -> Array:
         return self.scenario.truths(self.grid)
@@ -63,7 +62,6 @@ class Design:
             **({} if self.scenario.val_sampling == "fixed" else {"val_sampling": self.scenario.val_sampling}),
             "intervals": self.intervals,
             **self.scenario.record(),
-            **({"categories": list(self.scenario.classes)} if self.scenario.classes else {}),
             **({"options": self.scenario.options} if self.scenario.options else {}),
             "ties": {name: list(tie) for name, tie in self.grid.ties.items()},
             "factors": {name: list(values) for name, values in self.grid.items()},

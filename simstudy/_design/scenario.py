@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy._design.distortions import DISTORTIONS, Distortion
 from simstudy._design.factors import COMMON_ROLES, Cell, Grid, Role
-from simstudy._design.specs import Spec
+from simstudy._design.specs import BINARY, Library, Spec
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair
@@ -80,10 +80,20 @@ class Scenario(ABC):
     options: dict[str, Any] = field(default_factory=dict, kw_only=True)  # its keys that are no factors, as plain values
 
     name: ClassVar[str]  # in records and messages
+    library: ClassVar[Library] = BINARY  # of the quantifiers that its data suit
     truth_varies: ClassVar[bool] = False  # between a cell's replications. If so, the store keeps each one's.
     costly: ClassVar[bool] = False  # whether the work that cells share outweighs that of the quantifiers
     draws_classes: ClassVar[bool] = True  # False if a user's code decides each item's class
     may_give_margins: ClassVar[bool] = False
+
+    @property
+    def estimate_shape(self) -> tuple[int, ...]:
+        """That of one estimate or truth: a number, or a share per class. Arrays of them have these axes last."""
+        return ()
+
+    def class_coordinates(self) -> dict[str, tuple[str, Array]]:
+        """Return the dimension and the values of each of those axes."""
+        return {}
 
     # Making the data
 

@@ -9,7 +9,8 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,33 @@ ONE_VS_REST = "simstudy.multiclass.OneVsRest"
 OF_INNER = "quantifier."  # before an option of the plug-in within it
 _QUANTILES = "quantiles-"
 _LONGEST_DEFAULT = 30  # characters
+
+
+class Library(NamedTuple):
+    """The quantifiers for one kind of data: one score per item, or a posterior per class."""
+
+    package: ModuleType
+    from_function: Callable[..., BaseQuantifier]  # makes a quantifier of a user's function and its options
+    arguments: tuple[str, str, str]  # that such a function gets
+    default_baseline: str
+    if_unsuited: str  # what to say of a quantifier from the other library, which is its {name}
+
+
+BINARY = Library(
+    quantifiers,
+    FromFunction,
+    ("val_pos", "val_neg", "test"),
+    "MS",
+    "it needs a column of posteriors per class, and here is one score. Choose a binary set.",
+)
+MULTICLASS = Library(
+    multiclass,
+    FromVectorFunction,
+    ("val_scores", "val_labels", "test_scores"),
+    "PACC",
+    "it is for two classes, and here each class gets a share. Choose {namesake}quantifiers=multiclass, "
+    "or wrap it: {{_target_: simstudy.multiclass.OneVsRest, quantifier: {name}}}.",
+)
 
 
 @dataclass(frozen=True)
@@ -120,23 +148,22 @@ class Spec:
         factory: Any = self.loaded()
         return factory(**self.options) if isinstance(factory, type) else FromFunction(factory, self.options)
 
-    def runner(self, many_classes: bool = False) -> Runner:
-        """A class says itself what it is for. A function gets the arguments for two classes, or those for many."""
+    def runner(self, library: Library = BINARY) -> Runner:
+        """A class says itself what it is for. A function gets the arguments of the `library`."""
         if self._binary_part:
             options: dict[str, Any] = self.options | {"quantifier": self._binary_part.quantifier()}
             return Runner(multiclass.OneVsRest(**options))
-        if many_classes and not isinstance(self.loaded(), type):
-            return Runner(FromVectorFunction(self.loaded(), self.options))
-        return Runner(self.quantifier())
+        factory: Any = self.loaded()
+        is_class = isinstance(factory, type)
+        return Runner(factory(**self.options) if is_class else library.from_function(factory, self.options))
 
-    def is_binary(self) -> bool:
-        """Say whether it is made for two classes alone. A function shows that only by its first argument's name."""
-        if self._binary_part:
-            return False
-        factory = self.loaded()
+    def suits(self, library: Library) -> bool:
+        """A function is taken for one of any library, unless its first argument has the name of a binary one's."""
+        factory: Any = multiclass.OneVsRest if self._binary_part else self.loaded()
         if isinstance(factory, type):
-            return issubclass(factory, Quantifier)
-        return next(iter(inspect.signature(factory).parameters), "") == "val_pos"
+            return issubclass(factory, library.package.Quantifier)
+        first = next(iter(inspect.signature(factory).parameters), "")
+        return first == library.arguments[0] or first != BINARY.arguments[0]
 
     def all_options(self) -> dict[str, Any]:
         """Return the options with their defaults. Those of a plug-in are known only while its code is loaded."""
@@ -353,7 +380,7 @@ def _one_vs_rest_spec(options: dict[str, Any]) -> Spec:
     return spec
 
 
-def quantifier_spec(entry: Mapping[str, Any], many_classes: bool = False) -> Spec:
+def quantifier_spec(entry: Mapping[str, Any], library: Library = BINARY) -> Spec:
     factory = locate(entry["_target_"])
     options = {key: value for key, value in entry.items() if key != "_target_"}
     for key in options.keys() & set(_LIBRARY_ONLY):
@@ -362,10 +389,9 @@ def quantifier_spec(entry: Mapping[str, Any], many_classes: bool = False) -> Spe
     if inspect.isclass(factory) and not _is_quantifier_class(factory):
         if _is_sweep(factory):
             raise InputError(f"{factory.__name__} lacks combine(self, curve). Define it in a subclass of Sweep.")
-        package = "multiclass" if many_classes else "quantifiers"
-        raise InputError(f"{factory.__name__} must subclass simstudy.{package}.Quantifier and define estimate_batch.")
-    samples = ("val_scores", "val_labels", "test_scores") if many_classes else ("val_pos", "val_neg", "test")
-    check_names(factory, "option", options, () if inspect.isclass(factory) else samples)
+        package = library.package.__name__
+        raise InputError(f"{factory.__name__} must subclass {package}.Quantifier and define estimate_batch.")
+    check_names(factory, "option", options, () if inspect.isclass(factory) else library.arguments)
     if factory is multiclass.OneVsRest:
         return _one_vs_rest_spec(options)
     if built_in_target(factory):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -22,30 +22,6 @@ from simstudy._results.wording import correction_lines, unfinished
 from simstudy._store.folder import CONFIG
 from simstudy._store.stored_request import parsed_config
 from simstudy._utils.errors import InputError, true_or_false, whole_number
-from simstudy._utils.types import Array
-from simstudy.multiclass._posterior_batch import PosteriorBatch
-from simstudy.quantifiers._batch import Batch
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """One replication's sorted scores. `base` is Mixed's further sample, if the study has one."""
-
-    val_pos: Array
-    val_neg: Array
-    test: Array
-    base: Array | None
-    truth: float
-
-
-@dataclass(frozen=True, eq=False)
-class PosteriorDraws:
-    """One replication of many classes. The posteriors have a row per item, and a label is the number of its column."""
-
-    val_scores: Array
-    val_labels: Array
-    test: Array
-    truth: Array
 
 
 class Study:
@@ -182,22 +158,15 @@ class Study:
         return draws
 
 
-def _draws(design: Design, cell: Cell, replication: int) -> Draws | PosteriorDraws:
+def _draws(design: Design, cell: Cell, replication: int) -> Any:
     with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
     drawn = next(design.scenario.sampler(design.seed).batches([cell], range(replication, replication + 1), with_base))
     if isinstance(drawn, Undrawn):
         raise drawn.error
-    batch = drawn.batch
-    assert batch.truth is not None
-    if isinstance(batch, PosteriorBatch):
-        validation = batch.validation
-        return PosteriorDraws(validation.posteriors[0].T, validation.labels, batch.test[0].T, batch.truth[0])
-    assert isinstance(batch, Batch)
-    base = None if batch.base is None else batch.base[0]
-    return Draws(batch.validation.pos[0], batch.validation.neg[0], batch.test[0], base, batch.truth.item())
+    return drawn.batch.draws()
 
 
-def _are_equal(first: Draws | PosteriorDraws, second: Draws | PosteriorDraws) -> bool:
+def _are_equal(first: Any, second: Any) -> bool:
     return all(map(np.array_equal, astuple(first), astuple(second)))
 
 

@@ -72,6 +72,21 @@ class ClassifierScenario(ItemScenario):
     def with_code(self) -> Self:
         return replace(self, classifier=rebuilt(self.specs["scenario.classifier"]))
 
+    def check(self, design: Design) -> None:
+        """Refuse what it cannot draw."""
+        refuse_known_distributions(design)
+        reason = "to scenario=classifier, whose scores have no known quantiles. Remove it."
+        refuse_distortions(design.grid, distortion_names(Role.TEST), reason)
+        for n_train, share in itertools.product(design.grid.values_of("n_train"), design.grid["val_prevalence"]):
+            if positives(share, n_train) in (0, n_train):
+                raise InputError(
+                    f"scenario.n_train={n_train:g} with val_prevalence={share:g} leaves a class of the training set "
+                    "empty. Raise n_train."
+                )
+        assert self.items is not None
+        labels = self.items.labels
+        check_binary_supply(design, int(labels.sum()), int((~labels).sum()), _TOO_FEW)
+
     def cost(self, grid: Grid, indices: Array) -> Cost:
         n_train, n_val, n_test = (grid.values_at(name, indices) for name in ("n_train", "n_val", "n_test"))
         work = _WORK_PER_TRAINING + _WORK_PER_ITEM * (n_train + n_val + n_test)
@@ -122,6 +137,9 @@ class MulticlassClassifierScenario(PosteriorScenario, ClassifierScenario):
     def cost(self, grid: Grid, indices: Array) -> Cost:
         return Cost(ClassifierScenario.cost(self, grid, indices).work, super().cost(grid, indices).largest_sample)
 
+    def check(self, design: Design) -> None:
+        """The checks of all studies of many classes cover it."""
+
     def training_counts(self, cell: Cell) -> Array:
         return class_counts(mean_shares(cell["val_prevalence"], len(self.classes)), int(cell["n_train"]))
 
@@ -144,19 +162,19 @@ class ClassifierKeys(ScenarioKeys):
         classifier = _unfitted(self.classifier)
         specs = {"scenario.classifier": estimator_spec(written(self.classifier))}
         # With a set that is plainly binary, a third label is a mistake in the file.
-        if not (asking_for_vectors(study) or (suits_many_classes(study.quantifiers) and self._has_third_label(copy))):
-            items = copy.items if type(copy) is ClassifierScenario else Items(*self._table(FeatureFormat))
-            assert items is not None
-            return ClassifierScenario(specs, study.sampling, items.digest(), items, classifier)
-        if type(copy) is MulticlassClassifierScenario:
-            classes, items = copy.classes, copy.items
-        else:
-            features, labels = self._table(MulticlassFeatureFormat)
-            classes, codes = numbered_classes(labels)
-            items = Items(features, codes)
+        has_many = asking_for_vectors(study) or (suits_many_classes(study.quantifiers) and self._has_third_label(copy))
+        kind, read = (MulticlassClassifierScenario, self._of_many) if has_many else (ClassifierScenario, self._of_two)
+        items, classes = (copy.items, copy.classes) if type(copy) is kind else read()
         assert items is not None
-        digest = items.digest()
-        return MulticlassClassifierScenario(specs, study.sampling, digest, items, classifier, classes=classes)
+        return kind(specs, study.sampling, items.digest(), items, classifier, classes=classes)
+
+    def _of_two(self) -> tuple[Items, tuple[Any, ...]]:
+        return Items(*self._table(FeatureFormat)), ()
+
+    def _of_many(self) -> tuple[Items, tuple[Any, ...]]:
+        features, labels = self._table(MulticlassFeatureFormat)
+        classes, codes = numbered_classes(labels)
+        return Items(features, codes), classes
 
     def _has_third_label(self, copy: Scenario | None) -> bool:
         """What is wrong with the table is left for its reading."""
@@ -180,21 +198,8 @@ class ClassifierKeys(ScenarioKeys):
         return reading.from_file(Path(str(self.file)).expanduser())
 
     def suited(self, design: Design) -> Suited:
-        grid, scenario = design.grid, design.scenario
-        if type(scenario) is not ClassifierScenario:  # the checks of all studies of many classes cover it
-            return design, []
-        refuse_known_distributions(design)
-        reason = "to scenario=classifier, whose scores have no known quantiles. Remove it."
-        refuse_distortions(grid, distortion_names(Role.TEST), reason)
-        for n_train, share in itertools.product(grid.values_of("n_train"), grid["val_prevalence"]):
-            if positives(share, n_train) in (0, n_train):
-                raise InputError(
-                    f"scenario.n_train={n_train:g} with val_prevalence={share:g} leaves a class of the training set "
-                    "empty. Raise n_train."
-                )
-        assert scenario.items is not None
-        labels = scenario.items.labels
-        check_binary_supply(design, int(labels.sum()), int((~labels).sum()), _TOO_FEW)
+        assert isinstance(design.scenario, ClassifierScenario)
+        design.scenario.check(design)
         return design, []
 
     def spelled_out(self) -> dict[str, Any]:

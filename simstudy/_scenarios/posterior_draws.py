@@ -7,9 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from simstudy._design.distortions import Distortion, Distortions
-from simstudy._design.factors import Cell, Grid
+from simstudy._design.factors import CATEGORY, Cell, Grid
 from simstudy._design.scenario import Cost, Drawn, Estimand, Scenario, Undrawn
 from simstudy._design.share_levels import UNIFORM, mean_shares
+from simstudy._design.specs import MULTICLASS
 from simstudy._scenarios.streams import rows_by_shape, uniforms
 from simstudy._utils.rounding import class_counts
 from simstudy._utils.types import Array
@@ -22,7 +23,18 @@ _WORK_PER_REPLICATION = 5000  # in scores read
 class PosteriorScenario(Scenario):
     """Its batches hold a posterior per class, and its truths are vectors."""
 
+    library = MULTICLASS
     truth_varies = True
+
+    @property
+    def estimate_shape(self) -> tuple[int, ...]:
+        return (len(self.classes),)
+
+    def class_coordinates(self) -> dict[str, tuple[str, Array]]:
+        return {CATEGORY: (CATEGORY, np.array(self.classes, object if isinstance(self.classes[0], str) else None))}
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"categories": list(self.classes)}
 
     def cost(self, grid: Grid, indices: Array) -> Cost:
         numbers = (grid.values_at("n_test", indices) + grid.values_at("n_val", indices)) * len(self.classes)

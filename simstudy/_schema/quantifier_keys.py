@@ -8,9 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import multiclass
-from simstudy import quantifiers as binary
 from simstudy._design.specs import (
+    BINARY,
+    MULTICLASS,
     ONE_VS_REST,
+    Library,
     Spec,
     binary_entry,
     built_in_target,
@@ -29,15 +31,15 @@ _LONGEST_LABEL = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
-def read_quantifiers(block: Any, many_classes: bool = False) -> dict[str, Spec]:
+def read_quantifiers(block: Any, library: Library = BINARY) -> dict[str, Spec]:
     """Return a spec per label."""
     specs: dict[str, Spec] = {}
-    for label, entry in _entries(block, many_classes).items():
+    for label, entry in _entries(block, library).items():
         try:
             if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
                 raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
-            own = _specs(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(specs), many_classes)
-            _check_kind(entry, next(iter(own.values())), many_classes)
+            own = _specs(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(specs), library)
+            _check_library(next(iter(own.values())), library)
             for taken in own.keys() & specs.keys():
                 raise InputError(f"the set would hold the label {taken!r} twice. Rename or remove one.")
         except InputError as error:
@@ -51,7 +53,7 @@ def holds_multiclass(block: Any) -> bool:
     entries = block.values() if isinstance(block, dict) else block if isinstance(block, list) else []
     for entry in entries:
         with contextlib.suppress(InputError):
-            if is_multiclass_entry(quantifier_entry(_with_package(entry, many_classes=False))):
+            if is_multiclass_entry(quantifier_entry(_with_package(entry, BINARY))):
                 return True
     return False
 
@@ -59,33 +61,28 @@ def holds_multiclass(block: Any) -> bool:
 def suits_many_classes(block: Any) -> bool:
     """Say whether a set holds only names that both libraries have, and functions that are not plainly binary."""
     try:
-        return bool(read_quantifiers(block, many_classes=True))
+        return bool(read_quantifiers(block, MULTICLASS))
     except InputError:
         return False
 
 
-def _check_kind(entry: Any, spec: Spec, many_classes: bool) -> None:
-    if many_classes and spec.is_binary():
+def _check_library(spec: Spec, library: Library) -> None:
+    if not spec.suits(library):
         name = spec.name if spec.built_in else spec.target
-        namesake = f"simstudy.multiclass.{name} or " if name in multiclass.__all__ else ""
-        raise InputError(
-            f"it is for two classes, and here each class gets a share. Choose {namesake}quantifiers=multiclass, "
-            f"or wrap it: {{_target_: simstudy.multiclass.OneVsRest, quantifier: {name}}}."
-        )
-    if not many_classes and is_multiclass_entry(quantifier_entry(entry)):
-        raise InputError("it needs a column of posteriors per class, and here is one score. Choose a binary set.")
+        namesake = f"{library.package.__name__}.{name} or " if name in library.package.__all__ else ""
+        raise InputError(library.if_unsuited.format(name=name, namesake=namesake))
 
 
-def _with_package(entry: Any, many_classes: bool) -> Any:
-    """Complete a built-in's bare name. A binary one among many classes stays so, to be refused with advice."""
+def _with_package(entry: Any, library: Library) -> Any:
+    """Complete a built-in's bare name. One that only the binary library has stays so, to be refused with advice."""
     name = entry.get("_target_") if isinstance(entry, dict) else None
     if not isinstance(name, str) or not name.isidentifier():
         return entry
-    is_binary = not many_classes or (name in binary.__all__ and name not in multiclass.__all__)
-    return entry | {"_target_": f"simstudy.{'quantifiers' if is_binary else 'multiclass'}.{name}"}
+    package = next((own for own in (library.package, BINARY.package) if name in own.__all__), library.package)
+    return entry | {"_target_": f"{package.__name__}.{name}"}
 
 
-def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
+def _entries(block: Any, library: Library) -> dict[str, Any]:
     if isinstance(block, list):  # built-ins by name
         labels = [
             entry if isinstance(entry, str) else getattr(entry, "__name__", repr(entry).removesuffix("()"))
@@ -101,10 +98,10 @@ def _entries(block: Any, many_classes: bool) -> dict[str, Any]:
             f"quantifiers={block!s:.60} is not allowed. "
             f"Give a set of 1 to {MAX_QUANTIFIERS}, such as quantifiers=sweeps."
         )
-    return {label: _with_package(entry, many_classes) for label, entry in entries.items()}
+    return {label: _with_package(entry, library) for label, entry in entries.items()}
 
 
-def _specs(label: str, entry: Mapping[str, Any], room: int, many_classes: bool) -> dict[str, Spec]:
+def _specs(label: str, entry: Mapping[str, Any], room: int, library: Library) -> dict[str, Spec]:
     inner = _inner_entry(entry)
     of_inner = _varied_options(inner) if inner else {}
     if "calibrate" in of_inner:
@@ -115,7 +112,7 @@ def _specs(label: str, entry: Mapping[str, Any], room: int, many_classes: bool) 
             f"with its {count:,} more, the set passes the limit of {MAX_QUANTIFIERS} labels. Shorten a list."
         )
     if not varied:
-        return {label: quantifier_spec(entry, many_classes)}
+        return {label: quantifier_spec(entry, library)}
     specs = {}
     for values in itertools.product(*(_checked_values(name, given) for name, given in varied.items())):
         variant = Variant(label, dict(zip(varied, values, strict=True)))
@@ -123,7 +120,7 @@ def _specs(label: str, entry: Mapping[str, Any], room: int, many_classes: bool) 
             own = {**entry, **{name: value for name, value in variant.values.items() if name not in of_inner}}
             if of_inner:
                 own["quantifier"] = {**inner, **{name: variant.values[name] for name in of_inner}}
-            spec = quantifier_spec(own, many_classes)
+            spec = quantifier_spec(own, library)
             specs[variant.label] = replace(spec, variant=variant)
         except InputError as error:
             raise InputError(f"in {variant.label!r}, {error}") from None

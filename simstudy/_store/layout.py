@@ -4,6 +4,7 @@ Values are only ever appended, and the root's metadata is written last. Until th
 """
 
 import json
+import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -52,9 +53,7 @@ def value_names(design: Design) -> tuple[str, ...]:
 def coordinates(design: Design) -> dict[str, tuple[str, Array]]:
     """Return the dimension and the values of each coordinate but the replications."""
     found = design.grid.coordinates() | {"quantifier": ("quantifier", np.array(list(design.quantifiers), dtype=object))}
-    if classes := design.scenario.classes:
-        found[CATEGORY] = CATEGORY, np.array(classes, object if isinstance(classes[0], str) else None)
-    return found
+    return found | design.scenario.class_coordinates()
 
 
 def damaged(node: Path) -> InputError:
@@ -94,7 +93,7 @@ def add_like(group: zarr.Group, name: str, array: Any, chunks: tuple[int, ...]) 
 
 def fitting_chunks(design: Design) -> tuple[int, ...]:
     sharing = design.scenario.sharing(design.grid)
-    costly, classes = design.scenario.costly, len(design.scenario.classes) or 1
+    costly, classes = design.scenario.costly, math.prod(design.estimate_shape)
     return chunk_shape(design.grid, sharing, len(design.quantifiers), design.replications, costly, classes)
 
 

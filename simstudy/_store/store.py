@@ -268,7 +268,8 @@ class Store:
         return values, status
 
     def _is_nan(self, values: Array) -> Array:
-        return np.isnan(values.sum(axis=-1) if self.design.estimate_shape else values)
+        of_classes = tuple(range(-len(self.design.estimate_shape), 0))
+        return np.isnan(values.sum(axis=of_classes))
 
     def _nothing(self, region: Region) -> tuple[Array, Array]:
         shape = shape_of(region)

@@ -81,6 +81,7 @@ class Description:
         has_works = isinstance(self.works, list | tuple) and all(isinstance(work, Work) for work in self.works)
         if not (has_works and isinstance(self.title, str) and isinstance(self.definition, str)):
             raise InputError(f"{self!r:.80} is not allowed. Give a title, a list of Work, and perhaps a definition.")
+        object.__setattr__(self, "works", tuple(self.works))
 
 
 def citation_keys(works: Iterable[Work]) -> dict[Work, str]:

@@ -12,6 +12,7 @@ from simstudy._design.design import Design
 from simstudy._design.scenario import Scenario
 from simstudy._io.header import plain
 from simstudy._io.score_files import ScoreFormat, plain_label
+from simstudy._schema.keys import as_list
 from simstudy._schema.study_keys import BINARY_SHARES
 from simstudy._store.folder import cube_of
 from simstudy._store.kept_files import code_folders, edited_names, files_beside_code, kept_style
@@ -42,7 +43,8 @@ class Origin:
         if self._is_as_stored("output", keys):
             keys["output"] = escaped(str(self.folder))
         for key, default in BINARY_SHARES.items():  # some configs of many classes hold the default for two
-            if keys.get(key) == default and self._is_as_stored(key, keys) and self._store.design.grid.is_text(key):
+            was_used = set(as_list(default)) <= set(self._store.design.grid[key])
+            if keys.get(key) == default and self._is_as_stored(key, keys) and not was_used:
                 keys[key] = None
         cluster = keys.get("cluster")
         is_elsewhere = isinstance(cluster, dict) and cluster.get("kind") not in _ON_THIS_MACHINE

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy import multiclass, quantifiers
-from simstudy._design.specs import Spec, check_class_options, describe
+from simstudy._design.specs import MULTICLASS, Spec, check_class_options, describe
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch
@@ -168,7 +168,7 @@ class SetOnPosteriors(QuantifierSet):
 
     def __init__(self, specs: Mapping[str, Spec], validation: Labelled) -> None:
         self.validation = validation
-        runners = {label: spec.runner(many_classes=True) for label, spec in specs.items()}
+        runners = {label: spec.runner(MULTICLASS) for label, spec in specs.items()}
         check_class_options(runners, len(validation.counts))
         super().__init__(specs, runners, validation, Runner(multiclass.SLD()))
 

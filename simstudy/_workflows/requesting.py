@@ -68,7 +68,7 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     design, notes_on_design = read_design(study, keys, copy)
     folder = named_folder or _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
 
-    baseline = read_baseline(study.baseline, design.quantifiers, "PACC" if design.scenario.classes else "MS")
+    baseline = read_baseline(study.baseline, design.quantifiers, design.scenario.library.default_baseline)
     values |= {keys.block: block | keys.spelled_out(), "baseline": baseline, "output": str(folder)}
     config = _config_to_keep(study, design, values)
     sources = _sources_of(config)
@@ -98,8 +98,9 @@ def _config_to_keep(study: StudyConfig, design: Design, values: dict[str, Any]) 
     """Return what the folder's config.yaml holds. It is that of the whole study, also in a part of a job array."""
     config = {key: value for key, value in values.items() if key not in ("parts", "part")}
     for key in BINARY_SHARES:
-        if getattr(study, key) is None and design.grid.is_text(key):
-            config[key] = design.grid[key][0]
+        if getattr(study, key) is None:  # its default follows from the scenario
+            levels = design.grid[key]
+            config[key] = levels if len(levels) > 1 else levels[0]
     return as_plain(config | {"quantifiers": as_written(design.quantifiers), "replications": design.replications})
 
 

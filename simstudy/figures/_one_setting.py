@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import FigureOptions
 from simstudy._design.distortions import Distortions
-from simstudy._results.study import Draws, Study, reader_of
+from simstudy._results.study import Study, reader_of
 from simstudy._utils.types import Array
 from simstudy.figures import _paper
 from simstudy.figures._notes import setting_note
@@ -19,6 +19,7 @@ from simstudy.figures._sheet import with_note
 from simstudy.figures._table_formats import Table
 from simstudy.figures._view import view_of
 from simstudy.figures._weights import threshold_weights
+from simstudy.quantifiers._batch import Draws
 
 SWEEPS = ["MS", "CS", "SCS"]
 _MOST_PAPER_REPLICATIONS = 10_000

@@ -60,6 +60,16 @@ class Labelled:
         return {**vars(self), "memo": {}}
 
 
+@dataclass(frozen=True, eq=False)
+class PosteriorDraws:
+    """One replication of many classes. The posteriors have a row per item, and a label is the number of its column."""
+
+    val_scores: Array
+    val_labels: Array
+    test: Array
+    truth: Array
+
+
 @dataclass(eq=False)
 class PosteriorBatch:
     """Test sets of one size, a row each, with their validation posteriors."""
@@ -82,6 +92,10 @@ class PosteriorBatch:
 
     def as_given(self) -> Array:
         return self.test[0].T.copy()
+
+    def draws(self) -> PosteriorDraws:
+        assert self.truth is not None
+        return PosteriorDraws(*self.validation.as_given(), self.as_given(), self.truth[0])
 
 
 def by_class(posteriors: Array) -> Array:

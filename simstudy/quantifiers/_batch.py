@@ -52,6 +52,9 @@ class AnyBatch(Protocol):
     def as_given(self) -> Array:
         """Return a copy of the first test set, as a user would give it to `aggregate`."""
 
+    def draws(self) -> Any:
+        """Return the first row's samples and truth, as `Study.replay` gives them."""
+
 
 @dataclass(eq=False)
 class Validation:
@@ -96,6 +99,17 @@ class Validation:
         return {**vars(self), "memo": {}}
 
 
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """One replication's sorted scores. `base` is Mixed's further sample, if the study has one."""
+
+    val_pos: Array
+    val_neg: Array
+    test: Array
+    base: Array | None
+    truth: float
+
+
 @dataclass(eq=False)
 class Batch:
     """Sorted test sets of one size, a row each, with their validation scores.
@@ -137,6 +151,11 @@ class Batch:
 
     def as_given(self) -> Array:
         return self.test[0].copy()
+
+    def draws(self) -> Draws:
+        assert self.truth is not None
+        pos, neg, test = (scores[0] for scores in self.samples)
+        return Draws(pos, neg, test, None if self.base is None else self.base[0], self.truth.item())
 
 
 def stacked(test_sets: Iterable[Array], extra_size: int = 0) -> Iterator[Array]:

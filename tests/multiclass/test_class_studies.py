@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 
 import simstudy
 from simstudy import InputError, figures, multiclass, quantifiers
+from simstudy._design.specs import MULTICLASS
 from simstudy._results import summary as summary_module
 from simstudy._schema.quantifier_keys import as_written
 from simstudy._store import chunks
@@ -288,7 +289,7 @@ def test_options_within_one_vs_rest_vary():
     inner = {"_target_": "MS", "min_gap": [0.1, 0.25]}
     block = {"MS": {"_target_": "OneVsRest", "quantifier": inner, "calibrate": ["none", "bcts"]}}
     specs = design_of(**SMALL | {"quantifiers": block}).quantifiers
-    built = [part.runner(many_classes=True).quantifier for part in specs.values()]
+    built = [part.runner(MULTICLASS).quantifier for part in specs.values()]
     assert [(own.calibrate, own.quantifier.min_gap) for own in built] == [
         (calibrate, gap) for calibrate in ("none", "bcts") for gap in (0.1, 0.25)
     ]
@@ -297,7 +298,7 @@ def test_options_within_one_vs_rest_vary():
 
 def test_a_changed_quantifier_is_caught_by_its_numbers(tmp_path, monkeypatch):
     run(tmp_path, **SMALL, replications=9)
-    monkeypatch.setattr(multiclass._linear_methods, "_UPDATES", 0)
+    monkeypatch.setattr(multiclass._adjusting, "_UPDATES", 0)
     with pytest.raises(InputError, match=r"quantifiers\.OWS \(code\): stored .*, class \d"):
         run(tmp_path, **SMALL, replications=10)
 

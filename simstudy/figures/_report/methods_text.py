@@ -27,6 +27,7 @@ from simstudy.figures._report.paths import without_folders
 from simstudy.figures._words import Words, capitalised
 from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
 from simstudy.quantifiers._counting import USUAL_THRESHOLD
+from simstudy.quantifiers._runner import Runner
 
 _WITH_MARGINS = f"{USUAL_THRESHOLD} (0 for margins)"
 _OF_EVERY_SWEEP = {"thresholds", "rates", "counts"}  # by which a user's `Sweep` is known without its code
@@ -212,7 +213,8 @@ def _kind_of_interval(design: Design, label: str) -> str:
     of_ows = "that of the optimally weighted sweep, widened to hold the method's estimate"
     inverted = f"{of_ows} and every prevalence that its estimates on simulated test sets do not rule out"
     if not design.quantifiers[label].built_in:  # its code is not run to find out
-        return f"its own if it gives one, and otherwise {of_ows if design.scenario.classes else inverted}"
+        any_plugin = Runner(design.scenario.library.package.Quantifier())
+        return f"its own if it gives one, and otherwise {of_ows if any_plugin.has_analytic_interval else inverted}"
     runner = design.runner(label)
     if not runner.borrows_interval:
         return "analytic: it lies around the estimate that is adjusted for the error rates, and holds the method's own"

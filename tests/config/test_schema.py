@@ -10,7 +10,7 @@ from helpers import ROOT, design_of, in_process, write
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 
 from simstudy import InputError
-from simstudy._config.design_keys import SCENARIOS, read_design, read_scenario
+from simstudy._config.design_keys import read_design, read_scenario
 from simstudy._design.distortions import DISTORTIONS
 from simstudy._scenarios.gaussian import GaussianScenario
 from simstudy._schema.factor_keys import Factor, factor_of
@@ -58,8 +58,14 @@ def test_each_distortion_has_a_key_that_is_unset_by_default():
     assert dict.fromkeys(DISTORTIONS).items() <= StudyConfig.defaults().items()
 
 
+def test_the_help_lists_todays_keys():
+    written = (ROOT / "conf" / "keys.txt").read_text(encoding="utf-8")
+    assert written == StudyConfig.help(), "Run python scripts/write_help.py."
+
+
 def test_a_new_scenario_needs_only_its_schema(monkeypatch):
     class CloseKeys(ScenarioKeys):
+        builds = (type("Close", (GaussianScenario,), {"name": "close"}),)
         default_set = "multiclass"
 
         separation: Annotated[Factor, factor_of(Share)] = 0.5
@@ -67,7 +73,7 @@ def test_a_new_scenario_needs_only_its_schema(monkeypatch):
         def scenario(self, study, copy):
             return GaussianScenario({}, study.sampling, classes=("a", "b", "c"))
 
-    monkeypatch.setitem(SCENARIOS, "close", CloseKeys)
+    monkeypatch.setattr("simstudy._config.design_keys.SCENARIOS", [CloseKeys])
     design = design_of(scenario={"kind": "close", "separation": [0.2, 0.1]})
     assert (design.grid["separation"], design.grid["prevalence"]) == ((0.1, 0.2), ("uniform",))
     assert "KDEy" in design.quantifiers

@@ -17,8 +17,8 @@ from simstudy._design.specs import quantifier_spec
 from simstudy._engine.cluster import Cluster
 from simstudy._engine.executor import Executor
 from simstudy._engine.run import compute, plan_of, prepare
-from simstudy._scenarios.kinds import SCENARIOS
 from simstudy._scenarios.streams import uniforms
+from simstudy._schema.scenario_keys import ScenarioKeys
 from simstudy._store.writer import staged
 from simstudy._utils.progress import progress_bar
 from simstudy.quantifiers import CC
@@ -64,6 +64,10 @@ class Flipped(Scenario):
         return Wording("Flipped", "Some negatives look positive.", resampled=False)
 
 
+class FlippedKeys(ScenarioKeys):
+    builds = (Flipped,)
+
+
 def run_flipped(folder, levels):
     scenario = Flipped({}, "fixed")
     grid = Grid(levels, {name: scenario.role_of(name) for name in levels})
@@ -81,7 +85,7 @@ def run_flipped(folder, levels):
 
 @pytest.mark.parametrize("order", [list(LEVELS), list(LEVELS)[::-1], sorted(LEVELS)])
 def test_another_scenario_runs_grows_and_replays_in_any_order_of_factors(tmp_path, monkeypatch, order):
-    monkeypatch.setitem(SCENARIOS, "flipped", Flipped)
+    monkeypatch.setattr("simstudy._scenarios.kinds.SCENARIOS", [FlippedKeys])
     monkeypatch.setattr(Flipped, "groups", [])
     levels = {name: LEVELS[name] for name in order}
     run_flipped(tmp_path, levels)
