@@ -26,6 +26,7 @@ from simstudy._schema.keys import Share
 from simstudy._schema.scenario_keys import ScenarioKeys
 from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.rounding import positives
+from simstudy.families import Uniform
 from simstudy.quantifiers import Description, Quantifier, Work
 from simstudy.quantifiers._batch import Batch, Validation
 
@@ -44,10 +45,10 @@ class TwoPoints(Scenario):
             return np.full((len(replications), size), score)
 
         for place, cell in enumerate(cells):
-            low, high = self.options["low"], cell["high"]
+            lower, upper = self.options["lower"], cell["upper"]
             n_pos = positives(cell["prevalence"], cell["n_test"])
-            test = np.hstack([sample(low, cell["n_test"] - n_pos), sample(high, n_pos)])
-            validation = Validation(sample(high, 5), sample(low, 5), unit=True)
+            test = np.hstack([sample(lower, cell["n_test"] - n_pos), sample(upper, n_pos)])
+            validation = Validation(sample(upper, 5), sample(lower, 5), unit=True)
             yield Drawn([place], slice(None), Batch(validation, test, truth=np.array([self.truth_of(cell)])))
 
     def wording(self):
@@ -57,8 +58,8 @@ class TwoPoints(Scenario):
 class TwoPointsKeys(ScenarioKeys):
     builds = (TwoPoints,)
 
-    low: Share = 0.1
-    high: Annotated[Factor, factor_of(Share), Field(0.9)]
+    lower: Share = 0.1
+    upper: Annotated[Factor, factor_of(Share), Field(0.9)]
 
 
 class MeanScore(Quantifier):
@@ -96,7 +97,7 @@ def exported():
         kinds.SCENARIOS.remove(TwoPointsKeys)
 
 
-SETTINGS = {"scenario": {"kind": "two_points", "high": [0.6, 0.8]}, "quantifiers": {"mean": MeanScore}}
+SETTINGS = {"scenario": {"kind": "two_points", "upper": [0.6, 0.8]}, "quantifiers": {"mean": MeanScore}}
 
 
 @pytest.fixture(scope="module")
@@ -111,9 +112,9 @@ def report_text(study):
 
 def test_the_summary_and_a_table_have_the_scenarios_factor_and_the_method(study):
     summary = simstudy.open_study(study.folder).summary.squeeze()
-    expected = 0.1 + (summary.high - 0.1) * summary.prevalence - summary.prevalence
+    expected = 0.1 + (summary.upper - 0.1) * summary.prevalence - summary.prevalence
     np.testing.assert_allclose(summary.bias, expected.transpose(*summary.bias.dims))
-    entries = figures.table(study, "bias", by="high").to_frame()
+    entries = figures.table(study, "bias", by="upper").to_frame()
     assert set(entries.quantifier) == {"mean"}
     np.testing.assert_allclose(entries.value, expected.mean("prevalence"))
 
@@ -137,8 +138,8 @@ def test_the_folder_keeps_a_description_and_changing_it_is_no_edit(study, monkey
 
 
 def test_a_folder_refuses_another_value_of_the_scenarios_option(study):
-    with pytest.raises(InputError, match=r"scenario.low: stored 0.1, requested 0.2"):
-        run(study.folder, **SETTINGS | {"scenario": SETTINGS["scenario"] | {"low": 0.2}})
+    with pytest.raises(InputError, match=r"scenario.lower: stored 0.1, requested 0.2"):
+        run(study.folder, **SETTINGS | {"scenario": SETTINGS["scenario"] | {"lower": 0.2}})
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,7 @@ def test_a_folder_refuses_another_value_of_the_scenarios_option(study):
         ({"val_sampling": "binomial"}, "val_sampling=binomial cannot be applied"),
         ({"quantifiers": ["Mixed"]}, "needs a base sample"),
         ({"quantifiers": {"TAC": {"_target_": "TAC", "rates": "known"}}}, "needs scenario=scores"),
-        ({"scenario": {"kind": "two_points", "high": 2}}, "scenario.high=2 is not allowed"),
+        ({"scenario": {"kind": "two_points", "upper": 2}}, "scenario.upper=2 is not allowed"),
     ],
 )
 def test_a_scenario_is_refused_what_it_has_not_declared(keys, message):
@@ -158,7 +159,7 @@ def test_a_scenario_is_refused_what_it_has_not_declared(keys, message):
 
 
 def test_a_distortion_is_a_factor_with_theory_and_words(tmp_path):
-    keys = {"family": {"_target_": "simstudy.families.Uniform", "low": 0, "high": 1}, "prevalence": 0.5}
+    keys = {"family": {"pos": Uniform(0, 1), "neg": Uniform(0, 1)}, "prevalence": 0.5}
     study = run(tmp_path, **keys, ceiling=[0.5, 1], quantifiers=["PCC"], theory=True, figures=REPORT_ONLY)
     summary = study.summary.squeeze()
     np.testing.assert_allclose(summary.bias_theory, [-1 / 8, 0], atol=1e-4)  # the mean of min(u, 1/2) is 3/8
