@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from functools import cache
@@ -5,11 +6,13 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 from mock_queue import MockQueue
+from threadpoolctl import threadpool_limits
 
 from simstudy._engine import connection, job_options, jobs
 from simstudy._engine.connection import quiet
 from simstudy._engine.run_key import new_key
-from simstudy._store.summary_files import write_summary_csv
+from simstudy._store.summary_files import write_summary, write_summary_csv
+from simstudy._workflows import presenting
 
 shared_key = cache(new_key)  # making one takes longer than most of the queue's tests
 
@@ -17,6 +20,16 @@ settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+gc.set_threshold(50_000)  # collecting as often as Python does by default takes a twentieth of the tests' time
+threadpool_limits(1)  # each worker has one core, and idle threads of BLAS would spin on the other's
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Writing ``summary.nc`` takes most of a tiny study's time, so a quick test gets it only with the mark netcdf."""
+    is_wanted = any(item.get_closest_marker(mark) for mark in ("netcdf", "slow", "system"))
+    presenting.write_summary = write_summary if is_wanted else write_summary_csv
 
 
 @pytest.fixture
@@ -45,9 +58,3 @@ def queue(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "monotonic", lambda: mock.now)
     monkeypatch.setattr(job_options, "new_key", shared_key)
     return mock
-
-
-@pytest.fixture
-def without_netcdf(monkeypatch):
-    """Leave out ``summary.nc``, whose writing takes most of a tiny study's time."""
-    monkeypatch.setattr("simstudy._workflows.presenting.write_summary", write_summary_csv)

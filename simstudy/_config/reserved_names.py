@@ -14,7 +14,7 @@ _OF_FIGURES |= {"style", "average", "value", "mcse", "best"}
 _RESERVED = {*COMMON_ROLES, "sampling", "val_sampling", "rng", "self", *_IN_RESULTS, *_OF_FIGURES}
 
 
-def _is_reserved(name: str) -> bool:
+def is_reserved(name: str) -> bool:
     return name in (*_RESERVED, *DISTORTIONS) or name.startswith(("pos_", "neg_")) or is_in_summaries(name)
 
 
@@ -22,7 +22,7 @@ def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None
     if not name.isidentifier():
         raise InputError(f"{key} is no name for an argument. Use letters, digits and underscores.")
     is_taken = name in (*_RESERVED, *DISTORTIONS, *also_reserved, *summary_variables())
-    if is_taken or _is_reserved(name):
+    if is_taken or is_reserved(name):
         fix = f"Set {name} at the top level instead" if name in (*COMMON_ROLES, *DISTORTIONS) else "Rename it"
         if not is_taken:
             fix += ", without pos_, neg_ or overall_ in front and _mcse behind"
@@ -32,7 +32,7 @@ def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None
 def check_varied_options(variants: Iterable[Variant], factors: Collection[str]) -> None:
     for label, values in variants:
         for name in values:
-            if _is_reserved(name) or name in ("base_label", "auc", *factors):
+            if is_reserved(name) or name in ("base_label", "auc", *factors):
                 raise InputError(
                     f"quantifiers.{label}: the option {name!r} cannot vary, as factors, results or figures use that "
                     "name. Rename it in your code."

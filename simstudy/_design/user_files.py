@@ -55,6 +55,7 @@ class _Finder:
         self.folders: list[str] = []  # all that were ever given, the latest first
         self.latest: list[str] = []
         self.appended: set[str] = set()  # those that were not on sys.path before
+        self._given: set[str] = set()  # the names that it has found files for
 
     def _search_path(self) -> list[str]:
         return [*(folder for folder in self.latest if Path(folder) != Path.cwd()), *sys.path]
@@ -71,15 +72,17 @@ class _Finder:
         if own is None or own.origin is None or not isinstance(own.loader, SourceFileLoader):
             return None
         own.loader = _SourceLoader(name, own.origin)
+        self._given.add(name)
         return own
 
     def forget_outdated(self) -> None:
         """If a loaded file was edited or its name is now another's, unload it and all that may have imported it."""
         modules = sys.modules.copy()
-        loaders = {name: inspect.getattr_static(module, "__loader__", None) for name, module in modules.items()}
+        present = {path.stem for folder in self.folders for path in Path(folder).glob("*")}
+        in_question = (present | self._given) & modules.keys()
+        loaders = {name: inspect.getattr_static(modules[name], "__loader__", None) for name in in_question}
         ours = {name: loader for name, loader in loaders.items() if isinstance(loader, _SourceLoader)}
         outdated = {name for name, loader in ours.items() if not loader.is_current()}
-        present = {path.stem for folder in self.folders for path in Path(folder).glob("*")}
         for name in (present & loaders.keys()) - {"__main__"} | ours.keys():
             spec = self.find_spec(name, getattr(sys.modules.get(name.rpartition(".")[0]), "__path__", None))
             file = getattr(loaders[name], "path", None)
@@ -88,7 +91,7 @@ class _Finder:
         if not outdated:
             return
         packages = {name.partition(".")[0] for name in outdated | ours.keys()}
-        for name in loaders:
+        for name in modules:
             if name.partition(".")[0] in packages:
                 sys.modules.pop(name, None)
 

@@ -48,6 +48,7 @@ def assert_same_study(first, second):
     xr.testing.assert_equal(first.summary, second.summary)
 
 
+@pytest.mark.netcdf
 def test_parts_in_any_order_fill_a_folder_in_even_shares(tmp_path, whole, monkeypatch):
     counts = []
     for part in (2, 0, 0, 1):
@@ -259,6 +260,7 @@ def test_independent_commands_and_a_launcher_find_the_same_default_folder(tmp_pa
     assert_same_study(simstudy.open_study(folder), simstudy.open_study(tmp_path / "plain"))
 
 
+@pytest.mark.netcdf
 def test_the_config_and_the_summary_agree_when_parts_do_not(tmp_path):
     run(tmp_path, parts=2, part=0, clip=True)
     run(tmp_path, parts=2, part=1, clip=False, baseline="CS")

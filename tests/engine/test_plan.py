@@ -12,58 +12,62 @@ from simstudy._design.factors import Grid, Role
 from simstudy._engine.work_plan import MOST_VALUES, Plan, Pricing
 from simstudy._measures.sums import LEAF
 from simstudy._store.chunks import VALUES_PER_CHUNK, chunk_shape
-from simstudy._store.work_units import Piece
+from simstudy._store.work_units import WorkUnit
 
 
 @st.composite
-def missing_pieces(draw):
-    """Pieces of distinct cells. A cell's only index is its price."""
-    pieces = []
+def missing_work_units(draw):
+    """Work units of distinct cells. A cell's only index is its price."""
+    work_units = []
     for number in range(draw(st.integers(0, 6))):
         prices = draw(st.lists(st.integers(1, 10**5), min_size=1, max_size=4, unique=True))
         rows = st.lists(st.booleans(), min_size=3, max_size=3).filter(any)
         wanted = np.array([draw(rows) for _ in prices])
         first = 1000 * number + draw(st.integers(0, 100))
-        pieces.append(Piece(np.array(prices)[:, None], wanted, range(first, first + draw(st.integers(1, 200))), True))
-    return pieces
+        work_units.append(
+            WorkUnit(np.array(prices)[:, None], wanted, range(first, first + draw(st.integers(1, 200))), True)
+        )
+    return work_units
 
 
-def plan_of(pieces):
-    return Plan(pieces, Pricing(lambda cells: cells[:, 0]))
+def plan_of(work_units):
+    return Plan(work_units, Pricing(lambda cells: cells[:, 0]))
 
 
-def estimates_in(pieces):
+def estimates_in(work_units):
     return Counter(
-        (piece.cells[cell, 0], q, replication)
-        for piece in pieces
-        for cell, q in zip(*np.nonzero(piece.wanted), strict=True)
-        for replication in piece.replications
+        (work_unit.cells[cell, 0], q, replication)
+        for work_unit in work_units
+        for cell, q in zip(*np.nonzero(work_unit.wanted), strict=True)
+        for replication in work_unit.replications
     )
 
 
-@given(missing_pieces(), st.integers(1, 1000), st.randoms(use_true_random=False))
-def test_each_missing_estimate_is_handed_out_once_and_in_order(pieces, workers, random):
-    plan, handed_out = plan_of(pieces), []
+@given(missing_work_units(), st.integers(1, 1000), st.randoms(use_true_random=False))
+def test_each_missing_estimate_is_handed_out_once_and_in_order(work_units, workers, random):
+    plan, handed_out = plan_of(work_units), []
     seconds = [random.choice([0, 1e-6, 0.01, 1, 1e4]) for _ in range(7)]
     while task := plan.take(workers):
         handed_out += task
         plan.measured(task, seconds[len(handed_out) % 7], target=1)
-    expected = estimates_in(pieces)
+    expected = estimates_in(work_units)
     assert estimates_in(handed_out) == expected
     assert plan.estimates == len(expected)
     assert plan.work == sum(price for price, _, _ in expected) == sum(map(plan.work_of, handed_out))
-    assert [r for piece in handed_out for r in piece.replications] == [r for p in pieces for r in p.replications]
-    assert all(len(piece.replications) for piece in handed_out)
-    whole = {piece.replications for piece in pieces}
-    assert all(piece.alone == (piece.replications in whole) for piece in handed_out)
+    assert [r for work_unit in handed_out for r in work_unit.replications] == [
+        r for p in work_units for r in p.replications
+    ]
+    assert all(len(work_unit.replications) for work_unit in handed_out)
+    whole = {work_unit.replications for work_unit in work_units}
+    assert all(work_unit.alone == (work_unit.replications in whole) for work_unit in handed_out)
     assert plan.take(workers) == []
 
 
 @given(st.floats(1e5, 1e7), st.integers(100, 1000), st.sampled_from([256, 4096]))
 def test_tasks_settle_at_the_target_time(work_per_second, price, length):
     stretches = math.ceil(work_per_second / price / length)
-    piece = Piece(np.array([[price]]), np.ones((1, 1), bool), range(length))
-    plan, times = plan_of([piece] * stretches), []
+    work_unit = WorkUnit(np.array([[price]]), np.ones((1, 1), bool), range(length))
+    plan, times = plan_of([work_unit] * stretches), []
     while task := plan.take(1):
         times.append(sum(map(plan.work_of, task)) / work_per_second)
         plan.measured(task, times[-1], target=0.05)
@@ -72,8 +76,8 @@ def test_tasks_settle_at_the_target_time(work_per_second, price, length):
 
 
 def test_a_task_of_cheap_estimates_stays_small_enough_to_send():
-    piece = Piece(np.ones((64, 1), int), np.ones((64, 8), bool), range(256))
-    plan, sizes = plan_of([piece] * 200), []
+    work_unit = WorkUnit(np.ones((64, 1), int), np.ones((64, 8), bool), range(256))
+    plan, sizes = plan_of([work_unit] * 200), []
     while task := plan.take(1):
         sizes.append(sum(part.wanted.size * len(part.replications) for part in task))
         plan.measured(task, 0, target=1)

@@ -98,6 +98,7 @@ def test_workers_sum_it_without_registering_it(study, registered, monkeypatch, h
     np.testing.assert_allclose(found.overall_largest_cube_mcse, study.summary.overall_largest_cube_mcse, rtol=1e-12)
 
 
+@pytest.mark.netcdf
 def test_a_stored_summary_gains_it_and_follows_its_formula(tmp_path, monkeypatch):
     study = run(tmp_path, **SETTINGS["two classes"])
     assert "largest_cube" not in study.summary

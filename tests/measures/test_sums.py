@@ -122,7 +122,7 @@ def test_estimates_that_arrive_while_summarising_are_left_out_whole(tmp_path, mo
             run(tmp_path, replications=400, **settings)
     store, original = Store(tmp_path), Store.read
     writer = Writer(store, staging=tmp_path)
-    outcomes = [Simulator(store.design).run(piece) for piece in Missing(store, store.requested)]
+    outcomes = [Simulator(store.design).run(own) for own in Missing(store, store.requested)]
 
     def read_then_store(self, *arguments):
         found = original(self, *arguments)

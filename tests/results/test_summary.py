@@ -62,6 +62,7 @@ def test_an_average_over_cells_takes_its_error_from_whole_replications(tmp_path)
         assert summary[f"overall_{name}_mcse"].item() == pytest.approx(averages.std(ddof=1) / np.sqrt(300))
 
 
+@pytest.mark.netcdf
 def test_both_cubes_and_the_csv_open_without_this_package(tmp_path):
     study = run(tmp_path, family={"neg": {"b": {"tie": "pos.a", "offset": 1}}, "pos": {"a": [3, 5]}}, theory=True)
     cube, summary = xr.open_zarr(tmp_path / "estimates.zarr"), xr.load_dataset(tmp_path / "summary.nc")

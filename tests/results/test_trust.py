@@ -96,7 +96,7 @@ def with_marker(folder, marker, target):
     ("name", "target"),
     [*((name, "marker.mark") for name in STUDIES), ("family", "os.mkdir"), ("family", "marker:mark")],
 )
-def test_no_marker_appears(tmp_path, without_netcdf, name, target):
+def test_no_marker_appears(tmp_path, name, target):
     folder, marker = made(tmp_path, **STUDIES[name]).folder, tmp_path / "marked"
     with_marker(folder, marker, target)
     path = sys.path.copy()
@@ -135,6 +135,7 @@ def test_a_style_that_a_folder_names_is_no_code(tmp_path):
     assert not marker.exists()
 
 
+@pytest.mark.netcdf
 def test_theory_that_needs_the_users_family_stays_as_stored_or_is_nan(tmp_path, monkeypatch):
     study = made(tmp_path, **FAMILY, quantifiers=["TAC", "CS"], n_val=200, n_test=50)
     folder, theory = study.folder, study.summary.variance_theory
@@ -161,7 +162,7 @@ def test_theory_that_needs_the_users_family_stays_as_stored_or_is_nan(tmp_path, 
     xr.testing.assert_equal(xr.load_dataset(folder / "summary.nc").variance_theory, theory)
 
 
-def test_a_trusted_folders_copy_does_not_stand_in_for_the_users_own_file_afterwards(tmp_path, without_netcdf):
+def test_a_trusted_folders_copy_does_not_stand_in_for_the_users_own_file_afterwards(tmp_path):
     folder = made(tmp_path, **FAMILY, quantifiers=["CC"], theory=False).folder
     write(tmp_path / "conf" / "mine.py", CODE.replace("triang(peak)", "triang(peak / 2)"))
     edited = run(tmp_path / "edited", config_dir=tmp_path / "conf", **FAMILY, quantifiers=["CC"], n_val=30)

@@ -48,6 +48,7 @@ def flip(path, place):
 
 
 @pytest.mark.parametrize("has_checksums", [True, False])
+@pytest.mark.netcdf
 def test_a_flipped_bit_in_the_summary_reaches_nothing(whole, folder, has_checksums):
     flip(folder / "summary.nc", (folder / "summary.nc").read_bytes().index(whole.summary.mse.values.tobytes()) + 6)
     assert not xr.load_dataset(folder / "summary.nc").mse.equals(whole.summary.mse)
@@ -103,7 +104,6 @@ def test_attributes_that_are_cut_short_are_named(folder, key):
 
 
 @pytest.mark.parametrize("keys", [None, SMALL, SMALL | {"seed": 1}, WIDER])
-@pytest.mark.usefixtures("without_netcdf")
 def test_an_open_study_reads_no_other_from_its_folder(folder, keys):
     study = simstudy.open_study(folder)
     lazy, pickled = simstudy.open_study(folder).estimates, pickle.dumps(study)
@@ -116,7 +116,6 @@ def test_an_open_study_reads_no_other_from_its_folder(folder, keys):
             read()
 
 
-@pytest.mark.usefixtures("without_netcdf")
 def test_a_copy_that_grew_otherwise_is_another_study(folder, tmp_path):
     other = shutil.copytree(folder, tmp_path / "other")
     study = run(folder, **SMALL | {"prevalence": 0.1})
@@ -134,7 +133,6 @@ def other_disk(tmp_path):
         yield Path(folder)
 
 
-@pytest.mark.usefixtures("without_netcdf")
 def test_a_linked_store_stays_on_its_disk(tmp_path, other_disk):
     cube = run(tmp_path / "out", **ONE_CELL).folder / "estimates.zarr"
     cube.symlink_to(shutil.move(cube, other_disk / "big.zarr"))
@@ -154,7 +152,6 @@ def test_a_linked_store_stays_on_its_disk(tmp_path, other_disk):
         run(cube.parent, **WIDER)
 
 
-@pytest.mark.usefixtures("without_netcdf")
 def test_a_full_disk_during_a_rechunk_is_an_ordinary_error(tmp_path, monkeypatch):
     def full(source, target):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(target))
@@ -167,7 +164,6 @@ def test_a_full_disk_during_a_rechunk_is_an_ordinary_error(tmp_path, monkeypatch
     xr.testing.assert_equal(run(tmp_path, **WIDER).estimates.sel({dim: before[dim] for dim in before.dims}), before)
 
 
-@pytest.mark.usefixtures("without_netcdf")
 def test_what_a_killed_run_was_writing_is_cleared_away(folder):
     names = ["estimates.zarr/zarr.1f.partial", "estimates.zarr/truth/c.0.1f.partial", "figures/.partial-wins.png"]
     left = [write(folder / name, "") for name in names]
@@ -177,7 +173,6 @@ def test_what_a_killed_run_was_writing_is_cleared_away(folder):
 
 
 @pytest.mark.parametrize("name", ["EDy", "KDEy"])
-@pytest.mark.usefixtures("without_netcdf")
 def test_the_limit_on_pairs_is_checked_before_anything_changes(tmp_path, name):
     keys = {"scenario": "gaussian", "prevalence": "uniform", "quantifiers": [name], "replications": 2}
     run(tmp_path, **keys)
@@ -225,7 +220,6 @@ def tilted(rng, *, prevalence, n_test, n_val, val_prevalence, base_label):
     return rng.normal(labels * base_label), labels, rng.normal(size=n_test), 0.0
 
 
-@pytest.mark.usefixtures("without_netcdf")
 def test_no_key_of_a_scenario_is_overwritten(tmp_path):
     keys = SMALL | {"scenario": {"_target_": tilted, "base_label": [1, 2]}}
     assert run(tmp_path / "plain", **keys).summary.base_label.values.tolist() == [1, 2]

@@ -30,7 +30,7 @@ def exhibits_in(folder):
     return {path.relative_to(folder).as_posix() for path in paths}
 
 
-def test_a_users_own_and_edited_files_survive(tmp_path, without_netcdf):
+def test_a_users_own_and_edited_files_survive(tmp_path):
     run(tmp_path, replications=4)
     own = {"report.html": "mine", "tables/summary.md": "mine too", "figures/sketch.svg": "and this"}
     for name, text in own.items():
@@ -77,7 +77,7 @@ def test_exhibits_stay_unless_the_summary_changes(folder):
 
 @pytest.mark.parametrize("has_hidden_list", [True, False])
 @pytest.mark.parametrize("is_edited", [True, False])
-def test_exhibits_without_checksums_are_moved_aside(folder, without_netcdf, has_hidden_list, is_edited):
+def test_exhibits_without_checksums_are_moved_aside(folder, has_hidden_list, is_edited):
     """The folder is made to look like one of release 0.1.0."""
     before = exhibits_in(folder)
     (folder / "provenance.json").unlink()

@@ -122,6 +122,7 @@ def test_a_damaged_chunk_is_computed_again(tmp_path, whole, array, keep):
     xr.testing.assert_equal(xr.open_zarr(hurt / "estimates.zarr").load(), whole.estimates.load())
 
 
+@pytest.mark.netcdf
 def test_an_unfinished_study_says_so(tmp_path, monkeypatch):
     run(tmp_path)
     monkeypatch.setattr(_run, "check_stored_numbers", lambda *_: None)
@@ -195,6 +196,7 @@ def test_a_damaged_list_of_failures_costs_nothing(tmp_path, finished, content):
     assert run(hurt, replications=41).complete
 
 
+@pytest.mark.netcdf
 def test_a_csv_that_cannot_be_replaced_does_not_cost_the_summary(tmp_path, finished):
     locked = shutil.copytree(finished, tmp_path / "locked")
     (locked / "summary.csv").unlink()

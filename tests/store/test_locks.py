@@ -17,7 +17,7 @@ from simstudy._store.claims import claimed
 from simstudy._store.job_arrays import JobArray
 
 fcntl = pytest.importorskip("fcntl")
-pytestmark = [pytest.mark.filterwarnings("ignore:.*use of fork"), pytest.mark.usefixtures("without_netcdf")]
+pytestmark = [pytest.mark.filterwarnings("ignore:.*use of fork")]
 
 
 @pytest.fixture(autouse=True)

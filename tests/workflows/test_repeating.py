@@ -28,7 +28,7 @@ import simstudy
 from simstudy import InputError
 from simstudy._cli.runs import runs_of
 
-pytestmark = pytest.mark.usefixtures("own_modules", "without_netcdf")
+pytestmark = pytest.mark.usefixtures("own_modules")
 
 FILES = {
     "methods.py": """
