@@ -50,6 +50,7 @@ def flip(path, place):
 @pytest.mark.parametrize("has_checksums", [True, False])
 @pytest.mark.netcdf
 def test_a_flipped_bit_in_the_summary_reaches_nothing(whole, folder, has_checksums):
+    run(folder, **SMALL)  # the shared study may have been made without its summary.nc
     flip(folder / "summary.nc", (folder / "summary.nc").read_bytes().index(whole.summary.mse.values.tobytes()) + 6)
     assert not xr.load_dataset(folder / "summary.nc").mse.equals(whole.summary.mse)
     if not has_checksums:
