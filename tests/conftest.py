@@ -1,3 +1,5 @@
+"""Fixtures import what they need themselves, or the process that starts the workers would first spend seconds on it."""
+
 import gc
 import os
 import sys
@@ -5,29 +7,25 @@ from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
-from mock_queue import MockQueue
 from threadpoolctl import threadpool_limits
-
-from simstudy._engine import connection, job_options, jobs
-from simstudy._engine.connection import quiet
-from simstudy._engine.run_key import new_key
-from simstudy._store.summary_files import write_summary, write_summary_csv
-from simstudy._workflows import presenting
-
-shared_key = cache(new_key)  # making one takes longer than most of the queue's tests
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
-
 gc.set_threshold(50_000)  # collecting as often as Python does by default takes a twentieth of the tests' time
-threadpool_limits(1)  # each worker has one core, and idle threads of BLAS would spin on the other's
+
+
+def pytest_collection_finish():
+    threadpool_limits(1)  # each worker has one core, and idle threads of BLAS would spin on the other's
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     """Writing ``summary.nc`` takes most of a tiny study's time, so a quick test gets it only with the mark netcdf."""
+    from simstudy._store.summary_files import write_summary, write_summary_csv
+    from simstudy._workflows import presenting
+
     is_wanted = any(item.get_closest_marker(mark) for mark in ("netcdf", "slow", "system"))
     presenting.write_summary = write_summary if is_wanted else write_summary_csv
 
@@ -44,14 +42,28 @@ def own_modules(tmp_path):
 
 @pytest.fixture
 def own_folder(tmp_path, monkeypatch):
+    from simstudy._engine.connection import quiet
+
     (tmp_path / "start").mkdir()
     monkeypatch.chdir(tmp_path / "start")
     with quiet():
         yield
 
 
+@cache
+def shared_key():
+    """Making one takes longer than most of the queue's tests."""
+    from simstudy._engine.run_key import new_key
+
+    return new_key()
+
+
 @pytest.fixture
 def queue(tmp_path, monkeypatch):
+    from mock_queue import MockQueue
+
+    from simstudy._engine import connection, job_options, jobs
+
     mock = MockQueue(tmp_path / "queue")
     monkeypatch.setenv("PATH", f"{mock.folder}:{os.environ['PATH']}")
     for module in (jobs, connection):

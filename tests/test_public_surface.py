@@ -7,7 +7,7 @@ import inspect
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, command, run
+from helpers import ROOT, command, in_process, run
 
 import simstudy
 from simstudy._schema.study_keys import StudyConfig
@@ -235,8 +235,10 @@ def configs(folder, *arguments):
     return [yaml.safe_load(text) for text in done.stdout.strip().split("\n\n")]
 
 
-def test_config_keys_and_their_defaults(tmp_path):
-    (config,) = configs(tmp_path)
+def test_config_keys_and_their_defaults(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert in_process("--cfg", "job") == 0
+    config = yaml.safe_load(capsys.readouterr().out)
     assert yaml.safe_load(STUDY_KEYS).items() <= config.items()
     assert config["output"] == "outputs/study-90f869"
     assert ",".join(config["quantifiers"]) == SETS["sweeps"]

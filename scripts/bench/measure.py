@@ -81,7 +81,7 @@ def yardstick(*arguments: str) -> float:
     """Return the CPU seconds that NumPy takes to draw and sort every score of a study, with no quantifier."""
     design, rng = runs_of(arguments).requests[0].design, np.random.default_rng(0)
     scenario = design.scenario
-    family, started = scenario.component("pos").name, time.process_time()
+    family, started = scenario.spec("pos").name, time.process_time()
     for cell in design.grid.cells_over(list(design.grid)):
         pos, neg = (dict(scenario.arguments(side, cell)) for side in ("pos", "neg"))
         n_pos, k = positives(cell["val_prevalence"], cell["n_val"]), positives(cell["prevalence"], cell["n_test"])

@@ -153,7 +153,7 @@ def test_a_stored_study_of_many_classes_repeats_although_its_config_has_a_binary
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path / "conf")
     assert "val_prevalence: 0.5" in (tmp_path / "own" / "config.yaml").read_text()
-    assert in_process("--config-dir", "../own", "--config-name", "config", "output=again") == 0
+    assert in_process("--config-dir", "../own", "--config-name", "config", "output=again", "figures=false") == 0
     assert_same_estimates(tmp_path / "own", "again")
 
 
