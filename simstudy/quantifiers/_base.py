@@ -380,8 +380,8 @@ class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
 
     def _checked_estimate(self, row: _Batch) -> Array:
         """Return the row's unclipped estimate, and warn if it is undefined or moved by smoothing."""
-        values, (status,) = self._estimate(row)
-        if status != OK:
+        values, statuses = self._estimate(row)
+        if (status := statuses.item()) != OK:
             self._warn(f"{self!r} is undefined: {REASONS[status]}.")
         for moved in self._smoothing_warnings(row, values, self._clips_estimates):
             self._warn(f"{self!r}: {moved}")
@@ -435,4 +435,5 @@ def _as_returned(values: Array, clip: bool) -> Any:
     """The estimate of a single share is a plain float."""
     if values.ndim:
         return values.clip(0, 1) if clip else values
-    return min(max(float(values), 0.0), 1.0) if clip else float(values)
+    value = float(values)
+    return min(max(value, 0.0), 1.0) if clip else value
