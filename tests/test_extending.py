@@ -5,7 +5,7 @@
 
 import html
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -156,6 +156,33 @@ def test_a_folder_refuses_another_value_of_the_scenarios_option(study):
 def test_a_scenario_is_refused_what_it_has_not_declared(keys, message):
     with pytest.raises(InputError, match=message):
         design_of(**SETTINGS | keys)
+
+
+def changed_batch(**changes):
+    def changed(batch):
+        return replace(batch, **{name: change(batch) for name, change in changes.items()})
+
+    return lambda draws: [own._replace(batch=changed(own.batch)) for own in draws]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (changed_batch(test=lambda batch: batch.test[:, ::-1]), "not sorted"),
+        (changed_batch(validation=lambda batch: Validation(batch.test[:, ::-1], batch.test, True)), "not sorted"),
+        (changed_batch(validation=lambda batch: Validation(batch.test[:2], batch.test[:2], True)), "neither 3 rows"),
+        (changed_batch(test=lambda batch: batch.test[:1]), r"shape \(1, 250\), for 3 rows"),
+        (changed_batch(test=lambda batch: batch.test[:, :30]), "with n_test=250"),
+        (changed_batch(truth=lambda batch: None), "without a truth"),
+        (lambda draws: draws[:-1], "yields 12 rows for 3 replications of 5 cells"),
+        (lambda draws: draws + draws[:1], "yields 18 rows"),
+    ],
+)
+def test_a_samplers_mistake_stops_the_study(monkeypatch, mistake, message):
+    batches = TwoPoints.batches
+    monkeypatch.setattr(TwoPoints, "batches", lambda *arguments: iter(mistake(list(batches(*arguments)))))
+    with pytest.raises(InputError, match=f"scenario=two_points.*{message}"):
+        simulated(**SETTINGS, replications=3)
 
 
 def test_a_distortion_is_a_factor_with_theory_and_words(tmp_path):

@@ -31,6 +31,7 @@ from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
 _PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.multiclass": multiclass, "simstudy.families": families}
+_NO_TARGETS = ("Description", "Work", "Quantifier", "QuantifierWarning", "Sweep", "evaluate_thresholds")
 ONE_VS_REST = "simstudy.multiclass.OneVsRest"
 OF_INNER = "quantifier."  # before an option of the plug-in within it
 _QUANTILES = "quantiles-"
@@ -205,7 +206,7 @@ def locate(target: Any) -> Callable[..., Any]:
         return target
     package, _, name = str(target).rpartition(".")
     if package in _PACKAGES and name not in _PACKAGES[package].__all__:
-        raise unknown(f"name in {package}", name, _PACKAGES[package].__all__)
+        raise unknown(f"name in {package}", name, [own for own in _PACKAGES[package].__all__ if own not in _NO_TARGETS])
     try:
         found = pkgutil.resolve_name(str(target))
     except Exception as error:  # importing runs the user's file, which may raise anything

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy._design.design import Design
+from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Rows, Undrawn
 from simstudy._design.specs import describe
 from simstudy._scenarios.streams import interval_seeds
 from simstudy._store.work_units import SCENARIO, Failure, Outcome, WorkUnit
+from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, AnyBatch
 from simstudy.quantifiers._common.intervals import IntervalSettings
@@ -133,8 +135,27 @@ class Simulator:
         for places in groups.values():
             cells = [self.design.grid.cell(index) for index in work_unit.cells[places].tolist()]
             for stretch in _even_slices(len(work_unit.replications), int(largest[places].max()), len(places)):
-                for drawn in self._sampler.batches(cells, work_unit.replications[stretch], with_base):
+                replications = work_unit.replications[stretch]
+                for drawn in self._checked(self._sampler.batches(cells, replications, with_base), cells, replications):
                     yield places, stretch, drawn
+
+    def _checked(
+        self, draws: Iterator[Drawn | Undrawn], cells: Sequence[Cell], replications: range
+    ) -> Iterator[Drawn | Undrawn]:
+        """Stop a sampler that breaks its contract, as kernels would give wrong numbers or crash."""
+        count, sampler = 0, f"The sampler of scenario={self.design.scenario.name}"
+        for drawn in draws:
+            rows = 1
+            if isinstance(drawn, Drawn):
+                per_cell = len(replications[drawn.rows] if isinstance(drawn.rows, slice) else drawn.rows)
+                rows = len(drawn.places) * per_cell
+                if fault := _fault_of(drawn.batch, rows, per_cell, cells[drawn.places[0]]["n_test"]):
+                    raise InputError(f"{sampler} yields a batch {fault}. Correct it.")
+            count += rows
+            yield drawn
+        if count != len(cells) * len(replications):
+            wanted = f"{len(replications)} replications of {len(cells)} cells"
+            raise InputError(f"{sampler} yields {count} rows for {wanted}. Yield each replication of each cell once.")
 
     def _apply(self, runner: Runner, built_in: bool, batch: AnyBatch, slot: _Slot) -> None:
         validation = batch.validation
@@ -188,6 +209,14 @@ class Simulator:
     def _note_failure(self, outcome: Outcome, label: str, place: int, replication: int, message: str) -> None:
         cell = dict(self.design.grid.cell(outcome.work_unit.cells[place]))
         outcome.failures.setdefault(label, Failure(message=message, replication=replication, cell=cell))
+
+
+def _fault_of(batch: AnyBatch, rows: int, per_cell: int, n_test: int) -> str | None:
+    if (len(batch.test), batch.test.shape[-1]) != (rows, n_test):
+        return f"whose test sets have the shape {batch.test.shape}, for {rows} rows with n_test={n_test}"
+    if batch.truth is None:
+        return "without a truth"
+    return batch.fault(per_cell)
 
 
 def _even_slices(replications: int, largest_sample: int, cells: int) -> list[slice]:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import xarray as xr
 
-from simstudy._measures.terms import CellSums, EstimateArrays, Formula, Term, TermValues
+from simstudy._measures.terms import SQUARED_ERROR, CellSums, EstimateArrays, Formula, Term, TermValues
+from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 
 DECISIVE = 1.96  # standard errors beyond which a difference counts
@@ -230,6 +231,13 @@ class Loss(Mean):
 
     def __post_init__(self) -> None:
         self.terms = (Term(self.name, self.formula, adjustable=self.adjustable),)
+
+    def in_cells(self, sums: CellSums) -> WithError:
+        """A cell whose losses are NaN would drop out of the averages unseen."""
+        values, errors = super().in_cells(sums)
+        if (np.isnan(values) & np.isfinite(sums.of(SQUARED_ERROR).mean)).any():
+            raise InputError(f"The formula of {self.name} gives NaN for an estimate that is defined. Correct it.")
+        return values, errors
 
     @np.errstate(all="ignore")
     def of(self, estimates: EstimateArrays) -> Array:

@@ -15,7 +15,13 @@ from simstudy._scenarios.posterior_file import PosteriorFileKeys
 from simstudy._schema.scenario_keys import ScenarioKeys
 from simstudy._utils.errors import InputError
 
-SCENARIOS: list[type[ScenarioKeys]] = [FamilyKeys, ClassifierKeys, GaussianKeys, PosteriorFileKeys, FunctionKeys]
+SCENARIOS: list[type[ScenarioKeys]] = [
+    FamilyKeys,
+    ClassifierKeys,
+    GaussianKeys,
+    PosteriorFileKeys,
+    FunctionKeys,
+]
 
 
 def design_from_record(record: Mapping[str, Any]) -> Design:

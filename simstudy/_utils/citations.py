@@ -46,7 +46,7 @@ class Work:
     def entry(self) -> str:
         """Its line in a list of references."""
         year = f" ({self.year})" if self.year else ""
-        return f"{self.authors}{year}. {self.title}. " + (f"{self.source}." if self.source else "")
+        return " ".join(f"{part.removesuffix('.')}." for part in (self.authors + year, self.title, self.source) if part)
 
 
 @dataclass(frozen=True)

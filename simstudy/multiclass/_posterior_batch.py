@@ -97,6 +97,10 @@ class PosteriorBatch:
         assert self.truth is not None
         return PosteriorDraws(*self.validation.as_given(), self.as_given(), self.truth[0])
 
+    def fault(self, rows: int) -> str | None:
+        has_rows = len(self.validation.posteriors) in (1, rows)
+        return None if has_rows else f"whose validation posteriors have neither {rows} rows, nor one for all"
+
 
 def by_class(posteriors: Array) -> Array:
     """Turn posteriors with a line per item into ones with a line per class."""

@@ -55,6 +55,9 @@ class AnyBatch(Protocol):
     def draws(self) -> Any:
         """Return the first row's samples and truth, as `Study.replay` gives them."""
 
+    def fault(self, rows: int) -> str | None:
+        """Say what is plainly wrong with a batch of so many rows per cell, in words that follow "a batch"."""
+
 
 @dataclass(eq=False)
 class Validation:
@@ -156,6 +159,14 @@ class Batch:
         assert self.truth is not None
         pos, neg, test = (scores[0] for scores in self.samples)
         return Draws(pos, neg, test, None if self.base is None else self.base[0], self.truth.item())
+
+    def fault(self, rows: int) -> str | None:
+        """Only the first rows are looked at for their order, which costs little and shows a forgotten sort."""
+        if not len(self.validation.pos) == len(self.validation.neg) in (1, rows):
+            return f"whose validation classes have neither {rows} rows, nor one for all"
+        if any((scores[0, 1:] < scores[0, :-1]).any() for scores in self.samples):
+            return "whose rows are not sorted"
+        return None
 
 
 def stacked(test_sets: Iterable[Array], extra_size: int = 0) -> Iterator[Array]:

@@ -121,6 +121,13 @@ def test_a_formula_of_the_wrong_shape_is_refused_by_name(study, monkeypatch):
         reader_of(study).summary()
 
 
+def test_a_formula_that_gives_nan_for_a_defined_estimate_is_refused_by_name(study, monkeypatch):
+    logarithm = replace(LARGEST_CUBE, formula=lambda estimates: np.log(estimates.errors[..., 0]))
+    monkeypatch.setitem(MEASURES, "largest_cube", logarithm)
+    with pytest.raises(InputError, match="formula of largest_cube gives NaN"):
+        reader_of(study).summary()
+
+
 def test_its_name_is_reserved(registered):
     with pytest.raises(InputError, match="'largest_cube' is reserved"):
         design_of(scenario={"_target_": lambda rng, **keys: None, "largest_cube": [1, 2]})
