@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simstudy._measures.comparison import LEVEL, cell_ranks, told_apart
+from simstudy._measures.rank_tests import LEVEL, cell_ranks, told_apart
 from simstudy._results.study import Study
 from simstudy._results.wording import CHARGE_NOTE, counted
 from simstudy._utils.errors import InputError

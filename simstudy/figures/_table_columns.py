@@ -3,8 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from simstudy._measures.comparison import cell_ranks, covariance_of, ranking_measure, standings, tallies
+from simstudy._measures.comparison import covariance_of, ranking_measure, standings, tallies
 from simstudy._measures.measure import DECISIVE, mean_over_cells
+from simstudy._measures.rank_tests import cell_ranks
 from simstudy._measures.registry import MEASURES, simulated
 from simstudy._utils.types import Array
 from simstudy.figures._table_cells import Entry

@@ -32,6 +32,17 @@ def test_smoke_end_to_end(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "unneeded"),
+    [(["--help"], ["numpy", "pydantic"]), (QUICK, ["scipy.stats", "matplotlib", "sklearn"])],
+)
+def test_a_command_does_not_import_what_it_has_no_use_for(tmp_path, arguments, unneeded):
+    done = command(*arguments, cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "argparse" in imported, imported & set(unneeded)) == (0, True, set())
+
+
+@pytest.mark.slow
 def test_help_and_dry_run_write_nothing(tmp_path):
     assert "  beta_grid         Median Sweep against" in command("--help", cwd=tmp_path).stdout
     described = command("+experiment=beta_grid", "dry_run=true", cwd=tmp_path).stdout

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simstudy import figures
-from simstudy._measures.comparison import holm, told_apart
+from simstudy._measures.rank_tests import holm, told_apart
 from simstudy.figures._rank_diagram import _links
 
 
