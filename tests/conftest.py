@@ -16,7 +16,13 @@ settings.load_profile("quick")
 gc.set_threshold(50_000)  # collecting as often as Python does by default takes a twentieth of the tests' time
 
 
+def pytest_collection_modifyitems(items):
+    """The second worker starts near the binary quantifiers. So the first compiles the other kernels meanwhile."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/multiclass", "tests/families")))
+
+
 def pytest_collection_finish():
+    gc.freeze()  # what the imports have made stays, so no collection need go through it
     threadpool_limits(1)  # each worker has one core, and idle threads of BLAS would spin on the other's
 
 

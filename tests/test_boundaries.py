@@ -5,12 +5,18 @@ import graphlib
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import simstudy
 from simstudy import multiclass
 
 PACKAGE = Path(simstudy.__file__).parent
 FILES = [path for path in PACKAGE.rglob("*.py") if "conf" not in path.relative_to(PACKAGE).parts]
-TREES = {path.relative_to(PACKAGE): ast.parse(path.read_text(encoding="utf-8")) for path in FILES}
+
+
+@pytest.fixture(scope="module")
+def trees():
+    return {path.relative_to(PACKAGE): ast.parse(path.read_text(encoding="utf-8")) for path in FILES}
 
 
 def is_private(name):
@@ -32,14 +38,14 @@ def defined_in(tree):
             yield node.attr
 
 
-def test_no_package_touches_the_private_names_of_another():
+def test_no_package_touches_the_private_names_of_another(trees):
     owners = {}
-    for path, tree in TREES.items():
+    for path, tree in trees.items():
         for name in filter(is_private, defined_in(tree)):
             owners.setdefault(name, set()).add(package_of(path))
     assert "_estimate" in owners
     trespasses = []
-    for path, tree in TREES.items():
+    for path, tree in trees.items():
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and package_of(path) not in owners.get(node.attr, [package_of(path)]):
                 trespasses.append(f"{path}: {node.attr}")
@@ -51,13 +57,13 @@ def test_no_package_touches_the_private_names_of_another():
     assert trespasses == []
 
 
-def test_no_modules_import_each_other_in_a_cycle():
+def test_no_modules_import_each_other_in_a_cycle(trees):
     """Imports within functions, and those for type checking, count too."""
-    modules = {".".join(("simstudy", *path.with_suffix("").parts)).removesuffix(".__init__"): path for path in TREES}
+    modules = {".".join(("simstudy", *path.with_suffix("").parts)).removesuffix(".__init__"): path for path in trees}
     imported = {}
     for name, path in modules.items():
         imported[name] = set()
-        for node in ast.walk(TREES[path]):
+        for node in ast.walk(trees[path]):
             if isinstance(node, ast.ImportFrom):
                 within = (f"{node.module}.{alias.name}" for alias in node.names)
                 imported[name] |= {own if own in modules else node.module for own in within} & modules.keys() - {name}
@@ -65,9 +71,9 @@ def test_no_modules_import_each_other_in_a_cycle():
     graphlib.TopologicalSorter(imported).prepare()
 
 
-def test_no_two_files_or_classes_share_a_name():
-    stems = Counter(path.stem.lstrip("_") for path in TREES if not path.stem.startswith("__"))
+def test_no_two_files_or_classes_share_a_name(trees):
+    stems = Counter(path.stem.lstrip("_") for path in trees if not path.stem.startswith("__"))
     assert [stem for stem, count in stems.items() if count > 1] == ["base"]  # of the families, and of the quantifiers
-    classes = Counter(node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    classes = Counter(node.name for tree in trees.values() for node in tree.body if isinstance(node, ast.ClassDef))
     classes -= Counter(multiclass.__all__)  # which are named after their binary namesakes
     assert [name for name, count in classes.items() if count > 1 and not is_private(name)] == []

@@ -21,6 +21,7 @@ import simstudy
 from simstudy import InputError
 from simstudy._config.reserved_names import is_reserved
 from simstudy._engine import recheck
+from simstudy._scenarios.gaussian import _NormalItems
 from simstudy._store import rechunk
 from simstudy._store.store import Store
 from simstudy.quantifiers import TAC
@@ -206,6 +207,8 @@ def test_reading_a_store_holds_few_of_its_chunks(tmp_path, monkeypatch):
     keys = {"scenario": {"classes": 40}, "prevalence": [[0.025] * 40], "n_val": 40, "n_test": range(1, 65)}
     keys |= {"quantifiers": ["CC"], "replications": 384}
     monkeypatch.setattr("simstudy._workflows.pipeline.store_summary", lambda *_, **__: 1 / 0)  # it would take longer
+    certain = np.eye(40)  # and so would drawing
+    monkeypatch.setattr(_NormalItems, "_drawn", lambda self, purpose, cell, labels: certain[:, labels])
     with pytest.raises(ZeroDivisionError):
         run(tmp_path / "study", **keys)
     store = Store(tmp_path / "study")

@@ -6,6 +6,7 @@ import tarfile
 from dataclasses import replace
 from unittest import mock
 
+import numpy as np
 import pytest
 import xarray as xr
 import zarr
@@ -43,13 +44,19 @@ def test_growth_migrates_a_folder_and_a_stop_after_any_write_loses_nothing(tmp_p
     stored = simstudy.open_study(tmp_path / name).estimates.load()
     assert stored.format_version == version
     assert len(xr.open_zarr(tmp_path / name / "estimates.zarr").status.flag_values) < len(Status)
+    region = tuple(slice(0, length) for length in stored.status.shape)
+    numbers = Store(tmp_path / name).read_region(region)
+    assert numbers[1].all()
     for writes in itertools.count():
         folder = shutil.copytree(tmp_path / name, tmp_path / f"stopped after {writes}")
         is_finished = grow(folder, writes)
-        xr.testing.assert_equal(simstudy.open_study(folder).estimates.isel(replication=slice(6)).load(), stored)
+        for found, expected in zip(Store(folder).read_region(region), numbers, strict=True):
+            np.testing.assert_array_equal(found, expected)
         assert grow(folder)
-        migrated = xr.open_zarr(folder / "estimates.zarr")
-        assert (migrated.format_version, migrated.status.flag_values) == (FORMAT_VERSION, list(Status))
+        migrated = zarr.open_group(folder / "estimates.zarr", mode="r", use_consolidated=True)
+        assert migrated.attrs["format_version"] == FORMAT_VERSION
+        assert migrated["status"].attrs["flag_values"] == list(Status)
         if is_finished:
             break
     assert writes > 3
+    xr.testing.assert_equal(simstudy.open_study(folder).estimates.isel(replication=slice(6)).load(), stored)
