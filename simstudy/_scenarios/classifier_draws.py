@@ -18,7 +18,7 @@ from simstudy._design.scenario import Drawn, Scenario, Undrawn
 from simstudy._scenarios.items import DealtItems, Decks, Items, class_decks, reach_of
 from simstudy._scenarios.posterior_draws import DrawFailed
 from simstudy._scenarios.streams import ValidationLabels, generator, positive_counts, rows_by_shape, validation_labels
-from simstudy._scenarios.users_code import Learner, UsersCode
+from simstudy._scenarios.users_code import Learner, UsersCode, failed_draws
 from simstudy._utils.errors import InputError
 from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
@@ -71,9 +71,7 @@ class ClassifierSampler:
         needs = self._needs(cells, replications, with_base)
         deals = [self._deal(needs, replication) for replication in replications]  # faster than between the fits
         scored: list[Any] = self._code.attempt(partial(self._scored, needs, *pair) for pair in enumerate(deals))
-        for row, own in enumerate(scored):
-            if isinstance(own, BaseException):
-                yield from (Undrawn(place, row, own) for place in range(len(cells)))
+        yield from failed_draws(scored, range(len(cells)))
         prior = needs.training[0] / sum(needs.training) if self._learner.learns_training_shares else ESTIMATE
         places: dict[tuple[_ValidationKey, Distortions], list[int]] = {}
         for place, cell in enumerate(cells):

@@ -13,7 +13,7 @@ from simstudy._design.scenario import Drawn, Undrawn
 from simstudy._design.share_levels import mean_shares
 from simstudy._scenarios.posterior_draws import drawn_shares
 from simstudy._scenarios.streams import generator, rows_by_shape
-from simstudy._scenarios.users_code import UsersCode
+from simstudy._scenarios.users_code import UsersCode, failed_draws
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
 from simstudy.multiclass._checks import as_posteriors, as_shares, in_class_order, is_named, shares_in_order, shown
@@ -98,9 +98,7 @@ def _on(support: str | None, sample: _Sample | BaseException) -> _Sample | BaseE
 
 
 def _drawn(cells: Mapping[int, Cell], samples: list[Any]) -> Iterator[Drawn | Undrawn]:
-    for row, sample in enumerate(samples):
-        if isinstance(sample, BaseException):
-            yield from (Undrawn(place, row, sample) for place in cells)
+    yield from failed_draws(samples, cells)
     shapes = ((len(sample.pos), sample.unit) if isinstance(sample, _Sample) else None for sample in samples)
     for (_, unit), rows in rows_by_shape(shapes).items():
         *scores, truths, _ = map(np.array, zip(*(samples[row] for row in rows), strict=True))
@@ -151,9 +149,7 @@ class PosteriorFunctionSampler:
         shares = drawn_shares(self.seed, cells[0]["prevalence"], len(self.classes), replications)
         pairs = zip(shares, replications, strict=True)
         samples: list[Any] = self.code.attempt(partial(self._sample, cells[0], *pair) for pair in pairs)
-        for row, sample in enumerate(samples):
-            if isinstance(sample, BaseException):
-                yield from (Undrawn(place, row, sample) for place in range(len(cells)))
+        yield from failed_draws(samples, range(len(cells)))
         shapes = (tuple(own.validation.counts) if isinstance(own, _PosteriorSample) else None for own in samples)
         for counts, rows in rows_by_shape(shapes).items():
             validations, tests, truths = zip(*(samples[row] for row in rows), strict=True)

@@ -4,7 +4,7 @@ import copy
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from simstudy._design.scenario import Undrawn
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.classifiers import learns_training_shares, parts_of
 
@@ -24,6 +25,13 @@ _ONE_AT_A_TIME = threading.Lock()
 def _thread_pools(loaded_modules: int) -> ThreadpoolController:
     """Looking for the libraries is slow, and only an import can bring a new one."""
     return ThreadpoolController()
+
+
+def failed_draws(outcomes: Iterable[object], places: Collection[int]) -> Iterator[Undrawn]:
+    """Report each exception that `UsersCode.attempt` returned, for every cell that shares the draw."""
+    for row, outcome in enumerate(outcomes):
+        if isinstance(outcome, BaseException):
+            yield from (Undrawn(place, row, outcome) for place in places)
 
 
 class UsersCode:

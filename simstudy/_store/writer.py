@@ -50,7 +50,7 @@ def is_usable(staging: Path) -> bool:
 
 
 def revoke(folder: Path, is_running: Callable[[str], bool] = lambda owner: False) -> None:
-    """End the licences that killed runs have left."""
+    """Remove the staging folders of killed runs, so that their workers can no longer write."""
     for staging in folder.glob(f"{_PREFIX}*"):
         if not is_running(staging.name.removeprefix(_PREFIX).rpartition("-")[0]):
             _remove(staging)
