@@ -23,16 +23,25 @@ from simstudy._utils.errors import InputError, UntrustedError, is_number, unknow
 from simstudy._utils.types import Array
 from simstudy.families._scipy import as_family
 from simstudy.multiclass._many_classes import FromVectorFunction
-from simstudy.quantifiers import Quantifier, Sweep
+from simstudy.quantifiers import Quantifier, WeightedSweep
 from simstudy.quantifiers._base import BaseQuantifier
 from simstudy.quantifiers._binary import FromFunction
 from simstudy.quantifiers._common.params import Params
+from simstudy.quantifiers._common.users_sweep import UsersSweep, base_of, missing_hook
 from simstudy.quantifiers._runner import Runner, default_options, unfitted_state
 from simstudy.quantifiers._tuning import settings_in
 
 _LIBRARY_ONLY = ("classifier", "cv", "pos_label", "clip")
 _PACKAGES = {"simstudy.quantifiers": quantifiers, "simstudy.multiclass": multiclass, "simstudy.families": families}
-_NO_TARGETS = ("Description", "Work", "Quantifier", "QuantifierWarning", "Sweep", "evaluate_thresholds")
+_NO_TARGETS = (
+    "Description",
+    "Work",
+    "Quantifier",
+    "QuantifierWarning",
+    "Sweep",
+    "WeightedSweep",
+    "evaluate_thresholds",
+)
 ONE_VS_REST = "simstudy.multiclass.OneVsRest"
 TUNED = ("simstudy.quantifiers.Tuned", "simstudy.multiclass.Tuned")
 WRAPPERS = (ONE_VS_REST, *TUNED)  # whose option `quantifier` holds the entry of another
@@ -82,6 +91,7 @@ class Spec:
     factory: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
     variant: Variant | None = field(default=None, compare=False)  # how the request named it; it decides no number
     stored_description: Description | None = field(default=None, compare=False)  # of a plug-in whose code is not loaded
+    stored_as_weighted: bool = field(default=False, compare=False)  # the same for `is_weighted_sweep`
 
     @property
     def built_in(self) -> bool:
@@ -104,6 +114,12 @@ class Spec:
         if self.built_in or self.inner:
             return built_in_description(self.target)
         return _description_of(self.factory) or self.stored_description
+
+    @property
+    def is_weighted_sweep(self) -> bool:
+        """Whether it is a user's `WeightedSweep`, whose code the theory needs."""
+        is_loaded = inspect.isclass(self.factory) and issubclass(self.factory, WeightedSweep)
+        return self.stored_as_weighted or (is_loaded and not self.inner)
 
     @property
     def hash_unusable(self) -> bool:
@@ -298,13 +314,14 @@ def check_names(factory: Any, what: str, names: Iterable[str], positional: Seque
 
 
 def _is_sweep(factory: Any) -> bool:
-    return inspect.isclass(factory) and issubclass(factory, Sweep)
+    return inspect.isclass(factory) and issubclass(factory, UsersSweep)
 
 
-def _inherited_options(sweep: Quantifier) -> dict[str, Any]:
-    """Return the values that a `Sweep` has for the options that its own ``__init__`` does not name."""
-    named = inspect.signature(type(sweep)).parameters if type(sweep).__init__ is not Sweep.__init__ else {}
-    return {name: getattr(sweep, name) for name in default_options(Sweep) if name not in (*named, *_LIBRARY_ONLY)}
+def _inherited_options(sweep: UsersSweep) -> dict[str, Any]:
+    """Return the values that a user's sweep has for the options that its own ``__init__`` does not name."""
+    base = base_of(type(sweep))
+    named = inspect.signature(type(sweep)).parameters if type(sweep).__init__ is not base.__init__ else {}
+    return {name: getattr(sweep, name) for name in default_options(base) if name not in (*named, *_LIBRARY_ONLY)}
 
 
 def _as_entry(given: Params) -> dict[str, Any]:
@@ -325,7 +342,7 @@ def _as_entry(given: Params) -> dict[str, Any]:
         )
     # A library's option that was changed stays in, so that it is refused by name.
     options = {name: value for name, value in params.items() if name not in _LIBRARY_ONLY or value != defaults[name]}
-    if isinstance(given, Sweep):  # what it inherits unchanged is left out, as a built-in's defaults are
+    if isinstance(given, UsersSweep):  # what it inherits unchanged is left out, as a built-in's defaults are
         inherited = _inherited_options(given)
         own = {name: value for name, value in options.items() if name not in inherited}
         usual = _inherited_options(type(given)(**own))
@@ -336,8 +353,8 @@ def _as_entry(given: Params) -> dict[str, Any]:
 def _is_quantifier_class(kind: type) -> bool:
     if not issubclass(kind, BaseQuantifier) or kind in (Quantifier, multiclass.Quantifier):
         return False
-    if issubclass(kind, Sweep):
-        return kind.combine is not Sweep.combine
+    if issubclass(kind, UsersSweep):
+        return not missing_hook(kind)
     inherited = Quantifier.estimate_batch, multiclass.Quantifier.estimate_batch
     return bool(built_in_target(kind)) or getattr(kind, "estimate_batch", None) not in inherited
 
@@ -420,8 +437,9 @@ def quantifier_spec(entry: Mapping[str, Any], library: Library = BINARY) -> Spec
         advice = "Studies store unclipped estimates: use the study's own clip key" if key == "clip" else "Remove it"
         raise InputError(f"{key}={options[key]!r} does not belong in a set. {advice}.")
     if inspect.isclass(factory) and not _is_quantifier_class(factory):
-        if _is_sweep(factory):
-            raise InputError(f"{factory.__name__} lacks combine(self, curve). Define it in a subclass of Sweep.")
+        if issubclass(factory, UsersSweep):
+            hook, base = missing_hook(factory), base_of(factory).__name__
+            raise InputError(f"{factory.__name__} lacks {hook}(self, curve). Define it in a subclass of {base}.")
         package = library.package.__name__
         raise InputError(f"{factory.__name__} must subclass {package}.Quantifier and define estimate_batch.")
     check_names(factory, "option", options, () if inspect.isclass(factory) else library.arguments)
@@ -438,10 +456,11 @@ def quantifier_spec(entry: Mapping[str, Any], library: Library = BINARY) -> Spec
         if any(isinstance(value, list) for value in options.values()):
             problem += " A plug-in gets a list whole; to try its values in turn, write {each: [...]}."
         raise InputError(problem) from None
-    if isinstance(built, Sweep):
+    if isinstance(built, UsersSweep):
         for name, value in _inherited_options(built).items():
             if spec.options.get(name, value) != value:
-                raise InputError(f"{name} does not reach Sweep. Call super().__init__(**options) in __init__.")
+                base = base_of(type(built)).__name__
+                raise InputError(f"{name} does not reach {base}. Call super().__init__(**options) in __init__.")
     return spec
 
 

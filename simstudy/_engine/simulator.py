@@ -230,19 +230,23 @@ class Simulator:
     def _apply_plugin(self, runner: Runner, batch: AnyBatch, slot: _Slot) -> None:
         """Let an exception cost only its own replication, and one in an interval only that interval."""
         values, status = slot.values, slot.status
-        together = None
+        together, seeds = None, interval_seeds(self.design.seed, slot.replications)
         if len(slot.replications) > 1 and runner.takes_batches:
             together, _ = _attempt(runner.estimate, batch)
-        if together is not None and not self._intervals:
+        if together is not None:
             values[0], status[:] = together
-            return
-        for row, seed in enumerate(interval_seeds(self.design.seed, slot.replications)):
+            if not self._intervals:
+                return
+            if runner.has_analytic_interval and not runner.has_own_interval:
+                bounds, problem = _attempt(runner.intervals, batch, together.value, self._intervals, seeds)
+                if not problem:
+                    values[1:] = bounds
+                    return
+        for row, seed in enumerate(seeds):
             if self.stopped.is_set():
                 return
             single, ends = batch.row(row), None
-            if together is not None:
-                values[0, row], status[row] = together.value[row], together.status[row]
-            else:
+            if together is None:
                 result, problem = _attempt(runner.estimate_with_ends, single)
                 if problem:
                     slot.problems.append((row, problem))

@@ -26,7 +26,7 @@ from simstudy._utils.types import Array
 from simstudy.quantifiers import Quantifier
 from simstudy.theory._bound import bound
 from simstudy.theory._classes import Classes, NoTheory, Setting
-from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance, setting_of
+from simstudy.theory._dispatch import bias_and_variance, setting_of
 from simstudy.theory._limits import Limits
 from simstudy.theory._linear_shares import SharesSetting, class_bias_and_variance
 from simstudy.theory._public import setting_for
@@ -168,7 +168,8 @@ class _ScorePredictor(_Predictor):
         self._scenario = design.scenario
         self._has_distortions = any(design.grid.values_of(name) for name in DISTORTIONS)
         self._quantifiers: dict[str, Quantifier | None] = {
-            label: spec.quantifier() if spec.built_in else None for label, spec in design.quantifiers.items()
+            label: spec.quantifier() if spec.built_in or (spec.is_weighted_sweep and spec.factory) else None
+            for label, spec in design.quantifiers.items()
         }
 
     def may_have_theory(self) -> bool:
@@ -212,8 +213,6 @@ class _ScorePredictor(_Predictor):
                 row[:] = self._under_prior_shift(label, quantifier, setting)
             if distortions or (self._has_distortions and np.isnan(row[0])):
                 row[0] = self._attempt(label, self._limits_of(cell).bias, quantifier, setting, distortions)
-            elif np.isnan(row[0]) and not np.isnan(row[1]):
-                self.reasons[label].add(NO_MEDIAN_BIAS)
         return rows
 
     def _limits_of(self, cell: Cell) -> Limits:
@@ -226,9 +225,15 @@ class _ScorePredictor(_Predictor):
     def _under_prior_shift(self, label: str, quantifier: Quantifier | None, setting: Setting) -> Array:
         row = np.full(3, np.nan)
         if self._classes is not None:
-            row[:2] = self._attempt(label, bias_and_variance, quantifier, self._classes, setting)
+            row[:2] = self._attempt(label, self._moments, label, quantifier, self._classes, setting)
             row[2] = self._attempt(label, bound, self._classes, setting_of(quantifier, setting))
         return row
+
+    def _moments(self, label: str, quantifier: Quantifier | None, classes: Classes, setting: Setting) -> list[float]:
+        bias, variance, why_no_bias = bias_and_variance(quantifier, classes, setting)
+        if why_no_bias and not self._has_distortions:  # or else the limit takes its place
+            self.reasons[label].add(why_no_bias)
+        return [bias, variance]
 
 
 class _PosteriorPredictor(_Predictor):

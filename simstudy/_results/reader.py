@@ -3,7 +3,7 @@
 import contextlib
 import json
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -66,6 +66,10 @@ class Reader:
         """Return the user's measures with their code, which needs trust."""
         specs = (self._loaded or self.requested).measures
         return {name: loss_of(name, self.with_code(spec)) for name, spec in specs.items()}
+
+    def quantifiers_with_code(self, labels: Iterable[str]) -> dict[str, Spec]:
+        specs = (self._loaded or self.requested).quantifiers
+        return {label: self.with_code(specs[label]) for label in labels}
 
     def with_code(self, spec: Spec) -> Spec:
         if spec.built_in or spec.factory is not None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from simstudy._design.design import Design
 from simstudy._design.specs import describe
 from simstudy._engine.executor import Executor
 from simstudy._measures.class_axis import class_axis, offered_by
@@ -68,18 +69,32 @@ def computed_summary(
             summary = summary.assign_coords(design.scenario.descriptors(design.grid))
             if note := design.scenario.note_on_draws(design.grid):
                 summary.attrs["draws_note"] = note
-            if reader.request["theory"] and not design.scenario.repeated:
-                from simstudy._results.prediction import predicted_cube
+            if not reader.request["theory"] or design.scenario.repeated:
+                return summary
+            from simstudy._results.prediction import predicted_cube
 
-                theory = predicted_cube(design, progress, executor.spread_theory if executor else map)
-                summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
-            return summary
+            design, problem = _with_weighted_sweeps(design, reader)
+            theory = predicted_cube(design, progress, executor.spread_theory if executor else map)
+            summary = summary.assign({name: theory[name] for name in theory.data_vars}).assign_attrs(theory.attrs)
+            if not problem:
+                return summary
     except ClusterError:
         raise
     except Exception as error:  # a user's family may be untrusted, missing or broken; that must not cost the summary
         problem = str(error) if isinstance(error, InputError) else f"It failed with {describe(error)}."
     earlier = stored.cube if stored is not None and _has_same_cells(stored.cube, reader) else xr.Dataset()
     return _without_code(summary, earlier, reader.request["theory"], problem)
+
+
+def _with_weighted_sweeps(design: Design, reader: Reader) -> tuple[Design, str]:
+    """Load the code of the user's sweeps, or say why that cannot be done. The others' theory does without it."""
+    if design.scenario.name != "scores":
+        return design, ""
+    try:
+        sweeps = reader.quantifiers_with_code(reader.request.get("weighted_sweeps", []))
+        return replace(design, quantifiers=design.quantifiers | sweeps), ""
+    except InputError as error:
+        return design, str(error)
 
 
 def _with_stored_losses(summary: xr.Dataset, stored: StoredSummary | None, reader: Reader) -> xr.Dataset:
@@ -127,6 +142,8 @@ def _without_code(summary: xr.Dataset, earlier: xr.Dataset, wants_theory: bool, 
         return summary
     if has_theory and any(summary[name].notnull().any() for name in theory if name in summary):
         note = f"The theory is as it was stored, and was not computed again. {problem}"
+    elif "theory_reasons" in summary.attrs and not has_theory:
+        note = f"The theory of the study's own sweeps is NaN. {problem}"
     else:
         note = f"The theory is NaN. {problem}"
         like = {name: summary.bias if own.per_class else summary.mse for name, own in theory.items()}

@@ -47,6 +47,7 @@ _OF_REQUEST_IF_SET = {
     "score_keys": {str: str},
     "precision": {"target": float, "cap": int},
     "rank_by": str,
+    "weighted_sweeps": [str],
     "measures": {str: _SPEC},
 }
 
@@ -105,6 +106,8 @@ def read_attributes(attrs: Mapping[str, Any]) -> Described:
     for label, fields in request.get("descriptions", {}).items():
         description = Description(**fields | {"works": [Work(**work) for work in fields["works"]]})
         quantifiers[label] = replace(quantifiers[label], stored_description=description)
+    for label in request.get("weighted_sweeps", []):
+        quantifiers[label] = replace(quantifiers[label], stored_as_weighted=True)
     grid = design.grid.with_levels(request["factors"])
     agree = [
         (attrs["seed"], attrs["sampling"]) == (design.seed, design.scenario.sampling),

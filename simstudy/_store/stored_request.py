@@ -51,6 +51,7 @@ class StoredRequest(Settings):
     quantifiers: list[str]
     variants: NotRequired[dict[str, dict[str, Any]]]  # by label, the fields of its `Variant`
     descriptions: NotRequired[dict[str, dict[str, Any]]]  # by label, those of a plug-in's `Description`
+    weighted_sweeps: NotRequired[list[str]]  # their labels
     measures: NotRequired[dict[str, dict[str, Any]]]  # by name, the record of each of the user's own
 
 
@@ -68,6 +69,8 @@ def stored_request(requested: Design, settings: Settings, earlier: StoredRequest
     plugins = {label: part.description for label, part in requested.quantifiers.items() if not part.built_in}
     if descriptions := {label: asdict(own) for label, own in plugins.items() if own}:
         request["descriptions"] = descriptions
+    if weighted := [label for label, part in requested.quantifiers.items() if part.is_weighted_sweep]:
+        request["weighted_sweeps"] = weighted
     if earlier and earlier["swept"] and not request["swept"] and _has_swept_values(settings, earlier):
         request["swept"] = earlier["swept"]  # a run of a sweep that grows on its own is still one of that sweep
     return request

@@ -155,6 +155,12 @@ KLOOS_2022 = Work(
     "continuous sweep",
     "CLEF 2022",
 )
+KLOOS_2023 = Work(
+    "Kloos, Karch, Meertens, Scholtus and de Rooij",
+    2023,
+    "Continuous Sweep for binary quantification learning",
+    "arXiv:2308.08387",
+)
 MALETZKE_2019 = Work(
     "Maletzke, dos Reis, Cherman and Batista",
     2019,

@@ -14,6 +14,7 @@ from simstudy.families._scipy import Frozen
 
 _Kind = TypeVar("_Kind", bound=Parametric)
 _QUANTILES = 200_000
+_STEP = 1e-4  # of a parameter's scale, for central differences
 
 
 def draw(family: Family, uniforms: Array) -> Array:
@@ -52,9 +53,19 @@ def parameters_of(family: Parametric) -> dict[str, Any]:
     return family._parameters()
 
 
-def positive_parameters(family: Parametric) -> tuple[str, ...]:
-    """Name the parameters that must be above 0."""
-    return family._positive
+def neighbours_of(family: _Kind) -> list[tuple[_Kind, _Kind]]:
+    """Return, for each parameter, the family with it a small step up and a small step down."""
+    kind, parameters, pairs = type(family), family._parameters(), []
+    for name, value in parameters.items():
+        if name in family._positive:
+            scale = value
+        elif name == "mean":
+            scale = parameters["sd"]
+        else:
+            scale = 1
+        up, down = (kind(**parameters | {name: value + sign * _STEP * scale}) for sign in (1, -1))
+        pairs.append((up, down))
+    return pairs
 
 
 def fit_rows(kind: type[_Kind], samples: Array) -> tuple[_Kind, Array]:

@@ -41,6 +41,7 @@ from simstudy.figures._weights import WEIGHED
 
 _MOST_OPTION_COLUMNS = 10
 _MOST_LEADING = 4  # rivals of the baseline, in the figures of the whole grid
+_MOST_OWN_SWEEPS = 8  # in the figure of weights
 _LEAST_RANKED_CELLS = 10
 _MOST_DATASET_PANELS = 12
 _MOST_TABLED_CLASSIFIERS = 6
@@ -297,7 +298,7 @@ class Catalogue:
         shown = self._summary.sel(quantifier=self._labels)
         measures = [
             name
-            for name in ("bias", "variance")
+            for name in ("bias", "variance", "mse")
             if f"{name}_theory" in shown and shown[f"{name}_theory"].notnull().any()
         ]
         if not measures:
@@ -316,10 +317,12 @@ class Catalogue:
         options = json.loads(self._summary.attrs["quantifier_options"])
         targets = {options[label]["_target_"] for label in self._labels}
         sweeps = [name for name in WEIGHED if f"simstudy.quantifiers.{name}" in targets]
-        if not sweeps:
-            raise UnsuitedError(f"it needs one of {', '.join(WEIGHED)}")
+        weighted = reader_of(self._study).request.get("weighted_sweeps", [])
+        own = [label for label in self._labels if label in weighted][:_MOST_OWN_SWEEPS]
+        if not (sweeps or own):
+            raise UnsuitedError(f"it needs a WeightedSweep, or one of {', '.join(WEIGHED)}")
         if self._has_bound() and (setting := OneSetting(self._study, self._options)).has_weights():
-            return [Exhibit("weights", partial(setting.weights, sweeps))]
+            return [Exhibit("weights", partial(setting.weights, sweeps, own))]
         raise UnsuitedError("it needs a variance bound, and one pair of classes for all prevalences")
 
     def _tables(self) -> Iterator[Exhibit]:

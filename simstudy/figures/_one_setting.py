@@ -50,11 +50,13 @@ class OneSetting:
         distorted = Distortions.of(grid.with_ties(self._cell))
         return not distorted or bool(self._study.summary.variance_bound.sel(self._cell).notnull().all())
 
-    def weights(self, sweeps: list[str]) -> Figure:
+    def weights(self, sweeps: list[str], own: list[str]) -> Figure:
+        """Take the names of built-in sweeps, and the labels of the user's own."""
         sizes = {name: self._cell[name] for name in ("n_test", "n_val", "val_prevalence")}
         prevalences = self._nearest((0.1, 0.5, 0.9))
-        labels = {name: text for name, text in self._labels.items() if name in (*sweeps, "prevalence")}
+        labels = {name: text for name, text in self._labels.items() if name in (*sweeps, *own, "prevalence")}
         shown: dict[str, Any] = {"prevalences": prevalences, "quantifiers": sweeps, "labels": labels}
+        shown["sweeps"] = {label: spec.quantifier() for label, spec in self._reader.quantifiers_with_code(own).items()}
         with self._reader.drawable() as design:
             with_ties = design.grid.with_ties(self._cell)
             classes = design.scenario.distributions(with_ties)

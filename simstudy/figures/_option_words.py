@@ -16,6 +16,7 @@ _PHRASES = {  # the option's values go in the braces
     "threshold": "a threshold of {}",
     "min_gap": "a minimum gap of {} between the true and the false positive rate",
     "rates": "{} rates",
+    "rate_error": "{} in the optimal gap",
     "counts": "{} counts",
     "kernel": "the {} kernel",
     "bandwidth": "the bandwidth {}",
@@ -32,6 +33,11 @@ _PHRASES = {  # the option's values go in the braces
 }
 _VALUES = {
     "rates": {"kernel": "kernel-smoothed", "known": "the true", "beta": "fitted beta", "normal": "fitted normal"},
+    "rate_error": {
+        "empirical": "the error of empirical rates",
+        "fitted": "the error of the fitted rates",
+        "none": "no error of the rates",
+    },
     "counts": {"kernel": "kernel-smoothed"},
     "kernel": {"gaussian": "Gaussian", "epanechnikov": "Epanechnikov"},
     "bandwidth": {"plugin": "of the plug-in rule"},

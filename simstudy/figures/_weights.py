@@ -1,6 +1,6 @@
 """The weight that each sweep gives to each threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from simstudy.figures._numbers import listing, number
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import Style, line_styles, styled
 from simstudy.figures._words import Labels
+from simstudy.quantifiers import WeightedSweep
 from simstudy.theory import sweep_weights
 
 WEIGHED = ("MS", "CS", "SCS", "SORD", "FMM", "EDy")
@@ -30,6 +31,7 @@ def threshold_weights(
     n_val: int | None = None,
     val_prevalence: float = 0.5,
     quantifiers: Sequence[str] = WEIGHED,
+    sweeps: Mapping[str, WeightedSweep] | None = None,
     width: str = "double",
     note: str = "",
     labels: Labels = None,
@@ -47,6 +49,8 @@ def threshold_weights(
         As for `simstudy.theory.predict`.
     quantifiers : list of str
         Some of the six that are drawn by default.
+    sweeps : dict, optional
+        Your own weighted sweeps, by name. Each is drawn with its own options.
     width : {"double", "single"}
     note : str
         A line above the figure.
@@ -57,20 +61,23 @@ def threshold_weights(
     -------
     matplotlib.figure.Figure
     """
-    shown = [one_of("quantifier", name, WEIGHED) for name in quantifiers]
-    names = {name: name for name in WEIGHED} | check_labels("labels", labels or {}, [*WEIGHED, "prevalence"])
+    own = dict(sweeps or {})
+    built_in = [one_of("quantifier", name, WEIGHED) for name in quantifiers if name not in own]
+    shown = [*built_in, *own]
+    names = {name: name for name in shown} | check_labels("labels", labels or {}, [*WEIGHED, *own, "prevalence"])
     sheet = Sheet(width, style, ax, note)
     columns = 1 if sheet.is_narrow else sheet.columns_for(len(prevalences))
     axes = sheet.panels(len(prevalences), columns, 1.5 if sheet.is_narrow else 2.3, sharex=True, sharey=True)
     looks = line_styles(shown) | {"optimal": {"color": "black", "linewidth": 1.4}}
-    drawn = []
+    drawn, undrawn = [], set()
     for panel, prevalence in zip(axes, prevalences, strict=True):
         weights = sweep_weights(
-            pos, neg, prevalence=prevalence, n_test=n_test, n_val=n_val, val_prevalence=val_prevalence
+            pos, neg, prevalence=prevalence, n_test=n_test, n_val=n_val, val_prevalence=val_prevalence, sweeps=own
         )
         for k, (name, look) in enumerate(looks.items()):
             panel.plot(weights["threshold"], weights[name], label=name, markevery=(7 * k, 50), **look)
             drawn.append(np.nan_to_num(weights[name]))
+        undrawn |= {name for name in own if np.isnan(weights[name]).all()}
         panel.set_title(f"{names.get('prevalence', 'Prevalence 𝛼')} = {number(prevalence)}")
         if np.isnan(weights["SCS"]).all():
             panel.text(0.5, 0.5, "no region", transform=panel.transAxes, ha="center")
@@ -80,7 +87,7 @@ def threshold_weights(
         axes[0].set_ylim(max(np.min(drawn), -top) - 0.03 * top, top)
     sheet.label_axes("Threshold 𝜃", "Weight (density)")
     sheet.legend({names.get(name, "Least variance"): look for name, look in looks.items()})
-    with_gap, medians = (listing(names[name] for name in shown if name in own) for own in (_WITH_GAP, _MEDIANS))
+    with_gap, medians = (listing(names[name] for name in built_in if name in kind) for kind in (_WITH_GAP, _MEDIANS))
     return sheet.finish(
         "The weight that each sweep gives, in large samples, to the adjusted count at each threshold, beside the",
         "weights that give the least variance.",
@@ -88,5 +95,6 @@ def threshold_weights(
         if with_gap
         else "",
         f"For {medians}, the weight is how often the median falls at a threshold." if medians else "",
+        f"Theory gives no weights for {listing(names[name] for name in sorted(undrawn))}." if undrawn else "",
         "Spikes are cut off." if has_spikes else "",
     )

@@ -14,6 +14,7 @@ from simstudy.quantifiers._policies import T50, TMAX, TX, evaluate_thresholds
 from simstudy.quantifiers._ppi import PPI
 from simstudy.quantifiers._sweep import Sweep
 from simstudy.quantifiers._tuned import Tuned
+from simstudy.quantifiers._weighted_sweep import WeightedSweep
 
 AC = ACC = BBSE = TAC
 EMQ = SLD
@@ -55,6 +56,7 @@ __all__ = [
     "QuantifierWarning",
     "Sweep",
     "Tuned",
+    "WeightedSweep",
     "Work",
     "evaluate_thresholds",
 ]

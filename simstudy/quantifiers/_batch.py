@@ -239,6 +239,19 @@ def shared(function: _Function) -> _Function:
     return cast(_Function, remembered)
 
 
+class Same:
+    """A cache key that compares by identity, since what a user gives need not be hashable."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and other.thing is self.thing
+
+
 @shared
 def known_classes(validation: Validation) -> Validation:
     """Return evenly spaced quantiles of the true classes, which only a study knows, as one row for all."""

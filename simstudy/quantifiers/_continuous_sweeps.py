@@ -51,6 +51,7 @@ class _Settings(NamedTuple):
     model: RateModel
     min_gap: float | str
     pilot: str
+    rate_error: str
     counts: Smoothing | None
 
 
@@ -62,18 +63,22 @@ def _fixed_regions(validation: Validation, model: RateModel, min_gap: float) -> 
 @shared
 def _regions(batch: Batch, sweep: _Settings) -> Regions:
     if isinstance(sweep.min_gap, str):
-        return find_regions(*rate_curves(batch.validation, sweep.model), optimal_gaps(batch, sweep.model, sweep.pilot))
+        gaps = optimal_gaps(batch, sweep.model, sweep.pilot, sweep.rate_error)
+        return find_regions(*rate_curves(batch.validation, sweep.model), gaps)
     return _fixed_regions(batch.validation, sweep.model, sweep.min_gap)
 
 
 @shared
 def _integrals(batch: Batch, sweep: _Settings, weigh: bool) -> Array:
-    regions = _regions(batch, sweep)
-    if sweep.counts is None:
+    return integrals_over(_regions(batch, sweep), batch, sweep.counts, weigh)
+
+
+def integrals_over(regions: Regions, batch: Batch, smoothing: Smoothing | None, weigh: bool) -> Array:
+    if smoothing is None:
         return integrate_steps(*regions, batch.test, weigh)
-    counts = count_curves(batch, sweep.counts)
+    counts = count_curves(batch, smoothing)
     sums = integrate_smooth(*regions, *counts, *counts)
-    stepped = count_widths(batch, sweep.counts) == 0
+    stepped = count_widths(batch, smoothing) == 0
     if stepped.any():  # a test set without spread keeps its step curve
         return np.where(stepped, integrate_steps(*regions, batch.test, True), sums)
     return sums
@@ -82,10 +87,11 @@ def _integrals(batch: Batch, sweep: _Settings, weigh: bool) -> Array:
 class ContinuousSweep(LinearBased, CountBased):
     min_gap: float | str
     pilot: str
+    rate_error: str
 
     def _check_options(self) -> None:
         super()._check_options()
-        check_gap(self.min_gap, self.pilot)
+        check_gap(self.min_gap, self.pilot, self.rate_error, self.rates)
 
     @property
     def _takes_stacks(self) -> bool:
@@ -98,7 +104,7 @@ class ContinuousSweep(LinearBased, CountBased):
 
     def _around_region(self, row: Batch) -> tuple[float, float]:
         """Reach half the region's length past each end. The scores' own range might be that of a few outliers."""
-        parts = _regions(row, self._sweep(row)).parts(0)
+        parts = self._regions(row).parts(0)
         if not len(parts):
             low, high = row.validation.range
             return low.item(), high.item()
@@ -107,7 +113,10 @@ class ContinuousSweep(LinearBased, CountBased):
 
     def _sweep(self, batch: Batch) -> _Settings:
         unit = batch.validation.unit
-        return _Settings(self._rate_model(unit), self.min_gap, self.pilot, self._count_smoothing(unit))
+        return _Settings(self._rate_model(unit), self.min_gap, self.pilot, self.rate_error, self._count_smoothing(unit))
+
+    def _regions(self, batch: Batch) -> Regions:
+        return _regions(batch, self._sweep(batch))
 
     def _curves(self, batch: Batch) -> SweptCurves:
         sweep = self._sweep(batch)
@@ -141,6 +150,9 @@ class SCS(ContinuousSweep):
         A number in (0, 1), or the gap that minimises the variance of SCS with step counts.
     pilot : {"TMAX", "truth"}
         The prevalence at which the optimal gap is found. The truth exists only in a study.
+    rate_error : {"empirical", "fitted", "none"}
+        The error of the rates that the optimal gap allows for: that of step curves; that of the family which `rates`
+        fits, like "advanced" in the R package contisweep; or none, like its "basic".
     bandwidth : "plugin", float or str
         The two-stage plug-in value, a number, or a multiple of the plug-in value such as ``"0.5x"``.
     kernel : {"gaussian", "epanechnikov"}
@@ -155,7 +167,8 @@ class SCS(ContinuousSweep):
     Kloos, Meertens and Karch (2022). UniLeiden at LeQua 2022: The first step in understanding the behaviour of the
     median sweep quantifier using continuous sweep. CLEF 2022.
 
-    Continuous Sweep for Binary Quantification Learning. arXiv:2308.08387. There, SCS is called CS.
+    Kloos, Karch, Meertens, Scholtus and de Rooij (2023). Continuous Sweep for binary quantification learning.
+    arXiv:2308.08387. There, SCS is called CS.
 
     Examples
     --------
@@ -181,7 +194,7 @@ class SCS(ContinuousSweep):
 
     description = Description(
         "Simplified Continuous Sweep",
-        [citations.KLOOS_2022],
+        [citations.KLOOS_2022, citations.KLOOS_2023],
         "averages the adjusted count over thresholds, with equal weights",
     )
 
@@ -192,6 +205,7 @@ class SCS(ContinuousSweep):
     boundary: str = "truncate"
     min_gap: float | str = 0.25
     pilot: str = "TMAX"
+    rate_error: str = "empirical"
     counts: str = "kernel"
 
     def _estimate(self, batch: Batch) -> Estimates:
@@ -201,7 +215,7 @@ class SCS(ContinuousSweep):
         return self._ratio(batch, sweep, sums[FLAT], sums[LENGTH], NARROWEST)
 
     def _function(self, batch: Batch) -> ScoreFunction:
-        return partial(flat_scores, *_regions(batch, self._sweep(batch)))
+        return partial(flat_scores, *self._regions(batch))
 
 
 @options
@@ -213,7 +227,7 @@ class CS(ContinuousSweep):
     weights : {"curve", "kde"}
         The slope of the test curve or, as in the experiment of Kloos, Meertens and Karch, a separate Gaussian density
         estimate. The latter's weights do not sum to one, which adds error.
-    rates, counts, min_gap, pilot, bandwidth, kernel, support, boundary
+    rates, counts, min_gap, pilot, rate_error, bandwidth, kernel, support, boundary
         As for `SCS`.
 
     References
@@ -238,7 +252,7 @@ class CS(ContinuousSweep):
 
     description = Description(
         "Continuous Sweep",
-        [citations.KLOOS_2022],
+        [citations.KLOOS_2022, citations.KLOOS_2023],
         "averages the adjusted count over thresholds, weighted by the density of the test scores",
     )
 
@@ -249,6 +263,7 @@ class CS(ContinuousSweep):
     boundary: str = "truncate"
     min_gap: float | str = 0.25
     pilot: str = "TMAX"
+    rate_error: str = "empirical"
     counts: str = "kernel"
     weights: str = "curve"
 

@@ -3,8 +3,7 @@
 `unit` says whether the validation scores lie in [0, 1].
 """
 
-from dataclasses import replace
-from typing import Any
+import copy
 
 from numpy.typing import ArrayLike
 
@@ -13,7 +12,7 @@ from simstudy.quantifiers._binary import Quantifier
 from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
 from simstudy.quantifiers._common.posterior_based import PosteriorBased
 from simstudy.quantifiers._common.rate_based import RateBased
-from simstudy.quantifiers._continuous_sweeps import ContinuousSweep, SweptCurves
+from simstudy.quantifiers._continuous_sweeps import CS, ContinuousSweep, SweptCurves
 from simstudy.quantifiers._likelihood import ML
 from simstudy.quantifiers._numerics.posteriors import Calibrating
 from simstudy.quantifiers._numerics.rates import RateModel
@@ -40,11 +39,12 @@ def with_vanishing_kernels(quantifier: Quantifier) -> Quantifier:
         return quantifier
     if isinstance(quantifier, ML):  # steps have no density
         return quantifier
-    options = quantifier.get_params(deep=False)
-    steps: dict[str, Any] = {name: "empirical" for name in ("rates", "counts") if options.get(name) == "kernel"}
-    if "weights" in options:
+    steps = {name: "empirical" for name in ("rates", "counts") if getattr(quantifier, name, None) == "kernel"}
+    if isinstance(quantifier, CS):
         steps["weights"] = "curve"
-    return replace(quantifier, **steps, **SMOOTHING_DEFAULTS)
+    stepped = copy.copy(quantifier)  # a user's subclass may have any __init__
+    vars(stepped).update(steps, **SMOOTHING_DEFAULTS)
+    return stepped
 
 
 def calibration_of(quantifier: PosteriorBased, unit: bool) -> Calibrating:

@@ -62,7 +62,7 @@ class MS(RateBased):
 
     Parameters
     ----------
-    min_gap, pilot, rates, bandwidth, kernel, support, boundary
+    min_gap, pilot, rate_error, rates, bandwidth, kernel, support, boundary
         As for `SCS`, but the rates are empirical by default.
 
     References
@@ -102,10 +102,11 @@ class MS(RateBased):
     boundary: str = "truncate"
     min_gap: float | str = 0.25
     pilot: str = "TMAX"
+    rate_error: str = "empirical"
 
     def _check_options(self) -> None:
         super()._check_options()
-        check_gap(self.min_gap, self.pilot)
+        check_gap(self.min_gap, self.pilot, self.rate_error, self.rates)
 
     def get_best_thresholds(self, y: ArrayLike, probabilities: ArrayLike) -> tuple[Array, ...]:
         """Return the validation scores that lie in the swept region, with their tprs and fprs."""
@@ -133,7 +134,7 @@ class MS(RateBased):
         """Return the medians, and the rows that have no region."""
         table = rate_table(batch.validation, EMPIRICAL)
         if isinstance(self.min_gap, str):
-            limits = optimal_gaps(batch, EMPIRICAL, self.pilot) * table.scale
+            limits = optimal_gaps(batch, EMPIRICAL, self.pilot, self.rate_error) * table.scale
             spans = region_spans(table.tpr, table.fpr, limits)
         else:
             limits = np.array([table.limit(self.min_gap)])
@@ -143,7 +144,11 @@ class MS(RateBased):
 
     def _medians_on_curves(self, batch: Batch, model: RateModel) -> tuple[Array, Array]:
         """Return the medians, and the rows that have no region."""
-        gaps = optimal_gaps(batch, model, self.pilot) if isinstance(self.min_gap, str) else np.array([self.min_gap])
+        gaps = (
+            optimal_gaps(batch, model, self.pilot, self.rate_error)
+            if isinstance(self.min_gap, str)
+            else np.array([self.min_gap])
+        )
         values = median_on_curves(batch.test, *_smooth_rates(batch, model), gaps + ROUNDING)
         empty = np.isnan(values)
         if empty.any():  # the region is needed only to say why a median is missing

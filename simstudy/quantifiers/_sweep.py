@@ -1,7 +1,6 @@
-"""The base of users' own sweeps."""
+"""The base of users' sweeps that combine the adjusted counts in any way."""
 
 import contextlib
-import inspect
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -14,9 +13,9 @@ from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch
 from simstudy.quantifiers._common.gaps import optimal_gaps
 from simstudy.quantifiers._common.inputs import as_one_estimate
 from simstudy.quantifiers._common.options import check_gap, on_unit_support
-from simstudy.quantifiers._common.rate_based import CountBased
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._common.thresholded import Curve, even_thresholds, validation_thresholds
+from simstudy.quantifiers._common.users_sweep import UsersSweep
 from simstudy.quantifiers._common.warning_signs import Unsmoothed
 from simstudy.quantifiers._numerics.rates import ROUNDING, fit_failed
 
@@ -25,9 +24,10 @@ _MOST_AT_ONCE = 8 * SCORES_PER_BATCH  # thresholds, over the rows of a batch
 
 
 @options
-class Sweep(CountBased):
+class Sweep(UsersSweep):
     """The base of your own sweep: define `combine`, and it gains all methods of a `Quantifier`, and `curve`.
 
+    For a weighted mean, `WeightedSweep` is the better base, as it has a theory and an analytic interval.
     A subclass with options of its own takes them in ``__init__``, keeps each under its name, and hands the rest on as
     ``**options``.
 
@@ -38,7 +38,7 @@ class Sweep(CountBased):
         or, for real scores, over the range of the validation scores.
     min_gap : float or "optimal", optional
         If it is given, the curve holds only the thresholds where tpr - fpr is above it.
-    rates, counts, pilot, bandwidth, kernel, support, boundary
+    rates, counts, pilot, rate_error, bandwidth, kernel, support, boundary
         As for `SCS`, but both rates and counts are empirical by default.
 
     References
@@ -73,20 +73,14 @@ class Sweep(CountBased):
     boundary: str = "truncate"
     min_gap: float | str | None = None
     pilot: str = "TMAX"
+    rate_error: str = "empirical"
     counts: str = "empirical"
 
+    _hook = "combine"
     _was_given_gap = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        defaults = self._defaults()
-        for name, usual in Sweep._defaults().items():
-            in_class = getattr(type(self), name)
-            if in_class != usual and in_class != defaults.get(name):  # `__init__` has just replaced it
-                raise InputError(
-                    f"{name} = {in_class!r} in the body of {type(self).__name__} has no effect. "
-                    f"Write super().__init__({name}={in_class!r}, **options) in its __init__."
-                )
         # A subclass that sets a `min_gap` of its own afterwards must still get the whole curve.
         self._was_given_gap = self.min_gap is not None
 
@@ -106,46 +100,11 @@ class Sweep(CountBased):
         """
         raise InputError(f"{type(self).__name__} must define combine(self, curve).")
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the options by name, with those inherited through ``**options`` that ``__init__`` does not fix."""
-        params = super().get_params(deep)
-        for name in self._fixed_options({name: params[name] for name in self._defaults()}):
-            del params[name]
-        return params
-
     def set_params(self, **params: Any) -> Self:
         """Change options, as for any `Quantifier`."""
         super().set_params(**params)
         self._was_given_gap = type(self)(**self.get_params(deep=False))._was_given_gap
         return self
-
-    @classmethod
-    def _defaults(cls) -> dict[str, Any]:
-        """Follow ``**options`` from each ``__init__`` to the next."""
-        defaults: dict[str, Any] = {}
-        for kind in (kind for kind in cls.__mro__ if "__init__" in vars(kind)):
-            _, *parameters = inspect.signature(vars(kind)["__init__"]).parameters.values()
-            for parameter in parameters:
-                if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
-                    defaults.setdefault(parameter.name, parameter.default)
-            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-                break
-        return defaults
-
-    def _fixed_options(self, params: dict[str, Any]) -> list[str]:
-        """Name what a subclass sets itself, as in ``super().__init__(rates="kernel", **options)``."""
-
-        def is_refused(given: dict[str, Any]) -> bool:
-            try:
-                type(self)(**given)
-            except (TypeError, InputError) as error:
-                return isinstance(error, TypeError)
-            return False
-
-        if not is_refused(params):
-            return []
-        named = {name: params[name] for name in inspect.signature(type(self)).parameters if name in params}
-        return [name for name in params if name not in named and is_refused(named | {name: params[name]})]
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -155,7 +114,7 @@ class Sweep(CountBased):
             raise InputError(f"thresholds={self.thresholds!r} is not allowed. Give test, validation or a whole number.")
         if isinstance(self.min_gap, str) and self.min_gap.lower() == "none":
             raise InputError(f"min_gap={self.min_gap!r} is text. For no least gap, write null, or in Python None.")
-        check_gap(0.25 if self.min_gap is None else self.min_gap, self.pilot)
+        check_gap(0.25 if self.min_gap is None else self.min_gap, self.pilot, self.rate_error, self.rates)
 
     @property
     def _at_validation_scores(self) -> bool:  # type: ignore[override]
@@ -172,7 +131,7 @@ class Sweep(CountBased):
 
     def _least_gaps(self, batch: Batch) -> Array:
         if self.min_gap == "optimal":
-            return optimal_gaps(batch, self._rate_model(batch.validation.unit), self.pilot)
+            return optimal_gaps(batch, self._rate_model(batch.validation.unit), self.pilot, self.rate_error)
         return np.array([self.min_gap])
 
     def _each_curve(self, batch: Batch) -> Iterator[Curve]:

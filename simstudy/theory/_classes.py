@@ -98,6 +98,15 @@ class Classes:
         farthest = (below[1:] < FAR_TAIL) | (below[:-1] > 1 - FAR_TAIL)
         return self.unit or squares[farthest].sum() <= 0.1 * squares.sum()
 
+    def check_variances(self) -> None:
+        """For a method whose weights are per unit of the threshold."""
+        if not all(map(self.has_variance, self.masses)):
+            raise NoTheory("a few far scores decide the weights, as the scores have no variance")
+
+    def check_difference(self) -> None:
+        if np.abs(self.gap(self.middles)).max() < 1e-9:
+            raise NoTheory("the classes do not differ")
+
     @cached_property
     def piled(self) -> bool:
         """Whether 12% of a class lie within a hundredth of the range of its central 98%."""

@@ -1,7 +1,7 @@
 """Which theory belongs to which quantifier."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,27 @@ from simstudy.families import Uniform
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._closed_forms import uniform_variances
-from simstudy.theory._gap_weighted import energy_distance, weighted_median
+from simstudy.theory._energy import energy_distance
 from simstudy.theory._means import averaged, counted
-from simstudy.theory._median import median_sweep
+from simstudy.theory._median import median_variance
+from simstudy.theory._median_bias import median_bias
+from simstudy.theory._median_thresholds import Median, thresholds_of
 from simstudy.theory._sweeps import at_validation_share, continuous_sweep, least_gap, one_threshold
 
-NO_MEDIAN_BIAS = "the median's bias, of order 1/n, has no known formula"
+
+class Moments(NamedTuple):
+    bias: float
+    variance: float
+    why_no_bias: str = ""
+
+
+def _median_sweep(quantifier: Median, classes: Classes, setting: Setting) -> Moments:
+    swept = thresholds_of(quantifier, classes, setting)
+    variance = median_variance(classes, setting, swept)
+    try:
+        return Moments(median_bias(classes, setting, swept), variance)
+    except NoTheory as reason:
+        return Moments(np.nan, variance, str(reason))
 
 
 def _flat_sweep(quantifier: q.SCS, classes: Classes, setting: Setting) -> tuple[float, float]:
@@ -27,18 +42,23 @@ def _flat_sweep(quantifier: q.SCS, classes: Classes, setting: Setting) -> tuple[
     return continuous_sweep(quantifier, classes, setting)
 
 
-# By exact type: a subclass may estimate in any other way.
-_THEORIES: dict[type, Callable[[Any, Classes, Setting], tuple[float, float]]] = {
+_THEORIES: dict[type, Callable[[Any, Classes, Setting], tuple[float, float] | Moments]] = {
     q.SCS: _flat_sweep,
-    q.CS: continuous_sweep,
+    **dict.fromkeys((q.CS, q.WeightedSweep), continuous_sweep),
     **dict.fromkeys((q.CC, q.Calibration, q.Mixed), counted),
     **dict.fromkeys((q.TAC, q.TX, q.TMAX, q.T50), one_threshold),
-    **dict.fromkeys((q.MS, q.MS2), median_sweep),
-    **dict.fromkeys((q.SORD, q.FMM), weighted_median),
+    **dict.fromkeys((q.MS, q.MS2, q.MSAll, q.SORD, q.FMM), _median_sweep),
     q.EDy: energy_distance,
     q.FM: at_validation_share,
     **dict.fromkeys((q.PCC, q.PACC, q.OWS), averaged),
 }
+
+
+def _kind(quantifier: q.Quantifier | None) -> type:
+    """A subclass may estimate in any other way, unless it is a weighted sweep that leaves the estimate to us."""
+    kind = type(quantifier)
+    is_weighted = issubclass(kind, q.WeightedSweep) and kind.estimate_batch is q.WeightedSweep.estimate_batch
+    return q.WeightedSweep if is_weighted else kind
 
 
 def setting_of(quantifier: q.Quantifier | None, setting: Setting) -> Setting:
@@ -48,8 +68,8 @@ def setting_of(quantifier: q.Quantifier | None, setting: Setting) -> Setting:
     return setting.known() if known_rates or known_posteriors else setting
 
 
-def bias_and_variance(quantifier: q.Quantifier | None, classes: Classes, setting: Setting) -> tuple[float, float]:
-    if quantifier is None or type(quantifier) not in _THEORIES:
+def bias_and_variance(quantifier: q.Quantifier | None, classes: Classes, setting: Setting) -> Moments:
+    if quantifier is None or _kind(quantifier) not in _THEORIES:
         raise NoTheory("there is no theory for this quantifier")
     if not classes.unit and Runner(quantifier).needs_unit():
         raise NoTheory("it needs scores in [0, 1]")
@@ -58,9 +78,9 @@ def bias_and_variance(quantifier: q.Quantifier | None, classes: Classes, setting
         raise NoTheory("a class has a single validation score")
     with np.errstate(all="ignore"):
         try:
-            bias, variance = _THEORIES[type(quantifier)](quantifier, classes, setting_of(quantifier, setting))
+            found = Moments(*_THEORIES[_kind(quantifier)](quantifier, classes, setting_of(quantifier, setting)))
         except np.linalg.LinAlgError:
-            bias = variance = np.nan
-    if not np.isfinite(variance):
+            found = Moments(np.nan, np.nan)
+    if not np.isfinite(found.variance):
         raise NoTheory("an integral does not converge")
-    return float(bias), max(float(variance), 0.0)
+    return Moments(float(found.bias), max(float(found.variance), 0.0), found.why_no_bias)

@@ -12,7 +12,7 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.families import Uniform
 from simstudy.families._base import Parametric
-from simstudy.families._operations import parameters_of, positive_parameters
+from simstudy.families._operations import neighbours_of
 from simstudy.quantifiers._numerics.bandwidth import normal_derivative
 from simstudy.quantifiers._numerics.smoothing import Smoothing, kernel_cdf
 from simstudy.theory._classes import FAR_TAIL, Classes, NoTheory
@@ -20,7 +20,6 @@ from simstudy.theory._classes import FAR_TAIL, Classes, NoTheory
 _MAX_NODES = 1 << 15
 _NODES_PER_PILOT = 10
 _REACH = 7 * _NODES_PER_PILOT  # of a pilot kernel, in nodes
-_STEP = 1e-4  # of a parameter's scale, for central differences
 
 
 class StepCurve:
@@ -51,21 +50,6 @@ class StepCurve:
         return self.classes.moments(self.respond(lows, highs, weights))
 
 
-def _neighbours(family: Parametric, name: str) -> tuple[Parametric, Parametric]:
-    """Return the family with one parameter a small step up, and a small step down."""
-    parameters = parameters_of(family)
-    value = parameters[name]
-    if name in positive_parameters(family):
-        scale = value
-    elif name == "mean":
-        scale = parameters["sd"]
-    else:
-        scale = 1
-    step = _STEP * scale
-    kind = type(family)
-    return kind(**parameters | {name: value + step}), kind(**parameters | {name: value - step})
-
-
 class FittedCurve(StepCurve):
     """A class's own family, fitted by maximum likelihood: the delta method with its Fisher information."""
 
@@ -75,7 +59,7 @@ class FittedCurve(StepCurve):
         if type(family) is not fitted or fitted is Uniform:
             raise NoTheory("the delta method needs a regular fit of the classes' own family")
         assert isinstance(family, Parametric)
-        self.neighbours = [_neighbours(family, name) for name in parameters_of(family)]
+        self.neighbours = neighbours_of(family)
         # The steps' sizes cancel in the end, so differences can stand for derivatives.
         slopes = np.array([classes.masses_of(up) - classes.masses_of(down) for up, down in self.neighbours])
         scores = slopes / np.where(self.masses > 1e-11, self.masses, np.inf)

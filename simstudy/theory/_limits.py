@@ -4,6 +4,7 @@ The limit is its own definition, applied to the populations. Those are stood in 
 quantiles, which follow a distribution to within one score, and so the quantifier's one implementation serves here too.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,13 +14,14 @@ from simstudy._design.distortions import Distortions, drifted
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
 from simstudy.families._operations import draw
-from simstudy.quantifiers import Quantifier
+from simstudy.quantifiers import Quantifier, WeightedSweep
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.status import REASONS, Status
 from simstudy.quantifiers._internals import uses_kernels, with_vanishing_kernels
 from simstudy.quantifiers._numerics.priors import prior_of
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import NoTheory, Setting
+from simstudy.theory._sweeps import users_weights
 
 _SIZE, _SMALLER_SIZE = 50_000, 7_001  # scores in a set, and in its smaller class
 _MOST_PER_CLASS = 20  # times that
@@ -62,7 +64,9 @@ class Limits:
                 "a kernel's smoothing bias never vanishes, so the limit does not hold"
             )
         runner = Runner(with_vanishing_kernels(quantifier))
-        fine, coarse, up, down = (runner.estimate(self._batch(*trial, setting, distortions)) for trial in _TRIALS)
+        batches = [self._batch(*trial, setting, distortions) for trial in _TRIALS]
+        with users_weights() if isinstance(quantifier, WeightedSweep) else nullcontext():
+            fine, coarse, up, down = map(runner.estimate, batches)
         if fine.status[0] != Status.OK:
             raise NoTheory(f"in the limit, {REASONS[fine.status[0]]}")
         limit = float(fine.value[0])

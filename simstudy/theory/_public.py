@@ -1,6 +1,7 @@
 """The theory for one pair of classes."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,18 @@ from simstudy._utils.rounding import positives
 from simstudy._utils.types import Array
 from simstudy.families import Uniform
 from simstudy.families._scipy import as_family
-from simstudy.quantifiers import FMM, SORD, EDy, Quantifier
+from simstudy.quantifiers import CS, FMM, MS, SCS, SORD, EDy, Quantifier, WeightedSweep
+from simstudy.quantifiers._common.options import check_choice
+from simstudy.quantifiers._continuous_sweeps import ContinuousSweep
 from simstudy.theory._bound import bound, optimal_weights
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._closed_forms import uniform_region
-from simstudy.theory._dispatch import NO_MEDIAN_BIAS, bias_and_variance
-from simstudy.theory._gap_weighted import weight_below
-from simstudy.theory._limiting_curves import StepCurve
-from simstudy.theory._median import median_weights
-from simstudy.theory._sweeps import best_gap
-from simstudy.theory._true_region import Function, region_parts
+from simstudy.theory._dispatch import bias_and_variance, setting_of
+from simstudy.theory._energy import energy_weight_below
+from simstudy.theory._median import median_below
+from simstudy.theory._median_thresholds import Median, thresholds_of
+from simstudy.theory._sweeps import best_gap, weight_below
+from simstudy.theory._true_region import region_parts
 
 _WEIGHT_CELLS = 400
 
@@ -66,8 +69,10 @@ class Prediction(NamedTuple):
     >>> round(counted.bias, 3), round(counted.variance, 5)
     (0.044, 0.00039)
     >>> median = theory.predict(MS(), pos, neg, prevalence=0.3, n_test=250)
-    >>> median.bias, median.reason
-    (nan, "the median's bias, of order 1/n, has no known formula")
+    >>> round(median.bias, 4), round(median.variance, 5)
+    (0.003, 0.0007)
+    >>> theory.predict(MS(), pos, pos, prevalence=0.3, n_test=250).reason
+    'no threshold has a gap tpr - fpr above 0.25'
     """
 
     bias: float
@@ -180,10 +185,10 @@ def predict(
         raise InputError(f"{quantifier!r} is not a quantifier. Give one first, such as SCS().")
     setting = setting_for(prevalence, n_test, n_val, val_prevalence, sampling)
     try:
-        bias, variance = bias_and_variance(quantifier, _classes(pos, neg), setting)
+        bias, variance, why_no_bias = bias_and_variance(quantifier, _classes(pos, neg), setting)
     except NoTheory as reason:
         return Prediction(np.nan, np.nan, np.nan, str(reason))
-    return Prediction(bias, variance, bias**2 + variance, NO_MEDIAN_BIAS if np.isnan(bias) else "")
+    return Prediction(bias, variance, bias**2 + variance, why_no_bias)
 
 
 def variance_bound(
@@ -206,13 +211,24 @@ def variance_bound(
 
 
 def optimal_gap(
-    pos: Any, neg: Any, *, prevalence: float, n_test: int, n_val: int | None = None, val_prevalence: float = 0.5
+    pos: Any,
+    neg: Any,
+    *,
+    prevalence: float,
+    n_test: int,
+    n_val: int | None = None,
+    val_prevalence: float = 0.5,
+    rate_error: str = "empirical",
 ) -> Value:
-    """Return the `min_gap` that gives SCS with step counts its least variance. See `predict`."""
+    """Return the `min_gap` that gives SCS with step counts its least variance.
+
+    `rate_error` is that of `SCS`; "fitted" is for a fit of each class's own family. See `predict` for the rest.
+    """
+    check_choice("rate_error", rate_error)
     try:
         classes = _classes(pos, neg)
         setting = setting_for(prevalence, n_test, n_val, val_prevalence, "fixed")
-        return Value(best_gap(classes, setting))
+        return Value(best_gap(classes, setting, rate_error))
     except NoTheory as reason:
         return Value(np.nan, str(reason))
 
@@ -226,37 +242,55 @@ def sweep_weights(
     n_val: int | None = None,
     val_prevalence: float = 0.5,
     min_gap: float = 0.25,
+    sweeps: Mapping[str, WeightedSweep] | None = None,
 ) -> dict[str, Array]:
     """Return the weight that each sweep gives to each threshold, as a density.
 
-    The parameters are those of `predict` and `region`.
+    `sweeps` are your own, by name, each with its own options. The other parameters are those of `predict` and `region`.
 
     Returns
     -------
     dict of ndarray
-        ``threshold``, and the densities ``SCS``, ``CS``, ``MS``, ``SORD``, ``FMM``, ``EDy`` and ``optimal``; NaN for
-        one that does not exist. Those of MS, SORD and FMM say how often the median is taken at each threshold.
+        ``threshold``, and the densities ``SCS``, ``CS``, ``MS``, ``SORD``, ``FMM``, ``EDy``, ``optimal`` and yours; NaN
+        for one that does not exist. Those of MS, SORD and FMM say how often the median is taken at each threshold.
     """
     setting = setting_for(prevalence, n_test, n_val, val_prevalence, "fixed")
     ends = np.concatenate([as_family(family).ppf(np.array([0.001, 0.999])) for family in (pos, neg)])
     edges = np.linspace(ends.min(), ends.max(), _WEIGHT_CELLS + 1)
-    weights = {name: np.full(_WEIGHT_CELLS, np.nan) for name in ("SCS", "CS", "MS", "optimal", "SORD", "FMM", "EDy")}
-    with contextlib.suppress(NoTheory), np.errstate(invalid="ignore"):
+    min_gap = share("min_gap", min_gap)
+    steps: dict[str, Any] = {"rates": "empirical", "counts": "empirical", "min_gap": min_gap}
+    weighed: dict[str, Quantifier | None] = {
+        "SCS": SCS(**steps),
+        "CS": CS(**steps),
+        "MS": MS(min_gap=min_gap),
+        "optimal": None,
+    }
+    weighed |= {"SORD": SORD(), "FMM": FMM(), "EDy": EDy()} | _checked_sweeps(sweeps or {})
+    densities = {name: np.full(_WEIGHT_CELLS, np.nan) for name in weighed}
+    with contextlib.suppress(NoTheory):
         classes = _classes(pos, neg)
-        weights["optimal"] = optimal_weights(classes, setting, edges)
-        parts = region_parts(classes.gap, classes.edges, share("min_gap", min_gap))
-        weights["SCS"] = _shares_within(parts, edges, lambda thresholds: thresholds)
-        weights["CS"] = _shares_within(parts, edges, StepCurve(classes, setting.alpha).at)
-        median_below = np.interp(edges, *median_weights(classes, setting, min_gap))
-        weights["MS"] = np.diff(median_below) * (weights["SCS"] > 0)  # nothing between the region's parts
-    for kind in (SORD, FMM, EDy):
-        with contextlib.suppress(NoTheory), np.errstate(invalid="ignore"):
-            weights[kind.__name__] = np.diff(weight_below(kind, _classes(pos, neg), setting, edges))
-    densities = {name: mass / np.diff(edges) for name, mass in weights.items()}
+        for name, quantifier in weighed.items():
+            with contextlib.suppress(NoTheory), np.errstate(all="ignore"):
+                densities[name] = _cell_weights(quantifier, classes, setting, edges) / np.diff(edges)
     return {"threshold": (edges[1:] + edges[:-1]) / 2} | densities
 
 
-def _shares_within(parts: Array, edges: Array, total: Function) -> Array:
-    """Share what a running total changes over the region's parts among the cells between the edges."""
-    changes = sum(np.diff(total(edges.clip(low, high))) for low, high in parts)
-    return changes / np.diff(total(parts)).sum()
+def _checked_sweeps(sweeps: Mapping[str, WeightedSweep]) -> dict[str, WeightedSweep]:
+    for name, sweep in sweeps.items():
+        if name in ("threshold", "optimal"):
+            raise InputError(f"A sweep cannot be called {name!r}, as another array is. Give it another name.")
+        if not isinstance(sweep, WeightedSweep):
+            raise InputError(f"{name} is {sweep!r}. Give an instance of a subclass of WeightedSweep.")
+    return dict(sweeps)
+
+
+def _cell_weights(quantifier: Quantifier | None, classes: Classes, setting: Setting, edges: Array) -> Array:
+    """Return the share of its weight between each two edges. None stands for the optimal weights."""
+    setting = setting_of(quantifier, setting)
+    if isinstance(quantifier, ContinuousSweep):
+        return np.diff(weight_below(quantifier, classes, setting, edges))
+    if isinstance(quantifier, Median):
+        return np.diff(median_below(classes, setting, thresholds_of(quantifier, classes, setting), edges))
+    if isinstance(quantifier, EDy):
+        return np.diff(energy_weight_below(classes, edges))
+    return optimal_weights(classes, setting, edges)

@@ -1,21 +1,28 @@
-"""Bias and variance of a weighted mean of adjusted counts: SCS, CS, and a single threshold."""
+"""Bias and variance of a weighted mean of adjusted counts: SCS, CS, a `WeightedSweep`, and a single threshold."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize
 
 from simstudy._utils.types import Array
-from simstudy.quantifiers import FM, MS, MS2, TAC
+from simstudy.families import Uniform
+from simstudy.families._base import Parametric
+from simstudy.quantifiers import FM, MS, MS2, TAC, WeightedSweep
 from simstudy.quantifiers._batch import shared
+from simstudy.quantifiers._common.status import REASONS, Status
 from simstudy.quantifiers._continuous_sweeps import CS, LEAST_MASS, ContinuousSweep
 from simstudy.quantifiers._counting import threshold_of
 from simstudy.quantifiers._internals import count_smoothing_of, policy_of, rate_model_of
 from simstudy.quantifiers._numerics.curves import family_curves
-from simstudy.quantifiers._numerics.optimal_gap import POS_VARIANCES, best_gaps, variance_ladders
+from simstudy.quantifiers._numerics.optimal_gap import POS_VARIANCES, best_gaps, fitted_ladders, variance_ladders
 from simstudy.quantifiers._numerics.rates import EMPIRICAL, FITTED, ROUNDING, TRUE_CURVE_TOLERANCE, RateModel
 from simstudy.quantifiers._numerics.smoothing import Smoothing
+from simstudy.quantifiers._numerics.weighted_region import CELLS, cell_middles
 from simstudy.quantifiers._policies import CROSSING, GREATEST_GAP, Policy
+from simstudy.quantifiers._weighted_sweep import weights_on
 from simstudy.theory._classes import Classes, NoTheory, Setting
 from simstudy.theory._limiting_curves import FittedCurve, KernelCurve, StepCurve
 from simstudy.theory._true_region import cut, region_parts, root
@@ -43,6 +50,15 @@ class Rates:
         return self.curves[0].at(thresholds) - self.curves[1].at(thresholds)
 
 
+class Swept(NamedTuple):
+    """The limiting curves of a sweep, and the small stretches that make up its region."""
+
+    rates: Rates
+    count: StepCurve  # type: ignore[assignment]
+    lows: Array
+    highs: Array
+
+
 @shared
 def _rates(classes: Classes, model: RateModel, sizes: tuple[float, float]) -> Rates:
     return Rates(classes, model, sizes)
@@ -64,30 +80,46 @@ def _ladder(classes: Classes) -> Array:
     return variance_ladders(*(family_curves(family, TRUE_CURVE_TOLERANCE) for family in classes.families))
 
 
-def best_gap(classes: Classes, setting: Setting) -> float:
+@shared
+def _fitted_ladder(classes: Classes) -> Array:
+    pos, neg = classes.families
+    if not (isinstance(pos, Parametric) and isinstance(neg, Parametric)) or Uniform in (type(pos), type(neg)):
+        raise NoTheory("the delta method needs a regular fit of the classes' own family")
+    return fitted_ladders(_ladder(classes), pos, neg)
+
+
+def best_gap(classes: Classes, setting: Setting, rate_error: str) -> float:
     ladder = _ladder(classes)
     if not np.isfinite(ladder[0, POS_VARIANCES]).any():
         raise NoTheory("no threshold has a gap tpr - fpr above 0")
-    a, b = setting.weights()
-    return float(best_gaps(ladder, np.array([a]), np.array([b]))[0])
+    of_rates = _fitted_ladder(classes) if rate_error == "fitted" else ladder
+    sizes = (np.inf, np.inf) if rate_error == "none" else (setting.n_pos, setting.n_neg)
+    return float(best_gaps(ladder, of_rates, np.array([setting.alpha]), setting.n_test, sizes)[0])
 
 
 def least_gap(quantifier: MS | MS2 | ContinuousSweep, classes: Classes, setting: Setting) -> float:
-    return best_gap(classes, setting) if isinstance(quantifier.min_gap, str) else quantifier.min_gap
+    if isinstance(quantifier, MS2) or not isinstance(quantifier.min_gap, str):
+        return float(quantifier.min_gap)
+    return best_gap(classes, setting, quantifier.rate_error)
 
 
-def check_region(classes: Classes, setting: Setting, min_gap: float) -> None:
+def region_margin(classes: Classes, setting: Setting, min_gap: float) -> float:
+    """Return by how many of its standard errors the greatest gap lies above `min_gap`."""
     rates = classes.masses[:, ::-1].cumsum(axis=1).clip(0, 1)  # tpr and fpr, from the highest threshold down
     gaps = rates[0] - rates[1]
     at_greatest = rates[:, gaps.argmax()]
-    if 0 < gaps.max() - min_gap < setting.gap_error(at_greatest * (1 - at_greatest)):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (gaps.max() - min_gap) / setting.gap_error(at_greatest * (1 - at_greatest))
+
+
+def check_region(classes: Classes, setting: Setting, min_gap: float) -> None:
+    if 0 < region_margin(classes, setting, min_gap) < 1:
         raise NoTheory("the greatest gap is within a standard error of min_gap, so the region is mostly chance")
 
 
-def _weighted(
-    rates: Rates, count: StepCurve, setting: Setting, lows: Array, highs: Array, weights: Array
-) -> tuple[float, float]:
+def _weighted(swept: Swept, setting: Setting, weights: Array) -> tuple[float, float]:
     """Put the limiting curves into the estimator, and add up the three samples' influences."""
+    rates, count, lows, highs = swept
     middles = (lows + highs) / 2
     tpr, fpr = (curve.at(middles) for curve in rates.curves)
     gap = tpr - fpr
@@ -119,22 +151,67 @@ def _count_curve(classes: Classes, setting: Setting, smoothing: Smoothing | None
     return curve
 
 
-def continuous_sweep(quantifier: ContinuousSweep, classes: Classes, setting: Setting) -> tuple[float, float]:
-    if getattr(quantifier, "weights", "curve") != "curve":
-        raise NoTheory("there is no theory for weights='kde'")
+def swept_by(quantifier: ContinuousSweep, classes: Classes, setting: Setting) -> Swept:
     rates = rates_of(classes, rate_model_of(quantifier, classes.unit), setting)
-    min_gap = least_gap(quantifier, classes, setting)
-    check_region(classes, setting, min_gap)
-    lows, highs = stretches(rates, min_gap)
-    count = _count_curve(classes, setting, count_smoothing_of(quantifier, classes.unit))
+    lows, highs = stretches(rates, least_gap(quantifier, classes, setting))
+    return Swept(rates, _count_curve(classes, setting, count_smoothing_of(quantifier, classes.unit)), lows, highs)
+
+
+def stretch_weights(quantifier: ContinuousSweep, swept: Swept) -> Array:
+    """Return each stretch's share of the sweep's weight."""
+    _, count, lows, highs = swept
     weights = highs - lows
-    if isinstance(quantifier, CS):
+    if isinstance(quantifier, WeightedSweep):
+        weights = _own_weights(quantifier, swept)
+    elif isinstance(quantifier, CS):
         edges = np.union1d(lows, highs)
         above = count.at(edges)
         weights = above[edges.searchsorted(lows)] - above[edges.searchsorted(highs)]
         if weights.sum() < LEAST_MASS:
             raise NoTheory("no test scores lie in the region")
-    return _weighted(rates, count, setting, lows, highs, weights / weights.sum())
+    return weights / weights.sum()
+
+
+@contextmanager
+def users_weights() -> Iterator[None]:
+    """An exception in a user's sweep costs only that sweep's theory."""
+    try:
+        yield
+    except Exception as error:
+        raise NoTheory(f"on the true curves, its weights raise {type(error).__name__}: {error}") from None
+
+
+def _own_weights(quantifier: WeightedSweep, swept: Swept) -> Array:
+    """Hand the limiting curves to its `weights`, at the thresholds that it would get in a sample."""
+    rates, count_curve, lows, highs = swept
+    thresholds = cell_middles(np.array([0, len(lows)]), np.c_[lows, highs])[0]
+    tpr, fpr, count = (curve.at(thresholds) for curve in (*rates.curves, count_curve))
+    columns = [own[None] for own in (thresholds, tpr, fpr, tpr - fpr, count, (count - fpr) / (tpr - fpr))]
+    with users_weights():
+        weights = weights_on(quantifier.weights, columns, np.ones(1, bool))
+    if weights.reads_adjusted[0]:
+        raise NoTheory("its weights depend on the adjusted count, so they follow the noise that they weigh")
+    if weights.status[0] != Status.OK:
+        raise NoTheory(f"on the true curves, {REASONS[weights.status[0]]}")
+    lengths = np.r_[0, np.cumsum(highs - lows)]
+    return np.diff(np.interp(lengths, np.linspace(0, lengths[-1], CELLS + 1), np.r_[0, np.cumsum(weights.values[0])]))
+
+
+def weight_below(quantifier: ContinuousSweep, classes: Classes, setting: Setting, thresholds: Array) -> Array:
+    """Cut the region at these thresholds too, so that the weight between them is exact."""
+    swept = swept_by(quantifier, classes, setting)
+    is_inside = swept.lows.searchsorted(thresholds) > swept.highs.searchsorted(thresholds, "right")
+    lows, highs = (np.union1d(ends, thresholds[is_inside]) for ends in (swept.lows, swept.highs))
+    weights = stretch_weights(quantifier, swept._replace(lows=lows, highs=highs))
+    return np.r_[0, np.cumsum(weights)][highs.searchsorted(thresholds, "right")]
+
+
+def continuous_sweep(quantifier: ContinuousSweep, classes: Classes, setting: Setting) -> tuple[float, float]:
+    if isinstance(quantifier, CS) and quantifier.weights != "curve":
+        raise NoTheory("there is no theory for weights='kde'")
+    check_region(classes, setting, least_gap(quantifier, classes, setting))
+    swept = swept_by(quantifier, classes, setting)
+    return _weighted(swept, setting, stretch_weights(quantifier, swept))
 
 
 def _greatest_gap_threshold(rates: Rates) -> float:
@@ -172,7 +249,7 @@ def one_threshold(quantifier: TAC | Policy, classes: Classes, setting: Setting) 
     else:
         threshold = threshold_of(quantifier)
     at = np.array([float(threshold)])
-    prediction = _weighted(rates, StepCurve(classes, setting.alpha), setting, at, at, np.ones(1))
+    prediction = _weighted(Swept(rates, StepCurve(classes, setting.alpha), at, at), setting, np.ones(1))
     true_rates = classes.rates_at(threshold)
     setting.check_denominator(true_rates[0] - true_rates[1], true_rates * (1 - true_rates))
     return prediction

@@ -28,7 +28,7 @@ from simstudy.figures._report.contents import Contents
 from simstudy.figures._report.paths import without_folders
 from simstudy.figures._words import Words, capitalised
 from simstudy.quantifiers._common.held_out import FOLDS, SETS_PER_FOLD
-from simstudy.quantifiers._common.options import SMOOTHING_DEFAULTS
+from simstudy.quantifiers._common.options import GAP_DEFAULTS, SMOOTHING_DEFAULTS
 from simstudy.quantifiers._counting import USUAL_THRESHOLD
 from simstudy.quantifiers._runner import Runner
 
@@ -37,7 +37,7 @@ _ON_TUNING = (
     f"Tuning holds out each of {FOLDS} folds of the validation scores, draws {SETS_PER_FOLD} test sets from it at "
     "uniform prevalences, and takes the setting with the least mean loss."
 )
-_OF_EVERY_SWEEP = {"thresholds", "rates", "counts"}  # by which a user's `Sweep` is known without its code
+_OF_EVERY_SWEEP = {"min_gap", "pilot", "rates", "counts"}  # by which a user's sweep is known without its code
 
 
 class Passage(NamedTuple):
@@ -251,6 +251,8 @@ def _intervals(contents: Contents, design: Design) -> list[str]:
 def _kind_of_interval(design: Design, label: str) -> str:
     of_ows = "that of the optimally weighted sweep, widened to hold the method's estimate"
     inverted = f"{of_ows} and every prevalence that its estimates on simulated test sets do not rule out"
+    if design.quantifiers[label].is_weighted_sweep:
+        return "the analytic one for its weights, unless it gives its own or its weights follow the adjusted count"
     if not design.quantifiers[label].built_in:  # its code is not run to find out
         any_plugin = Runner(design.scenario.library.package.Quantifier())
         return f"its own if it gives one, and otherwise {of_ows if any_plugin.has_analytic_interval else inverted}"
@@ -317,5 +319,5 @@ def _in_effect(options: Mapping[str, Any]) -> dict[str, Any]:
         if "kernel" not in (options.get("rates"), options.get("counts")):
             idle |= SMOOTHING_DEFAULTS
         if options.get("min_gap") != "optimal":
-            idle["pilot"] = "TMAX"
+            idle |= GAP_DEFAULTS
     return {key: value for key, value in options.items() if value is not None and value != idle.get(key)}

@@ -8,6 +8,8 @@ from simstudy.quantifiers._numerics.rates import FITTED
 from simstudy.quantifiers._numerics.smoothing import parse_bandwidth
 
 SMOOTHING_DEFAULTS: Mapping[str, Any] = {"bandwidth": "plugin", "kernel": "gaussian", "boundary": "truncate"}
+GAP_DEFAULTS: Mapping[str, Any] = {"pilot": "TMAX", "rate_error": "empirical"}  # of the options for an optimal gap
+_REGULAR_FITS = [name for name in FITTED if name != "uniform"]  # which have a Fisher information
 _CHOICES: Mapping[str, tuple[str, ...]] = {
     "support": ("unit", "real"),
     "rates": ("empirical", "kernel", "known", *FITTED),
@@ -15,6 +17,7 @@ _CHOICES: Mapping[str, tuple[str, ...]] = {
     "kernel": ("gaussian", "epanechnikov"),
     "boundary": ("truncate", "reflect"),
     "pilot": ("TMAX", "truth"),
+    "rate_error": ("empirical", "fitted", "none"),
     "weights": ("curve", "kde"),
     "calibrate": ("none", "beta", "bcts", "isotonic", "known"),
     "distance": ("hellinger", "topsoe"),
@@ -43,13 +46,18 @@ def check_smoothing(bandwidth: float | str, kernel: str, boundary: str, *, in_us
             raise InputError(f"{option}={value!r} has no effect here. Remove it, or set rates='kernel'.")
 
 
-def check_gap(min_gap: float | str, pilot: str) -> None:
+def check_gap(min_gap: float | str, pilot: str, rate_error: str, rates: str) -> None:
     is_share = is_number(min_gap) and 0 < float(min_gap) < 1
     if not is_share and min_gap != "optimal":
         raise InputError(f"min_gap={min_gap!r} is not allowed. Give a number in (0, 1), or optimal.")
-    check_choice("pilot", pilot)
-    if pilot == "truth" and min_gap != "optimal":
-        raise InputError("pilot='truth' has no effect here. Remove it, or set min_gap='optimal'.")
+    for option, value in {"pilot": pilot, "rate_error": rate_error}.items():
+        check_choice(option, value)
+        if value != GAP_DEFAULTS[option] and min_gap != "optimal":
+            raise InputError(f"{option}={value!r} has no effect here. Remove it, or set min_gap='optimal'.")
+    if rate_error == "fitted" and rates not in _REGULAR_FITS:
+        raise InputError(f"rate_error='fitted' needs one of these rates: {', '.join(_REGULAR_FITS)}. Or remove it.")
+    if rate_error == "none" and rates == "known":
+        raise InputError("rate_error='none' has no effect here, as known rates have no error. Remove it.")
 
 
 def on_unit_support(support: str | None, by_default: bool) -> bool:

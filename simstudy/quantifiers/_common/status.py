@@ -26,6 +26,11 @@ class Status(IntEnum):
     EMPTY_CLASS = 11
     NOT_UNIQUE = 12
     ALL_ZERO = 13
+    NEGATIVE_WEIGHT = 14
+    WEIGHT_NOT_FINITE = 15
+    ZERO_WEIGHTS = 16
+    WRONG_NUMBER_OF_WEIGHTS = 17
+    MISSING = 18
 
 
 OK = int(Status.OK)  # as a plain number, which kernels can use and NumPy compares faster
@@ -42,6 +47,11 @@ REASONS = {
     Status.EMPTY_CLASS: "the validation set lacks a class",
     Status.NOT_UNIQUE: "it cannot tell some classes apart, so several vectors of shares fit equally well",
     Status.ALL_ZERO: "no class gets a share above 0",
+    Status.NEGATIVE_WEIGHT: "it gave a threshold a negative weight",
+    Status.WEIGHT_NOT_FINITE: "it gave a threshold a weight that is NaN or infinite",
+    Status.ZERO_WEIGHTS: "all its weights are 0",
+    Status.WRONG_NUMBER_OF_WEIGHTS: "it did not return one weight for each threshold",
+    Status.MISSING: "their rows are missing from its file",
 }
 
 

@@ -5,14 +5,19 @@ One pass along the thresholds gives both variances for a whole ladder of least g
 """
 
 import numpy as np
+from scipy import special
 
 from simstudy._utils.jit import helper, inline, kernel
 from simstudy._utils.types import Array
+from simstudy.families._base import Parametric
+from simstudy.families._operations import landmarks_of, neighbours_of
 from simstudy.quantifiers._numerics.curves import Curves, row_of
 from simstudy.quantifiers._numerics.region import HIGH, LOW, U, V, find_regions, integral, quadratic
 
 _RUNGS = 64
 LEAST_GAP = 0.005
+_LEVELS = special.ndtr(np.linspace(-4.5, 4.5, 129))
+_LEAST_MASS = 1e-11  # of a cell; rounding decides the change of a smaller one
 Sums = tuple[float, float, float, float, float]
 _OF_1, _OF_U, _OF_V, _OF_G, _OF_GV = range(5)  # the integrals that `Sums` holds; that of u is G itself
 _GAPS, POS_VARIANCES, _NEG_VARIANCES = range(3)  # the lines of a ladder
@@ -23,9 +28,49 @@ def variance_ladders(tpr: Curves, fpr: Curves) -> Array:
     return _ladders(*find_regions(tpr, fpr, np.array([LEAST_GAP])))
 
 
-def best_gaps(ladders: Array, a: Array, b: Array) -> Array:
-    """Return each row's best rung, refined by a parabola through its neighbours."""
-    variance = a[:, None] * ladders[:, POS_VARIANCES] + b[:, None] * ladders[:, _NEG_VARIANCES]
+@np.errstate(all="ignore")
+def fitted_ladders(ladders: Array, pos: Parametric, neg: Parametric) -> Array:
+    """Return the same rungs, with what one validation item adds if its class is fitted by maximum likelihood.
+
+    By the delta method that is b' I⁻¹ b, for the Fisher information I and the mean b, over the region, of the rate's
+    slope in the parameters divided by the gap. Both are sums over cells between quantiles of the two classes.
+    """
+    edges = np.sort(np.hstack([np.atleast_2d(landmarks_of(family, _LEVELS)) for family in (pos, neg)]))
+    below = [family.cdf(edges) for family in (pos, neg)]
+    slopes = [np.stack([up.cdf(edges) - down.cdf(edges) for up, down in neighbours_of(own)], 1) for own in (pos, neg)]
+    inverses = [_inverse_information(*own) for own in zip(below, slopes, strict=True)]
+    middles = [(own[..., 1:] + own[..., :-1]) / 2 for own in slopes]
+    gaps = below[1] - below[0]
+    least, greatest = np.minimum(gaps[:, 1:], gaps[:, :-1]), np.maximum(gaps[:, 1:], gaps[:, :-1])
+    fitted = ladders.copy()
+    for rung in range(_RUNGS):
+        min_gap = ladders[:, _GAPS, rung, None]
+        widths = np.diff(edges) * np.nan_to_num((greatest - min_gap) / (greatest - least)).clip(0, 1)
+        mean_gaps = (np.maximum(greatest, min_gap) + np.maximum(least, min_gap)) / 2
+        weights = widths / mean_gaps / widths.sum(axis=1, keepdims=True)
+        for line, middle, inverse in zip((POS_VARIANCES, _NEG_VARIANCES), middles, inverses, strict=True):
+            means = (middle * weights[:, None]).sum(axis=2)
+            fitted[:, line, rung] = (means[:, :, None] * inverse * means[:, None]).sum(axis=(1, 2))
+    return fitted
+
+
+def _inverse_information(below: Array, slopes: Array) -> Array:
+    """Take a distribution function by row and edge, and its differences by row, parameter and edge."""
+    masses, changes = np.diff(below, prepend=0, append=1), np.diff(slopes, prepend=0, append=0)
+    scores = changes / np.where(masses > _LEAST_MASS, masses, np.inf)[:, None]
+    return np.linalg.pinv(np.nan_to_num((scores[:, :, None] * changes[:, None]).sum(axis=3)), hermitian=True)
+
+
+def best_gaps(ladders: Array, of_rates: Array, alpha: Array, n_test: float, sizes: tuple[float, float]) -> Array:
+    """Return each row's best rung, refined by a parabola through its neighbours.
+
+    `ladders` hold the variances for one test item, and `of_rates` those for one item of the classes, of these `sizes`.
+    """
+    variance = np.zeros((1, _RUNGS))
+    for line, share, size in zip((POS_VARIANCES, _NEG_VARIANCES), (alpha, 1 - alpha), sizes, strict=True):
+        variance = (
+            variance + share[:, None] / n_test * ladders[:, line] + share[:, None] ** 2 / size * of_rates[:, line]
+        )
     variance = np.nan_to_num(variance, nan=np.inf)
     rows = np.arange(len(variance))
     rung = variance.argmin(axis=1)

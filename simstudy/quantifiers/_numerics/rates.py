@@ -12,7 +12,7 @@ from simstudy._utils.types import Array
 from simstudy.families import Beta, Family, LogitNormal, Normal, SkewNormal, Uniform
 from simstudy.families._base import Parametric
 from simstudy.families._operations import fit_rows, is_continuous, scores_of
-from simstudy.quantifiers._batch import Batch, Validation, shared
+from simstudy.quantifiers._batch import Batch, Same, Validation, shared
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.curves import Curves, family_curves, step_curves
 from simstudy.quantifiers._numerics.ranks import row_ranks, write_ranks
@@ -88,24 +88,11 @@ def class_bandwidths(validation: Validation, smoothing: Smoothing) -> tuple[Arra
 
 
 @lru_cache(maxsize=64)
-def _true_curve(identity: "_Same") -> Curves:
-    family = identity.family
+def _true_curve(identity: Same) -> Curves:
+    family = identity.thing
     if not is_continuous(family):
         return step_curves(scores_of(family)[None])
     return family_curves(family, TRUE_CURVE_TOLERANCE)
-
-
-class _Same:
-    """A cache key that compares by identity, since a user's family need not be hashable."""
-
-    def __init__(self, family: Family) -> None:
-        self.family = family
-
-    def __hash__(self) -> int:
-        return id(self.family)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.family is self.family
 
 
 @shared
@@ -121,7 +108,7 @@ def rate_curves(validation: Validation, model: RateModel) -> tuple[Curves, Curve
         )
     pos, neg, _ = class_models(validation, model.name)
     if model.name == "known":
-        return _true_curve(_Same(pos)), _true_curve(_Same(neg))
+        return _true_curve(Same(pos)), _true_curve(Same(neg))
     return family_curves(pos, _FITTED_CURVE_TOLERANCE), family_curves(neg, _FITTED_CURVE_TOLERANCE)
 
 

@@ -1,0 +1,108 @@
+"""The bias of a median sweep, to order 1/n: five small departures from the median of a Gaussian process.
+
+X is the first-order error of the adjusted count at some thresholds. Each departure is a mean over fixed paths of X.
+Another Gaussian error E enters by its mean given the path, Cov(E, X) Y, with Y = Var(X)⁻¹ X.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from simstudy._utils.types import Array
+from simstudy.theory._classes import Classes, NoTheory, Setting
+from simstudy.theory._median import bridges, error_factor, fixed_normals
+from simstudy.theory._median_thresholds import Thresholds
+from simstudy.theory._sweeps import region_margin
+
+_THRESHOLDS = 32
+_PATHS = 2048
+_LEAST_MARGIN = 3  # standard errors by which the greatest gap must exceed min_gap
+_GAP = np.array([1.0, -1.0, 0.0])  # tpr - fpr, from tpr, fpr and the count
+
+
+def median_bias(classes: Classes, setting: Setting, swept: Thresholds) -> float:
+    if swept.min_gap is not None and region_margin(classes, setting, swept.min_gap) < _LEAST_MARGIN:
+        raise NoTheory("the greatest gap is within three standard errors of min_gap, too near for the median's bias")
+    paths = _Paths(classes, setting, swept)
+    return paths.own_count() + paths.noisy_gap() + paths.noisy_weights() + paths.skew()
+
+
+class _Paths:
+    def __init__(self, classes: Classes, setting: Setting, swept: Thresholds) -> None:
+        self._classes, self._setting, self._swept = classes, setting, swept
+        self._shares = np.array([setting.alpha, 1 - setting.alpha])
+        self._sizes = np.array([setting.n_pos, setting.n_neg])
+        self._thresholds = swept.standing_for(_THRESHOLDS)
+        self._edges = swept.quantiles(np.linspace(0, 1, _THRESHOLDS + 1))  # of the cells that they stand for
+        self._gaps = classes.gap(self._thresholds)
+        normals, factor = fixed_normals(_PATHS, _THRESHOLDS), error_factor(classes, setting, self._thresholds)
+        self._x = normals @ factor.T
+        self._y = normals @ solve_triangular(factor, np.eye(_THRESHOLDS), lower=True)
+        # The median is the mean of the path at these two places.
+        self._central = np.argsort(self._x)[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1]
+        self._central_x = np.take_along_axis(self._x, self._central, axis=1)
+
+    def own_count(self) -> float:
+        """A score that serves as a threshold counts itself, so its sample's curve is half a step too high there."""
+        sources, steps = self._swept.sources, self._shares / self._sizes
+        by_class = sources[:2, None] * np.diff([family.cdf(self._edges) for family in self._classes.families])
+        of_validation = np.nan_to_num(steps @ by_class / by_class.sum(axis=0))
+        errors = (sources[2] / self._setting.n_test - of_validation) / (2 * self._gaps)
+        return float(errors[self._central].mean())
+
+    def noisy_gap(self) -> float:
+        """The error is divided by the estimated gap, which shares the validation scores with it."""
+        relative_errors = self._y @ self._covariances(_GAP, self._thresholds).T / self._gaps
+        return -float((self._central_x * np.take_along_axis(relative_errors, self._central, axis=1)).mean())
+
+    def noisy_weights(self) -> float:
+        """More weight in a cell pulls the median towards the path's value there, by half a place per whole cell."""
+        swept = self._swept
+        changes = self._changes_in_amounts() + self._changes_at_ends()
+        if swept.gaps is not None:
+            changes *= np.abs(self._gaps)[:, None]
+            changes += (
+                self._covariances(_GAP, self._thresholds) / self._gaps[:, None] * swept.masses.sum() / _THRESHOLDS
+            )
+        sides = np.sign(self._x - self._central_x.mean(axis=1, keepdims=True))
+        pulls = (sides * (self._y @ changes.T)).sum(axis=1) * _THRESHOLDS / swept.masses.sum()
+        return float((np.diff(self._central_x)[:, 0] * pulls / 2).mean())
+
+    def skew(self) -> float:
+        """The first term of the Edgeworth series: counts are skewed, and so a median of them is off centre."""
+        bias = 0.0
+        thirds = self._shares / self._setting.n_test**2 - self._shares**3 / self._sizes**2
+        # What an item adds to X depends only on how many of the thresholds it passes.
+        passes = np.tri(_THRESHOLDS + 1, _THRESHOLDS, -1)
+        for third, family in zip(thirds, self._classes.families, strict=True):
+            below = family.cdf(self._thresholds)
+            influences = (passes - (1 - below)) / self._gaps
+            squares = (self._y @ influences.T) ** 2
+            at_median = influences.T[self._central].mean(axis=1)
+            chances = np.diff(below, prepend=0, append=1)
+            bias += third / 6 * (at_median * (squares - squares.mean(axis=0))).mean(axis=0) @ chances
+        return bias
+
+    def _covariances(self, mix: Array, thresholds: Array) -> Array:
+        """Return those of X with the error of a weighted sum of tpr, fpr and the count, a row per threshold."""
+        by_class = self._shares * (mix[2] / self._setting.n_test - mix[:2] / self._sizes)
+        return np.tensordot(by_class, bridges(self._classes, thresholds, self._thresholds), 1) / self._gaps
+
+    def _changes_in_amounts(self) -> Array:
+        """Return the covariances of X with the share of the swept scores in each cell."""
+        changes = np.zeros((_THRESHOLDS, _THRESHOLDS))
+        for low, high in self._swept.parts():
+            changes -= np.diff(self._covariances(self._swept.sources, self._edges.clip(low, high)), axis=0)
+        return changes
+
+    def _changes_at_ends(self) -> Array:
+        """The same for the scores that a region takes in at its ends, where the estimated gap is too high."""
+        changes, swept = np.zeros((_THRESHOLDS, _THRESHOLDS)), self._swept
+        if swept.min_gap is None:
+            return changes
+        ends = swept.parts().ravel()
+        pos, neg = (family.pdf(ends) for family in self._classes.families)
+        share = swept.sources[0] + swept.sources[2] * self._setting.alpha
+        amounts = (share * pos + (1 - share) * neg) / np.abs(pos - neg)  # per unit of the gap
+        nearest = np.abs(ends[:, None] - self._thresholds).argmin(axis=1)
+        np.add.at(changes, nearest, amounts[:, None] * self._covariances(_GAP, ends))
+        return changes
