@@ -121,5 +121,5 @@ def _spec_settings(key: str, old: Spec, new: Spec, used: Mapping[str, Any]) -> I
     for name in sorted((before.keys() | after.keys()) - {"_target_"}):
         yield _Setting(f"{key}.{name}", before.get(name, "default"), after.get(name, "default"))
     if not old.hash_unusable:
-        hashed = "scores" if old.name == "Empirical" else "code"
+        hashed = "scores" if old.name == "Empirical" else "file" if old.is_given else "code"
         yield _Setting(f"{key} ({hashed})", old.revision, new.revision)

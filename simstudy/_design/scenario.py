@@ -151,6 +151,10 @@ class Scenario(ABC):
         n_test, n_val = grid.values_at("n_test", indices), grid.values_at("n_val", indices)
         return Cost(_WORK_PER_REPLICATION + n_test + n_val, np.maximum(n_test, n_val))
 
+    def item_counts(self, grid: Grid, indices: Array) -> Array:
+        """Count the validation and test items in one replication of the cells at these rows of indices."""
+        return grid.values_at("n_test", indices) + grid.values_at("n_val", indices)
+
     def role_of(self, factor: str) -> Role:
         return DISTORTIONS[factor].role if factor in DISTORTIONS else COMMON_ROLES.get(factor, Role.POPULATION)
 

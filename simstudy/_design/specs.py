@@ -16,6 +16,8 @@ import numpy as np
 
 from simstudy import families, multiclass, quantifiers
 from simstudy._design.fingerprint import fingerprint, made_otherwise, note_run
+from simstudy._design.given_estimates import ESTIMATES, GivenEstimates, no_method
+from simstudy._design.other_libraries import SET_BY_STUDY, adapted, check_foreign, is_binary_only, is_foreign
 from simstudy._design.user_files import is_users_file
 from simstudy._design.variants import Variant
 from simstudy._utils.citations import Description
@@ -92,10 +94,21 @@ class Spec:
     variant: Variant | None = field(default=None, compare=False)  # how the request named it; it decides no number
     stored_description: Description | None = field(default=None, compare=False)  # of a plug-in whose code is not loaded
     stored_as_weighted: bool = field(default=False, compare=False)  # the same for `is_weighted_sweep`
+    entry: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)  # that names a file of estimates
+    given: GivenEstimates | None = field(default=None, compare=False, repr=False)  # what that file holds
 
     @property
     def built_in(self) -> bool:
         return self.inner.built_in if self.inner else self.target.rpartition(".")[0] in _PACKAGES
+
+    @property
+    def is_given(self) -> bool:
+        """Whether its estimates come from a file, in which case their hash is its revision."""
+        return self.target == ESTIMATES
+
+    @property
+    def has_own_code(self) -> bool:
+        return not (self.built_in or self.is_given)
 
     @property
     def inner(self) -> "Spec | None":
@@ -111,6 +124,8 @@ class Spec:
     @property
     def description(self) -> Description | None:
         """What the method says of itself."""
+        if self.is_given:
+            return Description("estimates from a file", definition="was computed elsewhere, on the exported draws")
         if self.built_in or self.inner:
             return built_in_description(self.target)
         return _description_of(self.factory) or self.stored_description
@@ -137,6 +152,8 @@ class Spec:
         """Return the callable. Of the targets that a folder names, this finds only the built-ins."""
         if self.factory is not None:
             return self.factory
+        if self.is_given:
+            return no_method
         if not self.built_in:
             raise UntrustedError.of([self.target])
         return locate(self.target)
@@ -153,7 +170,7 @@ class Spec:
 
     def with_code(self) -> "Spec":
         """Import the target of a stored one, which runs its file. Its code must still be what made the numbers."""
-        if self.built_in:
+        if not self.has_own_code:
             return self
         if self.inner:
             return replace(self, factory=self.inner.with_code().factory)
@@ -178,6 +195,8 @@ class Spec:
             within = self.inner.quantifier(_library_within(self.target))
             return locate(self.target)(**self.options | {"quantifier": within})
         factory: Any = self.loaded()
+        if is_foreign(factory):
+            return adapted(factory, self.options, many_classes=library is MULTICLASS)
         return factory(**self.options) if isinstance(factory, type) else library.from_function(factory, self.options)
 
     def runner(self, library: Library = BINARY) -> Runner:
@@ -186,6 +205,8 @@ class Spec:
     def suits(self, library: Library) -> bool:
         """A function is taken for one of any library, unless its first argument has the name of a binary one's."""
         factory: Any = locate(self.target) if self.inner else self.loaded()
+        if is_foreign(factory):
+            return not (library is MULTICLASS and is_binary_only(factory))
         if isinstance(factory, type):
             return issubclass(factory, library.package.Quantifier)
         first = next(iter(inspect.signature(factory).parameters), "")
@@ -217,6 +238,8 @@ def _own_defaults(factory: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         defaults = {name: getattr(built, name, default) for name, default in default_options(factory).items()}
     else:
         defaults = {name: own.default for name, own in inspect.signature(factory).parameters.items()}
+    if is_foreign(factory):
+        defaults = {name: value for name, value in defaults.items() if name not in SET_BY_STUDY}
     found: dict[str, Any] = {}
     for name, value in defaults.items():
         if inspect.isroutine(value) or (isinstance(value, float) and not is_number(value)):
@@ -302,7 +325,7 @@ def check_names(factory: Any, what: str, names: Iterable[str], positional: Seque
     parameters = list(signature.parameters.values())[len(positional) :]
     if _is_sweep(factory) or not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         taken = default_options(factory) if _is_sweep(factory) else [parameter.name for parameter in parameters]
-        known = [name for name in taken if name not in _LIBRARY_ONLY]
+        known = [name for name in taken if name not in (SET_BY_STUDY if is_foreign(factory) else _LIBRARY_ONLY)]
         for name in names:
             if name not in known:
                 raise unknown(what, name, known)
@@ -425,7 +448,9 @@ def _wrapper_spec(wrapper: str, options: dict[str, Any]) -> Spec:
             raise InputError(
                 "a study's classifier is tuned in its own entry. Write {tune: [...]} for its option there."
             )
-        if not (inner.inner or inspect.isclass(inner.factory)):  # building a function checks nothing
+        if is_foreign(inner.factory) and not inner.inner:
+            quantifier_spec({"_target_": inner.factory, **inner.options, **setting}, library)
+        elif not (inner.inner or inspect.isclass(inner.factory)):  # building a function checks nothing
             check_names(inner.factory, "option", inner.options | setting, library.arguments)
     return spec
 
@@ -433,10 +458,12 @@ def _wrapper_spec(wrapper: str, options: dict[str, Any]) -> Spec:
 def quantifier_spec(entry: Mapping[str, Any], library: Library = BINARY) -> Spec:
     factory = locate(entry["_target_"])
     options = {key: value for key, value in entry.items() if key != "_target_"}
+    if is_foreign(factory):
+        check_foreign(factory, options)
     for key in options.keys() & set(_LIBRARY_ONLY):
         advice = "Studies store unclipped estimates: use the study's own clip key" if key == "clip" else "Remove it"
         raise InputError(f"{key}={options[key]!r} does not belong in a set. {advice}.")
-    if inspect.isclass(factory) and not _is_quantifier_class(factory):
+    if inspect.isclass(factory) and not (is_foreign(factory) or _is_quantifier_class(factory)):
         if issubclass(factory, UsersSweep):
             hook, base = missing_hook(factory), base_of(factory).__name__
             raise InputError(f"{factory.__name__} lacks {hook}(self, curve). Define it in a subclass of {base}.")

@@ -82,7 +82,7 @@ class Simulator:
         scenario, first = self.design.scenario, self.design.grid.cell(work_unit.cells[0])  # all have its classes
         runners = {column: scenario.runner(self._specs[column], first) for column in used}
         with_base = any(runner.needs_base for runner in runners.values())
-        for group, stretch, drawn in self._draws(work_unit, with_base):
+        for group, stretch, drawn in self.draws(work_unit, with_base):
             if isinstance(drawn, Undrawn):
                 place, row = group[drawn.place], stretch.start + drawn.row
                 outcome.status[place, work_unit.wanted[place], row] = Status.FAILED
@@ -125,6 +125,11 @@ class Simulator:
         if self.stopped.is_set():
             return
         label, index, batch, setting = self._labels[column], rows.of_cells(places), drawn.batch, np.nan
+        if given := self._specs[column].given:
+            cells = [self.design.grid.cell(own) for own in outcome.work_unit.cells[places].tolist()]
+            values, outcome.status[:, column][index] = given.of(cells, rows.replications)
+            outcome.values[:, :, column][:, *index] = values[: len(outcome.values)]
+            return
         if drawn.batch_for:
             chosen, problem = _attempt(drawn.batch_for, runner)
             if problem:
@@ -177,7 +182,7 @@ class Simulator:
         wanted = np.array([[label in labels for label in self._labels]])
         return self.run(WorkUnit(np.array([cell]), wanted, replications))
 
-    def _draws(self, work_unit: WorkUnit, with_base: bool) -> Iterator[tuple[list[int], slice, Drawn | Undrawn]]:
+    def draws(self, work_unit: WorkUnit, with_base: bool) -> Iterator[tuple[list[int], slice, Drawn | Undrawn]]:
         """Draw the cells that share work together. Yield each draw with those cells' places and its stretch of rows."""
         groups: dict[tuple[int, ...], list[int]] = {}
         for place, unshared in enumerate(work_unit.cells[:, self._unshared_axes].tolist()):

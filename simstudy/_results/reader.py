@@ -72,7 +72,7 @@ class Reader:
         return {label: self.with_code(specs[label]) for label in labels}
 
     def with_code(self, spec: Spec) -> Spec:
-        if spec.built_in or spec.factory is not None:
+        if not spec.has_own_code or spec.factory is not None:
             return spec
         if not self._trusted:
             raise UntrustedError.of([spec.target])

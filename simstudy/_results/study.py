@@ -1,22 +1,18 @@
 """A result folder, opened for reading."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import astuple, replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simstudy._design.design import Design
-from simstudy._design.factors import Cell
-from simstudy._design.scenario import Undrawn
 from simstudy._design.variants import labels_named
 from simstudy._results.choices import choices_frame
+from simstudy._results.draws import export, replayed
 from simstudy._results.notebook import estimates_frame, study_html
 from simstudy._results.pairwise import compared, several_datasets_in
 from simstudy._results.reader import Reader
@@ -24,7 +20,7 @@ from simstudy._results.whole_summary import whole_summary
 from simstudy._results.wording import correction_lines, unfinished
 from simstudy._store.folder import CONFIG
 from simstudy._store.stored_request import parsed_config
-from simstudy._utils.errors import InputError, one_of, true_or_false, whole_number
+from simstudy._utils.errors import InputError, true_or_false
 
 
 class Study:
@@ -203,39 +199,31 @@ class Study:
             With the sorted arrays ``val_pos``, ``val_neg`` and ``test``, and ``base`` and ``truth``. With many classes
             it has ``val_scores``, ``val_labels``, ``test`` and ``truth``; a label is the number of its column.
         """
-        with self._reader.drawable() as design:
-            number = whole_number("replication", replication, 0, design.replications - 1)
-            label = one_of("quantifier", cell.pop("quantifier", self._reader.request["baseline"]), design.quantifiers)
-            first_set = {design.scenario.repeated: 0} if design.scenario.repeated else {}
-            grid = design.grid.restricted(first_set | cell)
-            if open_factors := grid.varying():
-                values = ", ".join(str(value) for value in sorted(grid[open_factors[0]]))
-                raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
-            chosen = grid.cell([0] * len(grid))
-            if design.scenario.repeated:
-                design = replace(design, quantifiers={label: self._reader.with_code(design.quantifiers[label])})
-            draws = _draws(design, chosen, number, label)
-            if design.has_own_scenario and not _are_equal(draws, _draws(design, chosen, number, label)):
-                warnings.warn(
-                    "The scenario has randomness of its own, so these are not the scores behind the stored estimates. "
-                    "Draw from rng, or set random_state, to make it repeatable.",
-                    stacklevel=2,
-                )
-        return draws
+        return replayed(self._reader, replication, cell)
 
+    def export_draws(self, path: str | PathLike[str], replications: Iterable[int] | None = None, **where: Any) -> Path:
+        """Write the scores of the latest request to a file, for a method in another language.
 
-def _draws(design: Design, cell: Cell, replication: int, label: str) -> Any:
-    with_base = any(part.built_in and part.name == "Mixed" for part in design.quantifiers.values())
-    drawn = next(design.scenario.sampler(design.seed).batches([cell], range(replication, replication + 1), with_base))
-    if isinstance(drawn, Undrawn):
-        raise drawn.error
-    if drawn.batch_for is None:
-        return drawn.batch.draws()
-    return drawn.batch_for(design.scenario.runner(design.quantifiers[label], cell))[0].draws()
+        It needs `trust` where `replay` does. Estimates that are computed on the file can join a set of quantifiers.
 
+        Parameters
+        ----------
+        path : path
+            A ``.csv`` or ``.parquet`` file, which is replaced if it exists.
+        replications : range or list of int, optional
+            Their numbers, from 0. By default all.
+        **where : float or str, or lists of them
+            The values of factors to keep, such as ``n_test=250``. ``quantifier`` is as for `replay`.
 
-def _are_equal(first: Any, second: Any) -> bool:
-    return all(map(np.array_equal, astuple(first), astuple(second)))
+        Returns
+        -------
+        pathlib.Path
+            The file. It has a row per item: the factors, ``replication``, ``set`` ("validation" or "test"), ``score``
+            or a column per class, and ``label``, which is empty for test items. Of two classes, 1 is the positive one.
+        """
+        file = Path(path).expanduser()
+        export(self._reader, file, replications, where)
+        return file
 
 
 def reader_of(study: Study) -> Reader:

@@ -23,7 +23,7 @@ from simstudy._measures.against_baseline import difference_in
 from simstudy._measures.class_axis import ClassAxis, class_axis, offered_by
 from simstudy._measures.control_variates import note_on, obstacle
 from simstudy._measures.losses import MSE
-from simstudy._measures.measure import Loss, average_of
+from simstudy._measures.measure import Loss, Needs, average_of
 from simstudy._measures.own_losses import worst_losses
 from simstudy._measures.registry import measure_named, simulated
 from simstudy._measures.splits import of_training, trainings_of
@@ -76,7 +76,9 @@ def summarise(
     walk = _by_splits
     if not part.scenario.repeated:
         walk = _read_once if _can_hold(accumulator, part, axis) else _read_twice
-    overall, covariances = found.overall(walk(accumulator, part, found, spread))
+    products = walk(accumulator, part, found, spread)
+    found.drop_intervals([spec.is_given and "intervals" in spec.options for spec in part.quantifiers.values()])
+    overall, covariances = found.overall(products)
     if control_variates and in_the_way:
         nowhere = np.zeros_like(found.counts["n_ok"], bool)
         found.counts |= {"control_variates_used": nowhere, "control_variates_gain": np.ones(nowhere.shape)}
@@ -140,6 +142,12 @@ class _Found:
         units = measured.counts["n_ok"] if measured.units is None else measured.units
         self.replications = np.maximum(self.replications, units.max(axis=0))
         self._mean_truths[places] = measured.mean_truths
+
+    def drop_intervals(self, lacking: list[bool]) -> None:
+        """A file of estimates that offers no intervals has no coverage, rather than one of 0."""
+        for name in (own.name for own in self._accumulator.measures if Needs.INTERVALS in own.needs):
+            for kept in self.measures.keys() & {name, f"{name}_mcse"}:
+                self.measures[kept][:, lacking] = np.nan
 
     @np.errstate(all="ignore")
     def slopes(self) -> dict[str, Array]:

@@ -80,7 +80,10 @@ def undefined_lines(summary: xr.Dataset, name_of: Callable[[str], str] = str) ->
         if empty := int(((summary.n_ok == 0) & (summary.n_undefined > 0)).sel(quantifier=label).sum()):
             lines.append(f"{name_of(label)}: no estimate in {counted(empty, 'cell')}, which its averages leave out.")
         if "n_no_interval" in summary and (count := int(summary.n_no_interval.sel(quantifier=label).sum())):
-            lines.append(f"{name_of(label)}: no interval for {counted(count, 'estimate')}. Each counts as a miss.")
+            verdict = (
+                "Each counts as a miss" if summary.coverage.sel(quantifier=label).count() else "It has no coverage"
+            )
+            lines.append(f"{name_of(label)}: no interval for {counted(count, 'estimate')}. {verdict}.")
     return lines
 
 

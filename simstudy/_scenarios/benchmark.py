@@ -94,6 +94,11 @@ class BenchmarkScenario(Scenario):
         n_test = grid.values_at("n_test", indices)
         return Cost(n_test + _WORK_PER_VALUE * training // sharing, n_test)
 
+    def item_counts(self, grid: Grid, indices: Array) -> Array:
+        """The training part is the most that can validate."""
+        sizes = np.array([sum(self.datasets[own].counts) for own in grid["dataset"]]) * (1 - self.options["test_share"])
+        return grid.values_at("n_test", indices) + sizes[indices[:, grid.axis("dataset")]].round()
+
     def role_of(self, factor: str) -> Role:
         return Role.TEST if factor == TEST_SET else super().role_of(factor)
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from simstudy import multiclass
 from simstudy._design.estimators import is_tuned
+from simstudy._design.given_estimates import ESTIMATES, ONLY_IN_STUDY, is_given
+from simstudy._design.other_libraries import is_foreign
 from simstudy._design.specs import (
     BINARY,
     MULTICLASS,
@@ -35,14 +37,17 @@ _LONGEST_LABEL = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
-def read_quantifiers(block: Any, library: Library = BINARY) -> dict[str, Spec]:
+def read_quantifiers(block: Any, library: Library = BINARY, in_study: bool = False) -> dict[str, Spec]:
     """Return a spec per label."""
     specs: dict[str, Spec] = {}
     for label, entry in _entries(block, library).items():
         try:
             if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
                 raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
-            own = _specs(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(specs), library)
+            if is_given(entry):
+                own = {label: _given_spec(entry, in_study)}
+            else:
+                own = _specs(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(specs), library)
             _check_library(next(iter(own.values())), library)
             for taken in own.keys() & specs.keys():
                 raise InputError(f"the set would hold the label {taken!r} twice. Rename or remove one.")
@@ -50,6 +55,15 @@ def read_quantifiers(block: Any, library: Library = BINARY) -> dict[str, Spec]:
             raise InputError(f"quantifiers.{label}: {error}") from None
         specs |= own
     return specs
+
+
+def _given_spec(entry: Mapping[str, Any], in_study: bool) -> Spec:
+    """Its file is read once the study's cells are known."""
+    if not in_study:
+        raise InputError(ONLY_IN_STUDY)
+    for key in entry:
+        one_of("key", key, (ESTIMATES, "encoding"))
+    return Spec(ESTIMATES, {}, "", entry=entry)
 
 
 def holds_multiclass(block: Any) -> bool:
@@ -65,7 +79,7 @@ def holds_multiclass(block: Any) -> bool:
 def suits_many_classes(block: Any) -> bool:
     """Say whether a set holds only names that both libraries have, and functions that are not plainly binary."""
     try:
-        return bool(read_quantifiers(block, MULTICLASS))
+        return bool(read_quantifiers(block, MULTICLASS, in_study=True))
     except InputError:
         return False
 
@@ -143,7 +157,7 @@ def _with_tuning(entry: Mapping[str, Any], library: Library) -> Mapping[str, Any
     if not grid:
         return entry
     factory = locate(entry["_target_"])
-    if isinstance(factory, type):
+    if isinstance(factory, type) and not is_foreign(factory):
         library = MULTICLASS if is_multiclass_entry(entry) else BINARY
     elif is_for_vectors(function_spec(factory, {})):
         library = MULTICLASS
@@ -197,6 +211,9 @@ def as_written(quantifiers: Mapping[str, Spec]) -> dict[str, dict[str, Any]]:
     """Return the block that `read_quantifiers` makes these specs of."""
     block: dict[str, dict[str, Any]] = {}
     for label, part in quantifiers.items():
+        if part.is_given:
+            block[label] = {key: str(value) for key, value in part.entry.items()}
+            continue
         base_label, values = part.variant or Variant(label, {})
         constants = {name: value for name, value in part.options.items() if name not in values}
         entry = block.setdefault(base_label, {"_target_": part.target, **constants})

@@ -66,7 +66,7 @@ def stored_request(requested: Design, settings: Settings, earlier: StoredRequest
         request["variants"] = {label: variant._asdict() for label, variant in requested.variants.items()}
     if requested.measures:
         request["measures"] = {name: spec.record() for name, spec in requested.measures.items()}
-    plugins = {label: part.description for label, part in requested.quantifiers.items() if not part.built_in}
+    plugins = {label: part.description for label, part in requested.quantifiers.items() if part.has_own_code}
     if descriptions := {label: asdict(own) for label, own in plugins.items() if own}:
         request["descriptions"] = descriptions
     if weighted := [label for label, part in requested.quantifiers.items() if part.is_weighted_sweep]:

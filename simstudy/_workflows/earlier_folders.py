@@ -65,6 +65,10 @@ class Origin:
         """Say whether a block's data are to come from the folder, as the command names no file for it."""
         return self._overridden.isdisjoint({block, f"{block}.file", f"{block}.datasets"})
 
+    def repeats_quantifier(self, label: str) -> bool:
+        entry = f"quantifiers.{label}"
+        return not any(key in ("quantifiers", entry) or key.startswith(f"{entry}.") for key in self._overridden)
+
     def complete(self, request: Request) -> None:
         """Give the request the files that the folder keeps."""
         self._warn_of_other_code(request.design)
@@ -77,7 +81,7 @@ class Origin:
         changed = edited_names(self.folder)
         for key in before.keys() & now.keys():
             old, new = before[key], now[key]
-            is_comparable = not (old.built_in or old.hash_unusable) and old.target == new.target
+            is_comparable = old.has_own_code and not old.hash_unusable and old.target == new.target
             if is_comparable and old.options == new.options and old.revision != new.revision:
                 changed.append(old.target)
         if changed:

@@ -26,6 +26,7 @@ from simstudy._store.job_arrays import Part
 from simstudy._store.stored_request import Settings, place_of
 from simstudy._utils.text import file_name, run_name
 from simstudy._workflows.earlier_folders import Origin, folders_of_kept_code, score_source, stored_copy, stored_datasets
+from simstudy._workflows.estimate_entries import with_given_estimates
 
 _NUMBER_OF_PART = re.compile(r"(?<=\bpart=)\d+")  # without it, all parts of a job array have one command
 _OUTPUTS = Path("outputs")
@@ -65,10 +66,12 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     look_in(invocation.plugin_folders)
     keys = read_scenario(study)
     block = values.get(keys.block) or {}
-    earlier = [output or named_folder] if named_folder else _OUTPUTS.glob(f"{name}-*")
+    earlier = [output or named_folder] if named_folder else list(_OUTPUTS.glob(f"{name}-*"))
     find_copy = stored_datasets if "datasets" in block else stored_copy
     copy = find_copy(earlier, origin, keys.block, block) if keys.reads_file else None
     design, notes_on_design = read_design(study, keys, copy)
+    design, estimate_copies, notes_on_estimates = with_given_estimates(design, earlier, origin)
+    notes += notes_on_design + notes_on_estimates
     folder = named_folder or _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
 
     baseline = read_baseline(study.baseline, design.quantifiers, design.scenario.library.default_baseline)
@@ -76,6 +79,7 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     check_rank_by(study.rank_by, design)
     config = _config_to_keep(study, design, values)
     sources = _sources_of(config)
+    sources.files |= estimate_copies
     settings: Settings = {
         "name": name,
         "clip": study.clip,
@@ -92,7 +96,7 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     _add_optional_settings(settings, study, design)
     figures, cluster = read_figures(study.figures, design), read_cluster(study.cluster)
     part = Part(study.part or 0, study.parts) if study.parts else None
-    request = Request(design, cluster, folder, figures, study.dry_run, settings, sources, notes + notes_on_design, part)
+    request = Request(design, cluster, folder, figures, study.dry_run, settings, sources, notes, part)
     if origin:
         origin.complete(request)
     return request

@@ -251,6 +251,8 @@ def _intervals(contents: Contents, design: Design) -> list[str]:
 def _kind_of_interval(design: Design, label: str) -> str:
     of_ows = "that of the optimally weighted sweep, widened to hold the method's estimate"
     inverted = f"{of_ows} and every prevalence that its estimates on simulated test sets do not rule out"
+    if design.quantifiers[label].is_given:
+        return "that of its file, if that has one"
     if design.quantifiers[label].is_weighted_sweep:
         return "the analytic one for its weights, unless it gives its own or its weights follow the adjusted count"
     if not design.quantifiers[label].built_in:  # its code is not run to find out
