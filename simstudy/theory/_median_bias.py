@@ -20,10 +20,17 @@ _GAP = np.array([1.0, -1.0, 0.0])  # tpr - fpr, from tpr, fpr and the count
 
 
 def median_bias(classes: Classes, setting: Setting, swept: Thresholds) -> float:
+    if swept.has_random_gap:
+        raise NoTheory("an optimal gap follows the samples' noise, which adds a bias of its own")
     if swept.min_gap is not None and region_margin(classes, setting, swept.min_gap) < _LEAST_MARGIN:
         raise NoTheory("the greatest gap is within three standard errors of min_gap, too near for the median's bias")
     paths = _Paths(classes, setting, swept)
-    return paths.own_count() + paths.noisy_gap() + paths.noisy_weights() + paths.skew()
+    if swept.min_gap is None and swept.gaps is None and paths.gaps.min() < 0 < paths.gaps.max():
+        raise NoTheory("the gap changes its sign among the thresholds, where the median's bias has no expansion")
+    bias = paths.own_count() + paths.noisy_gap() + paths.noisy_weights() + paths.skew()
+    if not np.isfinite(bias):
+        raise NoTheory("an integral in the median's bias does not converge")
+    return bias
 
 
 class _Paths:
@@ -33,39 +40,39 @@ class _Paths:
         self._sizes = np.array([setting.n_pos, setting.n_neg])
         self._thresholds = swept.standing_for(_THRESHOLDS)
         self._edges = swept.quantiles(np.linspace(0, 1, _THRESHOLDS + 1))  # of the cells that they stand for
-        self._gaps = classes.gap(self._thresholds)
+        self.gaps = classes.gap(self._thresholds)
         normals, factor = fixed_normals(_PATHS, _THRESHOLDS), error_factor(classes, setting, self._thresholds)
         self._x = normals @ factor.T
         self._y = normals @ solve_triangular(factor, np.eye(_THRESHOLDS), lower=True)
-        # The median is the mean of the path at these two places.
-        self._central = np.argsort(self._x)[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1]
-        self._central_x = np.take_along_axis(self._x, self._central, axis=1)
+        central = np.argsort(self._x)[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1]
+        self._central_x = np.take_along_axis(self._x, central, axis=1)  # whose mean is the median
+        self._chances = np.zeros(self._x.shape)  # of each path, with its median at each threshold
+        np.put_along_axis(self._chances, central, 1 / central.size, axis=1)
+        self._median_weights = self._chances.sum(axis=0)
 
     def own_count(self) -> float:
         """A score that serves as a threshold counts itself, so its sample's curve is half a step too high there."""
         sources, steps = self._swept.sources, self._shares / self._sizes
         by_class = sources[:2, None] * np.diff([family.cdf(self._edges) for family in self._classes.families])
         of_validation = np.nan_to_num(steps @ by_class / by_class.sum(axis=0))
-        errors = (sources[2] / self._setting.n_test - of_validation) / (2 * self._gaps)
-        return float(errors[self._central].mean())
+        errors = (sources[2] / self._setting.n_test - of_validation) / (2 * self.gaps)
+        return float(self._median_weights @ errors)
 
     def noisy_gap(self) -> float:
         """The error is divided by the estimated gap, which shares the validation scores with it."""
-        relative_errors = self._y @ self._covariances(_GAP, self._thresholds).T / self._gaps
-        return -float((self._central_x * np.take_along_axis(relative_errors, self._central, axis=1)).mean())
+        with_median = (self._chances * self._x).T @ self._y
+        return -float((with_median * self._covariances(_GAP, self._thresholds)).sum(axis=1) @ (1 / self.gaps))
 
     def noisy_weights(self) -> float:
         """More weight in a cell pulls the median towards the path's value there, by half a place per whole cell."""
         swept = self._swept
         changes = self._changes_in_amounts() + self._changes_at_ends()
         if swept.gaps is not None:
-            changes *= np.abs(self._gaps)[:, None]
-            changes += (
-                self._covariances(_GAP, self._thresholds) / self._gaps[:, None] * swept.masses.sum() / _THRESHOLDS
-            )
+            changes *= np.abs(self.gaps)[:, None]
+            changes += self._covariances(_GAP, self._thresholds) / self.gaps[:, None] * swept.masses.sum() / _THRESHOLDS
         sides = np.sign(self._x - self._central_x.mean(axis=1, keepdims=True))
-        pulls = (sides * (self._y @ changes.T)).sum(axis=1) * _THRESHOLDS / swept.masses.sum()
-        return float((np.diff(self._central_x)[:, 0] * pulls / 2).mean())
+        pulls = sides.T @ (np.diff(self._central_x) / 2 * self._y) / _PATHS
+        return float((pulls * changes).sum() * _THRESHOLDS / swept.masses.sum())
 
     def skew(self) -> float:
         """The first term of the Edgeworth series: counts are skewed, and so a median of them is off centre."""
@@ -75,17 +82,17 @@ class _Paths:
         passes = np.tri(_THRESHOLDS + 1, _THRESHOLDS, -1)
         for third, family in zip(thirds, self._classes.families, strict=True):
             below = family.cdf(self._thresholds)
-            influences = (passes - (1 - below)) / self._gaps
-            squares = (self._y @ influences.T) ** 2
-            at_median = influences.T[self._central].mean(axis=1)
-            chances = np.diff(below, prepend=0, append=1)
-            bias += third / 6 * (at_median * (squares - squares.mean(axis=0))).mean(axis=0) @ chances
+            influences = (passes - (1 - below)) / self.gaps
+            squares = np.square(self._y @ influences.T)
+            with_median = squares.T @ self._chances
+            with_median -= np.outer(with_median.sum(axis=1), self._median_weights)
+            bias += third / 6 * np.diff(below, prepend=0, append=1) @ (influences * with_median).sum(axis=1)
         return bias
 
     def _covariances(self, mix: Array, thresholds: Array) -> Array:
         """Return those of X with the error of a weighted sum of tpr, fpr and the count, a row per threshold."""
         by_class = self._shares * (mix[2] / self._setting.n_test - mix[:2] / self._sizes)
-        return np.tensordot(by_class, bridges(self._classes, thresholds, self._thresholds), 1) / self._gaps
+        return np.tensordot(by_class, bridges(self._classes, thresholds, self._thresholds), 1) / self.gaps
 
     def _changes_in_amounts(self) -> Array:
         """Return the covariances of X with the share of the swept scores in each cell."""

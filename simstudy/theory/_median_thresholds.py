@@ -12,6 +12,8 @@ from simstudy.theory._limiting_curves import StepCurve
 from simstudy.theory._sweeps import check_region, least_gap, true_stretches
 
 Median = MS | MS2 | MSAll | SORD | FMM
+_NEAR_END = 0.02
+_LEAST_OVERLAP = 5  # validation scores on the wrong side of the best threshold
 _NO_SCORES = np.zeros(3)
 _TEST_SCORES = np.array([0.0, 0.0, 1.0])
 
@@ -26,6 +28,7 @@ class Thresholds:
     sources: Array  # the shares of the swept scores that are validation positives, validation negatives and test scores
     gaps: Array | None = None  # at their middles, if each threshold weighs by the size of its gap
     min_gap: float | None = None  # if they make up a region
+    has_random_gap: bool = False  # whether the samples choose that
 
     @property
     def masses(self) -> Array:
@@ -59,6 +62,8 @@ class Thresholds:
 def thresholds_of(quantifier: Median, classes: Classes, setting: Setting) -> Thresholds:
     if getattr(quantifier, "rates", "known") not in ("empirical", "known"):
         raise NoTheory("the median's theory is for empirical or known rates")
+    if isinstance(quantifier, MS2 | MSAll | FMM):
+        _check_overlap(classes, setting)
     if isinstance(quantifier, MS | MS2):
         return _within_region(quantifier, classes, setting)
     if isinstance(quantifier, SORD):
@@ -71,6 +76,13 @@ def thresholds_of(quantifier: Median, classes: Classes, setting: Setting) -> Thr
         return Thresholds(lows, highs, highs - lows, _NO_SCORES, gaps)
     sources = _validation_scores(setting)
     return Thresholds(lows, highs, sources[:2] @ classes.masses, sources, gaps if isinstance(quantifier, FMM) else None)
+
+
+def _check_overlap(classes: Classes, setting: Setting) -> None:
+    """Over validation scores, the median of one class's test scores is taken where the classes overlap."""
+    errors = setting.n_pos * (1 - classes.rate(0)(classes.edges)) + setting.n_neg * classes.rate(1)(classes.edges)
+    if min(setting.alpha, 1 - setting.alpha) < _NEAR_END and errors.min() < _LEAST_OVERLAP:
+        raise NoTheory("near a prevalence of 0 or 1, the few validation scores where the classes overlap decide it")
 
 
 def _validation_scores(setting: Setting) -> Array:
@@ -90,4 +102,7 @@ def _within_region(quantifier: MS | MS2, classes: Classes, setting: Setting) -> 
     amounts = np.maximum(curve.at(lows) - curve.at(highs), 0)
     if amounts.sum() < 1e-6:
         raise NoTheory("no scores lie in the region")
-    return Thresholds(lows, highs, amounts, sources, min_gap=min_gap)
+    is_random = False
+    if isinstance(quantifier, MS) and quantifier.min_gap == "optimal":
+        is_random = (quantifier.rates, quantifier.pilot) != ("known", "truth")
+    return Thresholds(lows, highs, amounts, sources, min_gap=min_gap, has_random_gap=is_random)
