@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -23,7 +24,16 @@ from simstudy._workflows.python_api import _request
 ROOT = Path(__file__).parents[1]
 BUILT_IN = sorted(
     {getattr(quantifiers, name).__name__ for name in quantifiers.__all__}
-    - {"Description", "Work", "Quantifier", "QuantifierWarning", "Sweep", "Tuned", "evaluate_thresholds"}
+    - {
+        "Description",
+        "Work",
+        "Quantifier",
+        "QuantifierWarning",
+        "Sweep",
+        "WeightedSweep",
+        "Tuned",
+        "evaluate_thresholds",
+    }
 )
 ODD_LABELS = ["MS_2 & 50% <b>$x", "=1+1", "[α] \\input{x} ../é 日本", "_*|#~^"]
 
@@ -67,6 +77,11 @@ def beta_sample(seed, n_pos=120, n_neg=80, n_test=60, prevalence=0.3):
 def normal_sample(seed, n_pos=120, n_neg=80, n_test=60):
     rng, k = np.random.default_rng(seed), round(0.3 * n_test)
     return rng.normal(1, 1, n_pos), rng.normal(-1, 1, n_neg), np.r_[rng.normal(1, 1, k), rng.normal(-1, 1, n_test - k)]
+
+
+def feature_table(classes):
+    labels = np.arange(120) % classes
+    return pd.DataFrame(np.random.default_rng(0).normal(np.eye(classes)[labels])).add_prefix("x").assign(label=labels)
 
 
 def run(output, experiment=None, **settings):

@@ -17,7 +17,7 @@ OF_VECTORS = "classifier=None, *, cv=5"
 SMOOTHING = "bandwidth='plugin', kernel='gaussian', boundary='truncate'"
 STEPS = f"{COMMON}, support=None, rates='empirical', {SMOOTHING}"
 SMOOTH = f"{COMMON}, support=None, rates='kernel', {SMOOTHING}"
-GAP = "min_gap=0.25, pilot='TMAX'"
+GAP = "min_gap=0.25, pilot='TMAX', rate_error='empirical'"
 CELL = "prevalence, n_test, n_val=None, val_prevalence=0.5"
 PANELS = "quantifiers=None, width='double', labels=None, style=None"
 LOOK = "width='double', note='', style=None"
@@ -35,6 +35,7 @@ NAMES = {
         "Study.to_frame": "self, *, quantifiers=None, **where",
         "Study.tests": "self, measure=None, *, over=None, quantifiers=None, **where",
         "Study.choices": "self, **where",
+        "Study.export_draws": "self, path, replications=None, **where",
         "Study.replay": "self, replication, **cell",
         **dict.fromkeys(["Study.summary", "Study.estimates", "Study.complete", "InputError", "__version__"]),
         **dict.fromkeys(["Study.config", "Study.provenance"]),
@@ -58,6 +59,8 @@ NAMES = {
         "FM": COMMON,
         "Sweep": f"{STEPS}, thresholds='test', min_gap=None, pilot='TMAX', counts='empirical'",
         "Tuned": "quantifier, grid, classifier=None, *, loss='mae', n_test=250, cv=5, pos_label=None, clip=True",
+        "WeightedSweep": f"{SMOOTH}, {GAP}, counts='kernel'",
+        "WeightedSweep.weights": "self, curve",
         "Sweep.combine": "self, curve",
         **{f"{name}.curve": "self, test_scores" for name in WITH_CURVES.split()},
         "Quantifier": COMMON,
@@ -120,8 +123,8 @@ NAMES = {
         "region": "pos, neg, min_gap=0.25",
         "predict": f"quantifier, pos, neg, *, {CELL}, sampling='fixed'",
         "variance_bound": f"pos, neg, *, {CELL}, sampling='fixed'",
-        "optimal_gap": f"pos, neg, *, {CELL}",
-        "sweep_weights": f"pos, neg, *, {CELL}, min_gap=0.25",
+        "optimal_gap": f"pos, neg, *, {CELL}, rate_error='empirical'",
+        "sweep_weights": f"pos, neg, *, {CELL}, min_gap=0.25, sweeps=None",
         "Region": "lower, upper, parts, reason=''",
         "Prediction": "bias, variance, mse, reason=''",
         "Value": "value, reason=''",

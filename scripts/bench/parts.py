@@ -32,12 +32,20 @@ GRID = "+experiment=beta_grid"
 RELEASE = "307d52b"
 PEERS = ("quapy==0.2.3", "mlquantify==0.5.1")
 
-MEAN_SWEEP = """
-from simstudy.quantifiers import Sweep
+OWN_SWEEPS = """
+from simstudy.quantifiers import Sweep, WeightedSweep
 
 class MeanSweep(Sweep):
     def combine(self, curve):
         return curve.adjusted[curve.gap > 0.25].mean()
+
+class ByGap(WeightedSweep):
+    def weights(self, curve):
+        return curve.gap**2
+
+class ByCount(WeightedSweep):
+    def weights(self, curve):
+        return curve.gap**2 / (0.01 + curve.count * (1 - curve.count))
 """
 
 
@@ -82,12 +90,16 @@ def one_cell() -> Iterator[Row]:
 
 
 def own_sweep() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "mean_sweep.py").write_text(MEAN_SWEEP)
-        study = ("--config-dir", folder, "prevalence=0.3", "quantifiers={Mean:{_target_:mean_sweep.MeanSweep}}", *BARE)
-        few, many = (study_cost(*study, f"replications={count}").cpu for count in (10_000, 310_000))
-    ratio = (many - few) / yardstick("prevalence=0.3", "replications=3e5")
-    yield Row("The same cell with a `Sweep` alone, whose `combine` is a mean", ratio, 1.5)
+    for name, kind, limit in (
+        ("MeanSweep", "a `Sweep` alone, whose `combine` is a mean", 1.5),
+        ("ByGap", "a `WeightedSweep` alone, whose weights follow the gap", 1.0),
+        ("ByCount", "a `WeightedSweep` alone, whose weights follow the test counts too", 1.0),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "own_sweeps.py").write_text(OWN_SWEEPS)
+            study = ("--config-dir", folder, "prevalence=0.3", f"quantifiers={{own:{{_target_:own_sweeps.{name}}}}}")
+            few, many = (study_cost(*study, *BARE, f"replications={count}").cpu for count in (10_000, 310_000))
+        yield Row(f"The same cell with {kind}", (many - few) / yardstick("prevalence=0.3", "replications=3e5"), limit)
 
 
 def all_quantifiers() -> Iterator[Row]:

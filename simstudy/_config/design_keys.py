@@ -50,11 +50,11 @@ def read_scenario(study: StudyConfig) -> ScenarioKeys:
     return keys
 
 
-def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None = None) -> Suited:
+def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None, takes_estimates: bool) -> Suited:
     """Build the design. `copy` is a stored scenario, whose data are to stand in for the file that the keys name."""
     scenario = replace(keys.scenario(study, copy), val_sampling=study.val_sampling)
     factors = _sample_factors(study, keys, len(scenario.classes)) | keys.factors() | study.distortions
-    quantifiers = read_quantifiers(study.quantifiers, scenario.library, in_study=True)
+    quantifiers = read_quantifiers(study.quantifiers, scenario.library, takes_estimates)
     grid = grid_of(factors, scenario.role_of)
     design = Design(grid, scenario, quantifiers, study.replications, study.seed, study.intervals, study.timing)
     design = replace(design, measures=read_measures(study.measures, design))

@@ -35,7 +35,14 @@ def is_foreign(factory: Any) -> bool:
 
 
 def is_binary_only(kind: Any) -> bool:
-    return _descends_from(kind, "quapy", "BinaryQuantifier")
+    """One of mlquantify's with a `strategy` for many classes would train a classifier per class, unless told not to."""
+    would_train = "strategy" in inspect.signature(kind).parameters and not _takes_fitted(kind)
+    return would_train or _descends_from(kind, "quapy", "BinaryQuantifier")
+
+
+def _takes_fitted(kind: Any) -> bool:
+    """mlquantify's binary methods share one `fit`, whose signature is not their own."""
+    return "estimator_fitted" in inspect.signature(getattr(kind, "_original_fit", kind.fit)).parameters
 
 
 def check_foreign(kind: Any, options: Mapping[str, Any]) -> None:
@@ -50,6 +57,8 @@ def check_foreign(kind: Any, options: Mapping[str, Any]) -> None:
         )
     for name in options.keys() & set(SET_BY_STUDY):
         raise InputError(f"{name}={options[name]!r} has no effect, as a study draws the validation scores. Remove it.")
+    if options.get("strategy", "ovr") != "ovr":
+        raise InputError(f"strategy={options['strategy']!r} needs classifiers of its own. Remove it.")
 
 
 def adapted(kind: Any, options: dict[str, Any], many_classes: bool) -> BaseQuantifier:
@@ -80,8 +89,7 @@ class _Method:
         inputs = val_scores.tobytes(), val_labels.tobytes(), options
         if inputs != self._fitted_to:
             method = _built(self._kind, options, val_scores, val_labels)
-            takes_flag = "estimator_fitted" in inspect.signature(method.fit).parameters
-            method.fit(val_scores, val_labels, **({"estimator_fitted": True} if takes_flag else {}))
+            method.fit(val_scores, val_labels, **({"estimator_fitted": True} if _takes_fitted(self._kind) else {}))
             self._fitted, self._fitted_to = method, inputs
         found = self._fitted.predict(test_scores)
         return np.array([found[label] for label in range(val_scores.shape[1])], float)  # of an array or a dict
@@ -107,6 +115,8 @@ def _stand_in() -> Any:
             self.classes_ = np.arange(classes)
 
         def fit(self, posteriors: Array, labels: Array) -> "GivenPosteriors":
+            if len(np.unique(labels)) != self.classes:
+                raise InputError("It trains a classifier for other classes than the study's, which cannot be done.")
             return self
 
         def predict_proba(self, posteriors: Array) -> Array:

@@ -50,9 +50,7 @@ def replayed(reader: Reader, replication: int, where: Mapping[str, Any]) -> Any:
             raise InputError(f"replay needs one value of {open_factors[0]}. Choose from: {values}.")
         cell = grid.cell([0] * len(grid))
         with_base = any(part.built_in and part.name == "Mixed" for part in reader.stored.quantifiers.values())
-        draws = _draws(design, cell, number, with_base)
-        _warn_if_random(design, cell, number, with_base, draws)
-    return draws
+        return _checked_draws(design, cell, number, with_base)
 
 
 @contextlib.contextmanager
@@ -82,15 +80,16 @@ def _batch_of(design: Design, drawn: Drawn, cell: Cell) -> AnyBatch:
     return drawn.batch_for(design.scenario.runner(spec, cell))[0]
 
 
-def _warn_if_random(design: Design, cell: Cell, replication: int, with_base: bool, draws: Any) -> None:
-    if not design.has_own_scenario:
-        return
-    if not all(map(np.array_equal, astuple(draws), astuple(_draws(design, cell, replication, with_base)))):
+def _checked_draws(design: Design, cell: Cell, replication: int, with_base: bool) -> Any:
+    draws = _draws(design, cell, replication, with_base)
+    again = _draws(design, cell, replication, with_base) if design.has_own_scenario else draws
+    if again is not draws and not all(map(np.array_equal, astuple(draws), astuple(again))):
         warnings.warn(
             "The scenario has randomness of its own, so these are not the scores behind the stored estimates. "
             "Draw from rng, or set random_state, to make it repeatable.",
             stacklevel=4,
         )
+    return draws
 
 
 def export(reader: Reader, path: Path, replications: Any, where: Mapping[str, Any]) -> None:
@@ -168,7 +167,7 @@ def _samples(design: Design, stretches: list[range]) -> Iterator[_Sample]:
             numbers = np.array(replications[stretch])[drawn.rows].tolist()
             batch = _batch_of(design, drawn, own_cells[0])
             if not is_checked:
-                _warn_if_random(design, own_cells[0], numbers[0], False, batch.draws())
+                _checked_draws(design, own_cells[0], numbers[0], with_base=False)
                 is_checked = True
             for row, (cell, number) in enumerate(itertools.product(own_cells, numbers)):
                 single = batch.row(row)

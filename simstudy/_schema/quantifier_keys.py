@@ -37,7 +37,7 @@ _LONGEST_LABEL = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
-def read_quantifiers(block: Any, library: Library = BINARY, in_study: bool = False) -> dict[str, Spec]:
+def read_quantifiers(block: Any, library: Library = BINARY, takes_estimates: bool = False) -> dict[str, Spec]:
     """Return a spec per label."""
     specs: dict[str, Spec] = {}
     for label, entry in _entries(block, library).items():
@@ -45,7 +45,7 @@ def read_quantifiers(block: Any, library: Library = BINARY, in_study: bool = Fal
             if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
                 raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
             if is_given(entry):
-                own = {label: _given_spec(entry, in_study)}
+                own = {label: _given_spec(entry, takes_estimates)}
             else:
                 own = _specs(label, quantifier_entry(entry), MAX_QUANTIFIERS - len(specs), library)
             _check_library(next(iter(own.values())), library)
@@ -57,9 +57,9 @@ def read_quantifiers(block: Any, library: Library = BINARY, in_study: bool = Fal
     return specs
 
 
-def _given_spec(entry: Mapping[str, Any], in_study: bool) -> Spec:
+def _given_spec(entry: Mapping[str, Any], takes_estimates: bool) -> Spec:
     """Its file is read once the study's cells are known."""
-    if not in_study:
+    if not takes_estimates:
         raise InputError(ONLY_IN_STUDY)
     for key in entry:
         one_of("key", key, (ESTIMATES, "encoding"))
@@ -79,7 +79,7 @@ def holds_multiclass(block: Any) -> bool:
 def suits_many_classes(block: Any) -> bool:
     """Say whether a set holds only names that both libraries have, and functions that are not plainly binary."""
     try:
-        return bool(read_quantifiers(block, MULTICLASS, in_study=True))
+        return bool(read_quantifiers(block, MULTICLASS, takes_estimates=True))
     except InputError:
         return False
 

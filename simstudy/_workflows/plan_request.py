@@ -15,7 +15,6 @@ from simstudy._config.interpolation import held, resolved
 from simstudy._config.request import Request
 from simstudy._design.design import Design
 from simstudy._design.distortions import DISTORTIONS
-from simstudy._design.given_estimates import ONLY_IN_STUDY
 from simstudy._io.item_files import ItemFormat, Rows
 from simstudy._io.table_files import source_of
 from simstudy._scenarios.gaussian import GaussianScenario
@@ -76,9 +75,11 @@ def read_plan(config_dir: Path | None, overrides: Mapping[str, Any]) -> PlanRequ
     keys, for_study = PlanKeys(**resolved(own)), {key: value for key, value in overrides.items() if key not in own}
     _check_source(keys, overrides)
     labelled = None if keys.validation is None else _labelled(keys)
-    study = request_of(config_dir, {"replications": _REPLICATIONS} | _source(keys, labelled, for_study) | for_study)
-    for label in (label for label, spec in study.design.quantifiers.items() if spec.is_given):
-        raise InputError(f"quantifiers.{label}: {ONLY_IN_STUDY}")
+    study = request_of(
+        config_dir,
+        {"replications": _REPLICATIONS} | _source(keys, labelled, for_study) | for_study,
+        takes_estimates=False,
+    )
     if "val_sampling" not in overrides:
         study = replace(study, design=_fair_to_ppi(study.design, is_chosen=overrides.get("quantifiers") != "all"))
     if study.design.scenario.classes:

@@ -37,7 +37,9 @@ def invocation_of(loader: StudyLoader, command: str | None, origin: Path | None 
     return Invocation(plugin_folders(folders, folders_of_kept_code(folders)), command, origin)
 
 
-def request_of(config_dir: Path | None, settings: Mapping[str, Any], call: str | None = None) -> Request:
+def request_of(
+    config_dir: Path | None, settings: Mapping[str, Any], call: str | None = None, takes_estimates: bool = True
+) -> Request:
     """Check a single run whose overrides are Python values. Hydra takes part only if there are files to merge."""
     for_hydra = {key: value for key, value in settings.items() if key.startswith(("hydra.", "hydra/"))}
     own = {key: value for key, value in settings.items() if key not in for_hydra}
@@ -46,15 +48,15 @@ def request_of(config_dir: Path | None, settings: Mapping[str, Any], call: str |
     loader = StudyLoader(config_dir, None, [*overrides, *experiment])
     invocation = invocation_of(loader, call)
     if not (config_dir or overrides or experiment or "hydra" in own):
-        return request_for(ComposedRun(loader.assembly(own).keys({})), invocation)
+        return request_for(ComposedRun(loader.assembly(own).keys({})), invocation, takes_estimates)
     config = loader.compose(overrides, own)
     warn_of_idle_keys("from Python", sweep_keys(config.hydra) + job_keys(config.hydra))
     config.hydra.job.chdir = False
     run_dir = job_folder(config.hydra, invocation.started)
-    return request_for(ComposedRun.of(config, config.hydra, run_dir, {}), invocation)
+    return request_for(ComposedRun.of(config, config.hydra, run_dir, {}), invocation, takes_estimates)
 
 
-def request_for(run: ComposedRun, invocation: Invocation) -> Request:
+def request_for(run: ComposedRun, invocation: Invocation, takes_estimates: bool = True) -> Request:
     """Check a run's keys, build its design, and find its folder."""
     origin = Origin(invocation.origin, run.overridden) if invocation.origin else None
     notes = origin.adapt(run.keys) if origin else []
@@ -69,7 +71,7 @@ def request_for(run: ComposedRun, invocation: Invocation) -> Request:
     earlier = [output or named_folder] if named_folder else list(_OUTPUTS.glob(f"{name}-*"))
     find_copy = stored_datasets if "datasets" in block else stored_copy
     copy = find_copy(earlier, origin, keys.block, block) if keys.reads_file else None
-    design, notes_on_design = read_design(study, keys, copy)
+    design, notes_on_design = read_design(study, keys, copy, takes_estimates)
     design, estimate_copies, notes_on_estimates = with_given_estimates(design, earlier, origin)
     notes += notes_on_design + notes_on_estimates
     folder = named_folder or _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))

@@ -128,7 +128,7 @@ class WeightedSweep(UsersSweep, ContinuousSweep):
     >>> round(sweep.aggregate(test), 2)
     0.25
     >>> round(theory.predict(sweep, *classes, prevalence=0.25, n_test=400, n_val=200).variance, 4)
-    0.0024
+    0.0025
     """
 
     support: str | None = None

@@ -18,19 +18,19 @@ from simstudy.theory._median_thresholds import Median, thresholds_of
 from simstudy.theory._sweeps import at_validation_share, continuous_sweep, least_gap, one_threshold
 
 
-class Moments(NamedTuple):
+class BiasAndVariance(NamedTuple):
     bias: float
     variance: float
     why_no_bias: str = ""
 
 
-def _median_sweep(quantifier: Median, classes: Classes, setting: Setting) -> Moments:
+def _median_sweep(quantifier: Median, classes: Classes, setting: Setting) -> BiasAndVariance:
     swept = thresholds_of(quantifier, classes, setting)
     variance = median_variance(classes, setting, swept)
     try:
-        return Moments(median_bias(classes, setting, swept), variance)
+        return BiasAndVariance(median_bias(classes, setting, swept), variance)
     except NoTheory as reason:
-        return Moments(np.nan, variance, str(reason))
+        return BiasAndVariance(np.nan, variance, str(reason))
 
 
 def _flat_sweep(quantifier: q.SCS, classes: Classes, setting: Setting) -> tuple[float, float]:
@@ -42,7 +42,7 @@ def _flat_sweep(quantifier: q.SCS, classes: Classes, setting: Setting) -> tuple[
     return continuous_sweep(quantifier, classes, setting)
 
 
-_THEORIES: dict[type, Callable[[Any, Classes, Setting], tuple[float, float] | Moments]] = {
+_THEORIES: dict[type, Callable[[Any, Classes, Setting], tuple[float, float] | BiasAndVariance]] = {
     q.SCS: _flat_sweep,
     **dict.fromkeys((q.CS, q.WeightedSweep), continuous_sweep),
     **dict.fromkeys((q.CC, q.Calibration, q.Mixed), counted),
@@ -68,7 +68,7 @@ def setting_of(quantifier: q.Quantifier | None, setting: Setting) -> Setting:
     return setting.known() if known_rates or known_posteriors else setting
 
 
-def bias_and_variance(quantifier: q.Quantifier | None, classes: Classes, setting: Setting) -> Moments:
+def bias_and_variance(quantifier: q.Quantifier | None, classes: Classes, setting: Setting) -> BiasAndVariance:
     if quantifier is None or _kind(quantifier) not in _THEORIES:
         raise NoTheory("there is no theory for this quantifier")
     if not classes.unit and Runner(quantifier).needs_unit():
@@ -78,9 +78,9 @@ def bias_and_variance(quantifier: q.Quantifier | None, classes: Classes, setting
         raise NoTheory("a class has a single validation score")
     with np.errstate(all="ignore"):
         try:
-            found = Moments(*_THEORIES[_kind(quantifier)](quantifier, classes, setting_of(quantifier, setting)))
+            found = BiasAndVariance(*_THEORIES[_kind(quantifier)](quantifier, classes, setting_of(quantifier, setting)))
         except np.linalg.LinAlgError:
-            found = Moments(np.nan, np.nan)
+            found = BiasAndVariance(np.nan, np.nan)
     if not np.isfinite(found.variance):
         raise NoTheory("an integral does not converge")
-    return Moments(float(found.bias), max(float(found.variance), 0.0), found.why_no_bias)
+    return BiasAndVariance(float(found.bias), max(float(found.variance), 0.0), found.why_no_bias)

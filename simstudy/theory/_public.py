@@ -70,7 +70,7 @@ class Prediction(NamedTuple):
     (0.044, 0.00039)
     >>> median = theory.predict(MS(), pos, neg, prevalence=0.3, n_test=250)
     >>> round(median.bias, 4), round(median.variance, 5)
-    (0.003, 0.0007)
+    (0.0031, 0.00069)
     >>> theory.predict(MS(), pos, pos, prevalence=0.3, n_test=250).reason
     'no threshold has a gap tpr - fpr above 0.25'
     """
