@@ -99,9 +99,10 @@ def _built(kind: Any, options: Mapping[str, Any], val_scores: Array, val_labels:
     classifier = _stand_in()(val_scores.shape[1])
     if not _is_quapys(kind):
         return kind(estimator=classifier, **options)
-    # Without a split QuaPy validates on what `fit` gets, but its EMQ would then cross-validate in order to calibrate.
-    given = {"fit_classifier": False, "val_split": (val_scores, val_labels) if options.get("calib") else None}
     taken = inspect.signature(kind).parameters
+    # Those that have no split by default warn of one, unless it is for a calibration.
+    needs_split = options.get("calib") or getattr(taken.get("val_split"), "default", None) is not None
+    given = {"fit_classifier": False, "val_split": (val_scores, val_labels) if needs_split else None}
     return kind(classifier=classifier, **{name: given[name] for name in given if name in taken}, **options)
 
 

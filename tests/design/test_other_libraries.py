@@ -40,7 +40,7 @@ def test_a_namesake_gives_our_estimates(tmp_path, ours, theirs, tolerance):
     np.testing.assert_allclose(found["theirs"], found["ours"], atol=tolerance)
 
 
-@pytest.mark.parametrize("name", ["MS2", "T50", "DyS", "EMQ"])
+@pytest.mark.parametrize("name", ["MS2", "T50", "DyS", "EMQ", "LEIP"])
 @pytest.mark.parametrize("pos_a", [4, 2])  # with 2, no threshold suits MS2, which then falls back on a margin of 0
 def test_quapy_gives_what_it_gives_with_a_real_classifier(tmp_path, name, pos_a):
     family = {"pos": {"a": pos_a, "b": 2}, "neg": {"a": 2, "b": 2.2}}
@@ -50,7 +50,8 @@ def test_quapy_gives_what_it_gives_with_a_real_classifier(tmp_path, name, pos_a)
     identity.coef_, identity.intercept_, identity.classes_ = np.ones((1, 1)), np.zeros(1), np.arange(2)
     scores, labels = labelled(draws.val_pos, draws.val_neg)
     validation, test = (np.log(own / (1 - own))[:, None] for own in (scores, draws.test))
-    method = getattr(quapy.method.aggregative, name)(identity, fit_classifier=False, val_split=None)
+    split = (validation, labels) if name == "LEIP" else None
+    method = getattr(quapy.method.aggregative, name)(identity, fit_classifier=False, val_split=split)
     assert study.estimates.estimate.values.item() == pytest.approx(method.fit(validation, labels).predict(test)[1])
 
 
