@@ -31,6 +31,7 @@ nav:
   - advice.md
   - lab.md
   - extending.md
+  - other-methods.md
   - limits.md
   - benchmarks.md
   - api.md

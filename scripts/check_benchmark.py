@@ -44,7 +44,7 @@ def fitted_family(scores: np.ndarray) -> Family:
 
 
 def predicted_mse(val_pos: np.ndarray, val_neg: np.ndarray, n_test: int, reasons: Counter) -> dict[str, float]:
-    """Average over the prevalences. Theory has no bias for MS, which then counts as 0."""
+    """Average over the prevalences. A bias that theory withholds counts as 0."""
     classes, n_val = (fitted_family(val_pos), fitted_family(val_neg)), len(val_pos) + len(val_neg)
     sizes = {"n_test": n_test, "n_val": n_val, "val_prevalence": len(val_pos) / n_val}
     found = {}

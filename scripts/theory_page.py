@@ -2,7 +2,7 @@
 
     python scripts/theory_page.py [PART ...]
 
-The parts are figures, comparisons, medians and weighted. Their studies go to outputs/ and take about 80 minutes on two
+The parts are figures, comparisons, medians and weighted. Their studies go to outputs/ and take about 70 minutes on two
 cores; a second run reuses them.
 """
 
