@@ -93,7 +93,8 @@ def _level_places(table: TextTable, name: str, grid: Grid) -> Array:
         codes, found = pd.factorize(table.column(name))
         places = np.array([_place_of_name(share_level(text), levels) for text in found])
     else:
-        codes, found = pd.factorize(table.numbers(name))
+        is_size = name in ("n_test", "n_val", "n_train")  # which may have separators between the thousands
+        codes, found = pd.factorize(table.amounts(name, whole=True) if is_size else table.numbers(name))
         nearest = pd.Index(sorted(levels), float).get_indexer(found, "nearest")
         places = np.argsort(levels)[nearest]
         places[~np.isclose(found, np.array(levels)[places], _SAME_LEVEL, 0)] = -1
@@ -118,7 +119,7 @@ def _place_of_name(text: str, names: tuple[Any, ...]) -> int:
 
 
 def _replications(table: TextTable, count: int) -> Array:
-    numbers = table.numbers("replication")
+    numbers = table.amounts("replication", whole=True)
     if (is_off := (numbers != numbers.round()) | (numbers < 0) | (numbers >= count)).any():
         raise table.error(
             table.cells.index[is_off.argmax()],
