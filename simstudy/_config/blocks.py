@@ -7,6 +7,7 @@ from typing import Any
 from simstudy._config.design_keys import schema_of
 from simstudy._config.files import ConfigFile, ConfigFiles
 from simstudy._config.overrides import apply_all
+from simstudy._design.given_estimates import is_given
 from simstudy._schema.scenario_keys import ScenarioKeys
 from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.errors import InputError
@@ -151,7 +152,9 @@ def _is_whole(group: str, written: dict[str, Any]) -> bool:
     if group != "quantifiers":
         return not {"_target_", "kind"}.isdisjoint(written) or (group == "scenario" and "datasets" in written)
     entries = [entry for entry in written.values() if entry is not None]
-    return bool(entries) and all(isinstance(entry, dict) and "_target_" in entry for entry in entries)
+    return bool(entries) and all(
+        is_given(entry) or (isinstance(entry, dict) and "_target_" in entry) for entry in entries
+    )
 
 
 def _merged(base: dict[str, Any] | None, changes: dict[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,9 @@ def read_scenario(study: StudyConfig) -> ScenarioKeys:
     return keys
 
 
-def read_design(study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None, takes_estimates: bool) -> Suited:
+def read_design(
+    study: StudyConfig, keys: ScenarioKeys, copy: Scenario | None = None, takes_estimates: bool = True
+) -> Suited:
     """Build the design. `copy` is a stored scenario, whose data are to stand in for the file that the keys name."""
     scenario = replace(keys.scenario(study, copy), val_sampling=study.val_sampling)
     factors = _sample_factors(study, keys, len(scenario.classes)) | keys.factors() | study.distortions

@@ -390,6 +390,9 @@ def quantifier_entry(entry: Any) -> Mapping[str, Any]:
     """Return one entry of a set as a mapping with ``_target_``. Python may give a quantifier, class or function."""
     if isinstance(entry, BaseQuantifier):
         entry = _as_entry(entry)
+    elif is_foreign(type(entry)):
+        name = type(entry).__name__
+        raise InputError(f"a study builds its own {name}. Give the class, or {{'_target_': {name}}} with its options.")
     elif callable(entry):
         entry = {"_target_": entry}
     if not isinstance(entry, Mapping) or "_target_" not in entry:

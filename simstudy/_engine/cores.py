@@ -51,17 +51,26 @@ def _in_order(pool: Executor, job: Callable[[Any], Any], items: Sequence[Any], c
         for item in items:
             running.append(pool.submit(job, item))
             if len(running) == _WINDOW * cores:
-                yield running.popleft().result()
+                yield _first_result(running)
         while running:
-            yield running.popleft().result()
+            yield _first_result(running)
     finally:
         pool.shutdown(wait=not running, cancel_futures=True)
+
+
+def _first_result(running: deque[Future[Any]]) -> Any:
+    """It counts as running until it has ended, so that a stop does not wait for it."""
+    result = running[0].result()
+    running.popleft()
+    return result
 
 
 def _adopt(job: Callable[[Any], Any]) -> None:
     """Start a forked process. Its parent answers Ctrl-C. It must not outlive that, as it shares the folder's lock."""
     global _job
     _job = job
+    if dask := sys.modules.get("dask"):  # its pool would wait for threads that only the parent has
+        dask.config.set(scheduler="synchronous")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if callable(signal.getsignal(number)):

@@ -23,6 +23,7 @@ _ENDS = ("low", "high")
 _INFINITE = r"(?i)[-+]?inf(inity)?"
 _SAME_LEVEL = 1e-9  # relative; R writes 15 digits, and a spreadsheet may keep only 10
 _SUM_TOLERANCE = 1e-3
+_NO_SHARE = 3  # an unclipped estimate may leave [0, 1], but seldom by so much
 _SHOWN_LEVELS = 12
 
 
@@ -41,6 +42,7 @@ def read_estimates(source: Source, encoding: str, design: Design) -> EstimateFil
     names = [design.scenario.classes_in(cell) if shape else (None,) for cell in levels]
     classes = _class_places(table, codes, names) if shape else np.zeros(len(codes), int)
     values = _values(table)
+    _check_seed(table, design.seed)
 
     order = np.lexsort((classes, replications, codes))
     lines, codes, replications, classes = (own[order] for own in (table.cells.index, codes, replications, classes))
@@ -129,12 +131,21 @@ def _replications(table: TextTable, count: int) -> Array:
     return numbers.astype(np.int64)
 
 
+def _check_seed(table: TextTable, seed: int) -> None:
+    if table.has("seed") and (is_other := table.numbers("seed") != seed).any():
+        problem = f"the study has seed={seed}, and so other draws. Give estimates for those, or use this file's seed."
+        raise table.error(table.cells.index[is_other.argmax()], problem)
+
+
 def _class_places(table: TextTable, codes: Array, names: list[tuple[Any, ...]]) -> Array:
     """Take each row's cell as a place among the `names`, which are those of each cell's classes."""
     kinds, distinct = pd.factorize(pd.Series(names))
-    texts = table.column(CATEGORY)
+    texts = table.texts(CATEGORY).mask(table.is_blank(CATEGORY), "")
     pairs, found = pd.MultiIndex.from_arrays([kinds[codes], texts]).factorize()
-    places = np.array([_place_of_name(text, distinct[kind]) for kind, text in found])[pairs]
+    # A dataset of two classes has the positives' share alone, which needs no name.
+    places = np.array(
+        [0 if not text and len(distinct[kind]) == 1 else _place_of_name(text, distinct[kind]) for kind, text in found]
+    )[pairs]
     if (places < 0).any():
         first = places.argmin()
         known = ", ".join(map(str, names[codes[first]][:_SHOWN_LEVELS]))
@@ -156,6 +167,9 @@ def _values(table: TextTable) -> Array:
         row[is_finite] = table.where(is_finite).numbers(name)
         if name in ends:
             row[is_infinite] = np.where(texts[is_infinite].str.startswith("-"), -np.inf, np.inf)
+    if (np.abs(values[0]) > _NO_SHARE).mean() > 0.5:
+        problem = f"most estimates lie beyond ±{_NO_SHARE}, as percentages do. Give shares, such as 0.25."
+        raise table.error(table.cells.index[(np.abs(values[0]) > _NO_SHARE).argmax()], problem)
     if ends and (is_reversed := values[1] > values[2]).any():
         raise table.error(table.cells.index[is_reversed.argmax()], "low is above high. Correct them.")
     return values

@@ -118,7 +118,11 @@ def _stretches(given: Any, count: int) -> list[range]:
         return [range(count)]
     if not isinstance(given, Iterable) or isinstance(given, str):
         raise InputError(f"replications={given!r} is not allowed. Give their numbers, as in range(100).")
-    numbers = np.unique([whole_number("replications", own, 0, count - 1) for own in given])
+    numbers = np.unique(
+        [whole_number("replications", own, 0) for own in (given[: count + 1] if isinstance(given, range) else given)]
+    )
+    if numbers.size and numbers[-1] >= count:
+        raise InputError(f"The study has {count:,} replications. Give replications=range({count}), or fewer.")
     if not numbers.size:
         raise InputError("replications is empty. Give their numbers, as in range(100).")
     return [range(own[0], own[-1] + 1) for own in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)]

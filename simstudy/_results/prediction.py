@@ -211,7 +211,7 @@ class _ScorePredictor(_Predictor):
         for row, (label, quantifier) in zip(rows, self._quantifiers.items(), strict=True):
             if is_prior_shift:
                 row[:] = self._under_prior_shift(label, quantifier, setting)
-            if distortions or (self._has_distortions and np.isnan(row[0])):
+            if self._has_distortions and np.isnan(row[0]):
                 row[0] = self._attempt(label, self._limits_of(cell).bias, quantifier, setting, distortions)
         return rows
 

@@ -30,13 +30,17 @@ class WithEstimates(NamedTuple):
     notes: list[str]
 
 
-def with_given_estimates(design: Design, folders: Iterable[Path], origin: Origin | None) -> WithEstimates:
+def with_given_estimates(
+    design: Design, folders: Iterable[Path], origin: Origin | None, swept: Mapping[str, Any]
+) -> WithEstimates:
     """Read the files. The `folders` are those of earlier runs, which may have a copy of one that is gone."""
     specs, copies, notes = dict(design.quantifiers), {}, []
     for label, spec in design.quantifiers.items():
         if not spec.is_given:
             continue
         try:
+            if "seed" in swept and str(design.seed) not in str(spec.entry[ESTIMATES]):
+                raise InputError("each seed of the sweep has other draws. Give each a file, as in 'theirs${seed}.csv'.")
             file = _read(label, spec.entry, design, folders, origin)
         except InputError as error:
             raise InputError(f"quantifiers.{label}: {error}") from None
@@ -46,6 +50,8 @@ def with_given_estimates(design: Design, folders: Iterable[Path], origin: Origin
         options = {"intervals": False} if design.intervals and len(file.given.values) == 1 else {}
         specs[label] = Spec(ESTIMATES, options, revision, entry=entry, given=file.given)
         copies[f"{revision}.csv"] = file.copy
+        if options:
+            notes.append(f"{label} has no coverage, as its file lacks the columns low and high.")
         held, wanted = len(file.given.replications), design.grid.size * design.replications
         if held < wanted:
             notes.append(
@@ -60,7 +66,7 @@ def _read(
 ) -> EstimateFile:
     """A study that is repeated from its `origin` takes that one's copy, as a file of the same name may differ."""
     if not isinstance(entry[ESTIMATES], str | PathLike | pd.DataFrame):
-        raise InputError(f"estimates={entry[ESTIMATES]!r:.60} is not allowed. Give a file or a DataFrame.")
+        raise InputError("estimates must be a file or a DataFrame. Make one of a Series with to_frame().")
     source, copies = source_of(entry[ESTIMATES]), {}
     if isinstance(source, Path):
         if origin and origin.repeats_quantifier(label):

@@ -72,7 +72,7 @@ def request_for(run: ComposedRun, invocation: Invocation, takes_estimates: bool 
     find_copy = stored_datasets if "datasets" in block else stored_copy
     copy = find_copy(earlier, origin, keys.block, block) if keys.reads_file else None
     design, notes_on_design = read_design(study, keys, copy, takes_estimates)
-    design, estimate_copies, notes_on_estimates = with_given_estimates(design, earlier, origin)
+    design, estimate_copies, notes_on_estimates = with_given_estimates(design, earlier, origin, run.swept)
     notes += notes_on_design + notes_on_estimates
     folder = named_folder or _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
 

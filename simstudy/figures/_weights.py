@@ -94,6 +94,7 @@ def threshold_weights(
         f"For {with_gap}, only thresholds count where the true and the false positive rate differ by over 1/4."
         if with_gap
         else "",
+        *(f"For {names[name]}, the minimum gap is {number(sweep.min_gap)}." for name, sweep in own.items()),
         f"For {medians}, the weight is how often the median falls at a threshold." if medians else "",
         f"Theory gives no weights for {listing(names[name] for name in sorted(undrawn))}." if undrawn else "",
         "Spikes are cut off." if has_spikes else "",

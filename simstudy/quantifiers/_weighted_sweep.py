@@ -53,6 +53,9 @@ class WatchedCurve:
         counts, thresholds = (np.concatenate([own[:1], own, own[-1:]]) for own in (self.count, self.threshold))
         return np.maximum(counts[:-2] - counts[2:], 0) / (thresholds[2:] - thresholds[:-2])
 
+    def __len__(self) -> int:
+        return len(self.threshold)
+
     def __getitem__(self, name: str) -> Array:
         return getattr(self, name)
 

@@ -5,7 +5,8 @@ evenly over its stretch of thresholds.
 """
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -139,3 +140,12 @@ class KernelCurve(StepCurve):
         level = weights @ self.at(middles)
         _, beyond = self._latest  # `at` has just left them there
         return (weights @ beyond - weights.sum() * self.last - level * (self.first - self.last)) / self.total
+
+
+class Swept(NamedTuple):
+    """The limiting curves of a sweep, and the small stretches that make up its region."""
+
+    rates: Sequence[StepCurve]  # tpr and fpr
+    test: StepCurve
+    lows: Array
+    highs: Array

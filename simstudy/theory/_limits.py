@@ -21,7 +21,7 @@ from simstudy.quantifiers._internals import uses_kernels, with_vanishing_kernels
 from simstudy.quantifiers._numerics.priors import prior_of
 from simstudy.quantifiers._runner import Runner
 from simstudy.theory._classes import NoTheory, Setting
-from simstudy.theory._sweeps import users_weights
+from simstudy.theory._users_weights import users_weights
 
 _SIZE, _SMALLER_SIZE = 50_000, 7_001  # scores in a set, and in its smaller class
 _MOST_PER_CLASS = 20  # times that

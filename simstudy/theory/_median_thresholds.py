@@ -12,6 +12,7 @@ from simstudy.theory._limiting_curves import StepCurve
 from simstudy.theory._sweeps import check_region, least_gap, true_stretches
 
 Median = MS | MS2 | MSAll | SORD | FMM
+_APART = 1e-9
 _NEAR_END = 0.02
 _LEAST_OVERLAP = 5  # validation scores on the wrong side of the best threshold
 _NO_SCORES = np.zeros(3)
@@ -50,8 +51,12 @@ class Thresholds:
     def share_below(self, thresholds: Array) -> Array:
         """Smooth, so that its slope can be drawn."""
         totals = self.totals
-        ends, first = np.unique(np.c_[self.lows, self.highs], return_index=True)
-        return PchipInterpolator(ends, np.c_[totals[:-1], totals[1:]].ravel()[first])(thresholds.clip(*ends[[0, -1]]))
+        ends, below = np.c_[self.lows, self.highs].ravel(), np.c_[totals[:-1], totals[1:]].ravel()
+        is_apart = np.r_[
+            True, np.diff(ends) > _APART * np.maximum(np.abs(ends[1:]), np.median(self.highs - self.lows))
+        ]  # or rounding would decide the slope
+        ends, below = ends[is_apart], below[is_apart]
+        return PchipInterpolator(ends, below)(thresholds.clip(ends[0], ends[-1]))
 
     def parts(self) -> Array:
         """Return the ends of each run of stretches, a pair per row."""

@@ -1,8 +1,6 @@
 """Bias and variance of a weighted mean of adjusted counts: SCS, CS, a `WeightedSweep`, and a single threshold."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -12,7 +10,6 @@ from simstudy.families import Uniform
 from simstudy.families._base import Parametric
 from simstudy.quantifiers import FM, MS, MS2, TAC, WeightedSweep
 from simstudy.quantifiers._batch import shared
-from simstudy.quantifiers._common.status import REASONS, Status
 from simstudy.quantifiers._continuous_sweeps import CS, LEAST_MASS, ContinuousSweep
 from simstudy.quantifiers._counting import threshold_of
 from simstudy.quantifiers._internals import count_smoothing_of, policy_of, rate_model_of
@@ -20,12 +17,11 @@ from simstudy.quantifiers._numerics.curves import family_curves
 from simstudy.quantifiers._numerics.optimal_gap import POS_VARIANCES, best_gaps, fitted_ladders, variance_ladders
 from simstudy.quantifiers._numerics.rates import EMPIRICAL, FITTED, ROUNDING, TRUE_CURVE_TOLERANCE, RateModel
 from simstudy.quantifiers._numerics.smoothing import Smoothing
-from simstudy.quantifiers._numerics.weighted_region import CELLS, cell_middles
 from simstudy.quantifiers._policies import CROSSING, GREATEST_GAP, Policy
-from simstudy.quantifiers._weighted_sweep import weights_on
 from simstudy.theory._classes import Classes, NoTheory, Setting
-from simstudy.theory._limiting_curves import FittedCurve, KernelCurve, StepCurve
+from simstudy.theory._limiting_curves import FittedCurve, KernelCurve, StepCurve, Swept
 from simstudy.theory._true_region import cut, region_parts, root
+from simstudy.theory._users_weights import check_noise, own_weights
 
 
 class Rates:
@@ -48,15 +44,6 @@ class Rates:
 
     def gap(self, thresholds: Array) -> Array:
         return self.curves[0].at(thresholds) - self.curves[1].at(thresholds)
-
-
-class Swept(NamedTuple):
-    """The limiting curves of a sweep, and the small stretches that make up its region."""
-
-    rates: Rates
-    count: StepCurve  # type: ignore[assignment]
-    lows: Array
-    highs: Array
 
 
 @shared
@@ -121,7 +108,7 @@ def _weighted(swept: Swept, setting: Setting, weights: Array) -> tuple[float, fl
     """Put the limiting curves into the estimator, and add up the three samples' influences."""
     rates, count, lows, highs = swept
     middles = (lows + highs) / 2
-    tpr, fpr = (curve.at(middles) for curve in rates.curves)
+    tpr, fpr = (curve.at(middles) for curve in rates)
     gap = tpr - fpr
     if np.abs(gap).min() < ROUNDING:
         raise NoTheory("tpr equals fpr at the threshold")
@@ -129,8 +116,8 @@ def _weighted(swept: Swept, setting: Setting, weights: Array) -> tuple[float, fl
     # The estimate's slopes in C. Those in tpr and fpr are, but for the sign, the shares AC and 1 - AC of these.
     slopes = weights / gap
     means, variances = count.moments(lows, highs, slopes)
-    _, (pos_variance, _) = rates.curves[0].moments(lows, highs, slopes * adjusted)
-    _, (_, neg_variance) = rates.curves[1].moments(lows, highs, slopes * (1 - adjusted))
+    _, (pos_variance, _) = rates[0].moments(lows, highs, slopes * adjusted)
+    _, (_, neg_variance) = rates[1].moments(lows, highs, slopes * (1 - adjusted))
     variance = (setting.alpha * variances[0] + (1 - setting.alpha) * variances[1]) / setting.n_test
     variance += setting.count_variance * (means[0] - means[1]) ** 2
     variance += pos_variance / setting.n_pos
@@ -151,18 +138,20 @@ def _count_curve(classes: Classes, setting: Setting, smoothing: Smoothing | None
     return curve
 
 
-def swept_by(quantifier: ContinuousSweep, classes: Classes, setting: Setting) -> Swept:
+def _swept_by(quantifier: ContinuousSweep, classes: Classes, setting: Setting) -> Swept:
     rates = rates_of(classes, rate_model_of(quantifier, classes.unit), setting)
     lows, highs = stretches(rates, least_gap(quantifier, classes, setting))
-    return Swept(rates, _count_curve(classes, setting, count_smoothing_of(quantifier, classes.unit)), lows, highs)
+    return Swept(
+        rates.curves, _count_curve(classes, setting, count_smoothing_of(quantifier, classes.unit)), lows, highs
+    )
 
 
-def stretch_weights(quantifier: ContinuousSweep, swept: Swept) -> Array:
+def _stretch_weights(quantifier: ContinuousSweep, swept: Swept) -> Array:
     """Return each stretch's share of the sweep's weight."""
     _, count, lows, highs = swept
     weights = highs - lows
     if isinstance(quantifier, WeightedSweep):
-        weights = _own_weights(quantifier, swept)
+        weights = own_weights(quantifier, swept)
     elif isinstance(quantifier, CS):
         edges = np.union1d(lows, highs)
         above = count.at(edges)
@@ -172,37 +161,12 @@ def stretch_weights(quantifier: ContinuousSweep, swept: Swept) -> Array:
     return weights / weights.sum()
 
 
-@contextmanager
-def users_weights() -> Iterator[None]:
-    """An exception in a user's sweep costs only that sweep's theory."""
-    try:
-        yield
-    except Exception as error:
-        raise NoTheory(f"on the true curves, its weights raise {type(error).__name__}: {error}") from None
-
-
-def _own_weights(quantifier: WeightedSweep, swept: Swept) -> Array:
-    """Hand the limiting curves to its `weights`, at the thresholds that it would get in a sample."""
-    rates, count_curve, lows, highs = swept
-    thresholds = cell_middles(np.array([0, len(lows)]), np.c_[lows, highs])[0]
-    tpr, fpr, count = (curve.at(thresholds) for curve in (*rates.curves, count_curve))
-    columns = [own[None] for own in (thresholds, tpr, fpr, tpr - fpr, count, (count - fpr) / (tpr - fpr))]
-    with users_weights():
-        weights = weights_on(quantifier.weights, columns, np.ones(1, bool))
-    if weights.reads_adjusted[0]:
-        raise NoTheory("its weights depend on the adjusted count, so they follow the noise that they weigh")
-    if weights.status[0] != Status.OK:
-        raise NoTheory(f"on the true curves, {REASONS[weights.status[0]]}")
-    lengths = np.r_[0, np.cumsum(highs - lows)]
-    return np.diff(np.interp(lengths, np.linspace(0, lengths[-1], CELLS + 1), np.r_[0, np.cumsum(weights.values[0])]))
-
-
 def weight_below(quantifier: ContinuousSweep, classes: Classes, setting: Setting, thresholds: Array) -> Array:
     """Cut the region at these thresholds too, so that the weight between them is exact."""
-    swept = swept_by(quantifier, classes, setting)
+    swept = _swept_by(quantifier, classes, setting)
     is_inside = swept.lows.searchsorted(thresholds) > swept.highs.searchsorted(thresholds, "right")
     lows, highs = (np.union1d(ends, thresholds[is_inside]) for ends in (swept.lows, swept.highs))
-    weights = stretch_weights(quantifier, swept._replace(lows=lows, highs=highs))
+    weights = _stretch_weights(quantifier, swept._replace(lows=lows, highs=highs))
     return np.r_[0, np.cumsum(weights)][highs.searchsorted(thresholds, "right")]
 
 
@@ -210,8 +174,11 @@ def continuous_sweep(quantifier: ContinuousSweep, classes: Classes, setting: Set
     if isinstance(quantifier, CS) and quantifier.weights != "curve":
         raise NoTheory("there is no theory for weights='kde'")
     check_region(classes, setting, least_gap(quantifier, classes, setting))
-    swept = swept_by(quantifier, classes, setting)
-    return _weighted(swept, setting, stretch_weights(quantifier, swept))
+    swept = _swept_by(quantifier, classes, setting)
+    bias, variance = _weighted(swept, setting, _stretch_weights(quantifier, swept))
+    if isinstance(quantifier, WeightedSweep):
+        check_noise(quantifier, swept, setting, variance)
+    return bias, variance
 
 
 def _greatest_gap_threshold(rates: Rates) -> float:
@@ -249,7 +216,7 @@ def one_threshold(quantifier: TAC | Policy, classes: Classes, setting: Setting) 
     else:
         threshold = threshold_of(quantifier)
     at = np.array([float(threshold)])
-    prediction = _weighted(Swept(rates, StepCurve(classes, setting.alpha), at, at), setting, np.ones(1))
+    prediction = _weighted(Swept(rates.curves, StepCurve(classes, setting.alpha), at, at), setting, np.ones(1))
     true_rates = classes.rates_at(threshold)
     setting.check_denominator(true_rates[0] - true_rates[1], true_rates * (1 - true_rates))
     return prediction

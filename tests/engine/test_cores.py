@@ -5,6 +5,7 @@ import signal
 import sys
 import warnings
 
+import dask.array as da
 import pytest
 import xarray as xr
 
@@ -61,3 +62,19 @@ def test_a_slurm_job_uses_the_cores_that_it_was_given(monkeypatch, variables, co
     monkeypatch.setattr("dask.system.CPU_COUNT", 64)
     monkeypatch.setattr(os, "environ", variables)
     assert (Cluster().local_workers(), Cluster(workers=9).local_workers()) == (cores, 9)
+
+
+def _lazy_sum(count):
+    return int(da.arange(count, chunks=2).sum().compute())
+
+
+def test_a_forked_process_can_read_lazily_after_its_parent_has():
+    """The parent's pool of threads is gone there. The alarm turns a hang into a failure."""
+    assert _lazy_sum(40) == 780
+    previous = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("it hangs"))
+    signal.alarm(60)
+    try:
+        assert list(in_processes(_lazy_sum, [4, 5], 2)) == [6, 10]
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)

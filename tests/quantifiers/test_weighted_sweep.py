@@ -28,7 +28,7 @@ SOURCE = """
 
 class Flat(WeightedSweep):
     def weights(self, curve):
-        return np.full(len(curve.threshold), 7.0)
+        return np.full(len(curve), 7.0)
 
 
 class ByGap(WeightedSweep):
@@ -135,6 +135,8 @@ def test_bad_weights_make_it_undefined_with_a_reason(function, status, words):
 def test_weights_that_follow_the_adjusted_count_have_no_theory():
     sweep = sweep_with(lambda curve: 1 / (0.1 + np.abs(curve.adjusted - 0.5)))
     assert "depend on the adjusted count" in theory.predict(sweep, *CLASSES, **CELL).reason
+    by_hand = sweep_with(lambda curve: np.exp(-20 * (curve.count - curve.fpr) / curve.gap))
+    assert "follow the noise of the curves" in theory.predict(by_hand, *CLASSES, **CELL).reason
 
 
 def test_a_sweep_without_weights_is_refused():

@@ -16,6 +16,8 @@ from simstudy import InputError
 from simstudy._io.estimate_files import read_estimates
 from simstudy._measures.comparison import ranking, tallies
 from simstudy._results import draws as exporting
+from simstudy.figures._report.findings import findings
+from simstudy.figures._words import Words
 from simstudy.quantifiers import MS, PACC
 
 OURS = {"MS": MS(), "PACC": PACC()}
@@ -84,6 +86,8 @@ def test_an_export_of_any_classes_gives_pccs_estimates(tmp_path, keys):
 def test_estimates_of_any_classes_come_back_and_so_does_their_copy(tmp_path, keys):
     keys = keys | {"intervals": 0.9, "clip": False}
     table = table_of(run(tmp_path / "out", quantifiers=["PACC"], **keys), "PACC", "category", "low", "high")
+    if "dataset" in table:
+        table.loc[table.dataset == "=d2", "category"] = None
     for source in (table.sample(frac=1, random_state=0), None):
         source = next((tmp_path / "out" / "plugins").glob("*.csv")) if source is None else source
         quantifiers = {"PACC": {"_target_": "PACC"}, "theirs": {"estimates": source}}
@@ -102,7 +106,7 @@ def test_datasets_with_other_classes_are_exported_apart_and_names_stay_text(tmp_
     [
         ("draws.xlsx", {}, "csv or .parquet"),
         ("draws.csv", {"replications": 5}, r"range\(100\)"),
-        ("draws.csv", {"replications": range(10**12)}, "39"),
+        ("draws.csv", {"replications": range(10**12)}, "has 40 replications"),
         ("draws.csv", {"replications": []}, "empty"),
         ("draws.csv", {"prevalence": 0.5}, "0.2, 0.7"),
         ("draws.csv", {}, r"12,000 scores; the limit is 1,000.*replications=range\(3\).*prevalence=0.2"),
@@ -129,7 +133,8 @@ def test_an_exports_memory_does_not_follow_its_size(tmp_path):
 
 def test_intervals_come_from_the_file_or_there_is_no_coverage(study, tmp_path):
     assert_same_summary(joined(tmp_path / "with", table_of(study, "PACC", "low", "high"), intervals=0.9))
-    without = joined(tmp_path / "without", table_of(study), intervals=0.9).summary
+    with pytest.warns(UserWarning, match="lacks the columns low and high"):
+        without = joined(tmp_path / "without", table_of(study), intervals=0.9).summary
     for name in ("coverage", "overall_coverage", "overall_width", "interval_score"):
         assert without[name].isnull().any([*without[name].dims[:-1]]).values.tolist() == [False, False, True]
 
@@ -158,6 +163,8 @@ def test_a_file_with_only_its_best_rows_never_wins(study, tmp_path):
         (HEADER + ",0,0.1", "line 2: column 'prevalence' is empty"),
         ("replication,estimate\n0,0.1", "no column 'prevalence'"),
         ("n_test," + HEADER + "100,0.2,0,0.1", "line 2: the study has no cell with n_test=100"),
+        ("seed," + HEADER + "7,0.2,0,0.1", "line 2: the study has seed="),
+        (HEADER + "0.2,0,21.5", "line 2: most estimates lie beyond ±3, as percentages do"),
         ("low," + HEADER + "0,0.2,0,0.1", "Give both low and high"),
         ("low,high," + HEADER + "0.3,0.1,0.2,0,0.1", "line 2: low is above high"),
     ],
@@ -209,7 +216,7 @@ def test_a_folder_repeats_and_grows_from_its_copy(study, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"quantifiers.theirs \(file\)"):
         joined("out", "theirs.csv")
     assert in_process("--config-dir", "sent", "--config-name", "config", "output=again") == 0
-    assert_same_estimates(first, "again")
+    assert_same_estimates("again", first)  # so it has no further quantifier either
     (tmp_path / "theirs.csv").unlink()
     with pytest.warns(UserWarning, match="80 of the study's 160"):
         grown = joined("out", "theirs.csv", n_test=[50, 60]).summary.sel(quantifier="theirs")
@@ -230,3 +237,17 @@ def test_only_a_study_takes_a_file(study):
         simstudy.estimate_prevalence(validation, validation[["score"]], quantifiers=quantifiers)
     with pytest.raises(InputError, match="belongs to the draws of a study"):
         simstudy.plan_validation(0.1, family="beta", quantifiers=quantifiers)
+
+
+def test_one_file_cannot_serve_a_sweep_over_seeds(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table_of(study).to_csv("theirs.csv")
+    with pytest.raises(InputError, match="each seed of the sweep has other draws"):
+        in_process("-m", "seed=0,1", "quantifiers.theirs.estimates=theirs.csv", "dry_run=true")
+
+
+def test_the_findings_say_that_a_ratio_leaves_out_cells(study, tmp_path):
+    table = table_of(study)
+    with pytest.warns(UserWarning, match="40 of the study's 80"):
+        summary = joined(tmp_path, table[table.prevalence == 0.2]).summary
+    assert "for theirs (in only 1 of 2 cells)" in " ".join(findings(summary, Words(summary, {})))

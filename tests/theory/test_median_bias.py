@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import simulated
 
+import simstudy
 from simstudy import theory
 from simstudy.families import Beta, Normal, Uniform
 from simstudy.quantifiers import FMM, MS, MS2, SCS, SORD, MSAll
@@ -62,3 +63,16 @@ def test_where_it_fails_only_the_variance_is_given(quantifier, classes, n_val, r
 def test_nothing_is_predicted_where_a_few_overlapping_scores_decide(kind):
     at_end, inside = (theory.predict(kind(), *APART, prevalence=own, n_test=100, n_val=1000) for own in (0, 0.1))
     assert np.isnan(at_end.variance) and "overlap" in at_end.reason and inside.mse > 0
+
+
+def test_a_temperature_leaves_the_bias_of_a_method_on_ranks_as_it_is():
+    cube = simstudy.predict_study(quantifiers=["MS", "MS2", "FMM"], temperature=[1, 0.5], prevalence=0.3, n_test=70)
+    sharper, plain = (cube.bias_theory.sel(temperature=own) for own in (0.5, 1))
+    np.testing.assert_allclose(sharper, plain, rtol=0.02)  # the stated noise of the paths
+
+
+def test_the_medians_weights_are_smooth_where_the_classes_quantiles_coincide():
+    weights = theory.sweep_weights(Normal(1, 1), Normal(0, 1), prevalence=0.1, n_test=250, n_val=1000)
+    for name in ("MS", "SORD", "FMM"):
+        inner = weights[name][weights["SCS"] > 0][2:-2]
+        assert np.abs(np.diff(inner, 2)).max() < 0.03 * inner.max()

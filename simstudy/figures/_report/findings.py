@@ -89,6 +89,13 @@ def _relative(summary: xr.Dataset, label: str) -> tuple[float, float]:
     return float(own / other), float(error) if np.isnan(cells[:, ~is_shared]).all() else np.nan
 
 
+def _on_some_cells(summary: xr.Dataset, label: str) -> str:
+    """Say if a ratio to the baseline leaves out cells in which only the baseline has estimates."""
+    own, baseline = (summary.n_ok.sel(quantifier=name) > 0 for name in (label, summary.attrs["baseline"]))
+    shared, whole = int((own & baseline).sum()), int(baseline.sum())
+    return f" (in only {shared:,} of {counted(whole, 'cell')})" if shared < whole else ""
+
+
 def _overall(summary: xr.Dataset, label: str, measure: str) -> tuple[float, float]:
     own = summary.sel(quantifier=label)
     return float(own[f"overall_{measure}"]), float(own[f"overall_{measure}_mcse"])
@@ -142,7 +149,8 @@ class _Duel:
         if np.isfinite(ratio):
             loss = f"mean {self._words.ranked}" if self._logs.size > 1 else self._words.ranked
             sentences.append(
-                f"The {loss} of {subject} is {measured(ratio, error)} times that of {self._words.baseline}."
+                f"The {loss} of {subject} is {measured(ratio, error)} times that of {self._words.baseline}"
+                f"{_on_some_cells(self._summary, self._label)}."
             )
         paired = f"{self._measure}_diff"
         difference = _overall(self._summary, self._label, paired) if paired in self._summary else (np.nan, np.nan)
@@ -223,7 +231,9 @@ def _place(cells: xr.DataArray, summary: xr.Dataset, words: Words) -> str:
 def _others(summary: xr.Dataset, words: Words, others: list[str]) -> str:
     ratios = {label: _relative(summary, label)[0] for label in others}
     finite = sorted((label for label in others if np.isfinite(ratios[label])), key=ratios.__getitem__)
-    texts = [f"{number(ratios[label], 3)} for {words.quantifier(label)}" for label in finite]
+    texts = [
+        f"{number(ratios[label], 3)} for {words.quantifier(label)}{_on_some_cells(summary, label)}" for label in finite
+    ]
     ratio = f"{'mean ' * (summary.truth.size > 1)}{words.ranked} over that of {words.baseline}"
     if len(texts) > _MOST_NAMED:
         return f"For the {len(texts)} others, the {ratio} runs from {texts[0]} to {texts[-1]}."
