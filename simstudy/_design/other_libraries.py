@@ -31,7 +31,9 @@ def _is_quapys(factory: Any) -> bool:
 
 
 def is_foreign(factory: Any) -> bool:
-    return _is_quapys(factory) or _descends_from(factory, "mlquantify", "BaseQuantifier")
+    """A user's class that is one of ours too stays ours."""
+    is_theirs = _is_quapys(factory) or _descends_from(factory, "mlquantify", "BaseQuantifier")
+    return is_theirs and not issubclass(factory, BaseQuantifier)
 
 
 def is_binary_only(kind: Any) -> bool:

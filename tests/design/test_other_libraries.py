@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from simstudy import InputError
 from simstudy._design.other_libraries import adapted, is_binary_only
+from simstudy.quantifiers import Quantifier
 from simstudy.quantifiers._common.status import Status
 
 quapy, mlquantify = pytest.importorskip("quapy"), pytest.importorskip("mlquantify")
@@ -133,3 +134,12 @@ def test_what_cannot_work_is_refused(entry, message):
 def test_scores_on_the_real_line_give_no_estimate():
     outcome = simulated(family="normal", quantifiers={"EMQ": {"_target_": f"{QUAPY}.EMQ"}}, replications=2)
     assert (outcome.status == Status.NEEDS_PROBABILITIES).all()
+
+
+def test_a_class_of_both_libraries_is_an_ordinary_plug_in():
+    class Both(Quantifier, quapy.method.base.BaseQuantifier):
+        def estimate_batch(self, val_pos, val_neg, test):
+            return test.mean(axis=1)
+
+    outcome = simulated(quantifiers={"PCC": {"_target_": "PCC"}, "both": Both}, replications=2)
+    np.testing.assert_allclose(outcome.values[0, :, 1], outcome.values[0, :, 0])
