@@ -14,7 +14,7 @@ from simstudy.theory._energy import energy_distance
 from simstudy.theory._means import averaged, counted
 from simstudy.theory._median import median_variance
 from simstudy.theory._median_bias import median_bias
-from simstudy.theory._median_thresholds import Median, thresholds_of
+from simstudy.theory._median_thresholds import Median, check_sizes, thresholds_of
 from simstudy.theory._sweeps import at_validation_share, continuous_sweep, least_gap, one_threshold
 
 
@@ -26,6 +26,7 @@ class BiasAndVariance(NamedTuple):
 
 def _median_sweep(quantifier: Median, classes: Classes, setting: Setting) -> BiasAndVariance:
     swept = thresholds_of(quantifier, classes, setting)
+    check_sizes(classes, setting, swept)
     variance = median_variance(classes, setting, swept)
     try:
         return BiasAndVariance(median_bias(classes, setting, swept), variance)

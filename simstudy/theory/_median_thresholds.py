@@ -67,15 +67,11 @@ class Thresholds:
 def thresholds_of(quantifier: Median, classes: Classes, setting: Setting) -> Thresholds:
     if getattr(quantifier, "rates", "known") not in ("empirical", "known"):
         raise NoTheory("the median's theory is for empirical or known rates")
-    if isinstance(quantifier, MS2 | MSAll | FMM):
-        _check_overlap(classes, setting)
     if isinstance(quantifier, MS | MS2):
         return _within_region(quantifier, classes, setting)
     if isinstance(quantifier, SORD):
         classes.check_variances()
     classes.check_difference()
-    rates = classes.rates_at(classes.edges[np.abs(classes.gap(classes.edges)).argmax()])
-    setting.check_denominator(rates[0] - rates[1], rates * (1 - rates))
     lows, highs, gaps = classes.edges[:-1], classes.edges[1:], classes.gap(classes.middles)
     if isinstance(quantifier, SORD):
         return Thresholds(lows, highs, highs - lows, _NO_SCORES, gaps)
@@ -83,10 +79,21 @@ def thresholds_of(quantifier: Median, classes: Classes, setting: Setting) -> Thr
     return Thresholds(lows, highs, sources[:2] @ classes.masses, sources, gaps if isinstance(quantifier, FMM) else None)
 
 
+def check_sizes(classes: Classes, setting: Setting, swept: Thresholds) -> None:
+    """Refuse samples that are too small for a prediction. The weights, which are a limit, exist all the same."""
+    if swept.sources[:2].any() and min(setting.alpha, 1 - setting.alpha) < _NEAR_END:
+        _check_overlap(classes, setting)
+    if swept.min_gap is not None:
+        check_region(classes, setting, swept.min_gap)
+    else:
+        rates = classes.rates_at(classes.edges[np.abs(classes.gap(classes.edges)).argmax()])
+        setting.check_denominator(rates[0] - rates[1], rates * (1 - rates))
+
+
 def _check_overlap(classes: Classes, setting: Setting) -> None:
     """Over validation scores, the median of one class's test scores is taken where the classes overlap."""
     errors = setting.n_pos * (1 - classes.rate(0)(classes.edges)) + setting.n_neg * classes.rate(1)(classes.edges)
-    if min(setting.alpha, 1 - setting.alpha) < _NEAR_END and errors.min() < _LEAST_OVERLAP:
+    if errors.min() < _LEAST_OVERLAP:
         raise NoTheory("near a prevalence of 0 or 1, the few validation scores where the classes overlap decide it")
 
 
@@ -101,7 +108,6 @@ def _within_region(quantifier: MS | MS2, classes: Classes, setting: Setting) -> 
         sources, share = _validation_scores(setting), setting.val_share
         if classes.gap(classes.edges).min() < -min_gap:
             raise NoTheory("the gap is also below -min_gap")
-    check_region(classes, setting, min_gap)
     lows, highs = true_stretches(classes, min_gap)
     curve = StepCurve(classes, share)
     amounts = np.maximum(curve.at(lows) - curve.at(highs), 0)

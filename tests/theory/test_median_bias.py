@@ -76,3 +76,12 @@ def test_the_medians_weights_are_smooth_where_the_classes_quantiles_coincide():
     for name in ("MS", "SORD", "FMM"):
         inner = weights[name][weights["SCS"] > 0][2:-2]
         assert np.abs(np.diff(inner, 2)).max() < 0.03 * inner.max()
+
+
+@pytest.mark.parametrize(("classes", "prevalence", "n_val"), [(WEAK, 0.3, 30), (APART, 0, 1000)])
+def test_the_weights_exist_where_the_samples_are_too_small_for_a_prediction(classes, prevalence, n_val):
+    cell = {"prevalence": prevalence, "n_test": 100, "n_val": n_val}
+    assert np.isnan(theory.predict(FMM(), *classes, **cell).variance)
+    weights = theory.sweep_weights(*classes, **cell)
+    for name in ("MS", "SORD", "FMM"):
+        assert weights[name].sum() * np.diff(weights["threshold"])[0] == pytest.approx(1, abs=0.01)
