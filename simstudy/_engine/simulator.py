@@ -235,18 +235,19 @@ class Simulator:
     def _apply_plugin(self, runner: Runner, batch: AnyBatch, slot: _Slot) -> None:
         """Let an exception cost only its own replication, and one in an interval only that interval."""
         values, status = slot.values, slot.status
-        together, seeds = None, interval_seeds(self.design.seed, slot.replications)
+        together = None
         if len(slot.replications) > 1 and runner.takes_batches:
             together, _ = _attempt(runner.estimate, batch)
         if together is not None:
             values[0], status[:] = together
             if not self._intervals:
                 return
-            if runner.has_analytic_interval and not runner.has_own_interval:
-                bounds, problem = _attempt(runner.intervals, batch, together.value, self._intervals, seeds)
-                if not problem:
-                    values[1:] = bounds
-                    return
+        seeds = interval_seeds(self.design.seed, slot.replications)
+        if together is not None and runner.has_analytic_interval and not runner.has_own_interval:
+            bounds, problem = _attempt(runner.intervals, batch, together.value, self._intervals, seeds)
+            if not problem:
+                values[1:] = bounds
+                return
         for row, seed in enumerate(seeds):
             if self.stopped.is_set():
                 return

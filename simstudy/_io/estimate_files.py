@@ -18,11 +18,11 @@ from simstudy._io.text_table import TextTable
 from simstudy._utils.errors import InputError
 from simstudy._utils.text import inert
 from simstudy._utils.types import Array
+from simstudy.multiclass._many_classes import OWN_SUM_TOLERANCE
 
 _ENDS = ("low", "high")
 _INFINITE = r"(?i)[-+]?inf(inity)?"
 _SAME_LEVEL = 1e-9  # relative; R writes 15 digits, and a spreadsheet may keep only 10
-_SUM_TOLERANCE = 1e-3
 _NO_SHARE = 3  # an unclipped estimate may leave [0, 1], but seldom by so much
 _SHOWN_LEVELS = 12
 
@@ -185,6 +185,6 @@ def _check_shares(table: TextTable, shares: Array, starts: Array, class_counts: 
             f"this cell and replication have rows for {row_counts[first]} of the {class_counts[first]} classes. "
             "Give a row for each class, or for none.",
         )
-    if (is_off := (class_counts > 1) & (np.abs(sums - 1) > _SUM_TOLERANCE)).any():
+    if (is_off := (class_counts > 1) & (np.abs(sums - 1) > OWN_SUM_TOLERANCE)).any():
         problem = f"the shares of this cell and replication sum to {sums[is_off][0]:.4g}. Rescale them to sum to 1."
         raise table.error(lines[starts[is_off.argmax()]], problem)

@@ -143,7 +143,7 @@ def stored_datasets(
     found: dict[str, dict[str, Dataset]] = {}  # by name and digest
     scenario = None
     for store in (Store(own) for own in ([origin.folder] if origin else folders) if cube_of(own).exists()):
-        written = _stored_block(store, name).get("datasets")
+        written = stored_block(store, name).get("datasets")
         if isinstance(store.design.scenario, BenchmarkScenario) and isinstance(written, dict):
             scenario = store.design.scenario.with_data(store.read_data)
             for key, dataset in scenario.datasets.items():
@@ -160,7 +160,7 @@ def _holding(folders: Iterable[Path], name: str, block: Mapping[str, Any]) -> li
     stores = []
     for store in (Store(folder) for folder in folders if cube_of(folder).exists()):
         stored_file, written = store.request["score_file"], str(block["file"])
-        is_written_alike = escaped(written) == str(_stored_block(store, name).get("file"))
+        is_written_alike = escaped(written) == str(stored_block(store, name).get("file"))
         # A config.yaml of release 0.1.0 may have been edited since.
         has_same_name = stored_file is None or stored_file.endswith(Path(written).name)
         is_same = stored_file == score_source(block)["score_file"] or (is_written_alike and has_same_name)
@@ -169,7 +169,7 @@ def _holding(folders: Iterable[Path], name: str, block: Mapping[str, Any]) -> li
     return stores
 
 
-def _stored_block(store: Store, name: str) -> dict[str, Any]:
+def stored_block(store: Store, name: str) -> dict[str, Any]:
     block = parsed_config(config_text(store.folder, store.request)).get(name)
     return block if isinstance(block, dict) else {}
 
@@ -178,4 +178,4 @@ def _stored_keys(store: Store, name: str) -> dict[str, str]:
     """The earliest folders have them in the config alone."""
     if "score_keys" in store.request:
         return store.request["score_keys"]
-    return score_source(block)["score_keys"] if (block := _stored_block(store, name)) else {}
+    return score_source(block)["score_keys"] if (block := stored_block(store, name)) else {}

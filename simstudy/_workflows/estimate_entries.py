@@ -17,9 +17,8 @@ from simstudy._io.table_files import source_of
 from simstudy._store.folder import cube_of
 from simstudy._store.kept_files import PLUGINS
 from simstudy._store.store import Store
-from simstudy._store.stored_request import config_text, parsed_config
 from simstudy._utils.errors import InputError
-from simstudy._workflows.earlier_folders import Origin
+from simstudy._workflows.earlier_folders import Origin, stored_block
 
 _USUAL_ENCODING = "utf-8-sig"
 
@@ -82,8 +81,7 @@ def _copies(folders: Iterable[Path], label: str, entry: Mapping[str, Any]) -> di
     """Return, by their names, the copies in the folders whose latest request gave this label this file."""
     found = {}
     for store in (Store(folder) for folder in folders if cube_of(folder).exists()):
-        block = parsed_config(config_text(store.folder, store.request)).get("quantifiers")
-        written = block.get(label) if isinstance(block, dict) else None
+        written = stored_block(store, "quantifiers").get(label)
         is_alike = isinstance(written, dict) and written.get(ESTIMATES) == escaped(str(entry[ESTIMATES]))
         if is_alike and label in store.design.quantifiers:
             name = Path(f"{store.design.quantifiers[label].revision}.csv").name

@@ -24,7 +24,7 @@ from simstudy.quantifiers._common.intervals import IntervalSettings
 from simstudy.quantifiers._common.status import Estimates, Status
 from simstudy.quantifiers._numerics.linear import LinearEstimate
 
-_OWN_SUM_TOLERANCE = 1e-3  # of a plug-in's shares
+OWN_SUM_TOLERANCE = 1e-3  # of the shares that a plug-in or a file gives
 
 
 @dataclass(eq=False, repr=False)
@@ -269,6 +269,6 @@ def _own_estimates(returned: Any, shape: tuple[int, ...]) -> Estimates:
         )
     estimates = share_estimates(np.atleast_2d(shares), Status.NO_VALUE)
     sums = estimates.value.sum(axis=1)
-    if (is_off := np.abs(sums - 1) > _OWN_SUM_TOLERANCE).any():
+    if (is_off := np.abs(sums - 1) > OWN_SUM_TOLERANCE).any():
         raise InputError(f"It returned shares that sum to {sums[is_off][0]:.4g}. Rescale them to sum to 1.")
     return estimates

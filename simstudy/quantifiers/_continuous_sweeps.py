@@ -84,10 +84,17 @@ def integrals_over(regions: Regions, batch: Batch, smoothing: Smoothing | None, 
     return sums
 
 
+@options
 class ContinuousSweep(LinearBased, CountBased):
-    min_gap: float | str
-    pilot: str
-    rate_error: str
+    support: str | None = None
+    rates: str = "kernel"
+    bandwidth: float | str = "plugin"
+    kernel: str = "gaussian"
+    boundary: str = "truncate"
+    min_gap: float | str = 0.25
+    pilot: str = "TMAX"
+    rate_error: str = "empirical"
+    counts: str = "kernel"
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -198,16 +205,6 @@ class SCS(ContinuousSweep):
         "averages the adjusted count over thresholds, with equal weights",
     )
 
-    support: str | None = None
-    rates: str = "kernel"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
-    min_gap: float | str = 0.25
-    pilot: str = "TMAX"
-    rate_error: str = "empirical"
-    counts: str = "kernel"
-
     def _estimate(self, batch: Batch) -> Estimates:
         sweep = self._sweep(batch)
         weigh = sweep.counts is not None  # smooth curves give CS's integrals anyway, so the two share one result
@@ -256,15 +253,6 @@ class CS(ContinuousSweep):
         "averages the adjusted count over thresholds, weighted by the density of the test scores",
     )
 
-    support: str | None = None
-    rates: str = "kernel"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
-    min_gap: float | str = 0.25
-    pilot: str = "TMAX"
-    rate_error: str = "empirical"
-    counts: str = "kernel"
     weights: str = "curve"
 
     def _check_options(self) -> None:

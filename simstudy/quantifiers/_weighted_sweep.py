@@ -134,16 +134,6 @@ class WeightedSweep(UsersSweep, ContinuousSweep):
     0.0025
     """
 
-    support: str | None = None
-    rates: str = "kernel"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
-    min_gap: float | str = 0.25
-    pilot: str = "TMAX"
-    rate_error: str = "empirical"
-    counts: str = "kernel"
-
     _hook = "weights"
 
     def weights(self, curve: WatchedCurve) -> ArrayLike:

@@ -35,14 +35,15 @@ class Thresholds:
     def masses(self) -> Array:
         return self.amounts if self.gaps is None else self.amounts * np.abs(self.gaps)
 
-    @property
-    def totals(self) -> Array:
-        """The share of the weight below each stretch, and then 1."""
-        return np.r_[0, np.cumsum(self.masses)] / self.masses.sum()
+    def _knots(self) -> tuple[Array, Array]:
+        """Return both ends of each stretch, and the share of the weight below them."""
+        masses = self.masses
+        totals = np.r_[0, np.cumsum(masses)] / masses.sum()
+        return np.c_[self.lows, self.highs].ravel(), np.c_[totals[:-1], totals[1:]].ravel()
 
     def quantiles(self, levels: Array) -> Array:
-        totals = self.totals
-        return np.interp(levels, np.c_[totals[:-1], totals[1:]].ravel(), np.c_[self.lows, self.highs].ravel())
+        ends, below = self._knots()
+        return np.interp(levels, below, ends)
 
     def standing_for(self, count: int) -> Array:
         """Return thresholds that stand for equal shares of the weight."""
@@ -50,11 +51,9 @@ class Thresholds:
 
     def share_below(self, thresholds: Array) -> Array:
         """Smooth, so that its slope can be drawn."""
-        totals = self.totals
-        ends, below = np.c_[self.lows, self.highs].ravel(), np.c_[totals[:-1], totals[1:]].ravel()
-        is_apart = np.r_[
-            True, np.diff(ends) > _APART * np.maximum(np.abs(ends[1:]), np.median(self.highs - self.lows))
-        ]  # or rounding would decide the slope
+        ends, below = self._knots()
+        scales = np.maximum(np.abs(ends[1:]), np.median(self.highs - self.lows))
+        is_apart = np.r_[True, np.diff(ends) > _APART * scales]  # or rounding would decide the slope
         ends, below = ends[is_apart], below[is_apart]
         return PchipInterpolator(ends, below)(thresholds.clip(ends[0], ends[-1]))
 
