@@ -229,6 +229,23 @@ class Accumulator:
             found.append(products_of(influences, slopes))
         return found
 
+    @np.errstate(all="ignore")
+    def cell_influences(self, fitted: Fitted, settled: Settled, stretch: range, within: slice) -> Influences:
+        """Read a part of a stretch again. Return its influences by part, cell, quantifier, class and replication."""
+        read = self._read_without(settled.gaps, fitted.block, stretch).part(slice(None), within)
+        read = self._with_noise(fitted, stretch[within], read)
+        cells, quantifiers, replications, classes = read.values.shape[1:]
+        influences = {
+            own.name: np.zeros((own.parts, cells, quantifiers, classes if own.per_class else 1, replications))
+            for own in self.measures
+        }
+        for some, values in self._term_values([read]):
+            of_some = {name: own[:, some] for name, own in influences.items()}
+            self._add_influences(values, settled.sums.of_cells(some), of_some)
+        of_shares = fitted.on_shares.cell_influences(self._errors(read)) if fitted.on_shares else {}
+        add_to(influences, {name: own for name, own in of_shares.items() if name in influences})
+        return influences
+
     def read(self, block: Block, stretch: range) -> Stretch:
         values, status = self.store.read(block, self.columns, stretch)
         values = values.reshape(len(values), *status.shape, -1)[..., self.classes]

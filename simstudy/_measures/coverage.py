@@ -62,6 +62,7 @@ COVERAGE = Coverage(
     worst=lambda largest: 1.0,
     needs=Needs.INTERVALS,
     per_class=True,
+    most=1,
     scaled=False,
 )
 

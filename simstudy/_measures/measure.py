@@ -87,6 +87,8 @@ class Measure:
         Whether it always gets one.
     reference : float, optional
         The value that it is judged against.
+    most : float, optional
+        The greatest value that it can have.
     paired : bool
         Whether it compares with the baseline, on the replications that both have.
     from_estimates, from_theory : bool
@@ -110,6 +112,7 @@ class Measure:
     never_negative: bool = False
     is_ratio: bool = False
     reference: float | None = None
+    most: float | None = None
     paired: bool = False
     from_estimates: bool = False
     from_theory: bool = False
@@ -168,7 +171,7 @@ class Simulated(Measure, ABC):
         """Add how far each replication moves the total of these cells, by part, quantifier and replication.
 
         Cells share draws, so their errors do not add as if independent. The error of an average comes from these
-        influences instead.
+        influences instead. Parts that are by cell, quantifier, class and replication keep the cells apart.
         """
 
     def slopes(self, cells: CellValues, baseline: int) -> Array:

@@ -38,7 +38,8 @@ class Quantile(Simulated):
         scale = np.sqrt(self.level * (1 - self.level) / (below * (1 - below) * count * sums.of(SQUARED_ERROR).size))
         weights = np.nan_to_num(slope * scale, posinf=0)
         errors = values.absolute_errors
-        parts[0] += np.where(np.isnan(errors), 0.0, weights * (np.nan_to_num(below) - (errors <= value))).sum(axis=0)
+        moved = np.where(np.isnan(errors), 0.0, weights * (np.nan_to_num(below) - (errors <= value)))
+        parts[0] += moved[:, :, None] if parts[0].ndim == 4 else moved.sum(axis=0)
 
 
 def _at(ordered: Array, counts: Array, level: Array | float) -> Array:

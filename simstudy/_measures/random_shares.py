@@ -49,13 +49,17 @@ class ShareFit(NamedTuple):
     regression: _Regression
     measures: dict[str, Array]  # by cell, quantifier and class
 
-    @np.errstate(all="ignore")
     def influences(self, errors: BlockErrors) -> dict[str, Array]:
         """Return how far each replication moves the random cells' measures, as a mean over the classes."""
-        found = {}
+        return {name: own.sum(axis=(0, 2)) for name, own in self.cell_influences(errors).items()}
+
+    @np.errstate(all="ignore")
+    def cell_influences(self, errors: BlockErrors) -> dict[str, Array]:
+        """Return the terms of that sum, by cell, quantifier, class and replication."""
+        found, counts = {}, self.regression.counts[..., None, None] * errors.values.shape[3]
         for terms, name in zip(_terms(self.regression, errors), _MEASURES, strict=True):
-            moved = (terms - self.measures[name][:, :, None]).mean(axis=3) / self.regression.counts[..., None]
-            found[name] = np.nansum(moved[self.is_random], axis=0)
+            moved = (terms - self.measures[name][:, :, None]) / counts
+            found[name] = np.where(self.is_random[:, None, None, None] & ~np.isnan(moved), moved, 0.0).swapaxes(2, 3)
         return found
 
 

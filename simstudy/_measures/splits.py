@@ -5,6 +5,7 @@ err together. Each standard error therefore comes from the sets' influences, sum
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,19 +41,23 @@ def trainings_of(part: Design) -> list[TrainedCells]:
 
 
 def of_training(accumulator: Accumulator, grid: Grid) -> tuple[list[Measured], Influences]:
-    """Measure a training's cells one by one. Return their joint influences too, by split."""
+    """Measure a training's cells. Return their joint influences too, by split."""
+    measured, total = [], Influences()
+    for own, influences in cells_of_training(accumulator, grid):
+        measured.append(own)
+        add_to(total, influences)
+    return measured, total
+
+
+def cells_of_training(accumulator: Accumulator, grid: Grid) -> Iterator[tuple[Measured, Influences]]:
     store, splits = accumulator.store, accumulator.replications
     scenario = store.design.scenario
     accumulator = replace(accumulator, classes=slice(len(scenario.classes_in(grid.cell([0] * len(grid))))))
     indices, held = _read(accumulator, grid)
     test_sets = grid.size // grid.without(scenario.repeated).size
-    measured, total = [], Influences()
     for first in range(0, grid.size, test_sets):  # the test sets are the grid's last dimension
         block = Block((), indices[first : first + 1], np.zeros(1, int))
-        own, influences = _of_cell(accumulator, block, held.part(slice(first, first + test_sets)), splits)
-        measured.append(own)
-        add_to(total, influences)
-    return measured, total
+        yield _of_cell(accumulator, block, held.part(slice(first, first + test_sets)), splits)
 
 
 def _read(accumulator: Accumulator, grid: Grid) -> tuple[Array, Stretch]:

@@ -92,14 +92,16 @@ class TermValues:
     ) -> None:
         """Add how far each replication moves the term's means, times their slopes, by quantifier and replication.
 
-        That is summed over the cells and averaged over the classes. The slopes are by cell, quantifier and class, and
-        may have a first axis for the even and the odd replications. With `squared`, the means are those of the term's
-        squared deviations. With `of_baseline`, they are the baseline's for every quantifier.
+        That is summed over the cells and averaged over the classes, unless `to` is by cell, quantifier, class and
+        replication. The slopes are by cell, quantifier and class, and may have a first axis for the even and the odd
+        replications. With `squared`, the means are those of the term's squared deviations. With `of_baseline`, they
+        are the baseline's for every quantifier.
         """
 
         def chosen(values: Array) -> Array:
             return np.ascontiguousarray(self._plain.of_baseline(values) if of_baseline else values)
 
+        to = to if to.ndim == 4 else to[None, :, None]
         moments, present = sums.of(term), chosen(self._present(term))
         weights = np.empty((2, *moments.size.shape))
         weights[:] = slopes / chosen(moments.size * moments.size.shape[2])
@@ -133,7 +135,8 @@ def _add_influence(
     for cell, q, k in np.ndindex(weights.shape[1:]):
         mean, offset = row_of(means, cell, q, k), row_of(offsets, cell, q, k)
         of_even, of_odd = weights[0, cell, q, k], weights[1, cell, q, k]
-        row, where, moved = row_of(values, cell, q, k), row_of(present, cell, q, k), influence[q]
+        row, where = row_of(values, cell, q, k), row_of(present, cell, q, k)
+        moved = row_of(influence, min(cell, len(influence) - 1), q, k)
         for r in range(len(moved) if of_even or of_odd else 0):
             distance = row[r] - mean
             distance = distance * distance - offset if squared else distance

@@ -5,8 +5,9 @@ do not tell. Their standard errors are therefore added, which is an upper bound.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property, reduce
+from operator import add
 from pathlib import PurePath
 from typing import Any
 
@@ -88,6 +89,20 @@ class CombinedRuns:
                 covariances[measure.name] = storable(covariance)
         return cells.assign_attrs(overall_covariances=json.dumps(covariances))
 
+    def variances_of_totals(self, measures: Collection[str]) -> dict[str, xr.Variable]:
+        """Return those of `marginal_totals` that every run can give, over the cells that `part` averages."""
+        numbers = _only_where(self._cube, common_cells(self._cube))[RUN_NUMBER]
+        by_seed: dict[str, dict[int, xr.Variable]] = {name: {} for name in measures}  # the sums of standard errors
+        for number in np.unique(numbers.values[numbers.values >= 0]).tolist():
+            reader, used = reader_of(self.studies[number]), numbers == number
+            design, where = reader.requested, _used_levels(self.studies[number], used)
+            levels = {**design.cells, **where, "quantifier": list(design.quantifiers)}
+            found = reader.variances_of_totals(list(by_seed), where)
+            by_seed = {name: own for name, own in by_seed.items() if name in found}
+            for name, errors in by_seed.items():
+                errors[design.seed] = errors.get(design.seed, 0) + _in_cube(found[name], levels, used) ** 0.5
+        return {name: reduce(add, (own**2 for own in errors.values())) for name, errors in by_seed.items() if errors}
+
     def _covariances_of_totals(
         self, cells: xr.Dataset, measures: list[Simulated], values: dict[str, Array], of_class: dict[str, Any]
     ) -> dict[str, Array]:
@@ -96,7 +111,8 @@ class CombinedRuns:
         by_seed: dict[str, dict[int, list[Array]]] = {own.name: {} for own in measures}
         for number in np.unique(numbers[numbers >= 0]).tolist():
             study = self.studies[number]
-            own = _summary_of(study, cells[RUN_NUMBER] == number, of_class)
+            where = of_class | _used_levels(study, cells[RUN_NUMBER] == number)
+            own = reader_of(study).summary(where) if where else study.summary
             places, known = own.indexes["quantifier"].get_indexer(labels), json.loads(own.attrs["overall_covariances"])
             for measure in (measure for measure in measures if measure.name in by_seed):
                 with np.errstate(all="ignore"):
@@ -118,7 +134,7 @@ def run_names(studies: Sequence[Study]) -> list[str]:
     if not file_keys:
         return [study.folder.name for study in studies]
     for key in file_keys:
-        for own, name in zip(swept, _file_names(own[key] for own in swept), strict=True):
+        for own, name in zip(swept, file_names(own[key] for own in swept), strict=True):
             own[key] = name
     return [",".join(f"{key}={value}" for key, value in own.items()) for own in swept]
 
@@ -129,18 +145,18 @@ def by_file_name(cube: xr.Dataset, where: Mapping[str, Any]) -> dict[str, Any]:
     for key in where:
         if key.endswith(".file"):
             files = np.ravel(cube[key].values).tolist()
-            named[key] = _file_names(files)[files.index(where[key])]
+            named[key] = file_names(files)[files.index(where[key])]
     return named
 
 
 def _with_file_names(cube: xr.Dataset) -> xr.Dataset:
     for key in [name for name in cube.coords if str(name).endswith(".file")]:
-        names = np.array(_file_names(np.ravel(cube[key].values)), object)
+        names = np.array(file_names(np.ravel(cube[key].values)), object)
         cube = cube.assign_coords({key: (cube[key].dims, names.reshape(cube[key].shape))})
     return cube
 
 
-def _file_names(files: Iterable[Any]) -> list[str]:
+def file_names(files: Iterable[Any]) -> list[str]:
     """Keep as little of their paths as tells them apart, as the documents go to other people."""
     paths = [PurePath(str(file)).parts for file in files]
     kept = 1
@@ -165,15 +181,28 @@ def _only_where(cells: xr.Dataset, kept: xr.Variable) -> xr.Dataset:
     return cells
 
 
-def _summary_of(study: Study, used: xr.DataArray, of_class: dict[str, Any]) -> xr.Dataset:
-    """Summarise a run in the values of its factors that are used. A combined cube may have those as text."""
-    grid, where = reader_of(study).requested.cells, dict(of_class)
+def _used_levels(study: Study, used: xr.DataArray) -> dict[str, Any]:
+    """Narrow a run's factors to the values that are used. A combined cube may have those as text."""
+    grid, where = reader_of(study).requested.cells, {}
     for name in grid.keys() & used.coords.keys():
         along = used.any([dim for dim in used.dims if dim != name])
         texts = set(map(option_text, np.ravel(used[name].values)[np.ravel(along.values)].tolist()))
         if len(levels := [value for value in grid[name] if option_text(value) in texts]) < len(grid[name]):
             where[name] = levels
-    return reader_of(study).summary(where) if where else study.summary
+    return where
+
+
+def _in_cube(variances: xr.Variable, levels: Mapping[str, Sequence[Any]], used: xr.DataArray) -> xr.Variable:
+    """Move a run's variances of totals to their places among those of all runs. They are 0 where it has no part."""
+    for dim in map(str, used.dims):
+        is_used = used.any([other for other in used.dims if other != dim]).values
+        total = [-1] if dim != "quantifier" and len(is_used) > 1 else []
+        if dim in variances.dims:
+            places = {option_text(value): place for place, value in enumerate(levels[dim])}
+            texts = map(option_text, used[dim].values.tolist())
+            variances = variances.isel({dim: [*(places.get(text, 0) for text in texts), *total]})
+        variances = xr.where(xr.Variable(dim, [*is_used, *map(bool, total)]), variances, 0)
+    return variances
 
 
 @np.errstate(invalid="ignore")

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,7 +20,8 @@ from simstudy._engine.cores import Spread
 from simstudy._engine.recheck import recheck
 from simstudy._measures.measure import Loss
 from simstudy._measures.own_losses import loss_of
-from simstudy._results.summary import Wanted, summarise
+from simstudy._results.marginal_totals import variances_of_totals
+from simstudy._results.summary import Wanted, accumulator_of, summarise
 from simstudy._results.varied_options import with_variants
 from simstudy._store import layout
 from simstudy._store.chunks import Chunk
@@ -101,11 +102,7 @@ class Reader:
         Of many classes, `where` may fix one too. The measures are then that class's alone.
         """
         part, only_class = self._part(where or {})
-        clip, control_variates = self.request["clip"] and not unclipped, self.request.get("control_variates", False)
-        wanted = Wanted(self.request["baseline"], clip, control_variates, self.request.get("rank_by", "mse"))
-        if only_class is None:
-            with contextlib.suppress(InputError):  # then the summary lacks them
-                wanted = wanted._replace(own_losses=list(self.own_losses().values()))
+        wanted = self._wanted(unclipped, with_own_losses=only_class is None)
         summary = summarise(self._store, part, wanted, spread, only_class)
         attrs = {key: self._store.attrs[key] for key in _KEPT_ATTRIBUTES}
         attrs |= {"name": self.request["name"], "replications": part.replications}
@@ -117,6 +114,19 @@ class Reader:
         if part.intervals:
             attrs["interval_level"] = part.intervals
         return with_variants(summary, part).assign_attrs(attrs)
+
+    def variances_of_totals(self, measures: Collection[str], where: Mapping[str, Any]) -> dict[str, xr.Variable]:
+        """Return those of `marginal_totals`, for the latest request with some factors narrowed."""
+        part, _ = self._part(where)
+        return variances_of_totals(accumulator_of(self._store, part, self._wanted()), part, measures)
+
+    def _wanted(self, unclipped: bool = False, with_own_losses: bool = True) -> Wanted:
+        clip, control_variates = self.request["clip"] and not unclipped, self.request.get("control_variates", False)
+        wanted = Wanted(self.request["baseline"], clip, control_variates, self.request.get("rank_by", "mse"))
+        if with_own_losses:
+            with contextlib.suppress(InputError):  # then the summary lacks them
+                wanted = wanted._replace(own_losses=list(self.own_losses().values()))
+        return wanted
 
     def cell_values(self, cell: Cell, most: int) -> tuple[Array, Array]:
         """Return a cell's values by name, quantifier and replication, clipped as in the summary, and the truths.

@@ -61,17 +61,9 @@ def summarise(
     baseline, clip, control_variates = wanted.baseline, wanted.clip, wanted.control_variates
     labels = list(part.quantifiers)
     in_the_way = obstacle(part, store.attrs["draw_scheme"])
-    adjusting = control_variates and not in_the_way
-    axis, classes = class_axis(part), slice(None)
-    if only_class is not None:
-        axis, classes = ClassAxis(), slice(only_class, only_class + 1)
-    measures = simulated(offered_by(part, axis)) | {own.name: own for own in wanted.own_losses}
-    if isinstance(ranking := measures.get(wanted.rank_by), Loss) and ranking is not MSE:
-        measures[f"{ranking.name}_diff"] = difference_in(ranking)
-    columns, place = store.columns(part), labels.index(baseline)
-    accumulator = Accumulator(
-        store, tuple(measures.values()), columns, classes, place, bool(clip), part.replications, adjusting
-    )
+    axis = class_axis(part) if only_class is None else ClassAxis()
+    accumulator = accumulator_of(store, part, wanted, only_class)
+    ranking = next((own for own in accumulator.measures if own.name == wanted.rank_by), None)
     found = _Found(replace(part, grid=part.cells), accumulator, axis)
     walk = _by_splits
     if not part.scenario.repeated:
@@ -104,6 +96,20 @@ def summarise(
         attrs["control_variates_note"] = note_on(found.counts, labels, in_the_way)
     variables = found.variables() | {name: ("quantifier", data) for name, data in overall.items()}
     return xr.Dataset(variables | {"truth": found.truth()}, {"quantifier": np.array(labels, dtype=object)}, attrs)
+
+
+def accumulator_of(store: Store, part: Design, wanted: Wanted, only_class: int | None = None) -> Accumulator:
+    axis, classes = class_axis(part), slice(None)
+    if only_class is not None:
+        axis, classes = ClassAxis(), slice(only_class, only_class + 1)
+    measures = simulated(offered_by(part, axis)) | {own.name: own for own in wanted.own_losses}
+    if isinstance(ranking := measures.get(wanted.rank_by), Loss) and ranking is not MSE:
+        measures[f"{ranking.name}_diff"] = difference_in(ranking)
+    columns, baseline = store.columns(part), list(part.quantifiers).index(wanted.baseline)
+    adjusting = wanted.control_variates and not obstacle(part, store.attrs["draw_scheme"])
+    return Accumulator(
+        store, tuple(measures.values()), columns, classes, baseline, bool(wanted.clip), part.replications, adjusting
+    )
 
 
 def storable(covariance: Array) -> list[list[float | None]]:

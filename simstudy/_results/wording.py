@@ -68,15 +68,21 @@ def percent(share: float) -> str:
     return f"{share:.1%}"
 
 
-def undefined_lines(summary: xr.Dataset, name_of: Callable[[str], str] = str) -> list[str]:
-    lines, worded = [], dict(REASONS)
+def reasons_for_undefined(summary: xr.Dataset) -> dict[str, dict[str, int]]:
+    """Count each label's undefined estimates by their reason, in words that follow "as"."""
+    worded = dict(REASONS)
     if "scenario" in summary.attrs:
         worded[Status.FAILED] = "it or the scenario failed"
-    for label, reasons in json.loads(summary.attrs["undefined_reasons"]).items():
-        lines += [
-            f"{name_of(label)}: {count:,} undefined, as {worded[Status[name.upper()]]}."
-            for name, count in reasons.items()
-        ]
+    return {
+        label: {worded[Status[name.upper()]]: count for name, count in reasons.items()}
+        for label, reasons in json.loads(summary.attrs["undefined_reasons"]).items()
+    }
+
+
+def undefined_lines(summary: xr.Dataset, name_of: Callable[[str], str] = str) -> list[str]:
+    lines = []
+    for label, reasons in reasons_for_undefined(summary).items():
+        lines += [f"{name_of(label)}: {count:,} undefined, as {reason}." for reason, count in reasons.items()]
         if empty := int(((summary.n_ok == 0) & (summary.n_undefined > 0)).sel(quantifier=label).sum()):
             lines.append(f"{name_of(label)}: no estimate in {counted(empty, 'cell')}, which its averages leave out.")
         if "n_no_interval" in summary and (count := int(summary.n_no_interval.sel(quantifier=label).sum())):

@@ -37,7 +37,7 @@ from simstudy._utils.errors import InputError
 
 _COMBINED = "outputs/combined"
 _UNSTORED_DEFAULTS = [("control_variates", False), ("rank_by", "mse")]
-_BEHIND_EXHIBITS = ("matplotlib", "bokeh")
+_BEHIND_EXHIBITS = ("matplotlib",)
 
 
 class Presented(NamedTuple):

@@ -37,7 +37,7 @@ from simstudy.figures._tables import MAX_COLUMNS, table
 from simstudy.figures._time import error_by_time
 from simstudy.figures._triangle import error_triangle, three_classes
 from simstudy.figures._view import UnsuitedError, chosen_labels, summary_of, varying
-from simstudy.figures._weights import WEIGHED
+from simstudy.figures._weights import WEIGHED, has_drawn_weights
 
 _MOST_OPTION_COLUMNS = 10
 _MOST_LEADING = 4  # rivals of the baseline, in the figures of the whole grid
@@ -315,8 +315,12 @@ class Catalogue:
 
     def _weights(self) -> list[Exhibit]:
         options = json.loads(self._summary.attrs["quantifier_options"])
-        targets = {options[label]["_target_"] for label in self._labels}
-        sweeps = [name for name in WEIGHED if f"simstudy.quantifiers.{name}" in targets]
+        sweeps = {}
+        for name in WEIGHED:
+            labels = [label for label in self._labels if options[label]["_target_"] == f"simstudy.quantifiers.{name}"]
+            as_drawn = [label for label in labels if has_drawn_weights(options[label])]
+            if labels:  # a label must not stand beside weights that are not its own
+                sweeps[name] = as_drawn[0] if as_drawn else f"{name} with its defaults"
         weighted = reader_of(self._study).request.get("weighted_sweeps", [])
         own = [label for label in self._labels if label in weighted][:_MOST_OWN_SWEEPS]
         if not (sweeps or own):

@@ -17,6 +17,7 @@ from simstudy._utils.errors import InputError
 from simstudy._utils.text import counted
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
+from simstudy.figures._captions import general
 from simstudy.figures._numbers import exponent_for, listing, number, times
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import BLUE, ORANGE, SKY, WINE, Style, styled, text_height, wrapped
@@ -99,7 +100,7 @@ def mse_split(
         ""
         if shared.all()
         else f"Only the {int(shared.sum())} of {shared.size} cells where each has an estimate count.",
-        random_shares_note(cells),
+        general(random_shares_note(cells)),
         "Bars with an arrow are cut off." if is_cut.any() else "",
         notes.setting_note(cells, words),
         notes.state_note(cells),
@@ -199,8 +200,9 @@ def zip_plot(
     nominal = {"color": "black", "linestyle": "--"}
     sheet.legend({"Holds the truth": {"color": SKY}, "Misses": {"color": WINE}, "Nominal level": nominal})
     return sheet.finish(
-        f"The {number(level)}% intervals of one cell's first {counted(lows.shape[1], 'replication')}, ranked by",
-        "how far they are from the truth for their width. The titles give the coverage in all replications.",
+        f"The {number(level)}% intervals of one cell's first {counted(lows.shape[1], 'replication')}, ranked by "
+        "how far they are from the truth for their width.",
+        "The titles give the coverage in all replications.",
         view.context("coverage"),
     )
 

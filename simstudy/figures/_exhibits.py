@@ -12,6 +12,7 @@ from simstudy._utils.errors import InputError, UntrustedError
 from simstudy._utils.progress import progress_bar
 from simstudy.figures._catalogue import Catalogue
 from simstudy.figures._report.contents import Contents, Picture
+from simstudy.figures._report.explorer import explorer_data
 from simstudy.figures._report.html_page import report_html
 from simstudy.figures._report.tex_document import exhibits_tex
 from simstudy.figures._sheet import rendered
@@ -38,7 +39,10 @@ def exhibit_files(
         for kind, reason in catalogue.left_out.items():
             warnings.warn(f"figures.include: {kind} left out, as {reason}.", stacklevel=1)
 
-    def attempt(number: int) -> _Made | UntrustedError | str:
+    def attempt(number: int | None) -> Any:
+        """Make an exhibit, or else the explorer's numbers, which take as long as several."""
+        if number is None:
+            return explorer_data(contents)
         name, make = catalogue.exhibits[number]
         try:
             return _made(name, make(), options)
@@ -49,8 +53,9 @@ def exhibit_files(
             return f"{name} could not be made ({cause}). The results are stored."
 
     refused = []
-    attempts = in_processes(attempt, range(len(catalogue.exhibits)), min(cores, _MOST_CORES))
+    attempts = in_processes(attempt, [None, *range(len(catalogue.exhibits))], min(cores, _MOST_CORES))
     with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
+        explorer = next(attempts)
         for (name, _), made in zip(catalogue.exhibits, attempts, strict=True):
             if isinstance(made, str):
                 problems.append(made)
@@ -64,7 +69,7 @@ def exhibit_files(
     for line in refused:
         warnings.warn(line, stacklevel=1)
     yield "exhibits.tex", exhibits_tex([contents]).encode()
-    yield "report.html", report_html(contents).encode()
+    yield "report.html", report_html(contents, explorer).encode()
 
 
 def filed(name: str, exhibit: Figure | Table, contents: Contents) -> dict[str, bytes]:
@@ -97,4 +102,4 @@ def _images(name: str, figure: Any, options: FigureOptions) -> _Made:
     files = {
         f"figures/{name}.{suffix}": png if suffix == "png" else rendered(figure, suffix) for suffix in options.formats
     }
-    return _Made(files, Picture(figure.caption, png, figure.get_figwidth()))
+    return _Made(files, Picture(figure.caption_parts, png, figure.get_figwidth()))

@@ -11,9 +11,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from simstudy._measures.registry import measure_named
-from simstudy._utils.errors import InputError, one_of
+from simstudy._utils.errors import InputError, one_of, true_or_false
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
+from simstudy.figures._captions import general
 from simstudy.figures._notes import unfinished_mark
 from simstudy.figures._numbers import exponent_for, times
 from simstudy.figures._presentation import presentation_of
@@ -29,6 +30,7 @@ from simstudy.figures._view import (
     chosen_labels,
     summary_of,
     view_of,
+    with_errors_of_averages,
 )
 from simstudy.figures._words import Labels
 
@@ -39,11 +41,11 @@ _ANCHOR = {"color": "black", "marker": "", "linestyle": "-"}
 _BACKDROP: Any = {"colors": "0.86", "linewidths": 0.5, "zorder": 0.5}
 _BELOW: Any = {"marker": "v", "markerfacecolor": "white", "linestyle": "none", "markersize": 5}
 _ON_BOUND = (
-    "The variance is divided by its bound: the least that an unbiased weighted mean of adjusted counts can have in "
-    "large samples. A biased quantifier can lie below 1."
+    "Relative variance is the variance divided by its bound: the least that an unbiased weighted mean of adjusted "
+    "counts can have in large samples. A biased quantifier can lie below 1."
 )
 _NO_BOUND = "There is no point where the bound is 0 or unknown."
-_UNSEEN_BIAS = "It leaves out the bias that comes from fitting a threshold or weights to the validation set."
+_UNSEEN_BIAS = "The predicted bias leaves out what comes from fitting a threshold or weights to the validation set."
 _Looks = dict[str, dict[str, Any]]  # by label
 
 
@@ -92,6 +94,7 @@ def curves(
     facets: Sequence[str] | None = None,
     quantifiers: Sequence[str] | None = None,
     width: str = "double",
+    average: bool = False,
     labels: Labels = None,
     style: Style = None,
     ax: Axes | None = None,
@@ -106,7 +109,9 @@ def curves(
     check_measure(study, measure)
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
     room = 1 if sheet.is_callers else 2 if sheet.is_narrow else 4
-    view = view_of(study, [x], facets, quantifiers, where, labels, room=room, measure=measure)
+    average = true_or_false("average", average)
+    view = view_of(study, [x], facets, quantifiers, where, labels, room=room, measure=measure, average=average)
+    view = with_errors_of_averages(view, study, measure)
     (x,), words = view.axes, view.words
     axis = FactorAxis(view.levels(x))
     if len(axis.places) == len(view.facets) == 1:
@@ -149,7 +154,7 @@ def curves(
         "Each row brings out some of the quantifiers, with the others in grey behind them." if len(rows) > 1 else "",
         "Each panel has its own scale." if scale_per_facet else scales[0].note,
         "Open triangles mark values below it." if any(own.overrun in ("min", "both") for own in scales) else "",
-        _ON_BOUND if measure == "over_bound" else "",
+        general(_ON_BOUND) if measure == "over_bound" else "",
         f"Lines without markers do not vary with {words.the(x)}, and have no band." if references else "",
         missing if any(np.isnan(line.values).any() for line in every_line) else "",
         f"Crosses: {OFTEN_UNDEFINED.lower()}." if any(line.crossed.any() for line in every_line) else "",
@@ -274,12 +279,13 @@ def theory_curves(
     sheet.legend({"Theory": {"color": "black"}, presentation.simulation(): points})
     return sheet.finish(
         f"{words.measure_in_full(measure)} as predicted and as simulated, {view.against()}.",
-        "Bars show the 95% Monte Carlo error; the points share their random numbers, so they err together.",
+        "Bars show the 95% Monte Carlo error.",
+        general("The points of a figure share their random numbers, so they err together."),
         view.margin_note(measure),
-        "Theory is a large-sample approximation.",
-        _UNSEEN_BIAS if measure == "bias" else "",
+        general("Theory is a large-sample approximation."),
+        general(_UNSEEN_BIAS) if measure == "bias" else "",
         "Each panel has its own scale." if len(axes) > 1 else "",
         f"There is no prediction for {words.quantifiers(without)}." if without else "",
-        presentation.theory_note(),
+        general(presentation.theory_note()),
         view.context(measure),
     )

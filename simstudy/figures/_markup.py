@@ -1,6 +1,7 @@
 """Plain text, with our symbols, as LaTeX, HTML and Markdown. Whatever a user wrote stays text."""
 
 import re
+import textwrap
 import unicodedata
 
 from markupsafe import Markup, escape
@@ -16,18 +17,14 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # after \\, a bracket or a star would be an argument
-    "]": "{]}",
-    "*": "{*}",
-    "-": "{-}",
     "`": r"\textasciigrave{}",
     '"': r"\texttt{\char34}",
-    "–": "{--}",
-    "—": "{---}",
-    "‘": "{`}",
-    "’": "{'}",
-    "“": "{``}",
-    "”": "{''}",
+    "–": "--",
+    "—": "---",
+    "‘": "`",
+    "’": "'",
+    "“": "``",
+    "”": "''",
     "…": r"\ldots{}",
 }
 _LAST_GLYPH = 0x17F  # the end of Latin Extended-A
@@ -35,26 +32,52 @@ _ONLY_IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų"
 _IN_NO_FONT = "ĦħĸĿŀŉŦŧſ"
 _SYMBOL = re.compile("[𝐴-𝑔𝑖-𝑧𝛼-𝜔]")  # italic Latin, which has a gap for h, and small Greek
 _RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
-_LONGEST_UNBROKEN = 18  # characters; a longer word may break anywhere
-_MAY_BREAK = r"\hspace{0pt}"
+_LONGEST_WORD = 24  # characters; what is longer is no word of a language, and may break within
+_LIGATURES = {"--", "''", "``", "!`", "?`"}
+_KEPT_TOGETHER = re.compile(r"\S+ = \S+|× \S+|\([^()]{,9}\)")
+
+
+def broken(text: str, columns: int) -> list[str]:
+    """Break a line between its words, and where there is room not around an equals sign or within short brackets."""
+
+    def tied(found: re.Match[str]) -> str:
+        return found[0].replace(" ", "\xa0") if len(found[0]) <= columns else found[0]
+
+    words = [" ".join(_pieces(word, columns)) for word in text.split()]
+    lines = textwrap.wrap(_KEPT_TOGETHER.sub(tied, " ".join(words)), columns, break_long_words=False)
+    return [line.replace("\xa0", " ") for line in lines]
+
+
+def _pieces(word: str, columns: int) -> list[str]:
+    """Cut a name such as a path, after its marks if it has any. An ordinary word stays whole."""
+    if len(word) <= max(columns, _LONGEST_WORD):
+        return [word]
+    pieces = [""]
+    for part in re.findall(rf"[^_/.,;=-]{{1,{columns}}}[_/.,;=-]?|.", word):
+        if len(pieces[-1] + part) > columns and pieces[-1]:
+            pieces.append("")
+        pieces[-1] += part
+    return pieces
 
 
 def latex_text(text: str) -> str:
     """Escape text. A character that pdfLaTeX has no glyph for is shown by its code point."""
-    words = []
-    for word in text.split():
-        pieces = [_latex_piece(piece) for piece in re.findall(f"[{_RAISED}]+|.", word)]
-        words.append(_MAY_BREAK.join(pieces) if _is_long(word) else "".join(pieces))
+    words = [
+        r"\allowbreak{}".join(map(_latex_word, _pieces(word, _LONGEST_WORD))) for word in with_glyphs(text).split()
+    ]
     source = " ".join(words).replace(" = ", "~=~").replace(r"$\times$ ", r"$\times$~")
-    return source.replace("{[}0, 1{]}", "{[}0,~1{]}")
+    return source.replace("[0, 1]", "[0,~1]")
 
 
-def _is_long(word: str) -> bool:
-    return len(_with_code_points(word)) > _LONGEST_UNBROKEN
+def with_glyphs(text: str) -> str:
+    return "".join(own if _has_glyph(own) or own.isspace() else f"[U+{ord(own):04X}]" for own in text)
 
 
-def _with_code_points(text: str) -> str:
-    return "".join(own if _has_glyph(own) else f"[U+{ord(own):04X}]" for own in text)
+def _latex_word(word: str) -> str:
+    source = ""
+    for piece in map(_latex_piece, re.findall(f"[{_RAISED}]+|.", word)):
+        source += "{}" + piece if source[-1:] + piece[0] in _LIGATURES else piece
+    return source
 
 
 def _has_glyph(character: str) -> bool:
@@ -72,37 +95,11 @@ def _upright(symbol: str) -> str:
 def _latex_piece(piece: str) -> str:
     if piece[0] in _RAISED:
         return f"$^{{{_upright(piece).replace('−', '-')}}}$"
-    if not _has_glyph(piece):
-        return f"{{[}}U+{ord(piece):04X}{{]}}"
     if _SYMBOL.match(piece) or piece in _MATH:
         return f"${_MATH.get(_upright(piece), _upright(piece))}$"
     if piece in _ONLY_IN_T1:
         return rf"{{\fontencoding{{T1}}\selectfont {piece}}}"
     return _LATEX.get(piece, piece)
-
-
-def _ems(character: str) -> float:
-    """Return a width that Computer Modern's glyph does not exceed."""
-    for characters, width in ((".,:;!'ijl[]|", 0.31), (" -", 0.34), ("()ftrsI", 0.4), ("0123456789aceogz", 0.5)):
-        if character in characters:
-            return width
-    if character in _RAISED:
-        return 0.7
-    if "a" <= character <= "z":
-        return 0.84 if character in "mw" else 0.56
-    is_ordinary = character.isascii() and character not in "MW%"
-    return 0.8 if is_ordinary or character in "−×" else 1.05
-
-
-def latex_width(text: str) -> float:
-    """Estimate generously how many ems a line takes."""
-    return sum(map(_ems, _with_code_points(text)))
-
-
-def latex_word_width(text: str) -> float:
-    """Return the ems of the widest part that cannot break."""
-    words = text.replace(" = ", "=" * 2).replace("× ", "×.").split()
-    return max((5.0 if _is_long(word) else latex_width(word) for word in words), default=0)
 
 
 def html_text(text: str) -> Markup:

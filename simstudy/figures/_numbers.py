@@ -35,9 +35,10 @@ def number(value: float | str, digits: int = 6) -> str:
     return text.replace("-", "−")
 
 
-def measured(value: float, error: float) -> str:
-    """Write a value and its standard error, with a power of ten in place of a row of zeros."""
-    exponent = exponent_for([value]) if abs(value) < 0.01 else 0
+def measured(value: float, error: float, like: float | None = None) -> str:
+    """Write a value and its standard error, with a power of ten in place of a row of zeros: its own, or another's."""
+    like = value if like is None else like
+    exponent = exponent_for([like]) if abs(like) < 0.01 else 0
     text = with_error(value * 10.0**exponent, error * 10.0**exponent)
     return times(re.sub(r"^-", "−", text), -exponent)
 

@@ -12,6 +12,7 @@ from simstudy._design.distortions import Distortions
 from simstudy._results.study import Study, reader_of
 from simstudy._utils.types import Array
 from simstudy.figures import _paper
+from simstudy.figures._captions import joined
 from simstudy.figures._notes import setting_note
 from simstudy.figures._numbers import number
 from simstudy.figures._paper_table import paper_table
@@ -50,12 +51,15 @@ class OneSetting:
         distorted = Distortions.of(grid.with_ties(self._cell))
         return not distorted or bool(self._study.summary.variance_bound.sel(self._cell).notnull().all())
 
-    def weights(self, sweeps: list[str], own: list[str]) -> Figure:
-        """Take the names of built-in sweeps, and the labels of the user's own."""
+    def weights(self, sweeps: dict[str, str], own: list[str]) -> Figure:
+        """Take the labels of built-in sweeps by their names, and the labels of the user's own."""
         sizes = {name: self._cell[name] for name in ("n_test", "n_val", "val_prevalence")}
         prevalences = self._nearest((0.1, 0.5, 0.9))
-        labels = {name: text for name, text in self._labels.items() if name in (*sweeps, *own, "prevalence")}
-        shown: dict[str, Any] = {"prevalences": prevalences, "quantifiers": sweeps, "labels": labels}
+        labels = {
+            name: self._words.quantifier(label) for name, label in (sweeps | dict(zip(own, own, strict=True))).items()
+        }
+        labels |= {name: text for name, text in self._labels.items() if name == "prevalence"}
+        shown: dict[str, Any] = {"prevalences": prevalences, "quantifiers": list(sweeps), "labels": labels}
         shown["sweeps"] = {label: spec.quantifier() for label, spec in self._reader.quantifiers_with_code(own).items()}
         with self._reader.drawable() as design:
             with_ties = design.grid.with_ties(self._cell)
@@ -63,7 +67,7 @@ class OneSetting:
             assert classes is not None  # the summary has a variance bound
             pos, neg = Distortions.of(with_ties).on_classes(classes)
             figure = self._with_setting(threshold_weights(pos, neg, **shown, **sizes, **self._look))
-        return with_note(figure, self._words.glossary(sweeps))
+        return with_note(figure, self._words.glossary(sweeps.values()))
 
     def paper(self) -> list[tuple[str, Callable[[], Figure | Table]]]:
         return [
@@ -113,4 +117,4 @@ class OneSetting:
     def _table_1(self) -> Table:
         truth, estimates = self._pooled
         errors = {label: values - truth for label, values in estimates.items()}
-        return paper_table(errors, self._words, f"{self._origin} {self._setting}")
+        return paper_table(errors, self._words, joined(self._origin, self._setting))

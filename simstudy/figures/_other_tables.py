@@ -11,10 +11,11 @@ from simstudy._results.pairwise import compared
 from simstudy._results.study import Study
 from simstudy._utils.errors import InputError
 from simstudy.figures import _notes as notes
+from simstudy.figures._captions import joined
 from simstudy.figures._numbers import listing
 from simstudy.figures._table_cells import Entry, Heading
 from simstudy.figures._table_formats import Table
-from simstudy.figures._view import StudyOrSummary, check_has_estimates, part_of, selected
+from simstudy.figures._view import StudyOrSummary, check_has_estimates, part_of, selected, summary_of
 from simstudy.figures._words import Labels, Words
 
 _BLANK = Entry(np.nan, missing="")
@@ -32,21 +33,21 @@ def p_value_table(
     """Tabulate the Holm-adjusted p-value of each pair of quantifiers. See `table`, and `Study.tests` for the tests."""
     source, shown, where = selected(study, quantifiers, where)
     part = part_of(source, where)
-    comparison, words = compared(part, shown, measure, over), Words(part, labels)
+    comparison, words = compared(part, shown, measure, over), Words(summary_of(source), labels)
     rows = {label: [_BLANK] * (len(shown) - 1) for label in shown[1:]}
     for (i, j), p in zip(comparison.tests.pairs, comparison.tests.p_holm.tolist(), strict=True):
         rows[shown[j]][i] = Entry(p, best=p < LEVEL)
     headings = {label: Heading("p_holm", words.quantifier(label), {"against": label}) for label in shown[:-1]}
     also = "" if comparison.over else " or, if greater, from a test against Monte Carlo error"
     caption = [
-        f"The p-values of the differences in {words.measure(comparison.measure)}, across",
-        f"{comparison.units}. They are from Wilcoxon's signed-rank test{also},",
+        f"The p-values of the differences in {words.measure(comparison.measure)}, across {comparison.units}.",
+        f"They are from Wilcoxon's signed-rank test{also},",
         f"with Holm's correction for all pairs. Bold: below {LEVEL}.",
         comparison.power_note,
         notes.setting_note(part, words),
     ]
     names = {label: words.quantifier(label) for label in rows}
-    return Table(list(headings), rows, " ".join(filter(None, caption)), _headings=headings, _names=names)
+    return Table(list(headings), rows, joined(*caption), _headings=headings, _names=names)
 
 
 def choice_table(
@@ -92,4 +93,4 @@ def choice_table(
         notes.setting_note(cells, words),
     ]
     names = {label: words.quantifier(label) for label in rows}
-    return Table(list(headings), rows, " ".join(filter(None, caption)), _headings=headings, _names=names)
+    return Table(list(headings), rows, joined(*caption), _headings=headings, _names=names)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import InputError
 from simstudy._utils.types import Array
+from simstudy.figures._captions import general
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import BLUE, GREY, ORANGE, VERMILION, Style, line_styles, styled, wrapped
 from simstudy.quantifiers import SCS, T50, TAC, TMAX, TX, evaluate_thresholds
@@ -127,10 +128,11 @@ def sweep_anatomy(
         panel.set(title=title, xlabel=_THRESHOLD if place > 1 else "", ylabel=panel.get_ylabel() or "Adjusted count")
     sheet.legend({"Step values": _KEPT | {"color": "0.6", "markersize": 4}} | _ADJUSTED_KEY)
     return sheet.finish(
-        "How a sweep works. The share of scores at or above a threshold among (a) the validation positives, (b) the",
+        "How a sweep works.",
+        "The share of scores at or above a threshold among (a) the validation positives, (b) the",
         "validation negatives and (c) the test scores, as step values and as a smooth curve, and (d) the adjusted",
         "count that follows from them.",
-        _ON_SWEEPS,
+        general(_ON_SWEEPS),
     )
 
 
@@ -160,7 +162,7 @@ def adjusted_counts(
             panel.set_title(f"𝛼 = {truths[place]:.3g}")
     sheet.label_axes(_THRESHOLD, "Adjusted count")
     sheet.legend(_ADJUSTED_KEY | ({} if truths is None else {"True prevalence 𝛼": _TRUTH}))
-    return sheet.finish("The adjusted count against the threshold, with a panel per test set.", _ON_SWEEPS)
+    return sheet.finish("The adjusted count against the threshold, with a panel per test set.", general(_ON_SWEEPS))
 
 
 def _local_line(x: Array, y: Array, grid: Array, bandwidth: float = 0.05) -> Array:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from simstudy._measures.measure import DECISIVE
 from simstudy._utils.types import Array
+from simstudy.figures._captions import joined
 from simstudy.figures._table_cells import Entry, Heading
 from simstudy.figures._table_columns import entries_of, marked
 from simstudy.figures._table_formats import Table
-from simstudy.figures._tables import BIAS_NOTE, KEY, with_undefined
+from simstudy.figures._tables import BIAS_NOTE, key_note, with_undefined
 from simstudy.figures._words import Words
 
 _PUBLISHED = {
@@ -54,11 +56,11 @@ def paper_table(errors: Mapping[str, Array], words: Words, note: str) -> Table:
         rows[label] = [*(column[i] for column in columns), *published]
     sentences = [
         f"Bias, variance and mean absolute error (MAE), pooled over {stack[0].size:,} test sets of all prevalences.",
-        KEY,
+        key_note(DECISIVE),
         BIAS_NOTE if stack.shape[1] > 1 else "",
         "Published: Table 1 of Kloos, Meertens and Karch (2022), on LeQua's reviews; their CS is CS (kde).",
         note,
     ]
     names = {label: words.quantifier(label) for label in rows}
-    table = Table(list(_HEADINGS), rows, " ".join(filter(None, sentences)), _headings=dict(_HEADINGS), _names=names)
+    table = Table(list(_HEADINGS), rows, joined(*sentences), _headings=dict(_HEADINGS), _names=names)
     return with_undefined(table, 1 - counts / stack[0].size, len(columns))

@@ -21,7 +21,6 @@ class Presentation:
 
     biases_of = "cells"  # what an absolute bias is a mean over
     on_measures = ""  # for the methods paragraph
-    on_standard_errors = ""  # for the explorer
     measures: tuple[str, ...] = ("bias", "variance", "mse")  # that get figures by default
 
     def __init__(self, summary: xr.Dataset) -> None:
@@ -47,9 +46,12 @@ class Presentation:
     def theory_note(self) -> str:
         """Say how theory differs from the simulation beside it."""
         note = "Theory describes unclipped estimates." if self._summary.attrs.get("clip") else ""
-        if DISTORTIONS.keys() & self._summary.coords.keys():
-            note += " Where an assumption is broken, theory gives the bias in large samples, and mostly no variance."
-        return note.strip()
+        return f"{note} {self.distortion_note()}".strip()
+
+    def distortion_note(self) -> str:
+        if DISTORTIONS.keys().isdisjoint(self._summary.coords):
+            return ""
+        return "Where an assumption is broken, theory gives the bias in large samples, and mostly no variance."
 
     def simulation(self) -> str:
         """Name the simulated values in a legend, beside theory."""
@@ -73,9 +75,6 @@ class Presentation:
 class ManyClassPresentation(Presentation):
     biases_of = "classes"
     on_measures = "Squared, absolute and relative errors are averaged over the classes."
-    on_standard_errors = (
-        "For a mean of the classes' own measures, such as the variance, standard errors are upper bounds."
-    )
     measures = ("bias", "mse", "mae", "kld")
 
     def unmissed_kinds(self) -> set[str]:
@@ -93,6 +92,9 @@ class ManyClassPresentation(Presentation):
 
     def theory_note(self) -> str:
         return str(self._summary.attrs.get("theory_note", ""))
+
+    def distortion_note(self) -> str:
+        return ""
 
     def simulation(self) -> str:
         return "Simulation"

@@ -14,6 +14,7 @@ from simstudy._results.pairwise import Compared, compared
 from simstudy._results.wording import CHARGE_NOTE, combined_note
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
+from simstudy.figures._captions import general
 from simstudy.figures._critical_difference import draw_diagram, unjoined_pairs
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._sheet import Sheet
@@ -32,8 +33,8 @@ _SPREAD = {"color": SKY, "linewidth": 1.2}
 _LINK: Any = {"color": "black", "linewidth": 0.6, "marker": "o", "markersize": 2.4}
 _LINK_START: Any = _LINK | {"markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.7}
 _ON_LINKS = (
-    "A line from a quantifier's open circle has a dot at each later one for which it is not, because the two are too "
-    "close or the criteria disagree."
+    "A line from a quantifier's open circle has a dot at each later one with which its order is not established, "
+    "because the two are too close or the criteria disagree."
 )
 
 
@@ -87,12 +88,12 @@ def mean_ranks(
     sentences = draw(sheet, comparison, [words.quantifier(label) for label in shown], ranks[:, order], apart, words)
     averaged = [name for name in varying(part) if name != comparison.over] if over else []
     return sheet.finish(
-        f"Mean rank by {words.within_sentence(comparison.measure, in_full=True)} over {comparison.units};",
-        "the numbers give the means.",
+        f"Mean rank by {words.within_sentence(comparison.measure, in_full=True)} over {comparison.units}.",
+        "The numbers give the means.",
         f"Within each, losses are averaged over {listing(map(words.the, averaged))}." if averaged else "",
         *sentences,
-        CHARGE_NOTE if part.n_undefined.sel(quantifier=shown).any() else "",
-        combined_note(source.summary) if over is None else "",
+        general(CHARGE_NOTE) if part.n_undefined.sel(quantifier=shown).any() else "",
+        general(combined_note(source.summary)) if over is None else "",
         notes.setting_note(part, words),
         notes.state_note(part),
         words.glossary(shown),
@@ -142,8 +143,10 @@ def _over_cells(
     in_cells = f"log {title}" if ranking_measure(comparison.measure).never_negative else title
     averaged = f"root {title}" if comparison.measure == "mse" else title
     return [
-        "The order of two is established if it is borne out both by Wilcoxon's signed-rank test on the cells'",
-        f"{in_cells} and by a paired test of their mean {averaged}",
-        f"against Monte Carlo error, with Holm's correction at {LEVEL:.0%} over all pairs.",
-        _ON_LINKS if links else "That holds for every pair.",
+        general(
+            "The order of two mean ranks is established if it is borne out both by Wilcoxon's signed-rank test on the "
+            f"cells' {in_cells} and by a paired test of their mean {averaged} against Monte Carlo error, with Holm's "
+            f"correction at {LEVEL:.0%} over all pairs."
+        ),
+        _ON_LINKS if links else "The order of every pair is established.",
     ]

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 
 from simstudy._config.figure_options import WIDTHS
 from simstudy._utils.errors import InputError, one_of
+from simstudy.figures._captions import Caption, joined
 from simstudy.figures._style import Style, scaled, settings_of, text_height, text_width, wrapped
 
 _LEGEND_ROOM = 2.6  # inches; a longer entry wraps
@@ -49,7 +50,11 @@ class PaperFigure(Figure):
 
 def with_note(figure: Any, *sentences: str) -> Figure:
     """Add to a figure's caption."""
-    figure.caption = " ".join(filter(None, [figure.caption, *sentences]))
+    return _with_caption(figure, joined(figure.caption_parts, *sentences))
+
+
+def _with_caption(figure: Any, caption: Caption) -> Figure:
+    figure.caption, figure.caption_parts = str(caption), caption
     return figure
 
 
@@ -154,7 +159,6 @@ class Sheet:
 
     def finish(self, *sentences: str) -> Figure:
         """Return the figure, with these sentences as its `caption`."""
-        self.figure.caption = " ".join(filter(None, sentences))
         note = wrapped(self._note, self.inches - 0.1)
         if self._ax is not None:
             if note:
@@ -164,7 +168,7 @@ class Sheet:
         elif note:
             self.grow(text_height(note))
             self.figure.suptitle(note, x=0.005, ha="left")
-        return self.figure
+        return _with_caption(self.figure, joined(*sentences))
 
 
 def handles_of(entries: Mapping[str, Any]) -> list[Any]:

@@ -1,7 +1,5 @@
 """One look for all figures, without touching matplotlib's global settings."""
 
-import re
-import textwrap
 from collections.abc import Callable, Iterable
 from functools import wraps
 from os import PathLike
@@ -13,6 +11,7 @@ import matplotlib.style
 from matplotlib import font_manager
 
 from simstudy._utils.errors import InputError, unknown
+from simstudy.figures._markup import broken
 
 Style = str | PathLike[str] | None  # a matplotlib style's name, or its file
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -69,7 +68,6 @@ RING: dict[str, Any] = {
 _MARKERS = "os^DvPX<>*hd"
 _DASHES = ("-", "--", "-.", ":")
 _USUAL_PLACES = {"MS": 0, "CS": 1, "SCS": 2, "TAC": 3, "OWS": 4, "CC": 7}
-_KEPT_TOGETHER = re.compile(r" = |× |\([^()]{,9}\)")
 _CHARACTER = 0.064  # inches, on average
 
 
@@ -134,11 +132,9 @@ def text_height(text: str) -> float:
 
 
 def wrapped(text: str, room: float) -> str:
-    """Break text to fit so many inches, but not around an equals sign or within short brackets."""
+    """Break text between its words to fit so many inches."""
     columns = max(int(room / scaled(_CHARACTER)), 8)
-    text = _KEPT_TOGETHER.sub(lambda found: found[0].replace(" ", "\xa0"), text)
-    lines = (textwrap.fill(line, columns) for line in text.splitlines())
-    return "\n".join(lines).replace("\xa0", " ")
+    return "\n".join(own for line in text.splitlines() for own in broken(line, columns) or [""])
 
 
 def line_style(place: int) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from simstudy._measures.registry import measure_named, ranked_by
 from simstudy._results.varied_options import variants_in
 from simstudy._utils.errors import InputError, one_of, true_or_false
 from simstudy._utils.types import Array
+from simstudy.figures._captions import general
 from simstudy.figures._contours import draw_contours, is_fine_enough
 from simstudy.figures._notes import tie_note, unfinished_mark
 from simstudy.figures._numbers import number
@@ -279,7 +280,7 @@ def surface(
         f"{shown.words.measure_in_full(measure)} {shown.against()}.",
         reading,
         scale.note,
-        "Contours that are noisy, or have no room for a label, are left out." if has_contours else "",
+        general("Contours that are noisy, or have no room for a label, are left out.") if has_contours else "",
         shown.context(measure),
     )
 

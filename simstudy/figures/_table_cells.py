@@ -10,10 +10,13 @@ import numpy as np
 from simstudy._measures.registry import MEASURES
 from simstudy._results.wording import percent
 from simstudy._utils.text import with_error
+from simstudy.figures._markup import broken
 from simstudy.figures._numbers import exponent_for, number, times
 
 UNDEFINED_SHARE = "undefined_share"
 IN_BRACKETS = "Monte Carlo standard errors are in brackets."
+NAME_LINE, HEADER_LINE = 24, 12  # characters, after which a row's name or a column's header is broken on paper
+_BETWEEN = 2  # characters, for the space between two columns
 _LONGEST = 1e6  # a number from here on is written with a power of ten
 
 
@@ -103,6 +106,38 @@ def spans(tiers: Sequence[tuple[str, ...]], tier: int) -> list[list[int]]:
     if tier == len(tiers[0]) - 1:
         return [[place] for place in range(len(tiers))]
     return [list(group) for _, group in itertools.groupby(range(len(tiers)), lambda place: tiers[place][: tier + 1])]
+
+
+def split(table: Printed, most: int) -> list[Printed]:
+    """Share the columns among the fewest parts of at most so many characters across. Long texts count as broken."""
+    names = max(map(len, [table.corner, *table.names]))
+    sizes = [
+        _BETWEEN
+        + max([*map(len, broken(tiers[-1], HEADER_LINE)), *(len(row[place].text) for row in table.cells)], default=0)
+        for place, tiers in enumerate(table.tiers)
+    ]
+
+    def parts_within(groups: list[list[int]], room: float) -> list[list[int]]:
+        parts: list[list[int]] = [[]]
+        for group in groups:
+            if parts[-1] and sum(sizes[place] for place in parts[-1] + group) > room:
+                parts.append([])
+            parts[-1] += group
+        return parts
+
+    room, groups = most - min(names, NAME_LINE), []
+    for span in spans(table.tiers, 0) if table.tiers else []:  # columns under one header stay together if they fit
+        groups += [span] if sum(sizes[place] for place in span) <= room else [[place] for place in span]
+    count = len(parts_within(groups, room))
+    evenest = next(own for own in range(room + 1) if len(parts_within(groups, own)) == count)
+    return [
+        table._replace(
+            titles=[table.titles[place] for place in part],
+            tiers=[table.tiers[place] for place in part],
+            cells=[[row[place] for place in part] for row in table.cells],
+        )
+        for part in parts_within(groups, evenest)
+    ]
 
 
 class _Format:

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import textwrap
 from dataclasses import dataclass, field
 from html import escape
 
@@ -10,12 +11,14 @@ import pandas as pd
 from simstudy._results.notebook import NO_MATH
 from simstudy._utils.errors import one_of
 from simstudy._utils.text import inert
-from simstudy.figures._markup import html_text, markdown_text
+from simstudy.figures._captions import Caption, joined
+from simstudy.figures._markup import html_text, latex_text, markdown_text
 from simstudy.figures._numbers import number
-from simstudy.figures._table_cells import IN_BRACKETS, Entry, Heading, Printed, printed, spans, turned
+from simstudy.figures._table_cells import IN_BRACKETS, Entry, Heading, Printed, printed, spans, split, turned
 from simstudy.figures._table_latex import PAGES, Page, table_source
 
 _MOST_WITH_ERRORS = 8
+_ON_A4 = 100  # characters across a table of the report
 
 
 @dataclass
@@ -59,6 +62,14 @@ class Table:
     _names: dict[str, str] = field(default_factory=dict, repr=False, kw_only=True)  # the user's, by label
     _is_turned: bool = field(default=False, repr=False, kw_only=True)  # printed with a column per quantifier
 
+    def __post_init__(self) -> None:
+        self._caption = joined(self.caption)
+        self.caption = str(self.caption)
+
+    def _extend_caption(self, *sentences: str) -> None:
+        self._caption = joined(self._caption, *sentences)
+        self.caption = str(self._caption)
+
     def _heading(self, column: str) -> Heading:
         return self._headings.get(column, Heading(column, column))
 
@@ -68,20 +79,21 @@ class Table:
         table = printed(headings, names, list(self.rows.values()))
         return turned(table, headings) if self._is_turned else table
 
-    def _on_paper(self) -> tuple[Printed, str]:
+    def _on_paper(self) -> tuple[Printed, Caption]:
         """Return it with its caption. Many quantifiers side by side fit a page only without their standard errors."""
-        table = self._printed()
+        table, caption = self._printed(), self._caption if self.caption == self._caption else joined(self.caption)
         errors = [entry.error for row in self.rows.values() for entry in row if math.isfinite(entry.error)]
         if not (self._is_turned and len(self.rows) > _MOST_WITH_ERRORS and errors):
-            return table, self.caption
+            return table, caption
         left_out = f"Monte Carlo standard errors are left out; their median is {number(statistics.median(errors), 2)}."
         cells = [[cell._replace(error="") for cell in row] for row in table.cells]
-        return table._replace(cells=cells), self.caption.replace(IN_BRACKETS, left_out)
+        return table._replace(cells=cells), caption.with_sentence(IN_BRACKETS, left_out)
 
     def to_latex(self, caption: str | None = None, label: str | None = None, *, width: str = "double") -> str:
-        """Return a ``table`` environment, which needs the package booktabs.
+        """Return a ``table`` environment, which needs the packages booktabs and graphicx.
 
         Columns that do not fit go on below the others, and what does not fit a page goes on in a further environment.
+        The caption is brief. A comment above the table has the whole of it, for your methods text.
 
         Parameters
         ----------
@@ -93,8 +105,11 @@ class Table:
             The text width of the class ``article``, or one journal column.
         """
         page = PAGES[one_of("width", width, PAGES)]
-        table, own_caption = self._on_paper()
-        return table_source(table, own_caption if caption is None else caption, label, page)
+        table, own = self._on_paper()
+        if caption is not None:
+            return table_source(table, caption, "", label, page)
+        comment = "".join(f"% {line}\n" for line in textwrap.wrap(latex_text(own), 118) if own != own.brief)
+        return comment + table_source(table, own.brief, own.heading, label, page)
 
     def to_markdown(self) -> str:
         """Return a pipe table, and the caption."""
@@ -136,12 +151,25 @@ class Table:
 
 
 def latex_on(page: Page, table: Table, label: str) -> str:
-    return table_source(*table._on_paper(), label, page)
+    shown, caption = table._on_paper()
+    return table_source(shown, caption.brief, caption.heading, label, page)
+
+
+def caption_of(table: Table) -> Caption:
+    return table._on_paper()[1]
 
 
 def table_html(table: Table) -> str:
+    return _html(table._printed())
+
+
+def html_for_paper(table: Table) -> list[str]:
+    """Return it in parts that fit a printed page, on which it cannot scroll."""
+    return [_html(part) for part in split(table._printed(), _ON_A4)]
+
+
+def _html(shown: Printed) -> str:
     """Give a value and its error a cell each, so that the decimal points line up."""
-    shown = table._printed()
     lines = ["<table>", "<thead>"]
     for tier in range(len(shown.tiers[0]) if shown.tiers else 0):
         corner = html_text(shown.corner) if tier == len(shown.tiers[0]) - 1 else ""

@@ -1,32 +1,29 @@
-"""A table as LaTeX that fits its page: long labels wrap, and columns and rows go on below.
+"""A table as LaTeX. Columns and rows that are too many go on below, and graphicx shrinks what is still too wide."""
 
-Lengths are in ems of the table's font. TeX is not run, so widths are generous estimates.
-"""
-
-import math
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from simstudy._utils.errors import InputError
-from simstudy._utils.sequences import cut
-from simstudy.figures._markup import latex_text, latex_width, latex_word_width
-from simstudy.figures._table_cells import Cell, Printed, spans
+from simstudy.figures._markup import broken, latex_text, with_glyphs
+from simstudy.figures._table_cells import HEADER_LINE, NAME_LINE, Cell, Printed, spans, split
 
 
 class Page(NamedTuple):
-    ems: float  # its width, in \footnotesize
-    lines: int  # of ordinary text
+    characters: int  # across a table, with which it shrinks by a fifth at most
+    lines: int  # of a float
 
 
-PAGES = {"double": Page(38.3, 44), "single": Page(25.3, 44)}  # those of the class article
-_SMALL = 0.92  # of the width is left in \small
-_GAP = 1.0  # between columns
-_BEFORE_ERROR = 0.3
-_WIDEST_NAME = 0.4  # of the room
-_ROW = 0.92  # of a line of ordinary text, at most
+PAGES = {"double": Page(92, 42), "single": Page(60, 42)}  # those of the class article
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+# The plain bold has digits as wide as the others, so that they stay aligned.
+_TYPE = r"\medskip\small\renewcommand{\bfdefault}{b}"
 _RULES = 2  # the lines that a tabular's rules and the space below it take
-_FILLED = 0.75  # the least share of a wrapped line that holds text
+_MOST_WAITING = 8  # floats; LaTeX can hold only so many back
+
+
+class _Row(NamedTuple):
+    source: str
+    lines: int
 
 
 def check_key(label: str) -> str:
@@ -35,160 +32,91 @@ def check_key(label: str) -> str:
     return label
 
 
-def table_source(table: Printed, caption: str, label: str | None, page: Page) -> str:
-    room = page.ems
-    layout = _Layout(table, room)
-    is_roomy = len(layout.parts) == 1 and layout.unwrapped_width(layout.parts[0]) <= _SMALL * room
-    if is_roomy:
-        layout = _Layout(table, _SMALL * room)
-    size = r"\small" if is_roomy else r"\footnotesize"
+def caption_source(caption: str, heading: str = "") -> str:
+    """Give the list of figures or tables the `heading` alone."""
+    listed = latex_text(heading) if heading not in ("", caption.removesuffix(".")) else ""
+    listed = f"{{{listed}}}" if "]" in listed else listed
+    return rf"\caption{f'[{listed}]' if listed else ''}{{{latex_text(caption)}}}"
+
+
+def table_source(table: Printed, caption: str, heading: str, label: str | None, page: Page) -> str:
     key = "" if label is None else rf"\label{{{check_key(label)}}}"
     floats = []
-    for place, tabulars in enumerate(layout.pages(math.ceil(latex_width(caption) / (0.85 * room)), page.lines)):
+    for place, tabulars in enumerate(_floats(table, len(broken(caption, page.characters * 3 // 4)), page)):
         # A further float keeps the first one's number.
-        heading = (
-            r"\addtocounter{table}{-1}\caption[]{Continued.}" if place else rf"\caption{{{latex_text(caption)}}}{key}"
-        )
-        start = [r"\begin{table}[!htbp]", r"\centering", heading, r"\medskip"]
-        # The plain bold has digits as wide as the others, so that they stay aligned.
-        start.append(rf"{size}\setlength{{\tabcolsep}}{{{_GAP / 2}em}}\renewcommand{{\bfdefault}}{{b}}")
+        top = r"\addtocounter{table}{-1}\caption[]{Continued.}" if place else caption_source(caption, heading) + key
+        start = [r"\begin{table}[!htbp]", r"\centering", top, _TYPE]
         floats.append("\n".join([*start, "\n\n\\bigskip\n".join(tabulars), r"\end{table}", ""]))
-    return "\\clearpage\n".join(floats) if len(floats) > 8 else "".join(floats)  # LaTeX can hold only so many back
+    return "\\clearpage\n".join(floats) if len(floats) > _MOST_WAITING else "".join(floats)
 
 
-def _lines(text: str, room: float) -> int:
-    width = latex_width(text)
-    return 1 if width <= room else math.ceil(width / (_FILLED * room))
+def _floats(table: Printed, caption_lines: int, page: Page) -> list[list[str]]:
+    """Fill floats with tabulars. One that is longer than a page is cut between its rows."""
+    floats: list[list[str]] = [[]]
+    used = caption_lines
+    for part in split(table, page.characters):
+        header, rows = _header(part), _body(part)
+        while True:
+            if floats[-1] and used + header.lines + sum(row.lines for row in rows) > page.lines:
+                floats.append([])
+                used = 1
+            used += header.lines
+            fitting: list[_Row] = []
+            while rows and (not fitting or used + rows[0].lines <= page.lines):
+                used += rows[0].lines
+                fitting.append(rows.pop(0))
+            floats[-1].append(_tabular(part, header, fitting))
+            if not rows:
+                break
+    return floats
 
 
-def _boxed(text: str, room: float, place: str, alignment: str) -> str:
-    if latex_width(text) <= room + 1e-6:
-        return latex_text(text)
-    return rf"\parbox[{place}]{{{room:.1f}em}}{{\{alignment}\strut {latex_text(text)}\strut}}"
+def _with_errors(table: Printed) -> list[bool]:
+    """Say which columns have standard errors. Those get a further column, so that the decimal points line up."""
+    return [any(row[place].error for row in table.cells) for place in range(len(table.tiers))]
 
 
-class _Layout:
-    def __init__(self, table: Printed, room: float) -> None:
-        self._table, self._room = table, room
-        self._name_width = min(max(map(latex_width, [table.corner, *table.names])), _WIDEST_NAME * room)
-        self._columns = [[row[place] for row in table.cells] for place in range(len(table.tiers))]
-        self._has_errors = [any(cell.error for cell in column) for column in self._columns]
-        self._widths = [self._column_width(place) for place in range(len(table.tiers))]
-        self.parts = self._split(list(range(len(table.tiers))))
+def _stacked(text: str, columns: int, place: str, alignment: str) -> _Row:
+    lines = [latex_text(line) for line in broken(with_glyphs(text), columns)]
+    lines = [f"{{}}{line}" if line.startswith(("[", "*")) else line for line in lines]  # or \\ would take it
+    if len(lines) < 2:
+        return _Row("".join(lines), 1)
+    stack = r" \\ ".join(lines)
+    return _Row(rf"\begin{{tabular}}[{place}]{{@{{}}{alignment}@{{}}}}{stack}\end{{tabular}}", len(lines))
 
-    def _column_width(self, place: int) -> float:
-        column, headers = self._columns[place], self._table.tiers[place]
-        numbers = max((latex_width(cell.value) for cell in column), default=0)
-        if self._has_errors[place]:
-            numbers += _BEFORE_ERROR + max(latex_width(cell.error) for cell in column)
-        in_three_lines = min(latex_width(headers[-1]) / 3, 0.4 * self._room)
-        return max(numbers, in_three_lines, latex_word_width(headers[-1]))
 
-    def _span_width(self, part: Sequence[int], span: Sequence[int], tier: int) -> float:
-        columns = sum(self._widths[part[place]] + _GAP for place in span) - _GAP
-        return max(columns, latex_word_width(self._table.tiers[part[span[0]]][tier]))
+def _header(table: Printed) -> _Row:
+    sizes = [1 + has_errors for has_errors in _with_errors(table)]
+    source: list[str] = []
+    lines, depth = _RULES, len(table.tiers[0]) if table.tiers else 0
+    for tier in (tier for tier in range(depth) if any(own[tier] for own in table.tiers)):
+        cells, rules = [_stacked(table.corner if tier == depth - 1 else "", NAME_LINE, "b", "l")], []
+        for span in spans(table.tiers, tier):
+            first, count = 2 + sum(sizes[: span[0]]), sum(sizes[place] for place in span)
+            digits = max((len(row[span[0]].text) for row in table.cells), default=0)
+            text = _stacked(table.tiers[span[0]][tier], len(span) * max(HEADER_LINE, digits), "b", "c")
+            cells.append(text._replace(source=rf"\multicolumn{{{count}}}{{c}}{{{text.source}}}"))
+            if text.source and tier < depth - 1:
+                rules.append(rf"\cmidrule(lr){{{first}-{first + count - 1}}}")
+        source += filter(None, [" & ".join(own.source for own in cells) + r" \\", " ".join(rules)])
+        lines += max(own.lines for own in cells) + bool(rules)
+    return _Row("\n".join(source), lines)
 
-    def width_of(self, part: Sequence[int]) -> float:
-        tiers = [self._table.tiers[place] for place in part]
-        widths = (
-            sum(self._span_width(part, span, tier) + _GAP for span in spans(tiers, tier))
-            for tier in range(len(tiers[0]) if tiers else 0)
-        )
-        return self._name_width + max(widths, default=0)
 
-    def _wanted(self, place: int) -> float:
-        """Return the further width with which a column's header would not wrap."""
-        return max(latex_width(self._table.tiers[place][-1]) - self._widths[place], 0)
+def _body(table: Printed) -> list[_Row]:
+    rows, with_errors = [], _with_errors(table)
+    for place, (name, cells) in enumerate(zip(table.names, table.cells, strict=True)):
+        rule = "\\midrule\n" if place and place == len(table.names) - table.footer else ""
+        first = _stacked(name, NAME_LINE, "t", "l")
+        numbers = map(_cell_source, cells, with_errors)
+        rows.append(first._replace(source=rule + " & ".join([first.source, *numbers]) + r" \\"))
+    return rows
 
-    def unwrapped_width(self, part: Sequence[int]) -> float:
-        return self.width_of(part) + sum(map(self._wanted, part))
 
-    def _spare(self, part: Sequence[int]) -> list[float]:
-        """Share the room that is left among the columns, first to the headers that it keeps from wrapping."""
-        left, shares = max(self._room - self.width_of(part), 0), dict.fromkeys(part, 0.0)
-        for place in sorted(part, key=self._wanted):
-            if self._wanted(place) <= left:
-                shares[place] = self._wanted(place)
-                left -= shares[place]
-        return [share + left / len(part) for share in shares.values()]
-
-    def _split(self, places: list[int]) -> list[list[int]]:
-        """Cut between the top headers where that helps, and else into the fewest parts of equal length that fit."""
-        if len(places) <= 1 or self.width_of(places) <= self._room:
-            return [places]
-        tiers = [self._table.tiers[place] for place in places]
-        groups = [[places[own] for own in span] for span in spans(tiers, 0)] if len(tiers[0]) > 1 else [places]
-        if len(groups) == 1:
-            for length in dict.fromkeys(math.ceil(len(places) / count) for count in range(2, len(places) + 1)):
-                parts = cut(places, length)
-                if length == 1 or all(self.width_of(part) <= self._room for part in parts):
-                    return parts
-        parts = []
-        for group in groups:
-            if parts and self.width_of(parts[-1] + group) <= self._room:
-                parts[-1] = parts[-1] + group
-            else:
-                parts += self._split(group)
-        return parts
-
-    def pages(self, caption_lines: int, most_lines: int) -> list[list[str]]:
-        """Fill floats with tabulars. One that is longer than a page is cut between its rows."""
-        heights = [_ROW * _lines(name, self._name_width) for name in self._table.names]
-        pages: list[list[str]] = [[]]
-        used: float = caption_lines
-        for part in self.parts:
-            header, header_lines = self._header(part)
-            rows = list(range(len(heights)))
-            while True:
-                if pages[-1] and used + header_lines + sum(heights[row] for row in rows) > most_lines:
-                    pages.append([])
-                    used = 1
-                used += header_lines
-                fitting: list[int] = []
-                while rows and (not fitting or used + heights[rows[0]] <= most_lines):
-                    used += heights[rows[0]]
-                    fitting.append(rows.pop(0))
-                pages[-1].append(self._tabular(part, header, fitting))
-                if not rows:
-                    break
-        return pages
-
-    def _header(self, part: Sequence[int]) -> tuple[list[str], int]:
-        """Return the header's source, and the lines that it takes with the rules."""
-        tiers = [self._table.tiers[place] for place in part]
-        sizes = [1 + self._has_errors[place] for place in part]
-        spare = self._spare(part)
-        source: list[str] = []
-        lines = _RULES
-        depth = len(tiers[0]) if tiers else 0
-        for tier in range(depth):
-            if not any(own[tier] for own in tiers):
-                continue
-            cells, rules, tallest = [latex_text(self._table.corner) if tier == depth - 1 else ""], "", 1
-            for span in spans(tiers, tier):
-                text = tiers[span[0]][tier]
-                room = self._span_width(part, span, tier) + sum(spare[place] for place in span)
-                first, count = 2 + sum(sizes[: span[0]]), sum(sizes[place] for place in span)
-                cells.append(rf"\multicolumn{{{count}}}{{c}}{{{_boxed(text, room, 'b', 'centering')}}}")
-                tallest = max(tallest, _lines(text, room))
-                if text and tier < depth - 1:
-                    rules += rf"\cmidrule(lr){{{first}-{first + count - 1}}}"
-            source += filter(None, [" & ".join(cells) + r" \\", rules])
-            lines += tallest + bool(rules)
-        return source, lines
-
-    def _tabular(self, part: Sequence[int], header: list[str], rows: list[int]) -> str:
-        pair = rf"r@{{\hspace{{{_BEFORE_ERROR}em}}}}l"
-        alignment = "".join(pair if self._has_errors[place] else "r" for place in part)
-        body: list[str] = []
-        for row in rows:
-            if body and row == len(self._table.names) - self._table.footer:
-                body.append(r"\midrule")
-            cells = [_boxed(self._table.names[row], self._name_width, "t", "raggedright")]
-            cells += [_cell_source(self._table.cells[row][place], self._has_errors[place]) for place in part]
-            body.append(" & ".join(cells) + r" \\")
-        start = rf"\begin{{tabular}}{{@{{}}l{alignment}}}"
-        return "\n".join([start, r"\toprule", *header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
+def _tabular(table: Printed, header: _Row, rows: list[_Row]) -> str:
+    alignment = "".join("r@{~}l" if has_errors else "r" for has_errors in _with_errors(table))
+    start = [_SHRUNK_TO_FIT, rf"\begin{{tabular}}{{@{{}}l{alignment}@{{}}}}", r"\toprule", header.source, r"\midrule"]
+    return "\n".join([*start, *(row.source for row in rows), r"\bottomrule", r"\end{tabular}}"])
 
 
 def _cell_source(cell: Cell, with_error: bool) -> str:

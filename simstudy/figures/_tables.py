@@ -11,15 +11,16 @@ import xarray as xr
 
 from simstudy._measures.class_axis import class_axis
 from simstudy._measures.comparison import is_paired, undefined_share
-from simstudy._measures.measure import DECISIVE, decisive
+from simstudy._measures.measure import decisive
 from simstudy._measures.own_losses import own_losses_in
-from simstudy._measures.registry import measure_named, ranked_by, simulated
+from simstudy._measures.registry import PREDICTED, measure_named, ranked_by, simulated
 from simstudy._results.pairwise import datasets_in, dimension_named
 from simstudy._results.wording import CHARGE_NOTE, cells_in, combined_note, random_shares_note
 from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.text import counted
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
+from simstudy.figures._captions import caption_part, general, joined
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._option_axes import NOT_TRIED, OptionAxes
 from simstudy.figures._presentation import presentation_of
@@ -40,10 +41,8 @@ from simstudy.figures._view import (
 from simstudy.figures._words import Labels, Words
 
 MAX_COLUMNS = 400
-_KEY = IN_BRACKETS + " Bold: the best, and those whose paired difference from it is within {} standard errors."
-KEY = _KEY.format(DECISIVE)
-BIAS_NOTE = "Biases of opposite sign cancel in the average, so bold goes by the mean of their sizes."
-_ON_ENDS = (
+BIAS_NOTE = general("Biases of opposite sign cancel in the average, so bold goes by the mean of their sizes.")
+_ON_ENDS = general(
     "At a prevalence of 0 or 1, clipping can all but remove an error; such cells weigh heavily in the geometric mean."
 )
 _OF_ONE_CLASS = ("bias", "abs_bias", "variance", "coverage", "width")
@@ -51,16 +50,22 @@ _BLANK = Entry(np.nan, missing="")
 _Setting = Mapping[str, Any]
 
 
+def key_note(errors: float) -> str:
+    bold = f"the best, and those whose paired difference from it is within {errors} standard errors."
+    explained = caption_part(f"Bold: {bold}", "Bold: the best, and its ties.", [f"In tables, bold marks {bold}"])
+    return joined(IN_BRACKETS, explained)
+
+
 def with_undefined(table: Table, shares: Array, place: int) -> Table:
     """Show the share of each row's estimates that its numbers leave out."""
     if not shares.any():
-        table.caption += " No estimate is undefined."
+        table._extend_caption(caption_part("No estimate is undefined."))
         return table
     table.columns.insert(place, "Undefined share")
     table._headings["Undefined share"] = Heading(UNDEFINED_SHARE, "Undefined")
     for entries, share in zip(table.rows.values(), shares.tolist(), strict=True):
         entries.insert(place, Entry(share))
-    table.caption += f" The averages leave out undefined estimates. {CHARGE_NOTE}"
+    table._extend_caption(general("The averages leave out undefined estimates."), general(CHARGE_NOTE))
     return table
 
 
@@ -176,9 +181,10 @@ def table(
         for entry in column
     )
     if len({math.isnan(entry.error) for entry in of_measures if math.isfinite(entry.value)}) > 1:
-        caption += " An entry has no standard error if some of its estimates come from a single replication."
+        single = "An entry has no standard error if some of its estimates come from a single replication."
+        caption = joined(caption, general(single))
     if is_turned:
-        caption += " Ranks are within each dataset, from 1 for the best."
+        caption = joined(caption, "Ranks are within each dataset, from 1 for the best.")
     made = Table(list(headings), rows, caption, _headings=headings, _names=names, _is_turned=is_turned)
     return with_undefined(made, _undefined_shares(cells, options), len(columns))
 
@@ -232,32 +238,37 @@ def _caption(
     what = words.measure_in_full(measures[0]) if len(measures) == 1 else "The quantifiers' performance"
     if by:
         what += f" by {listing(map(words.the, by))}"
+    brief = what
     if averaged:
         count = math.prod(cells.sizes[name] for name in averaged)
         count = cells_in(cells) if "runs" in cells.attrs and not by else count
-        what += f", averaged over {counted(count, 'cell')} that differ in {listing(map(words.the, averaged))}"
+        brief += f", averaged over {counted(count, 'cell')}"
+        what = f"{brief} that differ in {listing(map(words.the, averaged))}"
     baseline = words.baseline
     without_zeros = _without_zeros(cells, shown, words) if "mse_ratio" in measures else ""
-    sentences = [f"{what}."]
+    sentences: list[str] = [caption_part(f"{what}.", f"{brief}.")]
     for name in measures:
         if explanation := measure_named(name).explained(alone=len(measures) == 1, averaged=bool(averaged)):
-            sentences.append(f"{words.measure(name, False)}: {words.filled(explanation, without_zeros=without_zeros)}.")
+            explanation = words.filled(explanation, without_zeros=without_zeros)
+            sentences.append(general(f"{words.measure(name, False)}: {explanation}."))
     if "mse_ratio" in measures and "prevalence" in averaged and notes.has_clipped_ends(cells):
         sentences.append(_ON_ENDS)
     if set(TALLIES) & set(measures):
-        sentences.append(
+        on_wins = (
             f"A quantifier beats {baseline} in a cell, or loses, if their {_compared(cells, words)} differ by more "
             f"than {decisive(cells)} standard errors."
         )
-        sentences.append(notes.tie_note(cells))
+        sentences += [general(on_wins), notes.tie_note(cells)]
     if any(map(is_simulated, measures)):
-        sentences += [_KEY.format(decisive(cells)), combined_note(cells)]
+        sentences += [key_note(decisive(cells)), general(combined_note(cells))]
     if {"bias", "abs_bias", "variance"} & set(measures):
-        sentences.append(random_shares_note(cells))
+        sentences.append(general(random_shares_note(cells)))
     if "bias" in measures and averaged:
         sentences.append(BIAS_NOTE)
     if any(measure_named(name).from_theory for name in measures):
-        sentences += ["Theory is averaged over the cells that have it.", presentation_of(cells).theory_note()]
+        sentences += map(
+            general, ["Theory is averaged over the cells that have it.", presentation_of(cells).theory_note()]
+        )
     for name in options.levels:
         sentences.append(
             f"All values of {words.the(name)} compete, and a row for which it does not vary repeats one number."
@@ -265,10 +276,10 @@ def _caption(
     sentences += [
         notes.class_note(cells, measures[0]),
         notes.setting_note(cells, words),
-        notes.state_note(cells),
+        notes.state_note(cells) if any(own not in PREDICTED for own in map(measure_named, measures)) else "",
         words.glossary(shown),
     ]
-    return " ".join(filter(None, sentences))
+    return joined(*sentences)
 
 
 def _compared(cells: xr.Dataset, words: Words) -> str:

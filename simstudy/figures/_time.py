@@ -17,7 +17,7 @@ from simstudy.figures._numbers import listing, power_of_ten
 from simstudy.figures._scales import MeasureScale
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import Style, line_styles, styled
-from simstudy.figures._view import StudyOrSummary, part_of, selected, varying
+from simstudy.figures._view import StudyOrSummary, part_of, selected, summary_of, varying
 from simstudy.figures._words import Labels, Words
 
 
@@ -42,7 +42,7 @@ def error_by_time(
     if "seconds" not in source.summary:
         raise InputError("The study has no times. Run it with timing=true.")
     measure, part = ranking_measure(ranking_name(source.summary, measure)).name, part_of(source, where)
-    words, own = Words(part, labels), part.sel(quantifier=shown)
+    words, own = Words(summary_of(source), labels), part.sel(quantifier=shown)
     times, errors = own.overall_seconds.values, own[f"overall_{measure}"].values
     margins = [decisive(part) * own[f"overall_{name}_mcse"].values for name in (measure, "seconds")]
 

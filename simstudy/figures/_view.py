@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from simstudy._measures.comparison import planned, undefined_share
 from simstudy._measures.measure import decisive
 from simstudy._measures.own_losses import own_losses_in
 from simstudy._measures.registry import MEASURES, PREDICTED, measure_named, measures_in
-from simstudy._results.combined_runs import CombinedRuns, by_file_name
+from simstudy._results.combined_runs import CombinedRuns, by_file_name, file_names
 from simstudy._results.pairwise import dimension_named
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import variants_in
@@ -28,9 +28,9 @@ from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
+from simstudy.figures._captions import caption_part, general, joined
 from simstudy.figures._numbers import listing, values_text
 from simstudy.figures._option_axes import NOT_TRIED, OptionAxes, labels_with
-from simstudy.figures._presentation import presentation_of
 from simstudy.figures._style import COLOURS, line_styles
 from simstudy.figures._words import Labels, Words
 
@@ -89,6 +89,8 @@ def part_of(study: Averaging, where: Mapping[str, Any], unclipped: bool = False)
         return summary_of(whole)
     cells = whole.sel({name: value if name in axis.dims else [value] for name, value in where.items()})
     part = reader_of(study).summary(where, unclipped).assign_coords(cells.coords)
+    if unclipped:
+        part.attrs[notes.UNCLIPPED_ANEW] = 1
     # Theory is not computed again, and a user's losses cannot be without their code.
     kept = [own.name for own in PREDICTED]
     if own_losses_in(whole).keys() - part.keys() and where.keys().isdisjoint(axis.dims) and not unclipped:
@@ -175,6 +177,8 @@ def selection(
             of_factors[name] = share_level(of_factors[name])
         if of_factors[name] not in values and option_text(value) in values:  # a name may look like a number
             of_factors[name] = option_text(value)
+        if name.endswith(".file") and value not in values:  # as the documents name it
+            of_factors[name] = dict(zip(file_names(values), values, strict=True)).get(value, value)
         if of_factors[name] not in values:
             raise unknown(f"value of {name}", value, values)
     return labels_with(summary, chosen_labels(summary, quantifiers), of_options), of_factors
@@ -189,6 +193,7 @@ class View:
     facets: list[dict[str, Any]]  # the values of each facet; one empty dict if there are none
     fixed: dict[str, Any]
     averaged: list[str]
+    errors: xr.DataArray | None = None  # the standard errors of the averages, repeated along the averaged factors
 
     @property
     def labels(self) -> list[str]:
@@ -233,14 +238,16 @@ class View:
         return measure_named(str(variable)).mean(values) if is_measure else values.mean(axis=-1)
 
     def margins(self, measure: str, label: str, facet: Mapping[str, Any]) -> Array:
-        """Return the 95% Monte Carlo error of each value. For an average it is an upper bound."""
+        """Return the 95% Monte Carlo error of each value. For an average it is an upper bound, unless it is known."""
+        if self.errors is not None:
+            return decisive(self.cells) * self._values(self.errors, label, facet)[..., 0]
         if f"{measure}_mcse" in self.cells:
             return decisive(self.cells) * self.values(f"{measure}_mcse", label, facet)
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
     def margin_note(self, measure: str) -> str:
-        is_mean = measure_named(measure).per_class and notes.class_note(self.cells, measure)
-        if is_mean and f"{measure}_mcse" in self.cells:
+        is_mean = self.averaged or (measure_named(measure).per_class and notes.class_note(self.cells, measure))
+        if is_mean and self.errors is None and f"{measure}_mcse" in self.cells:
             return "For a mean, the Monte Carlo error that is shown is an upper bound."
         return ""
 
@@ -279,18 +286,18 @@ class View:
             shown.add(self.cells.attrs["baseline"])
         labels = [label for label in chosen_labels(self.cells, None) if label in shown]
         over = [f"{self.words.the(name)} ({values_text(self.levels(name).tolist())})" for name in self.averaged]
-        sentences = [
-            f"Values are {'geometric ' * (measure == 'mse_ratio')}means over {listing(over)}." if over else "",
+        means = f"Values are {'geometric ' * (measure == 'mse_ratio')}means over"
+        brief = f"{means} {listing(map(self.words.the, self.averaged))}."
+        return joined(
+            caption_part(f"{means} {listing(over)}.", brief) if over else "",
             *(notes.vector_note(self.levels(name), self.words.the(name)) for name in self.axes if on_axes),
             notes.setting_note(self.cells, self.words),
             notes.class_note(self.cells, measure),
-            random_shares_note(self.cells) if measure in ("bias", "abs_bias", "variance") else "",
-            notes.state_note(self.cells),
-            presentation_of(self.cells).theory_note() if measure_named(measure).from_theory else "",
+            general(random_shares_note(self.cells)) if measure in ("bias", "abs_bias", "variance") else "",
+            notes.estimates_note(self.cells, measure_named(measure)),
             notes.undefined_note(self.cells, labels, self.words) if measure_named(measure).from_estimates else "",
             self.words.glossary(labels),
-        ]
-        return " ".join(filter(None, sentences))
+        )
 
 
 def view_of(
@@ -355,6 +362,23 @@ def view_of(
         raise InputError(f"facets={list(facets)} make {count} panels; the limit is {MAX_PANELS}. Fix a factor instead.")
     panels = [dict(zip(facets, level, strict=True)) for level in itertools.product(*levels)]
     return View(cells, words.given(notes.fixed_values(cells)), options, chosen, panels, fixed, averaged)
+
+
+def with_errors_of_averages(view: View, study: StudyOrSummary, measure: str) -> View:
+    """Go back to the estimates for them, once for each point that is drawn. A summary alone does not have them."""
+    if not (view.averaged and isinstance(study, Averaging) and f"overall_{measure}_mcse" in study.summary):
+        return view
+    factors = factors_of(summary_of(study, by_class=True))
+    errors = xr.full_like(view.cells[measure], np.nan)
+    drawn = [dim for dim in errors.dims if dim not in ("quantifier", *view.averaged)]
+    for places in np.ndindex(*(errors.sizes[dim] for dim in drawn)):
+        point = errors[dict(zip(drawn, places, strict=True))]  # a view, with the point's factors as coordinates
+        names = [name for name in factors if name in point.coords and name not in view.averaged]
+        part = part_of(study, {name: point[name].item() for name in names})
+        if f"overall_{measure}_mcse" not in part:  # a user's loss, without its code
+            return view
+        point.variable[...] = part[f"overall_{measure}_mcse"].variable
+    return replace(view, errors=errors)
 
 
 def _along_auc(cells: xr.Dataset, factor: str) -> xr.Dataset:

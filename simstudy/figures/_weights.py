@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import check_labels
 from simstudy._utils.errors import one_of
+from simstudy.figures._captions import general
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._sheet import Sheet
 from simstudy.figures._style import Style, line_styles, styled
@@ -17,8 +18,14 @@ from simstudy.quantifiers import WeightedSweep
 from simstudy.theory import sweep_weights
 
 WEIGHED = ("MS", "CS", "SCS", "SORD", "FMM", "EDy")
+_DRAWN_OPTIONS = {"min_gap": 0.25, "weights": "curve"}
 _WITH_GAP = ("MS", "CS", "SCS")
 _MEDIANS = ("MS", "SORD", "FMM")
+
+
+def has_drawn_weights(options: Mapping[str, Any]) -> bool:
+    """Say whether one of `WEIGHED`, with these options, has the weights that the figure gives it."""
+    return all(options.get(name, default) == default for name, default in _DRAWN_OPTIONS.items())
 
 
 @styled
@@ -64,7 +71,8 @@ def threshold_weights(
     own = dict(sweeps or {})
     built_in = [one_of("quantifier", name, WEIGHED) for name in quantifiers if name not in own]
     shown = [*built_in, *own]
-    names = {name: name for name in shown} | check_labels("labels", labels or {}, [*WEIGHED, *own, "prevalence"])
+    known = [*shown, *(name for name in WEIGHED if name in (labels or {})), "prevalence"]
+    names = {name: name for name in shown} | check_labels("labels", labels or {}, known)
     sheet = Sheet(width, style, ax, note)
     columns = 1 if sheet.is_narrow else sheet.columns_for(len(prevalences))
     axes = sheet.panels(len(prevalences), columns, 1.5 if sheet.is_narrow else 2.3, sharex=True, sharey=True)
@@ -89,13 +97,13 @@ def threshold_weights(
     sheet.legend({names.get(name, "Least variance"): look for name, look in looks.items()})
     with_gap, medians = (listing(names[name] for name in built_in if name in kind) for kind in (_WITH_GAP, _MEDIANS))
     return sheet.finish(
-        "The weight that each sweep gives, in large samples, to the adjusted count at each threshold, beside the",
+        "The weight that each sweep gives, in large samples, to the adjusted count at each threshold, beside the "
         "weights that give the least variance.",
         f"For {with_gap}, only thresholds count where the true and the false positive rate differ by over 1/4."
         if with_gap
         else "",
         *(f"For {names[name]}, the minimum gap is {number(sweep.min_gap)}." for name, sweep in own.items()),
-        f"For {medians}, the weight is how often the median falls at a threshold." if medians else "",
+        general(f"For {medians}, the weight is how often the median falls at a threshold.") if medians else "",
         f"Theory gives no weights for {listing(names[name] for name in sorted(undrawn))}." if undrawn else "",
         "Spikes are cut off." if has_spikes else "",
     )

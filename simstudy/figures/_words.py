@@ -17,6 +17,7 @@ from simstudy._design.specs import built_in_description
 from simstudy._measures.own_losses import own_losses_in
 from simstudy._measures.registry import MEASURES, measure_named, ranked_by
 from simstudy._results.varied_options import option_names, variants_in
+from simstudy.figures._captions import caption_part
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._option_words import CALIBRATIONS
 from simstudy.figures._presentation import presentation_of
@@ -66,6 +67,7 @@ class Words:
         self._own = check_labels("labels", {} if labels is None else labels, dict.fromkeys(names))
         of_cells = set(self._coordinates) - set(option_names(summary))
         self._known = {name: summary[name].item() for name in of_cells if summary[name].size == 1}
+        self._varying = of_cells - self._known.keys()
         self._families = json.loads(summary.attrs.get("families", "{}"))
 
     def given(self, fixed: Mapping[str, Any]) -> "Words":
@@ -74,6 +76,10 @@ class Words:
         return words
 
     # Factors and options
+
+    def varies(self, name: str) -> bool:
+        """Say whether a factor has several values in the whole study."""
+        return name in self._varying
 
     def noun(self, name: str) -> str:
         """Name a factor within a sentence, as in "test set size 𝑛"."""
@@ -115,6 +121,12 @@ class Words:
                 phrases.append(f"{self.noun(name)} = {text}")
         return list(dict.fromkeys(phrases))
 
+    def phrase(self, name: str, value: Any) -> str:
+        """Say one factor's value on its own. A distribution is written out only if no other parameter varies."""
+        side = name.partition("_")[0]
+        unknown = [own for own in self._family(side)[1:] if f"{side}_{own}" not in self._known]
+        return self.phrases({name: value})[0] if len(unknown) < 2 else f"{self.noun(name)} = {number(value)}"
+
     def title(self, setting: Mapping[str, Any]) -> str:
         text = ", ".join(self.phrases(setting, brief=True))
         return text if next(iter(setting), None) in self._own else capitalised(text)
@@ -124,6 +136,9 @@ class Words:
         if (family := self._families.get("pos")) in _KINDS and family == self._families.get("neg"):
             return [_KINDS[family]]
         return [f"{_CLASSES[side]} {self._distribution(side, self._known)}" for side in _CLASSES if self._family(side)]
+
+    def is_of_a_class(self, name: str) -> bool:
+        return name == "auc" or name.partition("_")[0] in _CLASSES
 
     def is_in_distribution(self, name: str) -> bool:
         return bool(self._family(name.partition("_")[0]))
@@ -202,4 +217,4 @@ class Words:
         if len(texts) > _MOST_EXPLAINED:
             texts = [entries[self.baseline]] if self.baseline in entries else []
             texts.append("the methods section explains all abbreviations")
-        return f"{capitalised('; '.join(texts))}." if texts else ""
+        return caption_part(f"{capitalised('; '.join(texts))}.") if texts else ""

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from simstudy._config.figure_options import FigureOptions
 from simstudy._measures.registry import MEASURES
 from simstudy._results.study import Study
+from simstudy.figures._captions import Caption
 from simstudy.figures._table_formats import Table
 from simstudy.figures._view import Averaging
 from simstudy.figures._words import Words
 
 
 class Picture(NamedTuple):
-    caption: str
+    caption: Caption
     png: bytes
     inches: float  # its width
 

@@ -1,5 +1,8 @@
 """A study's answer in a few sentences: who wins, by how much, where, and where that reverses."""
 
+import json
+from collections.abc import Iterable
+
 import numpy as np
 import xarray as xr
 
@@ -7,64 +10,89 @@ from simstudy._measures.comparison import (
     charged_losses,
     common_cells,
     covariance_of,
-    ranking,
     ranking_measure,
-    standings,
     tallies,
     undefined_share,
     verdicts,
 )
-from simstudy._measures.measure import decisive
 from simstudy._measures.own_losses import own_losses_in
-from simstudy._measures.rank_tests import ranks_of, unit_losses
 from simstudy._measures.registry import measure_named, ranked_by
-from simstudy._results.pairwise import compared, datasets_in
+from simstudy._results.pairwise import datasets_in
+from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import CHARGE_NOTE, cells_in, combined_note, percent
 from simstudy._utils.text import counted
 from simstudy.figures._numbers import listing, measured, number
-from simstudy.figures._table_columns import marked
+from simstudy.figures._report.design_findings import (
+    MOST_NAMED,
+    across_datasets,
+    along_factors,
+    is_about_theory,
+    on_further_measures,
+    on_intervals,
+    on_options,
+    on_theory,
+    overall,
+    ranked_labels,
+    setting_of,
+    tied_with_first,
+)
 from simstudy.figures._view import factors_of, varying
 from simstudy.figures._words import Words
 
 _MOST = 0.8  # the share of some cells that counts as "mostly"
-_MOST_NAMED = 5  # quantifiers in a sentence
+_MOST_FACTORS = 4
+_SWEEPS = {"simstudy.quantifiers.MS", "simstudy.quantifiers.CS"}
 _NOTABLE = 0.03  # the least spread of log ratios that is worth a sentence
 
 
-def findings(summary: xr.Dataset, words: Words) -> list[str]:
-    """Only differences from the baseline are paired, so the winner is set against that, or that against the next."""
-    overall = summary[f"overall_{ranked_by(summary)}"]
-    ranked = [label for label in ranking(summary) if overall.sel(quantifier=label).notnull()]
+def findings(summary: xr.Dataset, words: Words, axes: Iterable[str | None] = ()) -> list[str]:
+    """Lead with what the design varies and measures. The `axes` are those that the user has chosen for figures."""
+    ranked = ranked_labels(summary)
     if not ranked:
         return ["No quantifier has a defined estimate."]
-    sentences = [*_across_datasets(summary, words), _winner(summary, words, ranked)]
-    rivals = [label for label in ranked if label != summary.attrs["baseline"]]
-    if rivals and len(rivals) < len(ranked):
-        duel = _Duel(summary, words, rivals[0], is_ahead=rivals[0] == ranked[0])
-        sentences += [duel.margin(), duel.where(), duel.reversal(), _others(summary, words, rivals[1:])]
-    if len(ranked) > 2:
-        sentences.append(_best_per_cell(summary, words))
-    return list(filter(None, [*sentences, combined_note(summary)]))
-
-
-def _across_datasets(summary: xr.Dataset, words: Words) -> list[str]:
-    over, labels = datasets_in(summary), [str(label) for label in summary.quantifier.values]
-    if not over or len(labels) < 2 or len(unit_losses(summary, labels, ranked_by(summary), over)) < 2:
-        return []
-    comparison = compared(summary, labels, None, over)
-    means = ranks_of(comparison.tests.losses).mean(axis=0)
-    best, *others = np.argsort(means, kind="stable").tolist()
-    name, units = words.quantifier(labels[best]), comparison.units
-    first = [labels[place] for place in (best, *others) if means[place] == means[best]]
-    later = [
-        f"{words.quantifier(labels[place])} ({means[place]:.2f})" for place in others if means[place] > means[best]
+    theory, theory_leads = on_theory(summary, words), is_about_theory(summary)
+    sentences = [
+        *across_datasets(summary, words),
+        *on_intervals(summary, words),
+        *on_options(summary, words),
+        *along_factors(summary, words, axes),
+        *(theory if theory_leads else []),
+        *_comparisons(summary, words, ranked),
+        _best_per_cell(summary, words) if len(ranked) > 2 else "",
+        *on_further_measures(summary, words),
+        *([] if theory_leads else theory),
+        combined_note(summary),
     ]
-    lead = f"Across {units}, {words.quantifiers(first)} {'has' if len(first) == 1 else 'share'} the best mean rank "
-    lead += f"by {words.ranked}, {means[best]:.2f}" + (f", ahead of {listing(later[:2])}." if later else ".")
-    alike = [labels[place] for place in others if not comparison.tests.apart[best, place]]
-    test = "Wilcoxon's signed-rank test, with Holm's correction,"
-    told = f"does not tell {name} from {words.quantifiers(alike)}" if alike else f"tells {name} from all others"
-    return [f"{lead} {comparison.power_note or f'{test} {told}.'}"]
+    return list(filter(None, sentences))
+
+
+def _comparisons(summary: xr.Dataset, words: Words, ranked: list[str]) -> list[str]:
+    """Only differences from the baseline are paired, so the winner is set against that, or that against the next.
+
+    A small set with Median Sweep and Continuous Sweep is about those two, whoever wins.
+    """
+    baseline, winner = summary.attrs["baseline"], _winner(summary, words, ranked)
+    rivals = [label for label in ranked if label != baseline]
+    if baseline not in ranked or not rivals:
+        return [winner]
+    best, sweep = rivals[0], _opposite_sweep(summary, rivals)
+    duels = {label: _Duel(summary, words, label, ranked) for label in filter(None, [best, sweep])}
+    others = _others(summary, words, [label for label in rivals if label not in duels])
+    if sweep and len(ranked) <= MOST_NAMED and not datasets_in(summary):
+        duel = duels.pop(sweep)
+        lead = [duel.margin(), duel.where(_MOST_FACTORS), duel.bias_and_variance(), duel.reversal()]
+        return [*lead, winner, *(own.margin() for own in duels.values()), others]
+    duel = duels.pop(best)
+    return [winner, duel.margin(), duel.where(), duel.reversal(), *(own.margin() for own in duels.values()), others]
+
+
+def _opposite_sweep(summary: xr.Dataset, rivals: list[str]) -> str:
+    """Name the first CS if the baseline is an MS, and the other way round. Variants have findings of their own."""
+    options, baseline = json.loads(summary.attrs.get("quantifier_options", "{}")), summary.attrs["baseline"]
+    targets = {label: own["_target_"] for label, own in options.items() if label not in variants_in(summary)}
+    return next(
+        (label for label in targets if label in rivals and {targets[label], targets.get(baseline)} == _SWEEPS), ""
+    )
 
 
 def _has_ratios(summary: xr.Dataset) -> bool:
@@ -77,7 +105,7 @@ def _relative(summary: xr.Dataset, label: str) -> tuple[float, float]:
     """Return the mean loss over the baseline's on the cells that both have, and its standard error if known."""
     name, pair = ranked_by(summary), [label, summary.attrs["baseline"]]
     if name == "mse":
-        return _overall(summary, label, "relative_mse")
+        return overall(summary, label, "relative_mse")
     cells = summary[name].where(common_cells(summary)).sel(quantifier=pair).transpose("quantifier", ...).values
     is_shared = ~np.isnan(cells).any(axis=0)
     if not (_has_ratios(summary) and is_shared.any()):
@@ -96,14 +124,9 @@ def _on_some_cells(summary: xr.Dataset, label: str) -> str:
     return f" (in only {shared:,} of {counted(whole, 'cell')})" if shared < whole else ""
 
 
-def _overall(summary: xr.Dataset, label: str, measure: str) -> tuple[float, float]:
-    own = summary.sel(quantifier=label)
-    return float(own[f"overall_{measure}"]), float(own[f"overall_{measure}_mcse"])
-
-
 def _winner(summary: xr.Dataset, words: Words, ranked: list[str]) -> str:
     measure, cells = ranked_by(summary), cells_in(summary)
-    name, value = words.quantifier(ranked[0]), measured(*_overall(summary, ranked[0], measure))
+    name, value = words.quantifier(ranked[0]), measured(*overall(summary, ranked[0], measure))
     over = f", averaged over {counted(cells, 'cell')}" if cells > 1 else ""
     in_full = words.within_sentence(measure, in_full=True)
     with_value = f"{'an' if in_full[0] in 'aeiou' else 'a'} {in_full} of {value}{over}"
@@ -119,20 +142,17 @@ def _winner(summary: xr.Dataset, words: Words, ranked: list[str]) -> str:
         sentence = f"{name} comes nearest to the intervals' level, with {with_value}."
     else:
         sentence = f"{name} has the lowest {in_full}{over}: {value}."
-    places = [list(summary.quantifier.values).index(label) for label in ranked]
-    losses, overall = standings(summary, measure)[places], summary[f"overall_{measure}"].values[places]
-    signs = ranking_measure(measure).signs(overall, summary)
-    marks = marked(losses, losses, covariance_of(summary, measure, ranked), signs, decisive(summary))
-    if tied := [label for label, mark in zip(ranked[1:], marks[1:], strict=True) if mark]:
+    if tied := tied_with_first(summary, ranked):
         sentence += f" {words.quantifiers(tied)} {'is' if len(tied) == 1 else 'are'} within Monte Carlo error of it."
     return sentence
 
 
 class _Duel:
-    """The best of the baseline's rivals against the baseline."""
+    """One of the baseline's rivals against the baseline."""
 
-    def __init__(self, summary: xr.Dataset, words: Words, label: str, is_ahead: bool) -> None:
-        self._summary, self._words, self._label, self._is_ahead = summary, words, label, is_ahead
+    def __init__(self, summary: xr.Dataset, words: Words, label: str, ranked: list[str]) -> None:
+        self._summary, self._words, self._label = summary, words, label
+        self._is_ahead = ranked.index(label) < ranked.index(summary.attrs["baseline"])
         self._name = words.quantifier(label)
         self._verdicts = verdicts(summary).sel(quantifier=label)
         self._own = summary.sel(quantifier=label)
@@ -144,16 +164,15 @@ class _Duel:
 
     def margin(self) -> str:
         ratio, error = _relative(self._summary, self._label)
-        subject = self._name if self._is_ahead else f"the next, {self._name},"
         sentences = []
         if np.isfinite(ratio):
             loss = f"mean {self._words.ranked}" if self._logs.size > 1 else self._words.ranked
             sentences.append(
-                f"The {loss} of {subject} is {measured(ratio, error)} times that of {self._words.baseline}"
+                f"The {loss} of {self._name} is {measured(ratio, error)} times that of {self._words.baseline}"
                 f"{_on_some_cells(self._summary, self._label)}."
             )
         paired = f"{self._measure}_diff"
-        difference = _overall(self._summary, self._label, paired) if paired in self._summary else (np.nan, np.nan)
+        difference = overall(self._summary, self._label, paired) if paired in self._summary else (np.nan, np.nan)
         pair = self._summary.sel(quantifier=[self._label, self._summary.attrs["baseline"]])
         if sentences and pair.n_undefined.any() and np.isfinite(difference[0]):
             sentences.append(
@@ -169,8 +188,8 @@ class _Duel:
             )
         return " ".join(sentences)
 
-    def where(self) -> str:
-        """Name the factor along which the ratio changes the most."""
+    def where(self, most: int = 1) -> str:
+        """Name the factors along which the ratio changes the most."""
         if self._logs.isnull().all() or not (self._verdicts.fillna(0) != 0).any():
             return ""
         own, baseline = self._own[self._measure], self._of_baseline
@@ -180,14 +199,28 @@ class _Duel:
             totals = [loss.where(is_shared).sum(others) for loss in (own, baseline)]
             means[name] = xr.ufuncs.log(totals[0].where(totals[0] > 0) / totals[1].where(totals[1] > 0)).to_series()
         spreads = {name: own.max() - own.min() for name, own in means.items()}
-        if max(spreads.values(), default=0) < _NOTABLE:
-            return ""
-        name = max(spreads, key=spreads.__getitem__)
-        low, high = (
-            f"{number(np.exp(means[name][level]), 3)} at {self._words.phrases({name: level}, brief=True)[0]}"
-            for level in (means[name].idxmin(), means[name].idxmax())
-        )
-        return f"That ratio varies most with {self._words.the(name)}: from {low} to {high}."
+        notable = sorted((name for name in spreads if spreads[name] >= _NOTABLE), key=lambda name: -spreads[name])
+        sentences: list[str] = []
+        for name in notable[:most]:
+            low, high = (
+                f"{number(np.exp(means[name][level]), 3)} at {self._words.phrases({name: level}, brief=True)[0]}"
+                for level in (means[name].idxmin(), means[name].idxmax())
+            )
+            the = self._words.the(name)
+            start = f"With {the}, it runs" if sentences else f"That ratio varies most with {the}:"
+            sentences.append(f"{start} from {low} to {high}.")
+        return " ".join(sentences)
+
+    def bias_and_variance(self) -> str:
+        pair, parts = [self._label, self._summary.attrs["baseline"]], []
+        for name in ("variance", "abs_bias"):
+            own, other = (overall(self._summary, label, name) for label in pair)
+            if np.isnan(own[0] + other[0]):
+                return ""
+            title = f"{'mean ' * (self._logs.size > 1)}{self._words.within_sentence(name)}"
+            of_baseline = f"{measured(*other, like=own[0])} for {self._words.baseline}"
+            parts.append(f"{title} is {measured(*own)} for {self._name} and {of_baseline}")
+        return f"The {parts[0]}. The {parts[1]}."
 
     def reversal(self) -> str:
         if self._logs.size == 1:
@@ -203,7 +236,7 @@ class _Duel:
         logs = (direction * self._logs).where(cells)
         if logs.notnull().any():
             worst = self._own.isel(logs.argmax(...))
-            setting = listing(self._words.phrases({name: worst[name].item() for name in varying(self._summary)}, True))
+            setting = setting_of(worst, self._summary, self._words)
             ratio = number(float(np.exp(direction * logs.max())), 3)
             if self._is_paired_ratio:
                 ratio = measured(float(worst.mse_ratio), float(worst.mse_ratio_mcse))
@@ -235,7 +268,7 @@ def _others(summary: xr.Dataset, words: Words, others: list[str]) -> str:
         f"{number(ratios[label], 3)} for {words.quantifier(label)}{_on_some_cells(summary, label)}" for label in finite
     ]
     ratio = f"{'mean ' * (summary.truth.size > 1)}{words.ranked} over that of {words.baseline}"
-    if len(texts) > _MOST_NAMED:
+    if len(texts) > MOST_NAMED:
         return f"For the {len(texts)} others, the {ratio} runs from {texts[0]} to {texts[-1]}."
     return f"The {ratio} is {listing(texts)}." if texts else ""
 
@@ -261,7 +294,7 @@ def _least_in(losses: xr.DataArray, words: Words) -> str:
     cells = [dim for dim in losses.dims if dim != "quantifier"]
     counts = is_best.sum(cells).to_series().sort_values(ascending=False, kind="stable")
     parts = [f"{words.quantifier(label)} in {count:,}" for label, count in counts[counts > 0].items()]
-    if len(parts) > _MOST_NAMED:
-        parts[_MOST_NAMED:] = [f"another in {counts.iloc[_MOST_NAMED:].sum():,}"]
+    if len(parts) > MOST_NAMED:
+        parts[MOST_NAMED:] = [f"another in {counts.iloc[MOST_NAMED:].sum():,}"]
     tied = int((is_least.sum("quantifier") > 1).sum())
     return listing(parts) + (f", with a tie in {tied:,} more" if parts and tied else "")

@@ -4,10 +4,10 @@ import base64
 import json
 from collections.abc import Iterable
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 import xarray as xr
-from bokeh.settings import settings
 from markupsafe import Markup
 
 from simstudy._measures.comparison import is_paired, undefined_share
@@ -16,27 +16,28 @@ from simstudy._measures.registry import ranked_by
 from simstudy._results import wording
 from simstudy._results.combined_runs import run_names
 from simstudy._results.study import reader_of
+from simstudy._results.varied_options import option_names
 from simstudy._store.kept_files import kept_names
 from simstudy._utils.citations import citation_keys
-from simstudy._utils.text import counted
+from simstudy._utils.text import counted, file_name
 from simstudy.figures._markup import html_text, upright_text
 from simstudy.figures._notes import tie_note
 from simstudy.figures._numbers import listing, number
 from simstudy.figures._report.contents import Contents
-from simstudy.figures._report.explorer import explorer_data
 from simstudy.figures._report.findings import findings
 from simstudy.figures._report.methods_text import method_settings, paragraphs
 from simstudy.figures._report.paths import without_folders
 from simstudy.figures._report.reproducing import steps, unkept_targets, unstored_objects
-from simstudy.figures._table_formats import table_html
+from simstudy.figures._table_formats import html_for_paper, table_html
 from simstudy.figures._view import factors_of, summary_of
 from simstudy.figures._words import Words
 
 _MAIN_FIGURES = ("overview", "surface_mse_ratio", "curves_mse", "surface_mse")  # the first that there is
+_SCRIPTS = ("numbers", "address", "scales", "picture", "exports", "controls")  # of the explorer
 _TOO_LOW = 0.05  # below the intervals' level; a mean coverage under that gets a warning
 
 
-def report_html(contents: Contents) -> str:
+def report_html(contents: Contents, explorer: dict[str, Any]) -> str:
     summary, studies, words = summary_of(contents.source), contents.studies, contents.words
     readers, methods = [reader_of(study) for study in studies], paragraphs(contents)
     quantifiers = counted(summary.sizes["quantifier"], "quantifier")
@@ -46,7 +47,11 @@ def report_html(contents: Contents) -> str:
         f"{label} failed with {own['message']}" for reader in readers for label, own in reader.failures().items()
     ]
     leading = ["ranks"] if "p_values" in contents.tables else []
-    if ranked_by(summary) != "mse":
+    leading += [
+        "curves_coverage",
+        *(f"curves_{ranked_by(summary)}_by_{file_name(own)}" for own in option_names(summary)),
+    ]
+    if ranked_by(summary) != "mse" or (contents.options.x and not contents.options.y):
         leading.append(f"curves_{ranked_by(summary)}")
     main = next((name for name in (*leading, *_MAIN_FIGURES, *contents.pictures) if name in contents.pictures), None)
     return _template().render(
@@ -56,10 +61,10 @@ def report_html(contents: Contents) -> str:
         decisive=decisive(summary),
         paired=is_paired(summary),
         warnings=map(without_folders, _warnings(contents)),
-        findings=findings(summary, words),
+        findings=findings(summary, words, [contents.options.x, contents.options.y]),
         tie_note=tie_note(summary),
         main=main,
-        explorer=explorer_data(summary, words),
+        explorer=explorer,
         tables=contents.tables,
         pictures=dict(sorted(contents.pictures.items(), key=lambda item: item[0] != main)),
         paragraphs=methods,
@@ -80,7 +85,8 @@ def report_html(contents: Contents) -> str:
         objects=_each_once(map(unstored_objects, readers)),
         unkept=_each_once(map(unkept_targets, readers)),
         css=_own_file("report.css"),
-        scripts=[*map(_bokeh_script, ("bokeh", "bokeh-api")), _own_file("explorer.js")],
+        scripts=[_own_file(f"scripts/{name}.js") for name in _SCRIPTS],
+        opener="open_study(FOLDER)" if len(studies) == 1 else "combine_studies(FOLDERS)",
     )
 
 
@@ -92,17 +98,14 @@ def _own_file(name: str) -> Markup:
     return Markup(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
-def _bokeh_script(name: str) -> Markup:
-    return Markup((settings.bokehjs_path() / "js" / f"{name}.min.js").read_text(encoding="utf-8"))
-
-
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {
         "text": html_text,
-        "first_sentence": lambda caption: upright_text(caption).split(". ")[0],
+        "upright": upright_text,
         "base64": lambda content: Markup(base64.b64encode(content).decode()),
         "table_html": lambda table: Markup(table_html(table)),
+        "tables_for_paper": lambda table: list(map(Markup, html_for_paper(table))),
     }
     return environment.from_string(str(_own_file("report.html")))
 

@@ -1,6 +1,7 @@
 """``exhibits.tex``: the methods, then every figure and table, as a whole document for pdfLaTeX."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from simstudy._results.study import reader_of
 from simstudy._results.wording import correction_lines, undefined_lines, unfinished_lines
@@ -9,8 +10,8 @@ from simstudy.figures._markup import latex_text
 from simstudy.figures._numbers import listing
 from simstudy.figures._report.contents import Contents, Picture
 from simstudy.figures._report.methods_text import Passage, method_settings, paragraphs
-from simstudy.figures._table_formats import Table, latex_on
-from simstudy.figures._table_latex import Page
+from simstudy.figures._table_formats import caption_of, latex_on
+from simstudy.figures._table_latex import PAGES, Page, caption_source
 
 _PREAMBLE = r"""% Compile in this folder with pdflatex, twice. Lift what you need: it takes only graphicx and booktabs.
 \documentclass{article}
@@ -22,39 +23,57 @@ _PREAMBLE = r"""% Compile in this folder with pdflatex, twice. Lift what you nee
 \renewcommand{\textfraction}{0.02}
 \renewcommand{\floatpagefraction}{0.6}
 """
+_SOURCE_LINE = 100  # characters
 _MOST_WAITING = 12  # floats; LaTeX can hold only so many back
-_PAGE = Page(ems=59, lines=55)
+_PAGE = Page(characters=130, lines=54)
 _PAGE_INCHES = 9.1
 _CAPTION_INCHES_PER_LETTER = 0.17 / 95
 
 
 def exhibits_tex(studies: Sequence[Contents]) -> str:
     """Give each study a section. They share one list of references."""
-    methods = [[passage for paragraph in paragraphs(own).values() for passage in paragraph] for own in studies]
-    keys = citation_keys(work for passages in methods for passage in passages for work in passage.works)
+    methods = [paragraphs(own) for own in studies]
+    passages = (passage for own in methods for paragraph in own.values() for passage in paragraph)
+    keys = citation_keys(work for passage in passages for work in passage.works)
     parts = [
         _PREAMBLE,
         r"\begin{document}",
-        *(part for own, passages in zip(studies, methods, strict=True) for part in _section(own, passages, keys)),
+        *(part for own, texts in zip(studies, methods, strict=True) for part in _section(own, texts, keys)),
         _bibliography(keys),
         r"\end{document}",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _section(contents: Contents, passages: list[Passage], keys: Mapping[Work, str]) -> list[str]:
+def _section(contents: Contents, methods: dict[str, list[Passage]], keys: Mapping[Work, str]) -> list[str]:
     summary = contents.source.summary
     warnings = [line for study in contents.studies for line in correction_lines(reader_of(study))]
     warnings += unfinished_lines(summary)
     return [
         rf"\section*{{Exhibits of the study {latex_text(summary.attrs['name'])}}}",
         *(rf"\noindent\textbf{{{latex_text(warning)}}}" for warning in warnings),
-        "\n".join([r"\paragraph{Methods.}", *(_passage(passage, keys) for passage in passages)]),
-        _settings(contents),
-        _undefined(contents),
+        *(_paragraph(heading, (_passage(own, keys) for own in passages)) for heading, passages in methods.items()),
+        _paragraph("Settings", _settings(contents)),
+        _paragraph("Undefined estimates", _undefined(contents)),
+        _paragraph("Reading the exhibits", _conventions(contents)),
         *_floats(contents),
         r"\clearpage",
     ]
+
+
+def _paragraph(heading: str, sentences: Iterable[str]) -> str:
+    text = "\n".join(map(_filled, sentences))
+    return f"\\paragraph{{{heading}.}}\n{text}" if text else ""
+
+
+def _filled(source: str) -> str:
+    return textwrap.fill(source, _SOURCE_LINE, break_long_words=False, break_on_hyphens=False)
+
+
+def _conventions(contents: Contents) -> list[str]:
+    """Gather what the brief captions leave out."""
+    captions = [*(own.caption for own in contents.pictures.values()), *map(caption_of, contents.tables.values())]
+    return list(dict.fromkeys(latex_text(sentence) for own in captions for sentence in own.general))
 
 
 def _passage(passage: Passage, keys: Mapping[Work, str]) -> str:
@@ -62,23 +81,22 @@ def _passage(passage: Passage, keys: Mapping[Work, str]) -> str:
     return latex_text(passage.text) + citation + passage.then
 
 
-def _settings(contents: Contents) -> str:
+def _settings(contents: Contents) -> list[str]:
     names_by_settings: dict[str, list[str]] = {}
     for row in method_settings(contents):
         if row.in_words:
             names_by_settings.setdefault(row.in_words, []).append(row.name)
-    return "\n".join(
+    return [
         latex_text(f"{listing(names, 200)} {'uses' if len(names) == 1 else 'use'} {settings}.")
         for settings, names in names_by_settings.items()
-    )
+    ]
 
 
-def _undefined(contents: Contents) -> str:
-    lines = undefined_lines(contents.source.summary, contents.words.quantifier)
-    text = (
-        " ".join(lines).replace("gap tpr - fpr", "gap between the rates").replace("above min_gap", "above the minimum")
-    )
-    return latex_text(f"Some estimates are undefined. {text}") if lines else ""
+def _undefined(contents: Contents) -> list[str]:
+    return [
+        latex_text(line.replace("gap tpr - fpr", "gap between the rates").replace("above min_gap", "above the minimum"))
+        for line in undefined_lines(contents.source.summary, contents.words.quantifier)
+    ]
 
 
 def _bibliography(keys: Mapping[Work, str]) -> str:
@@ -94,25 +112,17 @@ def _floats(contents: Contents) -> Iterator[str]:
         if place % _MOST_WAITING == 0 or is_last_of_many:
             yield r"\clearpage"
     for place, (name, table) in enumerate(contents.tables.items(), 1):
-        yield _table(name, table, contents.options.width)
+        yield latex_on(PAGES["single"] if contents.options.width == "single" else _PAGE, table, f"tab:{name}")
         if place % 4 == 0:  # each may take several floats
             yield r"\clearpage"
 
 
-def _table(name: str, table: Table, width: str) -> str:
-    source = table.to_latex(label=f"tab:{name}", width=width)
-    if width == "single" or source.count(r"\begin{tabular}") == 1:
-        return source
-    remark = f"% This table is set for the page here. tables/{name}.tex is split to fit the class article.\n"
-    return remark + latex_on(_PAGE, table, f"tab:{name}")
-
-
 def _figure(name: str, picture: Picture, suffix: str | None) -> str:
     """A figure has its printed size, and shrinks only if it would not fit a page with its caption."""
-    height = max(_PAGE_INCHES - 0.4 - _CAPTION_INCHES_PER_LETTER * len(picture.caption), 2)
+    height = max(_PAGE_INCHES - 0.4 - _CAPTION_INCHES_PER_LETTER * len(picture.caption.brief), 2)
     size = f"width={picture.inches:g}in,height={height:.1f}in,keepaspectratio"
     image = rf"\includegraphics[{size}]{{figures/{name}.{suffix}}}"
     if suffix is None:
         image = r"\fbox{pdfLaTeX cannot read SVG. Add pdf to \texttt{figures.formats}.}"
-    caption = rf"\caption{{{latex_text(picture.caption)}}}\label{{fig:{name}}}"
-    return "\n".join([r"\begin{figure}[!htbp]", r"\centering", image, caption, r"\end{figure}"])
+    caption, label = _filled(caption_source(picture.caption.brief, picture.caption.heading)), rf"\label{{fig:{name}}}"
+    return "\n".join([r"\begin{figure}[!htbp]", r"\centering", image, caption, label, r"\end{figure}"])
