@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simstudy._design.factors import CATEGORY
 from simstudy._design.variants import option_text
 from simstudy._measures.against_baseline import RELATIVE_MSE
 from simstudy._measures.class_axis import class_axis
@@ -21,6 +22,7 @@ from simstudy._measures.comparison import common_cells, planned
 from simstudy._measures.measure import Simulated, average_of
 from simstudy._measures.registry import measures_in
 from simstudy._results.combine import RUN_NUMBER, without_averages, without_paired
+from simstudy._results.marginal_totals import with_totals
 from simstudy._results.study import Study, reader_of
 from simstudy._results.summary import storable
 from simstudy._utils.errors import InputError
@@ -100,7 +102,8 @@ class CombinedRuns:
             found = reader.variances_of_totals(list(by_seed), where)
             by_seed = {name: own for name, own in by_seed.items() if name in found}
             for name, errors in by_seed.items():
-                errors[design.seed] = errors.get(design.seed, 0) + _in_cube(found[name], levels, used) ** 0.5
+                variances = _in_cube(found[name], levels, used, has_classes=CATEGORY in self._cube.dims)
+                errors[design.seed] = errors.get(design.seed, 0) + variances**0.5
         return {name: reduce(add, (own**2 for own in errors.values())) for name, errors in by_seed.items() if errors}
 
     def _covariances_of_totals(
@@ -192,8 +195,13 @@ def _used_levels(study: Study, used: xr.DataArray) -> dict[str, Any]:
     return where
 
 
-def _in_cube(variances: xr.Variable, levels: Mapping[str, Sequence[Any]], used: xr.DataArray) -> xr.Variable:
+def _in_cube(
+    variances: xr.Variable, levels: Mapping[str, Sequence[Any]], used: xr.DataArray, has_classes: bool
+) -> xr.Variable:
     """Move a run's variances of totals to their places among those of all runs. They are 0 where it has no part."""
+    if CATEGORY in variances.dims and not has_classes:  # the runs differ in them, so the cube has their means
+        variances = variances.isel({CATEGORY: -1}) / (variances.sizes[CATEGORY] - 1) ** 2
+    spanned = xr.ones_like(used.variable)
     for dim in map(str, used.dims):
         is_used = used.any([other for other in used.dims if other != dim]).values
         total = [-1] if dim != "quantifier" and len(is_used) > 1 else []
@@ -201,8 +209,11 @@ def _in_cube(variances: xr.Variable, levels: Mapping[str, Sequence[Any]], used: 
             places = {option_text(value): place for place, value in enumerate(levels[dim])}
             texts = map(option_text, used[dim].values.tolist())
             variances = variances.isel({dim: [*(places.get(text, 0) for text in texts), *total]})
-        variances = xr.where(xr.Variable(dim, [*is_used, *map(bool, total)]), variances, 0)
-    return variances
+        spanned = spanned & xr.Variable(dim, is_used)
+    # As in `part`, a run from which another has taken some cells counts by the share that it keeps.
+    axes = [axis for axis, dim in enumerate(used.dims) if dim != "quantifier" and used.sizes[dim] > 1]
+    kept, whole = (xr.Variable(used.dims, with_totals(own.values, axes)) for own in (used, spanned))
+    return xr.where(kept > 0, variances * (kept / np.maximum(whole, 1)) ** 2, 0)
 
 
 @np.errstate(invalid="ignore")

@@ -41,11 +41,11 @@ def exhibit_files(
 
     def attempt(number: int | None) -> Any:
         """Make an exhibit, or else the explorer's numbers, which take as long as several."""
-        if number is None:
-            return explorer_data(contents)
-        name, make = catalogue.exhibits[number]
+        name = "The report's explorer" if number is None else catalogue.exhibits[number].name
         try:
-            return _made(name, make(), options)
+            return (
+                explorer_data(contents) if number is None else _made(name, catalogue.exhibits[number].make(), options)
+            )
         except UntrustedError as refusal:
             return refusal
         except Exception as error:
@@ -55,7 +55,9 @@ def exhibit_files(
     refused = []
     attempts = in_processes(attempt, [None, *range(len(catalogue.exhibits))], min(cores, _MOST_CORES))
     with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
-        explorer = next(attempts)
+        if not isinstance(explorer := next(attempts), dict):
+            problems.append(str(explorer))
+            explorer = {}
         for (name, _), made in zip(catalogue.exhibits, attempts, strict=True):
             if isinstance(made, str):
                 problems.append(made)

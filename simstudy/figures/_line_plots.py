@@ -30,7 +30,7 @@ from simstudy.figures._view import (
     chosen_labels,
     summary_of,
     view_of,
-    with_errors_of_averages,
+    with_averages_of_tables,
 )
 from simstudy.figures._words import Labels
 
@@ -103,7 +103,8 @@ def curves(
     """Draw a measure against one factor, with 95% Monte Carlo bands. See `surface`.
 
     The measure "over_bound" is the variance of the unclipped estimates, divided by the bound. A study of one cell gets
-    a point per quantifier. Against an option, the quantifiers for which it does not vary are reference lines.
+    a point per quantifier. Against an option, the quantifiers for which it does not vary are reference lines. With
+    `average`, the values and their errors are those of `table`.
     """
     summary = summary_of(study)
     check_measure(study, measure)
@@ -111,7 +112,7 @@ def curves(
     room = 1 if sheet.is_callers else 2 if sheet.is_narrow else 4
     average = true_or_false("average", average)
     view = view_of(study, [x], facets, quantifiers, where, labels, room=room, measure=measure, average=average)
-    view = with_errors_of_averages(view, study, measure)
+    view = with_averages_of_tables(view, study, measure)
     (x,), words = view.axes, view.words
     axis = FactorAxis(view.levels(x))
     if len(axis.places) == len(view.facets) == 1:

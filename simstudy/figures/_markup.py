@@ -33,6 +33,7 @@ _IN_NO_FONT = "ĦħĸĿŀŉŦŧſ"
 _SYMBOL = re.compile("[𝐴-𝑔𝑖-𝑧𝛼-𝜔]")  # italic Latin, which has a gap for h, and small Greek
 _RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
 _LONGEST_WORD = 24  # characters; what is longer is no word of a language, and may break within
+_SOURCE_LINE = 100  # characters
 _LIGATURES = {"--", "''", "``", "!`", "?`"}
 _KEPT_TOGETHER = re.compile(r"\S+ = \S+|× \S+|\([^()]{,9}\)")
 
@@ -67,6 +68,11 @@ def latex_text(text: str) -> str:
     ]
     source = " ".join(words).replace(" = ", "~=~").replace(r"$\times$ ", r"$\times$~")
     return source.replace("[0, 1]", "[0,~1]")
+
+
+def source_lines(source: str) -> str:
+    """Break a paragraph of LaTeX into lines that an editor shows whole."""
+    return textwrap.fill(source, _SOURCE_LINE, break_long_words=False, break_on_hyphens=False)
 
 
 def with_glyphs(text: str) -> str:

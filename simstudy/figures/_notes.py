@@ -92,7 +92,7 @@ def setting_note(cells: xr.Dataset, words: Words) -> str:
     phrases += words.given(fixed).classes()
     whole = " ".join([f"Setting: {listing(phrases, most=30)}." if phrases else "", *notes]).strip()
     chosen = {name: value for name, value in fixed.items() if words.varies(name)}
-    return caption_part(whole, f"Here, {listing(words.phrases(chosen, brief=True), most=30)}." if chosen else "")
+    return caption_part(whole, f"Setting: {listing(words.phrases(chosen, brief=True), most=30)}." if chosen else "")
 
 
 def undefined_note(cells: xr.Dataset, labels: Sequence[str], words: Words) -> str:

@@ -10,6 +10,7 @@ from matplotlib import colors, ticker
 
 from simstudy._measures.registry import measure_named
 from simstudy._utils.types import Array
+from simstudy.figures._captions import caption_part, joined
 from simstudy.figures._numbers import number, scientific
 from simstudy.figures._style import scaled, text_width
 
@@ -18,6 +19,7 @@ _WIDE = 8  # the ratio of two values from which a scale is logarithmic
 _WILD = 4  # times the typical distance from the centre, from which a scale is stretched
 _WILD_RATIO = 10  # up to this, and down to its inverse, a logarithmic axis of ratios is enough
 _FARTHEST = 1e6  # times the typical value; a scale ends there, so that one overflow does not take all of it
+_ON_STRETCH = "A scale that is stretched follows an inverse hyperbolic sine, for a ratio that of its logarithm."
 _ROUND_RATIOS = [10, 0.1, 100, 0.01, 2, 0.5, 1.2, 0.8, 1.1, 0.9, 5, 0.2, 1.5, 0.7, 0.6, 1.05, 0.95, 3, 0.3, 1000]
 _ROUND_RATIOS += [30, 0.4, 1.3, 1.02, 0.98, 1.01, 0.99, 20, 50, 0.05, 0.03, 0.02, 0.003, 0.001, 1e4, 1e-4, 1e6, 1e-6]
 
@@ -269,12 +271,13 @@ class MeasureScale:
 
     @property
     def note(self) -> str:
-        notes = []
+        notes: list[str] = []
         if self._stretch:
             transform = "an inverse hyperbolic sine" + " of the logarithm" * self.is_log
-            notes.append(f"The scale is stretched near {number(self.centre or 0)}, by {transform}.")
+            stretched = f"The scale is stretched near {number(self.centre or 0)}"
+            notes.append(caption_part(f"{stretched}, by {transform}.", f"{stretched}.", [_ON_STRETCH]))
         elif self.is_log:
             notes.append("The scale is logarithmic.")
         if self.overrun != "neither":
             notes.append("Some values lie beyond its end.")
-        return " ".join(notes)
+        return joined(*notes)

@@ -15,7 +15,7 @@ from simstudy.figures._numbers import exponent_for, number, times
 
 UNDEFINED_SHARE = "undefined_share"
 IN_BRACKETS = "Monte Carlo standard errors are in brackets."
-NAME_LINE, HEADER_LINE = 24, 12  # characters, after which a row's name or a column's header is broken on paper
+NAME_LINE, HEADER_LINE = 24, 16  # characters, after which a row's name or a column's header is broken on paper
 _BETWEEN = 2  # characters, for the space between two columns
 _LONGEST = 1e6  # a number from here on is written with a power of ten
 

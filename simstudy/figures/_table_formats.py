@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import textwrap
 from dataclasses import dataclass, field
 from html import escape
 
@@ -12,13 +11,13 @@ from simstudy._results.notebook import NO_MATH
 from simstudy._utils.errors import one_of
 from simstudy._utils.text import inert
 from simstudy.figures._captions import Caption, joined
-from simstudy.figures._markup import html_text, latex_text, markdown_text
+from simstudy.figures._markup import html_text, latex_text, markdown_text, source_lines
 from simstudy.figures._numbers import number
 from simstudy.figures._table_cells import IN_BRACKETS, Entry, Heading, Printed, printed, spans, split, turned
 from simstudy.figures._table_latex import PAGES, Page, table_source
 
 _MOST_WITH_ERRORS = 8
-_ON_A4 = 100  # characters across a table of the report
+_ON_A4 = 94  # characters across a table of the report
 
 
 @dataclass
@@ -108,7 +107,7 @@ class Table:
         table, own = self._on_paper()
         if caption is not None:
             return table_source(table, caption, "", label, page)
-        comment = "".join(f"% {line}\n" for line in textwrap.wrap(latex_text(own), 118) if own != own.brief)
+        comment = "".join(f"% {line}\n" for line in source_lines(latex_text(own)).splitlines() if own != own.brief)
         return comment + table_source(table, own.brief, own.heading, label, page)
 
     def to_markdown(self) -> str:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from simstudy._utils.errors import InputError
-from simstudy.figures._markup import broken, latex_text, with_glyphs
+from simstudy.figures._markup import broken, latex_text, source_lines, with_glyphs
 from simstudy.figures._table_cells import HEADER_LINE, NAME_LINE, Cell, Printed, spans, split
 
 
@@ -36,7 +36,8 @@ def caption_source(caption: str, heading: str = "") -> str:
     """Give the list of figures or tables the `heading` alone."""
     listed = latex_text(heading) if heading not in ("", caption.removesuffix(".")) else ""
     listed = f"{{{listed}}}" if "]" in listed else listed
-    return rf"\caption{f'[{listed}]' if listed else ''}{{{latex_text(caption)}}}"
+    whole = f"{{{latex_text(caption)}}}"
+    return "\n".join(map(source_lines, [rf"\caption[{listed}]", whole] if listed else [rf"\caption{whole}"]))
 
 
 def table_source(table: Printed, caption: str, heading: str, label: str | None, page: Page) -> str:

@@ -236,6 +236,8 @@ def _caption(
     shown: list[str],
 ) -> str:
     what = words.measure_in_full(measures[0]) if len(measures) == 1 else "The quantifiers' performance"
+    if len(measures) > 1 and set(TALLIES) & set(measures):
+        what += f" against {words.baseline}"
     if by:
         what += f" by {listing(map(words.the, by))}"
     brief = what

@@ -15,10 +15,11 @@ from simstudy._design.factors import CATEGORY, COMMON_ROLES
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, labels_named, option_levels, option_text
 from simstudy._measures.class_axis import class_axis
-from simstudy._measures.comparison import planned, undefined_share
+from simstudy._measures.comparison import common_cells, planned, undefined_share
 from simstudy._measures.measure import decisive
 from simstudy._measures.own_losses import own_losses_in
 from simstudy._measures.registry import MEASURES, PREDICTED, measure_named, measures_in
+from simstudy._results.combine import RUN_NUMBER
 from simstudy._results.combined_runs import CombinedRuns, by_file_name, file_names
 from simstudy._results.pairwise import dimension_named
 from simstudy._results.study import Study, reader_of
@@ -193,7 +194,7 @@ class View:
     facets: list[dict[str, Any]]  # the values of each facet; one empty dict if there are none
     fixed: dict[str, Any]
     averaged: list[str]
-    errors: xr.DataArray | None = None  # the standard errors of the averages, repeated along the averaged factors
+    as_in_tables: xr.Dataset | None = None  # a measure's averages and their errors, repeated along the averaged factors
 
     @property
     def labels(self) -> list[str]:
@@ -231,6 +232,8 @@ class View:
     @np.errstate(all="ignore")
     def values(self, variable: str | xr.DataArray, label: str, facet: Mapping[str, Any]) -> Array:
         """An average is undefined if any of its cells is: leaving out hard cells would flatter a quantifier."""
+        if self.as_in_tables is not None and isinstance(variable, str) and variable in self.as_in_tables:
+            return self._values(self.as_in_tables[variable], label, facet)[..., 0]
         values = self._values(self.cells[variable] if isinstance(variable, str) else variable, label, facet)
         is_measure = isinstance(variable, str) and variable in MEASURES
         if not self.averaged:
@@ -238,16 +241,17 @@ class View:
         return measure_named(str(variable)).mean(values) if is_measure else values.mean(axis=-1)
 
     def margins(self, measure: str, label: str, facet: Mapping[str, Any]) -> Array:
-        """Return the 95% Monte Carlo error of each value. For an average it is an upper bound, unless it is known."""
-        if self.errors is not None:
-            return decisive(self.cells) * self._values(self.errors, label, facet)[..., 0]
+        """Return the 95% Monte Carlo error of each value. For a mean it is an upper bound, unless `as_in_tables`."""
         if f"{measure}_mcse" in self.cells:
             return decisive(self.cells) * self.values(f"{measure}_mcse", label, facet)
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
     def margin_note(self, measure: str) -> str:
         is_mean = self.averaged or (measure_named(measure).per_class and notes.class_note(self.cells, measure))
-        if is_mean and self.errors is None and f"{measure}_mcse" in self.cells:
+        if self.as_in_tables is not None:
+            has_gaps = self.cells[measure].isnull().any()
+            return "An average leaves out the cells that have no value." if has_gaps else ""
+        if is_mean and f"{measure}_mcse" in self.cells:
             return "For a mean, the Monte Carlo error that is shown is an upper bound."
         return ""
 
@@ -364,21 +368,27 @@ def view_of(
     return View(cells, words.given(notes.fixed_values(cells)), options, chosen, panels, fixed, averaged)
 
 
-def with_errors_of_averages(view: View, study: StudyOrSummary, measure: str) -> View:
-    """Go back to the estimates for them, once for each point that is drawn. A summary alone does not have them."""
-    if not (view.averaged and isinstance(study, Averaging) and f"overall_{measure}_mcse" in study.summary):
+def with_averages_of_tables(view: View, study: StudyOrSummary, measure: str) -> View:
+    """Go back to the estimates for each average and its standard error. A study's summary alone lacks the errors."""
+    lacks_estimates = isinstance(study, xr.Dataset) and RUN_NUMBER not in study
+    if not view.averaged or f"{measure}_mcse" not in view.cells or lacks_estimates:
         return view
-    factors = factors_of(summary_of(study, by_class=True))
-    errors = xr.full_like(view.cells[measure], np.nan)
-    drawn = [dim for dim in errors.dims if dim not in ("quantifier", *view.averaged)]
-    for places in np.ndindex(*(errors.sizes[dim] for dim in drawn)):
-        point = errors[dict(zip(drawn, places, strict=True))]  # a view, with the point's factors as coordinates
-        names = [name for name in factors if name in point.coords and name not in view.averaged]
-        part = part_of(study, {name: point[name].item() for name in names})
-        if f"overall_{measure}_mcse" not in part:  # a user's loss, without its code
+    factors, names = factors_of(summary_of(study, by_class=True)), [measure, f"{measure}_mcse"]
+    found = xr.full_like(view.cells[names], np.nan)
+    drawn = [dim for dim in found[measure].dims if dim not in ("quantifier", *view.averaged)]
+    for places in np.ndindex(*(found.sizes[dim] for dim in drawn)):
+        point = dict(zip(drawn, places, strict=True))
+        cells = view.cells.isel(point)
+        if not common_cells(cells).any():
+            continue
+        where = {name: cells[name].item() for name in factors if name in cells.coords and name not in view.averaged}
+        source, _, where = selected(study, None, where, by_class=CATEGORY in where)
+        part = part_of(source, where)
+        if f"overall_{measure}_mcse" not in part:  # a user's loss without its code, or what has no average
             return view
-        point.variable[...] = part[f"overall_{measure}_mcse"].variable
-    return replace(view, errors=errors)
+        for name in names:
+            found.variables[name][point] = part.variables[f"overall_{name}"]
+    return replace(view, as_in_tables=found)
 
 
 def _along_auc(cells: xr.Dataset, factor: str) -> xr.Dataset:

@@ -2,8 +2,10 @@ import re
 import tarfile
 
 import pytest
-from helpers import ROOT, assert_same_estimates, in_process, write
+import xarray as xr
+from helpers import ROOT, in_process, write
 
+import simstudy
 from simstudy import InputError
 from simstudy._cli.runs import runs_of
 from simstudy._config.files import ConfigFiles
@@ -154,7 +156,9 @@ def test_a_stored_study_of_many_classes_repeats_although_its_config_has_a_binary
     monkeypatch.chdir(tmp_path / "conf")
     assert "val_prevalence: 0.5" in (tmp_path / "own" / "config.yaml").read_text()
     assert in_process("--config-dir", "../own", "--config-name", "config", "output=again", "figures=false") == 0
-    assert_same_estimates(tmp_path / "own", "again")
+    # Another version made them, on another kind of processor. That may move them by this much.
+    stored, again = (simstudy.open_study(folder).estimates for folder in (tmp_path / "own", "again"))
+    xr.testing.assert_allclose(stored, again, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,28 @@
 """What the report says. `test_browser.py` has how it behaves."""
 
+import base64
 import json
 import re
 
 import numpy as np
 import pytest
 from helpers import BUILT_IN, beta_sample, command, run, score_file
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
-from simstudy import multiclass
+from simstudy import figures, multiclass
+from simstudy._config.figure_options import FigureOptions
 from simstudy._design.specs import built_in_description
 from simstudy._utils.citations import Work, citation_keys
+from simstudy.figures._catalogue import Catalogue
+from simstudy.figures._markup import broken
 from simstudy.figures._report import explorer
+from simstudy.figures._report.contents import Contents
 from simstudy.figures._report.findings import findings
 from simstudy.figures._report.paths import portable_command, without_folders
 from simstudy.figures._words import Words
-from simstudy.quantifiers import CC, SLD, Sweep
+from simstudy.quantifiers import CC, MS, SCS, SLD, TAC, Sweep
 
 
 @pytest.fixture(scope="module")
@@ -69,12 +76,63 @@ def test_citation_keys_are_plain_and_differ():
     assert list(citation_keys(2 * works).values()) == ["demsar2006", "demsar2006b", "work"]
 
 
-def test_a_large_grid_is_thinned_for_the_explorer_and_it_says_so(study, monkeypatch):
-    monkeypatch.setattr(explorer, "MAX_NUMBERS", 24)
-    data = json.loads(json.dumps(explorer.explorer_data(study.summary, Words(study.summary)), allow_nan=False))
-    assert [measure["title"] for measure in data["measures"]] == ["MSE"]
-    assert data["dimensions"][0]["texts"] == ["0.1", "0.8"]
-    assert "only some values of the prevalence" in data["note"]
+@pytest.mark.parametrize(
+    ("most", "levels", "has_average", "note"),
+    [
+        (30 * 4, ["0.1", "0.5", "0.8", "0.9"], True, "only summary.nc has Bias, "),
+        (16 * 4, ["0.1", "0.5", "0.8", "0.9"], False, "has no averages."),
+        (12 * 4, ["0.1", "0.8"], False, "only some values of the prevalence"),
+    ],
+)
+def test_the_explorer_says_what_a_large_grid_leaves_no_room_for(study, monkeypatch, most, levels, has_average, note):
+    monkeypatch.setattr(explorer, "MAX_NUMBERS", most)
+    data = explorer.explorer_data(Contents(study, FigureOptions(measures=["mse"]), {}, []))
+    data = json.loads(json.dumps(data, allow_nan=False))
+    prevalence = data["dimensions"][0]
+    assert ([level["text"] for level in prevalence["levels"]], prevalence["has_average"]) == (levels, has_average)
+    assert note in data["note"].replace("MSE ratio to CC, ", "")
+    assert sum(len(base64.b64decode(own["values"])) // 4 for own in data["measures"]) < most / 2
+
+
+def test_a_label_with_a_full_stop_does_not_cut_the_list_of_figures(tmp_path):
+    options = {"include": ["curves"], "measures": ["mse_ratio"], "formats": ["png"]}
+    run(
+        tmp_path,
+        quantifiers={"Forman et al. (2008)": TAC(), "CC": CC()},
+        baseline="Forman et al. (2008)",
+        figures=options,
+    )
+    tex, html = ((tmp_path / name).read_text(encoding="utf-8") for name in ("exhibits.tex", "report.html"))
+    heading = "Ratio of the mean squared error (MSE) to that of Forman et al. (2008) against the prevalence"
+    assert f'<a href="#figure-curves_mse_ratio">{heading} <i>α</i></a>' in html
+    assert rf"\caption[{heading} $\alpha$]" in " ".join(tex.split())
+
+
+def test_captions_keep_their_own_setting_and_leave_the_shared_one_to_the_methods(study):
+    methods, _, exhibits = " ".join((study.folder / "exhibits.tex").read_text("utf-8").split()).partition(
+        r"\begin{figure}"
+    )
+    for shared in ("validation set size $m$~=~400", "200 replications", "Classify and Count", "within 1.96 standard"):
+        assert shared in methods
+        assert shared not in exhibits
+    assert r"\hspace" not in methods + exhibits
+    comment, _, source = figures.table(study, n_test=200).to_latex().partition(r"\begin{table}")
+    assert "Setting: $n$~=~200." in " ".join(source.split())
+    assert "validation set size $m$~=~400" in " ".join(comment.replace("% ", "").split())
+
+
+def test_the_figure_of_weights_has_the_studys_labels_but_only_beside_their_own_weights(tmp_path):
+    entries = {"narrow": MS(min_gap=0.4), "Forman's": MS(), "wide": SCS(min_gap=0.1)}
+    study = run(tmp_path, quantifiers=entries, theory=True, prevalence=0.3, replications=2)
+    (exhibit, *_) = Catalogue(study, FigureOptions(include=["weights"], labels={"Forman's": "Forman (2008)"})).exhibits
+    names = [text.get_text() for text in exhibit.make().legends[0].texts]
+    assert names == ["Forman (2008)", "SCS with its defaults", "Least variance"]
+
+
+@given(st.lists(st.text("abcdefghij", min_size=1, max_size=24), min_size=1, max_size=6), st.integers(8, 30))
+def test_titles_never_break_inside_a_word(words, columns):
+    text = " = ".join(words)
+    assert " ".join(broken(text, columns)) == text
 
 
 @pytest.mark.parametrize(

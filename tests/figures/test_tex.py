@@ -25,7 +25,7 @@ def study(tmp_path_factory):
 
 
 def faults_in(folder, body, options="10pt", preamble=""):
-    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}{preamble}\begin{{document}}"
+    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,graphicx}}{preamble}\begin{{document}}"
     (folder / "exhibits.tex").write_text(rf"{start}{body}\end{{document}}", encoding="utf-8")
     return tex_faults(folder)
 

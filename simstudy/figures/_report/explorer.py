@@ -19,7 +19,7 @@ from simstudy._measures.class_axis import class_axis
 from simstudy._measures.comparison import ranking
 from simstudy._measures.measure import Measure, Needs, decisive
 from simstudy._measures.registry import measures_in, ranked_by
-from simstudy._results.averages import Averages, averages_of, dimensions_for, laid_out, with_all_totals
+from simstudy._results.all_averages import Averages, averages_of, dimensions_for, laid_out, with_all_totals
 from simstudy._results.study import Study
 from simstudy._results.varied_options import variants_in
 from simstudy._results.wording import combined_note, random_shares_note, reasons_for_undefined

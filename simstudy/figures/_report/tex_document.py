@@ -1,12 +1,11 @@
 """``exhibits.tex``: the methods, then every figure and table, as a whole document for pdfLaTeX."""
 
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from simstudy._results.study import reader_of
 from simstudy._results.wording import correction_lines, undefined_lines, unfinished_lines
 from simstudy._utils.citations import Work, citation_keys
-from simstudy.figures._markup import latex_text
+from simstudy.figures._markup import latex_text, source_lines
 from simstudy.figures._numbers import listing
 from simstudy.figures._report.contents import Contents, Picture
 from simstudy.figures._report.methods_text import Passage, method_settings, paragraphs
@@ -23,11 +22,8 @@ _PREAMBLE = r"""% Compile in this folder with pdflatex, twice. Lift what you nee
 \renewcommand{\textfraction}{0.02}
 \renewcommand{\floatpagefraction}{0.6}
 """
-_SOURCE_LINE = 100  # characters
 _MOST_WAITING = 12  # floats; LaTeX can hold only so many back
 _PAGE = Page(characters=130, lines=54)
-_PAGE_INCHES = 9.1
-_CAPTION_INCHES_PER_LETTER = 0.17 / 95
 
 
 def exhibits_tex(studies: Sequence[Contents]) -> str:
@@ -62,12 +58,8 @@ def _section(contents: Contents, methods: dict[str, list[Passage]], keys: Mappin
 
 
 def _paragraph(heading: str, sentences: Iterable[str]) -> str:
-    text = "\n".join(map(_filled, sentences))
+    text = "\n".join(map(source_lines, sentences))
     return f"\\paragraph{{{heading}.}}\n{text}" if text else ""
-
-
-def _filled(source: str) -> str:
-    return textwrap.fill(source, _SOURCE_LINE, break_long_words=False, break_on_hyphens=False)
 
 
 def _conventions(contents: Contents) -> list[str]:
@@ -118,11 +110,10 @@ def _floats(contents: Contents) -> Iterator[str]:
 
 
 def _figure(name: str, picture: Picture, suffix: str | None) -> str:
-    """A figure has its printed size, and shrinks only if it would not fit a page with its caption."""
-    height = max(_PAGE_INCHES - 0.4 - _CAPTION_INCHES_PER_LETTER * len(picture.caption.brief), 2)
-    size = f"width={picture.inches:g}in,height={height:.1f}in,keepaspectratio"
+    """A figure has its printed size, and shrinks only if it would leave no room for its caption."""
+    size = rf"width={picture.inches:g}in,height=0.82\textheight,keepaspectratio"
     image = rf"\includegraphics[{size}]{{figures/{name}.{suffix}}}"
     if suffix is None:
         image = r"\fbox{pdfLaTeX cannot read SVG. Add pdf to \texttt{figures.formats}.}"
-    caption, label = _filled(caption_source(picture.caption.brief, picture.caption.heading)), rf"\label{{fig:{name}}}"
+    caption, label = caption_source(picture.caption.brief, picture.caption.heading), rf"\label{{fig:{name}}}"
     return "\n".join([r"\begin{figure}[!htbp]", r"\centering", image, caption, label, r"\end{figure}"])

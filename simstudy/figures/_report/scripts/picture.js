@@ -53,7 +53,7 @@ function pictureOf(view, slice, width) {
   const whose = view.measure.is_paired ? `, or of those of ${data.baseline.title},` : "";
   const orCells = averagedIn(view).length ? ", or the average lacks some cells" : "";
   const cross = isCrossed ? `✕: Over ${100 * data.often}% of the estimates${whose} are undefined${orCells}.` : "";
-  const height = paragraph(svg, [key, scale.note, cross].filter(Boolean).join(" "), 0, bottom + 4, width) + 4;
+  const height = Math.ceil(paragraph(svg, [key, scale.note, cross].filter(Boolean).join(" "), 0, bottom + 4, width) + 4);
   for (const [name, value] of Object.entries({viewBox: `0 0 ${width} ${height}`, width, height})) {
     svg.setAttribute(name, value);
   }
@@ -236,8 +236,9 @@ function drawMap(svg, view, slice, line, scale, left, top, room) {
     if (!cellsByColour.has(colour)) cellsByColour.set(colour, []);
     cellsByColour.get(colour).push(`M${xs[column]},${ys[row]}H${xs[column + 1]}V${ys[row + 1]}H${xs[column]}Z`);
   });
-  const cells = shape(svg, "g", {class: "map", "shape-rendering": "crispEdges"});
-  for (const [fill, outlines] of cellsByColour) shape(cells, "path", {d: outlines.join(""), fill});
+  const cells = shape(svg, "g", {class: "map", "shape-rendering": "crispEdges", "stroke-width": 0.5});
+  // Without edges, PDF viewers show seams between the cells.
+  for (const [fill, outlines] of cellsByColour) shape(cells, "path", {d: outlines.join(""), fill, stroke: fill});
   const crossSize = Math.min(4, (box.right - box.left) / xs.length / 2, height / ys.length / 2);
   drawCrosses(svg, slice.points.filter((_, point) => entries[point].isDoubtful).map(centreOf), crossSize);
   shape(svg, "path", {d: `M${box.left},${top}V${box.bottom}H${box.right}V${top}Z`, stroke: "#333", fill: "none"});
