@@ -26,6 +26,7 @@ PARTS = {
     "datasets": parts.datasets,
     "intervals": parts.intervals,
     "extras": parts.theory_and_figures,
+    "report": parts.report,
     "scale": parts.scale,
     "gil": parts.gil,
     "driver": parts.starting_process,

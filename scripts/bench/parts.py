@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from bench import clusters
+from bench import browser, clusters
 from bench.measure import (
     BARE,
     cost,
@@ -244,14 +244,30 @@ def theory_and_figures() -> Iterator[Row]:
     yield Row("Figures and report add", (with_both - again) / yardstick(GRID), 0.15)
 
 
+def large_grid() -> list[str]:
+    shapes, prevalences = (",".join(str(k / 10) for k in own) for own in (range(30, 80), range(10)))
+    classes = [f"family.pos.a=[{shapes}]", f"family.neg.b=[{shapes}]"]
+    return [*classes, f"prevalence=[{prevalences}]", "n_test=[100,250]", "replications=100"]
+
+
+def report() -> Iterator[Row]:
+    """The view is a map for each quantifier, averaged over the other factors."""
+    waits = []
+    for name, keys, most in (("`beta_grid`", [GRID], 6), ("50,000 cells", [*large_grid(), "theory=false"], None)):
+        with tempfile.TemporaryDirectory() as folder:
+            cost(*keys, f"output={folder}")
+            page = Path(folder, "report.html")
+            yield Row(f"Size of the report of {name}", page.stat().st_size / 1e6, most, " MB")
+            waits.append(browser.waits(page, "x=pos_a&y=neg_b&average=prevalence&average=n_test"))
+    for work, small, large in zip(("Opening", "Redrawing"), *waits, strict=True):
+        yield Row(f"{work} the explorer of 50,000 cells ({large:.2f} s), over that of `beta_grid`", large / small, None)
+
+
 def scale() -> Iterator[Row]:
     once, tenfold = study_cost(GRID, *BARE), cost(GRID, "replications=20000", *BARE)
     yield Row("Ten times the replications: CPU time", tenfold.cpu / once.cpu, 11)
     yield Row("Ten times the replications: peak memory", tenfold.megabytes / once.megabytes, 1.3)
-    shapes = ",".join(str(k / 10) for k in range(30, 80))
-    wide = (f"family.pos.a=[{shapes}]", f"family.neg.b=[{shapes}]", "n_test=[100,250]", "replications=100")
-    prevalences = ",".join(str(k / 10) for k in range(10))
-    yield Row("50,000 cells: peak memory", cost(*wide, f"prevalence=[{prevalences}]", *BARE).megabytes, 2000, " MB")
+    yield Row("50,000 cells: peak memory", cost(*large_grid(), *BARE).megabytes, 2000, " MB")
     one, two = (
         cost(GRID, "replications=6000", "cluster=processes", f"cluster.workers={n}", *BARE).wall for n in (1, 2)
     )

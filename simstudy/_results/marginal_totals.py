@@ -15,13 +15,16 @@ import xarray as xr
 
 from simstudy._design.design import Design
 from simstudy._measures.accumulator import Accumulator, Influences
+from simstudy._measures.bias_and_variance import ABS_BIAS, VARIANCE
 from simstudy._measures.class_axis import class_axis
+from simstudy._measures.coverage import WIDTH
 from simstudy._measures.measure import Simulated
 from simstudy._measures.splits import cells_of_training, trainings_of
 from simstudy._utils.types import Array
 
 MOST_READ = 2_000_000_000  # estimates, which take some minutes
 _HELD_VALUES = 12_000_000  # of the totals' influences, in single precision
+_ALWAYS_SUMMED = (VARIANCE, ABS_BIAS, WIDTH)  # the accumulator's counts and fits rest on them
 _READINGS = 3  # for the quantiles, the sums and the influences
 
 _Cells = tuple[Array, Array]  # their places in the flattened grid; their influences by cell, series and replication
@@ -110,6 +113,8 @@ def _by_stretches(accumulator: Accumulator, part: Design, measures: list[Simulat
     """Fill `squares`, and return the replications that have an estimate, by cell and quantifier."""
     stretches = list(accumulator.store.stretches(part.replications))
     counts, blocks = np.zeros((part.grid.size, len(part.quantifiers))), []
+    summed = [own for own in accumulator.measures if own in measures or own in _ALWAYS_SUMMED]
+    accumulator = replace(accumulator, measures=tuple(summed))
     for fitted in map(accumulator.fitted, accumulator.store.blocks(part)):
         measured, settled = accumulator.measured(fitted, accumulator.tally((fitted, stretches)))
         counts[fitted.block.places] = measured.counts["n_ok"]

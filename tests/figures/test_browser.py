@@ -214,7 +214,7 @@ def test_a_tap_on_a_phone_gives_all_values_and_hides_no_line(opened, study):
         assert box["y"] >= own["y"] + own["height"] or box["y"] + box["height"] <= own["y"]
     assert 0 <= box["x"] <= 360 - box["width"] and 0 <= box["y"] <= 700 - box["height"]
     assert line.get_attribute("class") == "line"  # and not faded
-    for axis in (SIZE, "The measure (curves)"):
+    for axis in (SIZE, "The measure"):
         choose(page, {MAP: axis})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1400] * 3

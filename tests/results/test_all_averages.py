@@ -27,6 +27,8 @@ def assert_as_in_tables(study, source=None):
     summary, factors = source.summary, varying(summary_of(source))
     measures = [own for own in measures_in(summary).values() if own.name != "n_undefined"]
     averages, dims = averages_of(source, measures, factors), [*factors, *({"category"} & set(summary.dims))]
+    alone = averages_of(source, [measures_in(summary)["mae"]], factors)["mae"]
+    np.testing.assert_allclose(alone.errors, averages["mae"].errors, rtol=1e-5)
     for is_fixed in itertools.product([False, True], repeat=len(dims)):
         where = {name: summary[name].values.tolist()[-1] for name in itertools.compress(dims, is_fixed)}
         has_signs = "category" in where or not {"classes", "mixed_classes"} & summary.attrs.keys()

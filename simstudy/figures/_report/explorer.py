@@ -37,7 +37,7 @@ from simstudy.figures._words import Words
 
 MAX_NUMBERS = 4_000_000  # 21 MB of the page
 # These lead the menu of measures, and stay if not all fit.
-_FIRST = ("mse", "mse_ratio", "bias", "abs_bias", "coverage", "variance", "width")
+_FIRST = ("mse", "mse_ratio", "bias", "coverage", "variance", "abs_bias", "width")
 _PER_MEASURE = 3  # arrays, at most
 _SHOWN_AT_FIRST = 4  # quantifiers beside the baseline
 _DASHES = {"-": "none", "--": "7 4", "-.": "8 3 2 3", ":": "2 3"}
@@ -123,7 +123,8 @@ def _measures_that_fit(
         names.remove("n_undefined")
     room, fitting = MAX_NUMBERS - _size(summary, factors, has_averages), list[Measure]()
     for name in names:
-        arrays = 1 + (f"{name}_mcse" in summary) + bool(summary[name].isnull().any() or found[name].is_ratio)
+        leaves_out_cells = summary[name].isnull().any() or (found[name].is_ratio and (summary.mse == 0).any())
+        arrays = 1 + (f"{name}_mcse" in summary) + bool(leaves_out_cells)
         room -= arrays * _size(summary, dimensions_for(found[name], summary, factors)[1:], has_averages)
         if room < 0 and fitting:
             break

@@ -22,7 +22,7 @@ function menu(title, texts) {
 const titles = data.dimensions.map(dimension => dimension.title);
 const measureMenu = menu("Measure", data.measures.map(measure => measure.title));
 const xMenu = menu("Horizontal axis", titles);
-const yMenu = menu("Vertical axis", ["The measure (curves)", ...titles]);
+const yMenu = menu("Vertical axis", ["The measure", ...titles]);
 const levelMenus = data.dimensions.map(
   own => menu(own.title, [...own.levels.map(level => level.text), ...(own.has_average ? ["Average"] : [])])
 );

@@ -14,6 +14,11 @@ function scaleOf(measure, slice, asColours) {
   const byLine = slice.lines.map(line => line.entries.map(entry => distanceOf(entry.value)).filter(Number.isFinite));
   let [low, high] = [0, measure.most === null ? 0 : distanceOf(measure.most)];
   for (const distance of byLine.flat()) [low, high] = [Math.min(low, distance), Math.max(high, distance)];
+  for (const end of asColours ? [] : endsOfBands(slice)) {
+    const distance = distanceOf(Math.min(end, measure.most ?? Infinity));
+    const isPossible = Number.isFinite(distance) && (end > 0 || measure.centre === 0);
+    if (isPossible) [low, high] = [Math.min(low, distance), Math.max(high, distance)];
+  }
   if (low === high) [low, high] = measure.centre === null ? [0, 1] : [-0.1, 0.1];
 
   const typical = quantile(byLine.map(own => quantile(own.map(Math.abs), 0.9)).filter(reach => reach > 0), 0.25);
@@ -50,6 +55,15 @@ function scaleOf(measure, slice, asColours) {
     ticks: most => ticksOf(measure, ends, shareOf, most, !stretch && (!measure.is_ratio || ends[1] < 3 * ends[0])),
     note: notes.join(" "),
   };
+}
+
+// One wild error must not take all of the scale, so a band counts up to a few times the typical one.
+function endsOfBands(slice) {
+  return slice.lines.flatMap(line => {
+    const entries = line.entries.filter(entry => Number.isFinite(entry.value + entry.error));
+    const most = WILD * quantile(entries.map(entry => entry.error), 0.5);
+    return entries.flatMap(({value, error}) => [-1, 1].map(sign => value + sign * data.decisive * Math.min(error, most)));
+  });
 }
 
 function quantile(values, level) {
