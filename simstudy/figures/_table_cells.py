@@ -108,14 +108,19 @@ def spans(tiers: Sequence[tuple[str, ...]], tier: int) -> list[list[int]]:
     return [list(group) for _, group in itertools.groupby(range(len(tiers)), lambda place: tiers[place][: tier + 1])]
 
 
+def column_sizes(table: Printed) -> list[int]:
+    """Count the characters across each column, with its own header broken into lines."""
+    columns = (
+        [*broken(tiers[-1], HEADER_LINE), *(row[place].text for row in table.cells)]
+        for place, tiers in enumerate(table.tiers)
+    )
+    return [_BETWEEN + max(map(len, texts), default=0) for texts in columns]
+
+
 def split(table: Printed, most: int) -> list[Printed]:
     """Share the columns among the fewest parts of at most so many characters across. Long texts count as broken."""
     names = max(map(len, [table.corner, *table.names]))
-    sizes = [
-        _BETWEEN
-        + max([*map(len, broken(tiers[-1], HEADER_LINE)), *(len(row[place].text) for row in table.cells)], default=0)
-        for place, tiers in enumerate(table.tiers)
-    ]
+    sizes = column_sizes(table)
 
     def parts_within(groups: list[list[int]], room: float) -> list[list[int]]:
         parts: list[list[int]] = [[]]

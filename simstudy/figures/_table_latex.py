@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from simstudy._utils.errors import InputError
 from simstudy.figures._markup import broken, latex_text, source_lines, with_glyphs
-from simstudy.figures._table_cells import HEADER_LINE, NAME_LINE, Cell, Printed, spans, split
+from simstudy.figures._table_cells import HEADER_LINE, NAME_LINE, Cell, Printed, column_sizes, spans, split
 
 
 class Page(NamedTuple):
@@ -88,14 +88,15 @@ def _stacked(text: str, columns: int, place: str, alignment: str) -> _Row:
 
 def _header(table: Printed) -> _Row:
     sizes = [1 + has_errors for has_errors in _with_errors(table)]
+    characters = column_sizes(table)
     source: list[str] = []
     lines, depth = _RULES, len(table.tiers[0]) if table.tiers else 0
     for tier in (tier for tier in range(depth) if any(own[tier] for own in table.tiers)):
         cells, rules = [_stacked(table.corner if tier == depth - 1 else "", NAME_LINE, "b", "l")], []
         for span in spans(table.tiers, tier):
             first, count = 2 + sum(sizes[: span[0]]), sum(sizes[place] for place in span)
-            digits = max((len(row[span[0]].text) for row in table.cells), default=0)
-            text = _stacked(table.tiers[span[0]][tier], len(span) * max(HEADER_LINE, digits), "b", "c")
+            room = max(HEADER_LINE, sum(characters[place] for place in span))
+            text = _stacked(table.tiers[span[0]][tier], room, "b", "c")
             cells.append(text._replace(source=rf"\multicolumn{{{count}}}{{c}}{{{text.source}}}"))
             if text.source and tier < depth - 1:
                 rules.append(rf"\cmidrule(lr){{{first}-{first + count - 1}}}")
