@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from simstudy._measures.class_axis import class_axis
-from simstudy._measures.comparison import planned
 from simstudy._measures.measure import ROUNDING, Measure, Simulated, beyond
 from simstudy._results.combined_runs import CombinedRuns
 from simstudy._results.marginal_totals import with_totals
@@ -70,8 +69,7 @@ def _averages(
         errors = np.where(sizes == 0, 0 * errors, errors)
     if isinstance(measure, Simulated):
         values, errors = measure.overall(values, errors)
-    were_run = with_all_totals(laid_out(planned(averaged).variable > 0, summary, dims))
-    left_out = np.maximum(were_run - counts, 0) / np.maximum(were_run, 1)
+    left_out = 1 - counts / with_all_totals(np.ones(cells.shape))
     if measure.signed and class_axis(summary).dims:  # the classes' values sum to 0
         values[..., -1] = np.nan
 

@@ -35,7 +35,7 @@ class Compared(NamedTuple):
             return ""
         return (
             f"With {self.units}, the tests have no power: at {LEVEL:.0%} over {counted(len(self.tests.p), 'pair')}, "
-            f"a difference needs at least {self.tests.units_needed}."
+            f"a difference needs at least {self.tests.units_needed} of them."
         )
 
     def to_frame(self) -> pd.DataFrame:

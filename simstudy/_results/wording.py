@@ -203,9 +203,10 @@ def standings_notes(summary: xr.Dataset) -> list[str]:
     kind = {1: "clipped ", 0: "unclipped "}.get(summary.attrs.get("clip", -1), "")
     cells = class_axis(summary).counted(counted(cells_in(summary), "cell"))
     title = measure_named(ranked_by(summary)).title
+    loss = "coverage's distance from the level" if ranked_by(summary) == "coverage" else title
     lines = [
         f"Averages over {cells} of {kind}estimates, with Monte Carlo standard errors.",
-        f"beats, ties, loses: cells in which the {title} is below, within Monte Carlo error of, or above that of "
+        f"beats, ties, loses: cells in which the {loss} is below, within Monte Carlo error of, or above that of "
         f"{baseline}.",
     ]
     if _mean_ranks(summary):

@@ -116,7 +116,11 @@ def _replications(study: Study, view: View, most: int) -> tuple[Array, Array]:
         raise InputError(
             "This figure is for one class, and that dataset has many. Choose another, or draw the diagonal."
         )
-    return values[:, [list(view.cells.quantifier.values).index(label) for label in view.labels]], truth
+    shown = values[:, [list(view.cells.quantifier.values).index(label) for label in view.labels]]
+    if view.cells.attrs.get("complete", 1):
+        return shown, truth
+    is_there = ~np.isnan(values[0]).all(axis=0)  # so that captions count no replication that is still to come
+    return (shown[..., is_there], truth[is_there]) if is_there.any() else (shown, truth)
 
 
 @styled

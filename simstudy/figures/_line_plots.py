@@ -30,7 +30,6 @@ from simstudy.figures._view import (
     chosen_labels,
     summary_of,
     view_of,
-    with_averages_of_tables,
 )
 from simstudy.figures._words import Labels
 
@@ -111,8 +110,9 @@ def curves(
     sheet = Sheet(width, style, ax, unfinished_mark(summary))
     room = 1 if sheet.is_callers else 2 if sheet.is_narrow else 4
     average = true_or_false("average", average)
-    view = view_of(study, [x], facets, quantifiers, where, labels, room=room, measure=measure, average=average)
-    view = with_averages_of_tables(view, study, measure)
+    view = view_of(
+        study, [x], facets, quantifiers, where, labels, room=room, measure=measure, average=average, as_in_tables=True
+    )
     (x,), words = view.axes, view.words
     axis = FactorAxis(view.levels(x))
     if len(axis.places) == len(view.facets) == 1:

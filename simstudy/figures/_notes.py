@@ -41,7 +41,8 @@ def state_note(summary: xr.Dataset) -> str:
         each = f" with {counted(summary.attrs['test_sets'], 'test set')} each" if "test_sets" in summary.attrs else ""
         replications = counted(summary.attrs["splits"], "split") + each
     brief = "Estimates are unclipped here." if UNCLIPPED_ANEW in summary.attrs else ""
-    sentences = [caption_part(f"Each cell has {replications}, and {kind}.", brief)]
+    has = "has" if summary.attrs.get("complete", 1) else "is planned to have"
+    sentences = [caption_part(f"Each cell {has} {replications}, and {kind}.", brief)]
     if summary.attrs.get("splits", summary.attrs["replications"]) == 1:
         sentences.append(general("A single one gives no Monte Carlo errors, so none are shown or tested against."))
     return joined(*sentences, unfinished_mark(summary))

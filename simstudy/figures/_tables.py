@@ -13,7 +13,7 @@ from simstudy._measures.class_axis import class_axis
 from simstudy._measures.comparison import is_paired, undefined_share
 from simstudy._measures.measure import decisive
 from simstudy._measures.own_losses import own_losses_in
-from simstudy._measures.registry import PREDICTED, measure_named, ranked_by, simulated
+from simstudy._measures.registry import PREDICTED, losses_in, measure_named, ranked_by, simulated
 from simstudy._results.pairwise import datasets_in, dimension_named
 from simstudy._results.wording import CHARGE_NOTE, cells_in, combined_note, random_shares_note
 from simstudy._utils.errors import InputError, one_of
@@ -236,6 +236,8 @@ def _caption(
     shown: list[str],
 ) -> str:
     what = words.measure_in_full(measures[0]) if len(measures) == 1 else "The quantifiers' performance"
+    if len(measures) > 1 and set(measures) <= set(losses_in(cells)):
+        what = "The quantifiers' mean losses"
     if len(measures) > 1 and set(TALLIES) & set(measures):
         what += f" against {words.baseline}"
     if by:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +15,11 @@ from simstudy._design.factors import CATEGORY, COMMON_ROLES
 from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, labels_named, option_levels, option_text
 from simstudy._measures.class_axis import class_axis
-from simstudy._measures.comparison import common_cells, planned, undefined_share
+from simstudy._measures.comparison import planned, undefined_share
 from simstudy._measures.measure import decisive
 from simstudy._measures.own_losses import own_losses_in
 from simstudy._measures.registry import MEASURES, PREDICTED, measure_named, measures_in
+from simstudy._results.all_averages import averages_of, dimensions_for
 from simstudy._results.combine import RUN_NUMBER
 from simstudy._results.combined_runs import CombinedRuns, by_file_name, file_names
 from simstudy._results.pairwise import dimension_named
@@ -37,6 +38,7 @@ from simstudy.figures._words import Labels, Words
 
 Averaging = Study | CombinedRuns  # what can average any of its cells, with the Monte Carlo errors of that
 StudyOrSummary = Averaging | xr.Dataset  # most figures need only the measures, which may be a slice or a prediction
+_AVERAGE = "average of "  # before a variable's name: its average as in tables, repeated along the averaged factors
 OFTEN = 0.05
 OFTEN_UNDEFINED = f"Over {OFTEN:.0%} undefined"
 CROSS: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": "none", "markersize": 6, "zorder": 10}
@@ -194,7 +196,6 @@ class View:
     facets: list[dict[str, Any]]  # the values of each facet; one empty dict if there are none
     fixed: dict[str, Any]
     averaged: list[str]
-    as_in_tables: xr.Dataset | None = None  # a measure's averages and their errors, repeated along the averaged factors
 
     @property
     def labels(self) -> list[str]:
@@ -231,9 +232,12 @@ class View:
 
     @np.errstate(all="ignore")
     def values(self, variable: str | xr.DataArray, label: str, facet: Mapping[str, Any]) -> Array:
-        """An average is undefined if any of its cells is: leaving out hard cells would flatter a quantifier."""
-        if self.as_in_tables is not None and isinstance(variable, str) and variable in self.as_in_tables:
-            return self._values(self.as_in_tables[variable], label, facet)[..., 0]
+        """An average is undefined if any of its cells is: leaving out hard cells would flatter a quantifier.
+
+        One that is as in tables does leave them out, which its figure must mark.
+        """
+        if isinstance(variable, str) and _AVERAGE + variable in self.cells:
+            return self._values(self.cells[_AVERAGE + variable], label, facet)[..., 0]
         values = self._values(self.cells[variable] if isinstance(variable, str) else variable, label, facet)
         is_measure = isinstance(variable, str) and variable in MEASURES
         if not self.averaged:
@@ -241,14 +245,14 @@ class View:
         return measure_named(str(variable)).mean(values) if is_measure else values.mean(axis=-1)
 
     def margins(self, measure: str, label: str, facet: Mapping[str, Any]) -> Array:
-        """Return the 95% Monte Carlo error of each value. For a mean it is an upper bound, unless `as_in_tables`."""
+        """Return the 95% Monte Carlo error of each value. That of a mean is an upper bound, unless as in tables."""
         if f"{measure}_mcse" in self.cells:
             return decisive(self.cells) * self.values(f"{measure}_mcse", label, facet)
         return 0 * self.values(measure, label, facet)  # NaN where the value is
 
     def margin_note(self, measure: str) -> str:
         is_mean = self.averaged or (measure_named(measure).per_class and notes.class_note(self.cells, measure))
-        if self.as_in_tables is not None:
+        if _AVERAGE + measure in self.cells:
             has_gaps = self.cells[measure].isnull().any()
             return "An average leaves out the cells that have no value." if has_gaps else ""
         if is_mean and f"{measure}_mcse" in self.cells:
@@ -315,13 +319,14 @@ def view_of(
     measure: str = "mse",
     room: int = 1,
     average: bool = False,
+    as_in_tables: bool = False,
     unclipped: bool = False,
 ) -> View:
     """Fill in what was left open.
 
     By default one factor is faceted if it has at most `room` values. The rest are fixed at their middle values, or
     averaged over. With `unclipped`, or if the measure asks for it, a study's estimates are summarised anew without
-    clipping, as theory describes them.
+    clipping, as theory describes them. With `as_in_tables`, averages and their errors come from the estimates.
     """
     facets = [facets] if isinstance(facets, str) else facets
     summary = summary_of(study, by_class=True)
@@ -358,6 +363,8 @@ def view_of(
         and class_axis(summary).is_clipped(summary)
     ):
         summary = part_of(study, fixed, unclipped=True)
+    if as_in_tables and averaged:
+        summary = _with_averages(summary, study, measure, averaged)
     cells = summary.sel(fixed)
     if behind_auc:
         cells = _along_auc(cells, behind_auc)
@@ -368,27 +375,21 @@ def view_of(
     return View(cells, words.given(notes.fixed_values(cells)), options, chosen, panels, fixed, averaged)
 
 
-def with_averages_of_tables(view: View, study: StudyOrSummary, measure: str) -> View:
-    """Go back to the estimates for each average and its standard error. A study's summary alone lacks the errors."""
-    lacks_estimates = isinstance(study, xr.Dataset) and RUN_NUMBER not in study
-    if not view.averaged or f"{measure}_mcse" not in view.cells or lacks_estimates:
-        return view
-    factors, names = factors_of(summary_of(study, by_class=True)), [measure, f"{measure}_mcse"]
-    found = xr.full_like(view.cells[names], np.nan)
-    drawn = [dim for dim in found[measure].dims if dim not in ("quantifier", *view.averaged)]
-    for places in np.ndindex(*(found.sizes[dim] for dim in drawn)):
-        point = dict(zip(drawn, places, strict=True))
-        cells = view.cells.isel(point)
-        if not common_cells(cells).any():
-            continue
-        where = {name: cells[name].item() for name in factors if name in cells.coords and name not in view.averaged}
-        source, _, where = selected(study, None, where, by_class=CATEGORY in where)
-        part = part_of(source, where)
-        if f"overall_{measure}_mcse" not in part:  # a user's loss without its code, or what has no average
-            return view
-        for name in names:
-            found.variables[name][point] = part.variables[f"overall_{name}"]
-    return replace(view, as_in_tables=found)
+def _with_averages(summary: xr.Dataset, study: StudyOrSummary, name: str, averaged: list[str]) -> xr.Dataset:
+    measure = measure_named(name)
+    if measure.is_unclipped or (isinstance(study, xr.Dataset) and RUN_NUMBER not in study):
+        return summary  # a study's summary alone does not lead to its estimates
+    source = CombinedRuns(study) if isinstance(study, xr.Dataset) else study
+    factors = varying(summary_of(source))
+    dims, averages = dimensions_for(measure, source.summary, factors), averages_of(source, [measure], factors)[name]
+    places = {dim: -1 if dim in averaged or dim not in summary.dims else slice(summary.sizes[dim]) for dim in dims}
+    found = {name: averages.values, f"{name}_mcse": averages.errors}
+    return summary.assign(
+        {
+            _AVERAGE + own: xr.Variable(dims, values)[places].set_dims(summary[name].sizes)
+            for own, values in found.items()
+        }
+    )
 
 
 def _along_auc(cells: xr.Dataset, factor: str) -> xr.Dataset:

@@ -26,10 +26,10 @@ LEADS = {
     "benchmark": "Across 12 datasets",
     "beta_theory": "The predicted variance",
     "coverage": "The coverage of the 95% intervals",
-    "drift": "Across the values of the drift of the positives",
+    "drift": "The results are best with drift of the positives",
     "gap_tuning": r"For \w+, the best minimum gap",
-    "label_noise": "Across the values of the label noise",
-    "retraining": "Across the values of the training set size",
+    "label_noise": "The results are best with label noise",
+    "retraining": "The results are best with training set size",
 }
 FACTORS = {
     **{"α": "prevalence", "n": "n_test", "m": "n_val", "π": "val_prevalence", "AUC": "auc"},
@@ -107,7 +107,7 @@ class Twin:
         kept = answered / answered.max("quantifier")
         self.charged = kept * self.loss.fillna(0) + (1 - kept) * np.maximum(self.loss.max("quantifier"), self.worst())
         self.order = self.charged.mean(self.cells).to_series().sort_values(kind="stable").index.tolist()
-        self.rival = self.ranked = self.factor = None
+        self.rival = self.ranked = self.factor = self.ends = None
 
     def worst(self):
         if "n_classes" in self.s or "classes" in self.s.attrs:
@@ -122,6 +122,16 @@ class Twin:
     def label(self, token):
         return self.labels[int(token.strip("«»"))]
 
+    def undefined(self, label):
+        undefined, defined = (self.of(label, name).sum() for name in ("n_undefined", "n_ok"))
+        return undefined / (undefined + defined)
+
+    def with_caveat(self, text):
+        token, share = re.fullmatch(r"(«\d+»)(?: \((.*) undefined\))?", text).groups()
+        label = self.label(token)
+        same_percent(share or "0%", self.undefined(label) * (self.undefined(label) > 0.05))
+        return label
+
     def of(self, label, name=None):
         return self.s[name or self.name].sel(quantifier=label, drop=True)
 
@@ -133,6 +143,7 @@ class Twin:
     def ratio(self, label, over=None):
         own, other = self.of(label), self.of(self.baseline)
         both = own.notnull() & other.notnull()
+        both = both.all([name for name in self.cells if name not in over]) if over is not None else both
         return own.where(both).sum(over) / other.where(both).sum(over)
 
     def covariance(self, first, second):
@@ -196,8 +207,7 @@ def first(twin, label, title, value, cells):
 
 @rule("The {LOSS} of {Q} leaves out {PERCENT} of its estimates, which are undefined.")
 def left_out(twin, _, label, share):
-    undefined, defined = (twin.of(twin.label(label), name).sum() for name in ("n_undefined", "n_ok"))
-    same_percent(share, undefined / (undefined + defined))
+    same_percent(share, twin.undefined(twin.label(label)))
 
 
 @rule("{TEXT} within Monte Carlo error of it.")
@@ -234,10 +244,11 @@ def tallied(twin, label, baseline, *counts):
         same(count, (twin.verdicts() == outcome).sum())
 
 
-@rule("That ratio varies most with the {TEXT}: from {N} at {TEXT} to {N} at {TEXT}.")
-def varies_most(twin, noun, *ends):
+@rule("The ratio of {Q} to {Q} varies most with the {TEXT}: from {N} at {TEXT} to {N} at {TEXT}.")
+def varies_most(twin, label, baseline, noun, *ends):
+    assert (twin.label(label), twin.label(baseline)) == (twin.rival, twin.baseline)
     along = {name: twin.ratio(twin.rival, [own for own in twin.cells if own != name]) for name in twin.cells}
-    assert twin.factor_named(noun) == max(along, key=lambda name: along[name].max() / along[name].min())
+    assert twin.factor_named(noun) == max(along, key=lambda name: (along[name].max() / along[name].min()).fillna(0))
     varies(twin, noun, *ends)
 
 
@@ -288,16 +299,16 @@ def extreme(twin, setting, text):
 def others(twin, _, baseline, listed):
     for item in items(listed):
         ratio, label = item.split(" for ")
-        same(ratio, twin.ratio(twin.label(label)), 3)
+        same(ratio, twin.ratio(twin.with_caveat(label)), 3)
 
 
-@rule("For the {N} others, the {LOSS} over that of {Q} runs from {N} for {Q} to {N} for {Q}.")
+@rule("For the {N} others, the {LOSS} over that of {Q} runs from {N} for {TEXT} to {N} for {TEXT}.")
 def range_of_others(twin, count, _, baseline, low, lowest, high, highest):
     ratios = {label: twin.ratio(label) for label in twin.labels if label not in (twin.baseline, *twin.compared)}
     same(count, len(ratios))
     for text, label, choose in ((low, lowest, min), (high, highest, max)):
-        assert ratios[twin.label(label)] == choose(ratios.values())
-        same(text, ratios[twin.label(label)], 3)
+        assert ratios[twin.with_caveat(label)] == choose(ratios.values())
+        same(text, choose(ratios.values()), 3)
 
 
 @rule("Cell by cell, the one with the least simulated {LOSS} is {TEXT}.")
@@ -373,8 +384,7 @@ def same_variant(twin, label, gap, text):
     value, _, share = text.removesuffix(" undefined").partition(" and ")
     assert label.endswith(f"min_gap={gap}")
     twin.same_mean(value, label)
-    undefined, defined = (twin.of(label, name).sum() for name in ("n_undefined", "n_ok"))
-    same_percent(share or "0%", undefined / (undefined + defined))
+    same_percent(share or "0%", twin.undefined(label))
 
 
 @rule("For {TEXT}, the best minimum gap by mean MSE is {N}, with {TEXT}.")
@@ -396,29 +406,40 @@ def tied_gaps(twin, listed):
 
 @rule("The worst is {N}, with {TEXT}.")
 def worst_gap(twin, gap, text):
-    same_variant(twin, twin.ranked[-1], gap, text)
+    same_variant(twin, max(twin.ranked, key=lambda label: twin.of(label).mean()), gap, text)
+
+
+@rule("Undefined estimates count as the worst possible, or the best would be {N}, with {TEXT}.")
+def flattered_gap(twin, gap, text):
+    same_variant(twin, min(twin.ranked, key=lambda label: twin.of(label).mean()), gap, text)
 
 
 def along(twin, losses):
     return losses.mean([own for own in twin.cells if own != twin.factor]).transpose(twin.factor, ...).to_pandas()
 
 
-@rule("Across the values of the {TEXT}, the best {LOSS} runs from {N} at {TEXT} to {N} at {TEXT}.")
-def across(twin, noun, _, low, at_low, high, at_high):
+@rule("The results are best with {TEXT} = {TEXT}, and worst with {TEXT} = {TEXT}.")
+def across(twin, noun, first, _, last):
     twin.factor = twin.factor_named(noun)
+    typical = along(twin, twin.charged).mean(axis="columns")
+    twin.ends = [level_of(first), level_of(last)]
+    assert twin.ends == [typical.idxmin(), typical.idxmax()]
+
+
+@rule("The best {LOSS} there is {N} and {N}, and that of {Q} is {N} and {N}.")
+def at_the_ends(twin, _, best_first, best_last, baseline, *of_baseline):
     charged, plain = along(twin, twin.charged), along(twin, twin.loss)
-    best = charged.min(axis="columns")
-    assert [level_of(at_low), level_of(at_high)] == [best.idxmin(), best.idxmax()]
-    for text, level in ((low, best.idxmin()), (high, best.idxmax())):
-        same(text, plain.loc[level, charged.loc[level].idxmin()], 3)
+    for level, best, own in zip(twin.ends, (best_first, best_last), of_baseline, strict=True):
+        same(best, plain.loc[level, charged.loc[level].idxmin()], 3)
+        same(own, plain.loc[level, twin.label(baseline)], 3)
 
 
-@rule("It is always that of {Q}.")
+@rule("The best at every value is {Q}.")
 def always(twin, label):
     assert set(along(twin, twin.charged).idxmin(axis="columns")) == {twin.label(label)}
 
 
-@rule("It is that of {TEXT}.")
+@rule("The best is {TEXT}.")
 def by_level(twin, listed):
     named = {
         level_of(own): twin.label(part.split()[0])

@@ -76,6 +76,36 @@ def test_citation_keys_are_plain_and_differ():
     assert list(citation_keys(2 * works).values()) == ["demsar2006", "demsar2006b", "work"]
 
 
+def findings_of(folder, **keys):
+    summary = run(folder, **keys).summary
+    return " ".join(findings(summary, Words(summary))), summary
+
+
+def test_a_gap_that_gives_up_on_hard_samples_is_neither_the_best_nor_called_the_worst(tmp_path):
+    quantifiers = {"SCS": {"_target_": SCS, "min_gap": {"each": [0.02, 0.4, 0.68, 0.99]}}}
+    text, summary = findings_of(tmp_path, quantifiers=quantifiers, baseline="SCS min_gap=0.4", n_test=500)
+    means = summary.overall_mse.to_series()
+    assert means.idxmin() == "SCS min_gap=0.68" or "or the best would be" not in text
+    assert f"The worst is {means.idxmax().split('=')[1]}," in text
+    assert "It has no estimate with 0.99." in text
+    assert not re.search("the best minimum gap by mean MSE is 0.68", text)
+
+
+def test_a_single_replication_is_not_said_to_be_tested(tmp_path):
+    text, _ = findings_of(tmp_path, quantifiers=["MS", "TAC"], replications=1)
+    assert not re.search("beats|beyond Monte Carlo", text)
+    assert text.endswith("may be chance.")
+
+
+def test_a_best_quantifier_that_a_factor_leaves_alone_does_not_hide_what_it_does(tmp_path):
+    text, summary = findings_of(
+        tmp_path, quantifiers=["CC", "TAC"], baseline="TAC", prevalence=0.5, label_noise=[0, 0.3]
+    )
+    assert text.startswith("The results are best with label noise = 0, and worst with label noise = 0.3.")
+    stated = re.search(r"that of TAC is (\S+) and (\S+)\.", text).groups()
+    assert list(map(float, stated)) == pytest.approx(summary.mse.sel(quantifier="TAC").values.ravel(), rel=0.005)
+
+
 @pytest.mark.parametrize(
     ("most", "levels", "has_average", "note"),
     [

@@ -123,4 +123,9 @@ def test_averaged_curves_have_the_tables_values_and_errors(study):
     np.testing.assert_allclose(
         np.unique(band), np.sort(np.r_[frame.value - 1.96 * frame.mcse, frame.value + 1.96 * frame.mcse])
     )
+    (panel,) = figures.curves(study, "mse", "prevalence", quantifiers=["picky"], average=True, facets=[]).axes
+    entries = figures.table(study, "mse", by="prevalence").rows["picky"][:2]
+    assert [line.get_ydata().tolist() for line in panel.lines] == [
+        pytest.approx([own.value for own in entries])
+    ] * 2  # crossed
     assert "upper bound" in figures.curves(study.summary, average=True, facets=[]).caption

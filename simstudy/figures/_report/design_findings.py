@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from simstudy._design.factors import COMMON_ROLES
@@ -16,7 +17,7 @@ from simstudy._measures.comparison import (
     standings,
     undefined_share,
 )
-from simstudy._measures.measure import decisive
+from simstudy._measures.measure import decisive, mean_over_cells
 from simstudy._measures.own_losses import own_losses_in
 from simstudy._measures.rank_tests import ranks_of, unit_losses
 from simstudy._measures.registry import ranked_by
@@ -34,6 +35,7 @@ from simstudy.figures._words import Words
 MOST_NAMED = 5  # quantifiers in a sentence
 _MOST_COVERAGES = 8
 _MOST_FACTORS = 2
+_OF_RUNS = ("seed", "run")  # they tell combined runs apart, and are no part of a design
 _CLOSE = 0.1  # of a simulated variance
 _MOSTLY = 0.9
 
@@ -70,6 +72,14 @@ def _within(cell: xr.Dataset | xr.DataArray, summary: xr.Dataset, words: Words) 
 
 def _mean(summary: xr.Dataset, title: str) -> str:
     return f"mean {title}" if cells_in(summary) > 1 else title
+
+
+def _range_of(summary: xr.Dataset, words: Words, measure: str, means: pd.Series) -> str:
+    least, most = (
+        f"{measured(*overall(summary, label, measure), like=means.max())} for {words.quantifier(label)}"
+        for label in (means.idxmin(), means.idxmax())
+    )
+    return f"from {least} to {most}"
 
 
 def across_datasets(summary: xr.Dataset, words: Words) -> list[str]:
@@ -115,13 +125,10 @@ def on_intervals(summary: xr.Dataset, words: Words) -> list[str]:
             f"It is below the level, beyond Monte Carlo error, in {listing(low) or 'no cell'}."
         )
     reach = summary.overall_coverage + decisive(summary) * summary.overall_coverage_mcse.fillna(0)
-    widths = summary.overall_width.to_series()[(reach >= level).values].dropna().sort_values(kind="stable")
+    widths = summary.overall_width.to_series()[(reach >= level).values].dropna()
     if len(widths) > 1:
-        least, most = (
-            f"{measured(*overall(summary, label, 'width'))} for {words.quantifier(label)}"
-            for label in widths.index[[0, -1]]
-        )
-        sentences.append(f"Among those that keep the level on average, the mean width runs from {least} to {most}.")
+        ends = _range_of(summary, words, "width", widths)
+        sentences.append(f"Among those that keep the level on average, the mean width runs {ends}.")
     return sentences
 
 
@@ -131,71 +138,95 @@ def on_options(summary: xr.Dataset, words: Words) -> list[str]:
     for label in ranked_labels(summary):
         if label in variants:
             by_base_label.setdefault(variants[label].base_label, []).append(label)
-    shares = undefined_share(summary, factors_of(summary))
+    return [_on_variants(summary, words, labels) for labels in list(by_base_label.values())[:MOST_NAMED]]
+
+
+def _on_variants(summary: xr.Dataset, words: Words, ranked: list[str]) -> str:
+    variants, measure, best = variants_in(summary), ranked_by(summary), ranked[0]
+    tried = {label: own for label, own in variants.items() if own.base_label == variants[best].base_label}
+    if len(tried) < 2:
+        return ""
+    shares = undefined_share(summary, factors_of(summary)).to_series()
+    losses = summary.n_ok.copy(data=ranking_measure(measure).losses(summary).values)
+    losses = mean_over_cells(losses).to_series()[ranked]  # as they are printed, and not as they rank
 
     def values_of(label: str) -> str:
-        values = variants[label].values
-        texts = [number(value) if is_number(value) else option_text(value) for value in values.values()]
+        texts = [number(own) if is_number(own) else option_text(own) for own in tried[label].values.values()]
         return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
 
     def result_of(label: str) -> str:
-        share = shares.sel(quantifier=label).item()
-        undefined = f" and {percent(share)} undefined" if share else ""
-        return f"{values_of(label)}, with {measured(*overall(summary, label, ranked_by(summary)))}{undefined}"
+        value = measured(*overall(summary, label, measure), like=overall(summary, best, measure)[0])
+        return f"{values_of(label)}, with {value}" + (
+            f" and {percent(shares[label])} undefined" if shares[label] else ""
+        )
 
-    sentences = []
-    for base_label, labels in list(by_base_label.items())[:MOST_NAMED]:
-        if len(labels) < 2:
-            continue
-        nouns = list(map(words.noun, variants[labels[0]].values))
-        sentence = f"For {words.quantifier(base_label)}, the best {listing(nouns)} by {_mean(summary, words.ranked)} "
-        sentence += f"{'is' if len(nouns) == 1 else 'are'} {result_of(labels[0])}."
-        sentence += _on_edge([variants[label] for label in labels])
-        if tied := tied_with_first(summary, labels):
-            sentence += (
-                f" Within Monte Carlo error of it {'is' if len(tied) == 1 else 'are'} {listing(map(values_of, tied))}."
-            )
-        sentences.append(f"{sentence} The worst is {result_of(labels[-1])}.")
-    return sentences
+    nouns, name = list(map(words.noun, tried[best].values)), words.quantifier(tried[best].base_label)
+    sentences = [
+        f"For {name}, the best {listing(nouns)} by {_mean(summary, words.ranked)} {_is(nouns)} {result_of(best)}.",
+        _on_edge(tried[best], list(tried.values())),
+    ]
+    if tied := tied_with_first(summary, ranked):
+        sentences.append(f"Within Monte Carlo error of it {_is(tied)} {listing(map(values_of, tied))}.")
+    if losses.min() < losses[best] and shares[losses.idxmin()] > shares[best]:
+        sentences.append(
+            f"Undefined estimates count as the worst possible, or the best would be {result_of(losses.idxmin())}."
+        )
+    if losses.max() > losses[best]:
+        sentences.append(f"The worst is {result_of(losses.idxmax())}.")
+    if empty := [label for label in tried if label not in ranked]:
+        sentences.append(f"It has no estimate with {listing(map(values_of, empty), last='or')}.")
+    return " ".join(filter(None, sentences))
 
 
-def _on_edge(ranked: list[Variant]) -> str:
+def _is(subjects: list[str]) -> str:
+    return "is" if len(subjects) == 1 else "are"
+
+
+def _on_edge(best: Variant, tried: list[Variant]) -> str:
     """A better value may lie past the last one that was tried."""
-    tried = [value for variant in ranked for value in variant.values.values()]
-    if len(tried) != len(ranked) or len(tried) < 3 or not all(map(is_number, tried)):
+    values = [value for variant in tried for value in variant.values.values()]
+    if len(best.values) > 1 or len(values) < 3 or not all(map(is_number, values)):
         return ""
-    edge = {min(tried): "least", max(tried): "greatest"}.get(tried[0])
-    return f" That is the {edge} value that was tried." if edge else ""
+    edge = {min(values): "least", max(values): "greatest"}.get(*best.values.values())
+    return f"That is the {edge} value that was tried." if edge else ""
 
 
 def along_factors(summary: xr.Dataset, words: Words, axes: Iterable[str | None]) -> list[str]:
     """Follow what sets this design apart: its figures' `axes`, and the factors beside the sizes and the classes."""
     special = [name for name in varying(summary) if name not in COMMON_ROLES and not words.is_of_a_class(name)]
     names = [name for name in dict.fromkeys([*axes, *special]) if name in varying(summary)]
-    names = [name for name in names if name != datasets_in(summary)]
+    names = [name for name in names if name not in (datasets_in(summary), *_OF_RUNS)]
     return [_along(summary, words, str(name)) for name in names[:_MOST_FACTORS]]
 
 
 def _along(summary: xr.Dataset, words: Words, name: str) -> str:
+    """Only the cells count that there are at each of its values, or another factor could pass for this one."""
     charged, others = charged_losses(summary), [own for own in factors_of(summary) if own != name]
+    charged = charged.where(charged.notnull().all(name))
     losses, values = (
         (own.sum(others) / own.count(others)).to_series().unstack("quantifier").reindex(summary.indexes[name])
         for own in (charged, summary[ranked_by(summary)].where(charged.notnull()))
     )
+    typical = losses.mean(axis="columns")
     losses = losses.where(values.notna()).dropna(how="all")
-    values = values.loc[losses.index]
-    if len(losses) < 2:
+    values, typical = values.loc[losses.index], typical[losses.index]
+    if not typical.max() > typical.min():
         return ""
-    best, least = losses.idxmin(axis="columns"), losses.min(axis="columns")
-    first, last = (
-        f"{number(values.loc[level, best[level]], 3)} at {number(level)}" for level in (least.idxmin(), least.idxmax())
+    best, ends, baseline = (
+        losses.idxmin(axis="columns"),
+        [typical.idxmin(), typical.idxmax()],
+        summary.attrs["baseline"],
     )
     loss = f"mean {words.ranked}" if summary.truth.size > summary.sizes[name] else words.ranked
-    sentence = f"Across the values of {words.the(name)}, the best {loss} runs from {first} to {last}."
+    of_best = listing(number(values.loc[level, best[level]], 3) for level in ends)
+    first, last = (words.phrase(name, level) for level in ends)
+    sentence = f"The results are best with {first}, and worst with {last}."
     if summary.sizes["quantifier"] == 1:
-        return sentence
+        return f"{sentence} The {loss} there is {of_best}."
+    of_baseline = listing(number(values.loc[level, baseline], 3) for level in ends)
+    sentences = [sentence, f"The best {loss} there is {of_best}, and that of {words.baseline} is {of_baseline}."]
     if best.nunique() == 1:
-        sentence += f" It is always that of {words.quantifier(best.iloc[0])}."
+        sentences.append(f"The best at every value is {words.quantifier(best.iloc[0])}.")
     else:
         parts = [
             f"{words.quantifier(label)} at {listing(map(number, best.index[best == label]), 8)}"
@@ -203,10 +234,10 @@ def _along(summary: xr.Dataset, words: Words, name: str) -> str:
         ]
         if len(parts) > MOST_NAMED:
             parts[MOST_NAMED:] = ["another at the rest"]
-        sentence += f" It is that of {'; '.join(parts)}. This order is not tested against Monte Carlo error."
+        sentences.append(f"The best is {'; '.join(parts)}. This order is not tested against Monte Carlo error.")
     if (values.idxmin(axis="columns") != best).any() and summary.n_undefined.any():
-        sentence += " Undefined estimates count here as the worst possible."
-    return sentence
+        sentences.append("Undefined estimates count here as the worst possible.")
+    return " ".join(sentences)
 
 
 def is_about_theory(summary: xr.Dataset) -> bool:
@@ -243,11 +274,7 @@ def on_further_measures(summary: xr.Dataset, words: Words) -> list[str]:
     for name in (*own_losses_in(summary), "seconds"):
         if name == ranked_by(summary) or f"overall_{name}" not in summary:
             continue
-        labels = summary[f"overall_{name}"].to_series().dropna().sort_values(kind="stable").index
-        if len(labels) > 1:
-            least, most = (
-                f"{measured(*overall(summary, label, name))} for {words.quantifier(label)}" for label in labels[[0, -1]]
-            )
+        if len(means := summary[f"overall_{name}"].to_series().dropna()) > 1:
             title = _mean(summary, words.within_sentence(name)) + " in seconds" * (name == "seconds")
-            sentences.append(f"The {title} runs from {least} to {most}.")
+            sentences.append(f"The {title} runs {_range_of(summary, words, name, means)}.")
     return sentences

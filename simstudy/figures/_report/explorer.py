@@ -65,6 +65,8 @@ def explorer_data(contents: Contents) -> dict[str, Any]:
     of_options = {name: np.array(values) for name, values in option_levels(variants_in(summary)).items()}
     dimensions = [_dimension(name, own, words, has_averages and len(own) > 1) for name, own in levels.items()]
     dimensions += [_dimension(name, own, words, False) for name, own in of_options.items()]
+    for dimension in dimensions:
+        dimension["tied"] = _tied_to(dimension["name"], fixed)
     series = _series(summary, words, of_options, options)
     remarks += [notes.vector_note(summary[name].values, words.the(name)) for name in factors]
     constants = {name: value for name, value in notes.fixed_values(fixed).items() if name not in factors}
@@ -224,6 +226,12 @@ def _dimension(name: str, values: Array, words: Words, has_average: bool) -> dic
         "edges": axis.forward(axis.edges()).tolist(),
         "ticks": list(zip(axis.forward(ticks).tolist(), tick_texts, strict=True)),
     }
+
+
+def _tied_to(name: str, summary: xr.Dataset) -> list[list[Any]]:
+    """Give the CSV the parameters that move with a factor, and their values."""
+    tied = {str(key): own for key, own in summary.coords.items() if own.dims == (name,) and key != name}
+    return [[inert(key), [option_text(inert(value)) for value in own.values.tolist()]] for key, own in tied.items()]
 
 
 def _level(name: str, value: Any, words: Words) -> dict[str, str]:

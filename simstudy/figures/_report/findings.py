@@ -36,11 +36,12 @@ from simstudy.figures._report.design_findings import (
     setting_of,
     tied_with_first,
 )
-from simstudy.figures._view import factors_of, varying
+from simstudy.figures._view import OFTEN, factors_of, varying
 from simstudy.figures._words import Words
 
 _MOST = 0.8  # the share of some cells that counts as "mostly"
 _MOST_FACTORS = 4
+_ON_ONE_REPLICATION = "A single replication gives no Monte Carlo errors, so any of these differences may be chance."
 _SWEEPS = {"simstudy.quantifiers.MS", "simstudy.quantifiers.CS"}
 _NOTABLE = 0.03  # the least spread of log ratios that is worth a sentence
 
@@ -62,6 +63,7 @@ def findings(summary: xr.Dataset, words: Words, axes: Iterable[str | None] = ())
         *on_further_measures(summary, words),
         *([] if theory_leads else theory),
         combined_note(summary),
+        _ON_ONE_REPLICATION if summary.attrs.get("splits", summary.attrs.get("replications")) == 1 else "",
     ]
     return list(filter(None, sentences))
 
@@ -124,6 +126,11 @@ def _on_some_cells(summary: xr.Dataset, label: str) -> str:
     return f" (in only {shared:,} of {counted(whole, 'cell')})" if shared < whole else ""
 
 
+def _on_undefined(summary: xr.Dataset, label: str) -> str:
+    share = undefined_share(summary, factors_of(summary)).sel(quantifier=label).item()
+    return f" ({percent(share)} undefined)" if share > OFTEN else ""
+
+
 def _winner(summary: xr.Dataset, words: Words, ranked: list[str]) -> str:
     measure, cells = ranked_by(summary), cells_in(summary)
     name, value = words.quantifier(ranked[0]), measured(*overall(summary, ranked[0], measure))
@@ -139,7 +146,8 @@ def _winner(summary: xr.Dataset, words: Words, ranked: list[str]) -> str:
                 f" The {words.ranked} of {name} leaves out {percent(share)} of its estimates, which are undefined."
             )
     elif measure == "coverage":
-        sentence = f"{name} comes nearest to the intervals' level, with {with_value}."
+        share = overall(summary, ranked[0], measure)[0]
+        sentence = f"{name} comes nearest to the intervals' level, with a coverage of {percent(share)}{over}."
     else:
         sentence = f"{name} has the lowest {in_full}{over}: {value}."
     if tied := tied_with_first(summary, ranked):
@@ -180,7 +188,7 @@ class _Duel:
                 f"{self._name} is {'higher' if difference[0] > 0 else 'lower'} by "
                 f"{measured(abs(difference[0]), difference[1])}."
             )
-        if self._logs.size > 1:
+        if self._logs.size > 1 and self._verdicts.count():
             beats, ties, loses = tallies(self._summary)[self._label]
             sentences.append(
                 f"{self._name} beats {self._words.baseline} in {counted(beats, 'cell')}, ties in {ties:,} and loses "
@@ -189,14 +197,14 @@ class _Duel:
         return " ".join(sentences)
 
     def where(self, most: int = 1) -> str:
-        """Name the factors along which the ratio changes the most."""
+        """Name the factors along which the ratio changes the most, in the cells that there are at each value."""
         if self._logs.isnull().all() or not (self._verdicts.fillna(0) != 0).any():
             return ""
         own, baseline = self._own[self._measure], self._of_baseline
         is_shared, means = own.notnull() & baseline.notnull(), {}
         for name in varying(self._summary):
             others = [dim for dim in own.dims if dim != name]
-            totals = [loss.where(is_shared).sum(others) for loss in (own, baseline)]
+            totals = [loss.where(is_shared.all(name)).sum(others) for loss in (own, baseline)]
             means[name] = xr.ufuncs.log(totals[0].where(totals[0] > 0) / totals[1].where(totals[1] > 0)).to_series()
         spreads = {name: own.max() - own.min() for name, own in means.items()}
         notable = sorted((name for name in spreads if spreads[name] >= _NOTABLE), key=lambda name: -spreads[name])
@@ -207,15 +215,21 @@ class _Duel:
                 for level in (means[name].idxmin(), means[name].idxmax())
             )
             the = self._words.the(name)
-            start = f"With {the}, it runs" if sentences else f"That ratio varies most with {the}:"
+            start = (
+                f"With {the}, it runs"
+                if sentences
+                else f"The ratio of {self._name} to {self._words.baseline} varies most with {the}:"
+            )
             sentences.append(f"{start} from {low} to {high}.")
         return " ".join(sentences)
 
     def bias_and_variance(self) -> str:
+        """Means over different cells could reverse the order, so those are not given."""
         pair, parts = [self._label, self._summary.attrs["baseline"]], []
         for name in ("variance", "abs_bias"):
             own, other = (overall(self._summary, label, name) for label in pair)
-            if np.isnan(own[0] + other[0]):
+            has_value = self._summary[name].sel(quantifier=pair).notnull()
+            if np.isnan(own[0] + other[0]) or (has_value.any("quantifier") != has_value.all("quantifier")).any():
                 return ""
             title = f"{'mean ' * (self._logs.size > 1)}{self._words.within_sentence(name)}"
             of_baseline = f"{measured(*other, like=own[0])} for {self._words.baseline}"
@@ -223,7 +237,7 @@ class _Duel:
         return f"The {parts[0]}. The {parts[1]}."
 
     def reversal(self) -> str:
-        if self._logs.size == 1:
+        if self._logs.size == 1 or not self._verdicts.count():
             return ""
         baseline = self._words.baseline
         leader, other = (self._name, baseline) if self._is_ahead else (baseline, self._name)
@@ -264,9 +278,8 @@ def _place(cells: xr.DataArray, summary: xr.Dataset, words: Words) -> str:
 def _others(summary: xr.Dataset, words: Words, others: list[str]) -> str:
     ratios = {label: _relative(summary, label)[0] for label in others}
     finite = sorted((label for label in others if np.isfinite(ratios[label])), key=ratios.__getitem__)
-    texts = [
-        f"{number(ratios[label], 3)} for {words.quantifier(label)}{_on_some_cells(summary, label)}" for label in finite
-    ]
+    caveats = {label: _on_some_cells(summary, label) or _on_undefined(summary, label) for label in finite}
+    texts = [f"{number(ratios[label], 3)} for {words.quantifier(label)}{caveats[label]}" for label in finite]
     ratio = f"{'mean ' * (summary.truth.size > 1)}{words.ranked} over that of {words.baseline}"
     if len(texts) > MOST_NAMED:
         return f"For the {len(texts)} others, the {ratio} runs from {texts[0]} to {texts[-1]}."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from simstudy._results.study import reader_of
 from simstudy._results.wording import correction_lines, undefined_lines, unfinished_lines
 from simstudy._utils.citations import Work, citation_keys
+from simstudy.figures._captions import Caption
 from simstudy.figures._markup import latex_text, source_lines
 from simstudy.figures._numbers import listing
 from simstudy.figures._report.contents import Contents, Picture
@@ -45,13 +46,16 @@ def _section(contents: Contents, methods: dict[str, list[Passage]], keys: Mappin
     summary = contents.source.summary
     warnings = [line for study in contents.studies for line in correction_lines(reader_of(study))]
     warnings += unfinished_lines(summary)
+    of_figures = _conventions(picture.caption for picture in contents.pictures.values())
+    of_tables = _conventions(map(caption_of, contents.tables.values()))
     return [
         rf"\section*{{Exhibits of the study {latex_text(summary.attrs['name'])}}}",
         *(rf"\noindent\textbf{{{latex_text(warning)}}}" for warning in warnings),
         *(_paragraph(heading, (_passage(own, keys) for own in passages)) for heading, passages in methods.items()),
         _paragraph("Settings", _settings(contents)),
         _paragraph("Undefined estimates", _undefined(contents)),
-        _paragraph("Reading the exhibits", _conventions(contents)),
+        _paragraph("Reading the figures", of_figures),
+        _paragraph("Reading the tables", [own for own in of_tables if own not in of_figures]),
         *_floats(contents),
         r"\clearpage",
     ]
@@ -62,9 +66,8 @@ def _paragraph(heading: str, sentences: Iterable[str]) -> str:
     return f"\\paragraph{{{heading}.}}\n{text}" if text else ""
 
 
-def _conventions(contents: Contents) -> list[str]:
+def _conventions(captions: Iterable[Caption]) -> list[str]:
     """Gather what the brief captions leave out."""
-    captions = [*(own.caption for own in contents.pictures.values()), *map(caption_of, contents.tables.values())]
     return list(dict.fromkeys(latex_text(sentence) for own in captions for sentence in own.general))
 
 

@@ -80,7 +80,9 @@ function show() {
   const geometric = isAveraged && view.measure.is_ratio ? "An average of ratios is their geometric mean." : "";
   const notes = [view.measure.note, geometric, isAveraged && data.on_averages, data.note];
   byId("explorer-note").textContent = notes.filter(Boolean).join(" ");
-  byId("explorer-python").textContent = pythonOf(view);
+  const lacksCells = view.y && slice.lines.some(line => line.entries.some(entry => entry.leftOut > 0 && entry.isDoubtful));
+  const remark = lacksCells ? "  # its maps hatch the averages that lack cells" : "";
+  byId("explorer-python").textContent = pythonOf(view) + remark;
   byId("explorer-exports").hidden = !view.shown.length;
 }
 

@@ -17,13 +17,15 @@ function csvOf(view, slice) {
   if (averagedIn(view).length) columns.push(["share_of_cells_left_out", "leftOut"]);
   const constants = measure.is_paired ? [...data.constants, ["baseline", data.baseline.csv]] : data.constants;
 
-  const rows = [["quantifier", ...dimensions.map(own => own.csv), ...[...constants, ...columns].map(([name]) => name)]];
+  const factors = dimensions.flatMap(own => [own.csv, ...own.tied.map(([name]) => name)]);
+  const rows = [["quantifier", ...factors, ...[...constants, ...columns].map(([name]) => name)]];
   for (const {entries} of slice.lines) {
     entries.forEach((entry, point) => {
       if (!entry.member) return;
-      const setting = dimensions.map(dimension => {
+      const setting = dimensions.flatMap(dimension => {
         const level = slice.points[point].levels.get(dimension.name);
-        return isAverage(dimension, level) ? "average" : dimension.levels[level].csv;
+        const texts = [dimension.levels[level]?.csv, ...dimension.tied.map(([, values]) => values[level])];
+        return isAverage(dimension, level) ? texts.map(() => "average") : texts;
       });
       const numbers = columns.map(([, field]) => digits(entry[field]));
       rows.push([entry.member.csv, ...setting, ...constants.map(([, value]) => value), ...numbers]);

@@ -143,7 +143,9 @@ function drawCurves(svg, view, slice, scale, top, width) {
   const [low, high] = rangeOf(view.x.is_numeric && view.x.places.length > 1 ? view.x.places : view.x.edges);
   const xOf = linear(low, high, box.left + 14, box.right - 14);
   const yOf = value => box.bottom - height * scale.shareOf(value);
-  const xs = view.x.places.map(xOf);
+  // With one value on the axis, the quantifiers stand side by side.
+  const apart = view.x.places.length > 1 ? 0 : Math.min(30, (box.right - box.left) / (slice.lines.length + 1));
+  const xsByLine = slice.lines.map((_, line) => view.x.places.map(place => xOf(place) + apart * (line - (slice.lines.length - 1) / 2)));
   for (const {place} of ticks) shape(svg, "path", {d: `M${box.left},${yOf(place)}H${box.right}`, stroke: "#eee"});
   if (view.measure.centre !== null) {
     shape(svg, "path", {d: `M${box.left},${yOf(view.measure.centre)}H${box.right}`, stroke: "#888"});
@@ -154,7 +156,8 @@ function drawCurves(svg, view, slice, scale, top, width) {
 
   const hasValue = entry => Number.isFinite(entry.value);
   const hasError = entry => hasValue(entry) && Number.isFinite(entry.error);
-  const groups = slice.lines.map(({series, entries}) => {
+  const groups = slice.lines.map(({series, entries}, line) => {
+    const xs = xsByLine[line];
     const group = shape(svg, "g", {class: "line"});
     const at = (place, errors) => `${xs[place]},${yOf(entries[place].value + (errors && errors * entries[place].error))}`;
     for (const places of stretchesOf(entries, hasError)) {
@@ -174,10 +177,10 @@ function drawCurves(svg, view, slice, scale, top, width) {
   });
 
   function nearest(x, y) {
-    const point = nearestOf(xs.length, own => Math.abs(xs[own] - x));
+    const point = nearestOf(view.x.places.length, own => Math.abs(xsByLine[0][own] - x));
     const heightOf = line => yOf(slice.lines[line].entries[point].value);
-    const line = nearestOf(groups.length, own => Math.abs(heightOf(own) - y));
-    return {line, point, x: xs[point], y: heightOf(line), group: groups[line]};
+    const line = nearestOf(groups.length, own => Math.hypot(xsByLine[own][point] - x, heightOf(own) - y));
+    return {line, point, x: xsByLine[line][point], y: heightOf(line), group: groups[line]};
   }
   const hasBands = slice.lines.some(line => line.entries.some(hasError));
   const key = hasBands ? "Bands show the 95% Monte Carlo error." : "";
