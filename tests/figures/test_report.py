@@ -85,10 +85,10 @@ def test_a_gap_that_gives_up_on_hard_samples_is_neither_the_best_nor_called_the_
     quantifiers = {"SCS": {"_target_": SCS, "min_gap": {"each": [0.02, 0.4, 0.68, 0.99]}}}
     text, summary = findings_of(tmp_path, quantifiers=quantifiers, baseline="SCS min_gap=0.4", n_test=500)
     means = summary.overall_mse.to_series()
-    assert means.idxmin() == "SCS min_gap=0.68" or "or the best would be" not in text
+    assert means.idxmin() == "SCS min_gap=0.68"
+    assert re.match(r"For SCS, the best minimum gap by mean MSE is 0.4, .* or the best would be 0.68, with", text)
     assert f"The worst is {means.idxmax().split('=')[1]}," in text
     assert "It has no estimate with 0.99." in text
-    assert not re.search("the best minimum gap by mean MSE is 0.68", text)
 
 
 def test_a_single_replication_is_not_said_to_be_tested(tmp_path):

@@ -182,8 +182,9 @@ function drawCurves(svg, view, slice, scale, top, width) {
     const line = nearestOf(groups.length, own => Math.hypot(xsByLine[own][point] - x, heightOf(own) - y));
     return {line, point, x: xsByLine[line][point], y: heightOf(line), group: groups[line]};
   }
-  const hasBands = slice.lines.some(line => line.entries.some(hasError));
-  const key = hasBands ? "Bands show the 95% Monte Carlo error." : "";
+  const banded = slice.lines.flatMap(line => line.entries.filter(hasError));
+  const isCut = banded.some(({value, error}) => [-1, 1].some(sign => !scale.holds(value + sign * data.decisive * error)));
+  const key = banded.length ? `Bands show the 95% Monte Carlo error${isCut ? ", as far as the scale reaches" : ""}.` : "";
   return {panels: [{box, nearest}], bottom: drawLegend(svg, slice, below + 8, width), key};
 }
 

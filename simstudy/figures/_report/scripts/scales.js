@@ -51,6 +51,7 @@ function scaleOf(measure, slice, asColours) {
   const ends = [valueAt(first), valueAt(last)];
   return {
     shareOf,  // of the way from the low end to the high one
+    holds: value => ends[0] <= value && value <= ends[1],
     colourAt: share => colourOf(measure, first + share * (last - first), first, last),
     ticks: most => ticksOf(measure, ends, shareOf, most, !stretch && (!measure.is_ratio || ends[1] < 3 * ends[0])),
     note: notes.join(" "),
