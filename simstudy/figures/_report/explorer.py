@@ -5,6 +5,7 @@ import json
 import keyword
 import math
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -315,7 +316,10 @@ def _opening(
     fixed |= options.slice
     for name, dimension in by_name.items():
         if name in fixed:
-            pairs.append([f"at.{name}", option_text(fixed[name])])
+            # The page has the levels' own keys, which for files lack their folders.
+            text, keys = option_text(fixed[name]), [level["key"] for level in dimension["levels"]]
+            as_file = [key for key in keys if name.endswith(".file") and PurePath(text).as_posix().endswith(f"/{key}")]
+            pairs += [[f"at.{name}", key] for key in ([text] if text in keys else as_file[:1])]
         elif dimension["has_average"] and (options.average or name in class_axis(summary).dims):
             pairs.append(["average", name])
     return pairs

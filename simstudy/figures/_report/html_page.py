@@ -33,7 +33,7 @@ from simstudy.figures._view import factors_of, summary_of
 from simstudy.figures._words import Words
 
 _MAIN_FIGURES = ("overview", "surface_mse_ratio", "curves_mse", "surface_mse")  # the first that there is
-_SCRIPTS = ("numbers", "address", "scales", "picture", "exports", "controls")  # of the explorer
+_SCRIPTS = ("numbers", "address", "scales", "picture", "curves", "maps", "exports", "controls")  # of the explorer
 _TOO_LOW = 0.05  # below the intervals' level; a mean coverage under that gets a warning
 
 

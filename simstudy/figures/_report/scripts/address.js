@@ -54,7 +54,7 @@ function apply(view, key, value) {
 // Replaces the choices that do not go together.
 function settled(view) {
   const usable = data.dimensions.filter(dimension => appliesTo(view.measure, dimension));
-  const x = usable.includes(view.x) ? view.x : usable.find(dimension => dimension !== view.y) ?? usable[0];
+  const x = usable.includes(view.x) ? view.x : (usable.find(dimension => dimension !== view.y) ?? usable[0]);
   const y = usable.includes(view.y) && view.y !== x ? view.y : undefined;
   const levels = new Map(view.levels);
   for (const dimension of usable) {

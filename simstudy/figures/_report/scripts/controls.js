@@ -1,7 +1,7 @@
-// The explorer's menus, and all that follows them. The address is the one record of the view, and the page is set from it.
+// The explorer's menus, and all that follows them. The address is the one record of the view.
 
 const MOST_ROWS = 300;
-const PAPER_WIDTH = 680;  // pixels between the margins of A4
+const PAPER_WIDTH = 680; // pixels between the margins of A4
 const SAVED_WIDTH = 880;
 const byId = id => document.getElementById(id);
 
@@ -20,11 +20,14 @@ function menu(title, texts) {
 }
 
 const titles = data.dimensions.map(dimension => dimension.title);
-const measureMenu = menu("Measure", data.measures.map(measure => measure.title));
+const measureMenu = menu(
+  "Measure",
+  data.measures.map(measure => measure.title),
+);
 const xMenu = menu("Horizontal axis", titles);
 const yMenu = menu("Vertical axis", ["The measure", ...titles]);
-const levelMenus = data.dimensions.map(
-  own => menu(own.title, [...own.levels.map(level => level.text), ...(own.has_average ? ["Average"] : [])])
+const levelMenus = data.dimensions.map(own =>
+  menu(own.title, [...own.levels.map(level => level.text), ...(own.has_average ? ["Average"] : [])]),
 );
 const boxes = data.series.map(series => {
   const label = add(byId("explorer-series"), "label");
@@ -55,7 +58,7 @@ function setMenus(view) {
     select.parentNode.hidden = !fixedIn(view).includes(dimension);
     if (dimension.has_average) select.lastChild.disabled = !offersAverage(view.measure, dimension);
   });
-  data.series.forEach((series, place) => boxes[place].checked = view.shown.includes(series));
+  data.series.forEach((series, place) => (boxes[place].checked = view.shown.includes(series)));
 }
 
 // What is shown
@@ -80,7 +83,8 @@ function show() {
   const geometric = isAveraged && view.measure.is_ratio ? "An average of ratios is their geometric mean." : "";
   const notes = [view.measure.note, geometric, isAveraged && data.on_averages, data.note];
   byId("explorer-note").textContent = notes.filter(Boolean).join(" ");
-  const lacksCells = view.y && slice.lines.some(line => line.entries.some(entry => entry.leftOut > 0 && entry.isDoubtful));
+  const lacksCells =
+    view.y && slice.lines.some(line => line.entries.some(entry => entry.leftOut > 0 && entry.isDoubtful));
   const remark = lacksCells ? "  # its maps hatch the averages that lack cells" : "";
   byId("explorer-python").textContent = pythonOf(view) + remark;
   byId("explorer-exports").hidden = !view.shown.length;
@@ -100,7 +104,8 @@ function tabulate() {
   const errors = view.measure.errors ? ", with its standard error" : "";
   add(table, "caption", {textContent: `${view.measure.title}${errors}.${cut}`});
   const header = add(add(table, "thead"), "tr");
-  for (const own of [...axesOf(view), ...slice.lines.map(line => line.series)]) add(header, "th", {textContent: own.title});
+  for (const own of [...axesOf(view), ...slice.lines.map(line => line.series)])
+    add(header, "th", {textContent: own.title});
   const body = add(table, "tbody");
   slice.points.slice(0, MOST_ROWS).forEach((point, place) => {
     const row = add(body, "tr");
@@ -125,7 +130,9 @@ function showValues(event) {
   const frame = picture.svg.getBoundingClientRect();
   const zoom = frame.width / picture.svg.viewBox.baseVal.width;
   const [x, y] = [(event.clientX - frame.left) / zoom, (event.clientY - frame.top) / zoom];
-  const panel = picture.panels.find(({box}) => box.left <= x && x <= box.right && box.top - 8 <= y && y <= box.bottom + 8);
+  const panel = picture.panels.find(
+    ({box}) => box.left <= x && x <= box.right && box.top - 8 <= y && y <= box.bottom + 8,
+  );
   if (!panel) return;
   const found = panel.nearest(x, y);
   const pointer = shape(picture.svg, "g", {class: "pointer", fill: "none"});
@@ -133,7 +140,12 @@ function showValues(event) {
     shape(pointer, "path", {d: `M${found.x},${panel.box.top}V${panel.box.bottom}`, stroke: "#999"});
     for (const line of picture.svg.querySelectorAll(".line")) line.classList.toggle("faded", line !== found.group);
   }
-  for (const [stroke, width] of Number.isNaN(found.y) ? [] : [["white", 4], ["black", 1.5]]) {
+  for (const [stroke, width] of Number.isNaN(found.y)
+    ? []
+    : [
+        ["white", 4],
+        ["black", 1.5],
+      ]) {
     shape(pointer, "circle", {cx: found.x, cy: found.y, r: 8, stroke, "stroke-width": width});
   }
 
@@ -148,14 +160,19 @@ function showValues(event) {
 // Of many quantifiers, those nearest in value to the chosen one are listed.
 function listValues(box, {line: chosen, point}) {
   const valueOf = line => line.entries[point].value;
-  const distanceOf = line => line === slice.lines[chosen] ? -1 : Math.abs(valueOf(line) - valueOf(slice.lines[chosen]));
-  const orLast = value => Number.isNaN(value) ? Number.MAX_VALUE : value;
+  const distanceOf = line =>
+    line === slice.lines[chosen] ? -1 : Math.abs(valueOf(line) - valueOf(slice.lines[chosen]));
+  const orLast = value => (Number.isNaN(value) ? Number.MAX_VALUE : value);
   const lines = [...slice.lines].sort((a, b) => orLast(distanceOf(a)) - orLast(distanceOf(b))).slice(0, MOST_LISTED);
   const {levels} = slice.points[point];
   box.replaceChildren();
-  box.style.left = 0;  // so that it is measured with all the room
+  box.style.left = 0; // so that it is measured with all the room
   box.hidden = false;
-  add(box, "div", {textContent: axesOf(view).map(own => own.levels[levels.get(own.name)].phrase).join(", ")});
+  add(box, "div", {
+    textContent: axesOf(view)
+      .map(own => own.levels[levels.get(own.name)].phrase)
+      .join(", "),
+  });
   const table = add(box, "table");
   for (const line of lines.sort((a, b) => orLast(-valueOf(a)) - orLast(-valueOf(b)))) {
     const row = add(table, "tr", {className: line === slice.lines[chosen] ? "chosen" : ""});
@@ -180,7 +197,7 @@ byId("explorer-controls").addEventListener("change", () => {
   show();
 });
 addEventListener("popstate", show);
-addEventListener("pageshow", () => setMenus(view));  // whatever the browser has restored in them
+addEventListener("pageshow", () => setMenus(view)); // whatever the browser has restored in them
 addEventListener("load", () => performance.getEntriesByType("navigation")[0]?.type === "navigate" && scrollToPart());
 
 // A link within the page keeps the view in the address.
@@ -194,7 +211,7 @@ document.addEventListener("click", event => {
 
 byId("explorer-plot").addEventListener("pointermove", event => event.pointerType === "mouse" && showValues(event));
 byId("explorer-plot").addEventListener("pointerleave", event => event.pointerType === "mouse" && hideValues());
-document.addEventListener("pointerup", showValues);  // a tap elsewhere hides them
+document.addEventListener("pointerup", showValues); // a tap elsewhere hides them
 
 const savedPicture = () => pictureOf(view, slice, SAVED_WIDTH).svg;
 const files = {svg: () => svgOf(savedPicture()), png: () => pngOf(savedPicture()), csv: () => csvOf(view, slice)};

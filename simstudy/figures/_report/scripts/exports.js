@@ -1,14 +1,14 @@
 // A view to take away: its numbers as CSV, its picture as a file, and the line of Python that draws it.
 
 const PNG_SCALE = 3;
-const MOST_PNG_PIXELS = 16e6;  // Safari has no larger canvas
+const MOST_PNG_PIXELS = 16e6; // Safari has no larger canvas
 
 function csvOf(view, slice) {
   const {measure} = view;
   const dimensions = data.dimensions.filter(dimension => appliesTo(measure, dimension));
   const digits = value => {
     if (!Number.isFinite(value)) return value === Infinity ? "inf" : value === -Infinity ? "-inf" : "";
-    return String(Number(value.toPrecision(7)));  // the page holds no more
+    return String(Number(value.toPrecision(7))); // the page holds no more
   };
   const columns = [[measure.name, "value"]];
   if (measure.errors) columns.push([`${measure.name}_mcse`, "error"]);
@@ -31,8 +31,11 @@ function csvOf(view, slice) {
       rows.push([entry.member.csv, ...setting, ...constants.map(([, value]) => value), ...numbers]);
     });
   }
-  const quoted = text => /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-  return new Blob(rows.map(row => `${row.map(quoted).join(",")}\n`), {type: "text/csv"});
+  const quoted = text => (/[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
+  return new Blob(
+    rows.map(row => `${row.map(quoted).join(",")}\n`),
+    {type: "text/csv"},
+  );
 }
 
 const svgOf = svg => new Blob([new XMLSerializer().serializeToString(svg)], {type: "image/svg+xml"});
@@ -59,7 +62,12 @@ function pythonOf(view) {
   const literal = JSON.stringify;
   const parts = ["study", literal(view.measure.name), `x=${literal(view.x.name)}`];
   if (view.y) parts.push(`y=${literal(view.y.name)}`);
-  parts.push(`quantifiers=[${view.shown.flatMap(series => series.labels).map(label => literal(label)).join(", ")}]`);
+  parts.push(
+    `quantifiers=[${view.shown
+      .flatMap(series => series.labels)
+      .map(label => literal(label))
+      .join(", ")}]`,
+  );
   // The classes are averaged over unless one is named.
   if (averagedIn(view).some(dimension => dimension.name !== data.classes)) parts.push("average=True", "facets=[]");
   if (data.python_labels) parts.push(`labels=${data.python_labels}`);

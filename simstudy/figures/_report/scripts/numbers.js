@@ -6,15 +6,14 @@
 const data = JSON.parse(document.getElementById("explorer-data").textContent);
 const dimensionNamed = name => data.dimensions.find(dimension => dimension.name === name);
 const isAverage = (dimension, level) => level === dimension.levels.length;
-const axesOf = view => view.y ? [view.x, view.y] : [view.x];
+const axesOf = view => (view.y ? [view.x, view.y] : [view.x]);
 
 // Some measures are one number for all classes.
 const appliesTo = (measure, dimension) => dimension.name !== data.classes || measure.dimensions.includes(data.classes);
 
 // The classes' signed values sum to 0.
-const offersAverage = (measure, dimension) => (
-  dimension.has_average && !(measure.is_signed && dimension.name === data.classes)
-);
+const offersAverage = (measure, dimension) =>
+  dimension.has_average && !(measure.is_signed && dimension.name === data.classes);
 
 // The dimensions whose menus apply.
 function fixedIn(view) {
@@ -80,7 +79,7 @@ function entryReader(measure) {
 
 function written(value, digits) {
   if (!Number.isFinite(value)) return Number.isNaN(value) ? "no value" : "overflow";
-  const isLong = Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e9;  // or it would get an exponent
+  const isLong = Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e9; // or it would get an exponent
   return (isLong ? value.toFixed(0) : value.toPrecision(digits)).replace(/^-/, "−");
 }
 
@@ -95,7 +94,7 @@ function entryText(entry) {
 }
 
 function whyMissing(measure, entry) {
-  const because = reason => reason ? `, as ${reason}` : "";
+  const because = reason => (reason ? `, as ${reason}` : "");
   if (!entry.member) return "it was not run with these values of its options";
   if (Number.isNaN(entry.undefinedShare)) return `it was ${data.no_cell} here`;
   if (entry.undefinedShare === 1) return `all its estimates are undefined${because(entry.member.why_undefined)}`;
@@ -112,7 +111,7 @@ function gapsIn(view, slice) {
     const reasons = [...new Set(missing.map(entry => whyMissing(view.measure, entry)))];
     const where = missing.length < entries.length ? ` at ${missing.length} of ${entries.length} points` : "";
     const gap = `${where}: ${reasons.join("; or ")}.`;
-    if (missing.length) namesByGap.set(gap, [...namesByGap.get(gap) ?? [], series.title]);
+    if (missing.length) namesByGap.set(gap, [...(namesByGap.get(gap) ?? []), series.title]);
   }
   return [...namesByGap].map(([gap, names]) => `No value for ${names.join(", ")}${gap}`);
 }

@@ -1,8 +1,10 @@
 // Where a measure's values lie along an axis or a colour bar. All quantifiers of a view share one scale.
 
-const WILD = 4;  // times the typical distance from the origin, from which a scale is stretched near that
-const FARTHEST = 200;  // times that distance; colours end there, or the others' would still be alike
-const ROUND_RATIOS = [10, 0.1, 100, 0.01, 2, 0.5, 1.2, 0.8, 5, 0.2, 1.1, 0.9, 1.5, 0.7, 1e3, 1e-3, 3, 0.3, 1e4, 1e-4, 1e6];
+const WILD = 4; // times the typical distance from the origin, from which a scale is stretched near that
+const FARTHEST = 200; // times that distance; colours end there, or the others' would still be alike
+const ROUND_RATIOS = [
+  10, 0.1, 100, 0.01, 2, 0.5, 1.2, 0.8, 5, 0.2, 1.1, 0.9, 1.5, 0.7, 1e3, 1e-3, 3, 0.3, 1e4, 1e-4, 1e6,
+];
 
 const rounded = value => Number(value.toPrecision(12));
 const tickText = value => String(rounded(value)).replace(/^-/, "−");
@@ -10,7 +12,7 @@ const tickText = value => String(rounded(value)).replace(/^-/, "−");
 // The scale holds the measure's reference value, or else 0, and ends at the most that the measure can be.
 function scaleOf(measure, slice, asColours) {
   const origin = measure.centre ?? 0;
-  const distanceOf = value => measure.is_ratio ? Math.log(value) : value - origin;
+  const distanceOf = value => (measure.is_ratio ? Math.log(value) : value - origin);
   const byLine = slice.lines.map(line => line.entries.map(entry => distanceOf(entry.value)).filter(Number.isFinite));
   let [low, high] = [0, measure.most === null ? 0 : distanceOf(measure.most)];
   for (const distance of byLine.flat()) [low, high] = [Math.min(low, distance), Math.max(high, distance)];
@@ -21,16 +23,20 @@ function scaleOf(measure, slice, asColours) {
   }
   if (low === high) [low, high] = measure.centre === null ? [0, 1] : [-0.1, 0.1];
 
-  const typical = quantile(byLine.map(own => quantile(own.map(Math.abs), 0.9)).filter(reach => reach > 0), 0.25);
+  const typical = quantile(
+    byLine.map(own => quantile(own.map(Math.abs), 0.9)).filter(reach => reach > 0),
+    0.25,
+  );
   const isWild = quantile(byLine.map(own => quantile(own.map(Math.abs), 1)).filter(Boolean), 1) > WILD * typical;
   const stretch = isWild ? typical / (asColours ? 4 : 2) : 0;
   const reach = isWild && asColours ? FARTHEST * typical : Infinity;
   const isCut = high > reach || low < -reach;
   [low, high] = [Math.max(low, -reach), Math.min(high, reach)];
 
-  const placeOf = distance => stretch ? Math.asinh(distance / stretch) : distance;
+  const placeOf = distance => (stretch ? Math.asinh(distance / stretch) : distance);
   let [first, last] = [placeOf(low), placeOf(high)];
-  if (!asColours) {  // room for the markers, but not past an end that the measure cannot cross
+  if (!asColours) {
+    // room for the markers, but not past an end that the measure cannot cross
     const margin = 0.06 * (last - first);
     if (first < 0 || measure.centre !== null) first -= margin;
     if (measure.most === null) last += margin;
@@ -50,7 +56,7 @@ function scaleOf(measure, slice, asColours) {
   if (isCut) notes.push("Some values lie beyond its end.");
   const ends = [valueAt(first), valueAt(last)];
   return {
-    shareOf,  // of the way from the low end to the high one
+    shareOf, // of the way from the low end to the high one
     holds: value => ends[0] <= value && value <= ends[1],
     colourAt: share => colourOf(measure, first + share * (last - first), first, last),
     ticks: most => ticksOf(measure, ends, shareOf, most, !stretch && (!measure.is_ratio || ends[1] < 3 * ends[0])),
@@ -62,8 +68,15 @@ function scaleOf(measure, slice, asColours) {
 function endsOfBands(slice) {
   return slice.lines.flatMap(line => {
     const entries = line.entries.filter(entry => Number.isFinite(entry.value + entry.error));
-    const most = WILD * quantile(entries.map(entry => entry.error), 0.5);
-    return entries.flatMap(({value, error}) => [-1, 1].map(sign => value + sign * data.decisive * Math.min(error, most)));
+    const most =
+      WILD *
+      quantile(
+        entries.map(entry => entry.error),
+        0.5,
+      );
+    return entries.flatMap(({value, error}) =>
+      [-1, 1].map(sign => value + sign * data.decisive * Math.min(error, most)),
+    );
   });
 }
 
