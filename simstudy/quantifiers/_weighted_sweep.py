@@ -22,7 +22,7 @@ from simstudy.quantifiers._numerics.curves import NARROWEST
 from simstudy.quantifiers._numerics.integrals import FLAT, LENGTH, flat_scores
 from simstudy.quantifiers._numerics.rates import fit_failed
 from simstudy.quantifiers._numerics.region import Regions
-from simstudy.quantifiers._numerics.weighted_region import CELLS, cell_middles, weighted_pieces
+from simstudy.quantifiers._numerics.weighted_region import CELLS, cell_middles, normalise, weighted_pieces
 
 _ROUNDING = 1e-9  # of the greatest weight; a negative one that is smaller counts as 0
 
@@ -89,13 +89,12 @@ def weights_on(weigh: Callable[[WatchedCurve], Any], columns: Sequence[Array], u
             status[row] = Status.WRONG_NUMBER_OF_WEIGHTS
         if curve.reads_test:
             reads_test[row], reads_adjusted[row] = True, curve.reads_adjusted
-    least, greatest = values.min(axis=1), values.max(axis=1)
+    least, greatest = normalise(values)
     status[greatest == 0] = Status.ZERO_WEIGHTS
     status[least < -_ROUNDING * greatest] = Status.NEGATIVE_WEIGHT
     status[~(np.isfinite(least) & np.isfinite(greatest))] = Status.WEIGHT_NOT_FINITE
-    values[status != OK] = greatest[status != OK] = 1
-    values = np.maximum(values / greatest[:, None], 0)  # so that their sum cannot overflow
-    return Weights(values / values.mean(axis=1, keepdims=True), status, reads_test, reads_adjusted)
+    values[status != OK] = 1
+    return Weights(values, status, reads_test, reads_adjusted)
 
 
 @options

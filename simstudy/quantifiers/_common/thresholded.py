@@ -108,13 +108,16 @@ class Thresholded(Quantifier):
             fpr = _at_or_above(validation.neg, thresholds) * n_pos
             gap, scale = tpr - fpr, float(n_pos * n_neg)
         else:
-            failed = fit_failed(validation, model)[:, None]
-            tpr, fpr = (np.where(failed, np.nan, curves.at(thresholds)) for curves in rate_curves(validation, model))
-            gap = np.where(np.abs(tpr - fpr) <= ROUNDING, 0, tpr - fpr)
+            tpr, fpr = (curves.at(thresholds) for curves in rate_curves(validation, model))
+            if (failed := fit_failed(validation, model)[:, None]).any():
+                tpr, fpr = np.where(failed, np.nan, [tpr, fpr])
+            gap = tpr - fpr
+            gap[np.abs(gap) <= ROUNDING] = 0
         if smoothing is None:
             counted, size = _at_or_above(batch.test, thresholds), batch.test.shape[1]
         else:
             counted, size = count_curves(batch, smoothing).at(thresholds), 1
         adjusted = (counted * (scale / size) - fpr) / gap
         adjusted[gap == 0] = np.nan
-        return [thresholds, tpr / scale, fpr / scale, gap / scale, counted / size, adjusted]
+        rates = [tpr, fpr, gap] if model != EMPIRICAL else [tpr / scale, fpr / scale, gap / scale]
+        return [thresholds, *rates, counted / size if smoothing is None else counted, adjusted]

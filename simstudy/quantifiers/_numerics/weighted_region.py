@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy._utils.jit import helper, kernel
+from simstudy._utils.jit import helper, kernel, summing
 from simstudy._utils.types import Array
 from simstudy.quantifiers._numerics.curves import row_of
 from simstudy.quantifiers._numerics.region import HIGH, LOW, U, V, quadratic
@@ -32,6 +32,31 @@ def cell_middles(start: Array, all_pieces: Array) -> Array:
                 cell += 1
             passed += width
     return middles
+
+
+@summing
+def _total(values: Array) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@kernel
+def normalise(weights: Array) -> Array:
+    """Give each row a mean of 1, and no negative weight. Return its least and its greatest before, or NaNs."""
+    ends = np.empty((2, len(weights)))
+    for row in range(len(weights)):
+        own, least, greatest, has_nan = weights[row], np.inf, -np.inf, False
+        for i in range(CELLS):
+            least, greatest, has_nan = min(least, own[i]), max(greatest, own[i]), has_nan | np.isnan(own[i])
+        ends[0, row], ends[1, row] = (np.nan, np.nan) if has_nan else (least, greatest)
+        for i in range(CELLS):
+            own[i] = max(own[i] / greatest, 0.0)  # so that their sum cannot overflow
+        mean = _total(own) / CELLS
+        for i in range(CELLS):
+            own[i] /= mean
+    return ends
 
 
 @kernel
