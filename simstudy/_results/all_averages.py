@@ -30,8 +30,16 @@ def averages_of(
     if isinstance(source, Study):
         averaged, variances = source.summary, reader_of(source).variances_of_totals(names, {})
     else:
-        averaged, variances = source.part({}), source.variances_of_totals(names)
+        averaged, variances = source.averaged_cells, source.variances_of_totals(names)
     return {own.name: _averages(own, source.summary, averaged, factors, variances.get(own.name)) for own in measures}
+
+
+def cells_alone(measure: Measure, summary: xr.Dataset, factors: Sequence[str]) -> Averages:
+    """Return the same without the averages: each cell's value and error, as the summary has them."""
+    dims, errors = dimensions_for(measure, summary, factors), f"{measure.name}_mcse"
+    values = measure.shown(laid_out(summary.variables[measure.name], summary, dims))
+    known = laid_out(summary.variables[errors], summary, dims) if errors in summary else np.full(values.shape, np.nan)
+    return Averages(values, known, np.zeros(values.shape))
 
 
 def dimensions_for(measure: Measure, summary: xr.Dataset, factors: Sequence[str]) -> list[str]:
@@ -73,8 +81,7 @@ def _averages(
     if measure.signed and class_axis(summary).dims:  # the classes' values sum to 0
         values[..., -1] = np.nan
 
-    own_cells = tuple(map(slice, cells.shape))  # which are as the summary has them
-    values[own_cells], left_out[own_cells] = measure.shown(laid_out(summary.variables[measure.name], summary, dims)), 0
-    if f"{measure.name}_mcse" in summary:
-        errors[own_cells] = laid_out(summary.variables[f"{measure.name}_mcse"], summary, dims)
-    return Averages(values, errors, left_out)
+    found = Averages(values, errors, left_out)
+    for whole, of_cells in zip(found, cells_alone(measure, summary, factors), strict=True):
+        whole[tuple(map(slice, of_cells.shape))] = of_cells
+    return found

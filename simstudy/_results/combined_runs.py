@@ -59,6 +59,11 @@ class CombinedRuns:
         overall = {name: own for name, own in averaged.items() if str(name).startswith("overall_")}
         return self._cube.assign(overall).assign_attrs(averaged.attrs)
 
+    @cached_property
+    def averaged_cells(self) -> xr.Dataset:
+        """The cube, in which the cells that some quantifier lacks count as not run."""
+        return _only_where(self._cube, common_cells(self._cube))
+
     def part(self, where: Mapping[str, Any]) -> xr.Dataset:
         """Fix some factors, and average over the cells that are left. Those that a quantifier lacks count for none."""
         axis = class_axis(self._cube)
@@ -93,7 +98,7 @@ class CombinedRuns:
 
     def variances_of_totals(self, measures: Collection[str]) -> dict[str, xr.Variable]:
         """Return those of `marginal_totals` that every run can give, over the cells that `part` averages."""
-        numbers = _only_where(self._cube, common_cells(self._cube))[RUN_NUMBER]
+        numbers = self.averaged_cells[RUN_NUMBER]
         by_seed: dict[str, dict[int, xr.Variable]] = {name: {} for name in measures}  # the sums of standard errors
         for number in np.unique(numbers.values[numbers.values >= 0]).tolist():
             reader, used = reader_of(self.studies[number]), numbers == number

@@ -20,6 +20,7 @@ from simstudy._measures.class_axis import class_axis
 from simstudy._measures.coverage import WIDTH
 from simstudy._measures.measure import Simulated
 from simstudy._measures.splits import cells_of_training, trainings_of
+from simstudy._results.summary import inflation_for
 from simstudy._utils.types import Array
 
 MOST_READ = 2_000_000_000  # estimates, which take some minutes
@@ -88,9 +89,7 @@ def variances_of_totals(accumulator: Accumulator, part: Design, names: Collectio
     walk = _by_splits if part.scenario.repeated else _by_stretches
     counts = walk(accumulator, part, measures, squares).reshape(*factors.values(), -1, 1)
     counts = with_totals(counts, range(len(factors)), np.max)
-    # The influences of a benchmark's splits already allow for their number.
-    inflation = np.where(counts > 1, 1 if part.scenario.repeated else counts / (counts - 1), np.nan)
-    variances = squares.sums.reshape(*counts.shape[:-1], -1) * inflation
+    variances = squares.sums.reshape(*counts.shape[:-1], -1) * inflation_for(counts, part)
     found = {}
     for measure, own in zip(measures, np.split(variances, np.cumsum(classes)[:-1], axis=-1), strict=True):
         dims = [*factors, "quantifier", *(axis.dims if measure.per_class else ())]

@@ -112,6 +112,12 @@ def accumulator_of(store: Store, part: Design, wanted: Wanted, only_class: int |
     )
 
 
+def inflation_for(counts: Array, part: Design) -> Array:
+    """Return what makes the sums of so many replications' squared influences unbiased, or NaN for too few."""
+    # The influences of a benchmark's splits already allow for their number.
+    return np.where(counts > 1, 1 if part.scenario.repeated else counts / (counts - 1), np.nan)
+
+
 def storable(covariance: Array) -> list[list[float | None]]:
     """JSON has no NaN or infinity."""
     return np.where(np.isfinite(covariance), covariance, np.array(None)).tolist()
@@ -163,9 +169,7 @@ class _Found:
     def overall(self, products: Products) -> tuple[dict[str, Array], Covariances]:
         """Average each measure over the cells that have it. Its covariance is that of the replications' influences."""
         overall, covariances = {}, {}
-        counts = self.replications
-        # The influences of a benchmark's splits already allow for their number.
-        inflation = np.where(counts > 1, 1 if self._part.scenario.repeated else counts / (counts - 1), np.nan)
+        inflation = inflation_for(self.replications, self._part)
         for measure in filter(self._axis.has_average, self._accumulator.measures):
             name, baseline = f"overall_{measure.name}", self._accumulator.baseline
             average = average_of(measure, self.measures, baseline, products[measure.name], inflation)

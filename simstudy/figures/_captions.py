@@ -33,9 +33,9 @@ def caption_part(whole: str, brief: str = "", general: Iterable[str] = ()) -> Ca
     return part
 
 
-def general(sentence: str, brief: str = "") -> Caption:
+def general(sentence: str) -> Caption:
     """Mark a sentence that a document needs only once."""
-    return caption_part(sentence, brief, [sentence])
+    return caption_part(sentence, general=[sentence])
 
 
 def joined(*sentences: str) -> Caption:

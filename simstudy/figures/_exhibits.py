@@ -1,7 +1,8 @@
 """The files of a study's figures, tables, LaTeX document and report."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from simstudy._config.figure_options import FigureOptions
 from simstudy._engine.cores import in_processes
 from simstudy._utils.errors import InputError, UntrustedError
 from simstudy._utils.progress import progress_bar
-from simstudy.figures._catalogue import Catalogue
+from simstudy.figures._catalogue import Catalogue, Exhibit
 from simstudy.figures._report.contents import Contents, Picture
 from simstudy.figures._report.explorer import explorer_data
 from simstudy.figures._report.html_page import report_html
@@ -39,13 +40,14 @@ def exhibit_files(
         for kind, reason in catalogue.left_out.items():
             warnings.warn(f"figures.include: {kind} left out, as {reason}.", stacklevel=1)
 
-    def attempt(number: int | None) -> Any:
-        """Make an exhibit, or else the explorer's numbers, which take as long as several."""
-        name = "The report's explorer" if number is None else catalogue.exhibits[number].name
+    # The explorer's numbers take as long as several exhibits, so they start first.
+    jobs: list[tuple[str, Callable[[], Any]]] = [("The report's explorer", partial(explorer_data, contents))]
+    jobs += [(exhibit.name, partial(_drawn, exhibit, options)) for exhibit in catalogue.exhibits]
+
+    def attempt(number: int) -> Any:
+        name, job = jobs[number]
         try:
-            return (
-                explorer_data(contents) if number is None else _made(name, catalogue.exhibits[number].make(), options)
-            )
+            return job()
         except UntrustedError as refusal:
             return refusal
         except Exception as error:
@@ -53,7 +55,7 @@ def exhibit_files(
             return f"{name} could not be made ({cause}). The results are stored."
 
     refused = []
-    attempts = in_processes(attempt, [None, *range(len(catalogue.exhibits))], min(cores, _MOST_CORES))
+    attempts = in_processes(attempt, range(len(jobs)), min(cores, _MOST_CORES))
     with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
         if not isinstance(explorer := next(attempts), dict):
             problems.append(str(explorer))
@@ -86,6 +88,10 @@ def _show(name: str, shown: Picture | Table, contents: Contents) -> None:
         contents.tables[name] = shown
     else:
         contents.pictures[name] = shown
+
+
+def _drawn(exhibit: Exhibit, options: FigureOptions) -> _Made:
+    return _made(exhibit.name, exhibit.make(), options)
 
 
 def _made(name: str, exhibit: Figure | Table, options: FigureOptions) -> _Made:

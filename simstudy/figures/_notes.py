@@ -9,7 +9,7 @@ from simstudy._measures.class_axis import class_axis
 from simstudy._measures.comparison import undefined_share
 from simstudy._measures.measure import Measure
 from simstudy._measures.registry import measure_named
-from simstudy._results.wording import percent
+from simstudy._results.wording import percent, random_shares_note
 from simstudy._scenarios.scores import AUC_TITLE
 from simstudy._utils.text import counted
 from simstudy.figures._captions import caption_part, general, joined
@@ -59,6 +59,11 @@ def estimates_note(summary: xr.Dataset, measure: Measure) -> str:
 
 def class_note(cells: xr.Dataset, measure: str) -> str:
     return general(presentation_of(cells).mean_note()) if measure_named(measure).class_mean else ""
+
+
+def shares_note(cells: xr.Dataset, *measures: str) -> str:
+    """Say how random true shares enter these measures, if they do."""
+    return general(random_shares_note(cells)) if {"bias", "abs_bias", "variance"} & set(measures) else ""
 
 
 def vector_note(values: np.ndarray, noun: str) -> str:

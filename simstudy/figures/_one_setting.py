@@ -55,9 +55,8 @@ class OneSetting:
         """Take the labels of built-in sweeps by their names, and the labels of the user's own."""
         sizes = {name: self._cell[name] for name in ("n_test", "n_val", "val_prevalence")}
         prevalences = self._nearest((0.1, 0.5, 0.9))
-        labels = {
-            name: self._words.quantifier(label) for name, label in (sweeps | dict(zip(own, own, strict=True))).items()
-        }
+        labels = {name: self._words.quantifier(label) for name, label in sweeps.items()}
+        labels |= {label: self._words.quantifier(label) for label in own}
         labels |= {name: text for name, text in self._labels.items() if name == "prevalence"}
         shown: dict[str, Any] = {"prevalences": prevalences, "quantifiers": list(sweeps), "labels": labels}
         shown["sweeps"] = {label: spec.quantifier() for label, spec in self._reader.quantifiers_with_code(own).items()}

@@ -120,9 +120,9 @@ def column_sizes(table: Printed) -> list[int]:
 def split(table: Printed, most: int) -> list[Printed]:
     """Share the columns among the fewest parts of at most so many characters across. Long texts count as broken."""
     names = max(map(len, [table.corner, *table.names]))
-    sizes = column_sizes(table)
+    sizes, groups = column_sizes(table), list[list[int]]()
 
-    def parts_within(groups: list[list[int]], room: float) -> list[list[int]]:
+    def parts_within(room: float) -> list[list[int]]:
         parts: list[list[int]] = [[]]
         for group in groups:
             if parts[-1] and sum(sizes[place] for place in parts[-1] + group) > room:
@@ -130,18 +130,18 @@ def split(table: Printed, most: int) -> list[Printed]:
             parts[-1] += group
         return parts
 
-    room, groups = most - min(names, NAME_LINE), []
+    room = most - min(names, NAME_LINE)
     for span in spans(table.tiers, 0) if table.tiers else []:  # columns under one header stay together if they fit
         groups += [span] if sum(sizes[place] for place in span) <= room else [[place] for place in span]
-    count = len(parts_within(groups, room))
-    evenest = next(own for own in range(room + 1) if len(parts_within(groups, own)) == count)
+    count = len(parts_within(room))
+    evenest = next(own for own in range(room + 1) if len(parts_within(own)) == count)
     return [
         table._replace(
             titles=[table.titles[place] for place in part],
             tiers=[table.tiers[place] for place in part],
             cells=[[row[place] for place in part] for row in table.cells],
         )
-        for part in parts_within(groups, evenest)
+        for part in parts_within(evenest)
     ]
 
 

@@ -163,8 +163,9 @@ def table_html(table: Table) -> str:
 
 
 def html_for_paper(table: Table) -> list[str]:
-    """Return it in parts that fit a printed page, on which it cannot scroll."""
-    return [_html(part) for part in split(table._printed(), _ON_A4)]
+    """Return it in parts that fit a printed page, on which it cannot scroll; in none, if it fits whole."""
+    parts = split(table._printed(), _ON_A4)
+    return list(map(_html, parts)) if len(parts) > 1 else []
 
 
 def _html(shown: Printed) -> str:

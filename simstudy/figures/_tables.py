@@ -265,8 +265,7 @@ def _caption(
         sentences += [general(on_wins), notes.tie_note(cells)]
     if any(map(is_simulated, measures)):
         sentences += [key_note(decisive(cells)), general(combined_note(cells))]
-    if {"bias", "abs_bias", "variance"} & set(measures):
-        sentences.append(general(random_shares_note(cells)))
+    sentences.append(notes.shares_note(cells, *measures))
     if "bias" in measures and averaged:
         sentences.append(BIAS_NOTE)
     if any(measure_named(name).from_theory for name in measures):

@@ -25,12 +25,11 @@ from simstudy._results.combined_runs import CombinedRuns, by_file_name, file_nam
 from simstudy._results.pairwise import dimension_named
 from simstudy._results.study import Study, reader_of
 from simstudy._results.varied_options import variants_in
-from simstudy._results.wording import random_shares_note
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
-from simstudy.figures._captions import caption_part, general, joined
+from simstudy.figures._captions import caption_part, joined
 from simstudy.figures._numbers import listing, values_text
 from simstudy.figures._option_axes import NOT_TRIED, OptionAxes, labels_with
 from simstudy.figures._style import COLOURS, line_styles
@@ -301,7 +300,7 @@ class View:
             *(notes.vector_note(self.levels(name), self.words.the(name)) for name in self.axes if on_axes),
             notes.setting_note(self.cells, self.words),
             notes.class_note(self.cells, measure),
-            general(random_shares_note(self.cells)) if measure in ("bias", "abs_bias", "variance") else "",
+            notes.shares_note(self.cells, measure),
             notes.estimates_note(self.cells, measure_named(measure)),
             notes.undefined_note(self.cells, labels, self.words) if measure_named(measure).from_estimates else "",
             self.words.glossary(labels),

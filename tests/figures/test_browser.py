@@ -4,14 +4,13 @@ import ast
 import re
 import shutil
 import subprocess
-import sys
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import feature_table, run
+from helpers import command, feature_table, run
 from matplotlib import image
 from sklearn.naive_bayes import GaussianNB
 
@@ -48,12 +47,12 @@ def browser():
 
 @pytest.fixture
 def opened(browser):
-    """Any request for something but a file, and any error, fails the test."""
+    """Any request for something but the page, and any error, fails the test."""
     pages, faults = [], []
 
     def open_page(study, address="", **options):
         page = browser.new_page(offline=True, **options)
-        page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
+        page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
         page.goto(address or (study.folder / "report.html").as_uri())
@@ -91,7 +90,7 @@ def last_row(page):
 def assert_reads(text, value, error):
     read = re.match(r"(\S+) \((\S+)\)", text.replace("−", "-"))
     assert float(read[1]) == pytest.approx(value, rel=5.01e-4)
-    assert float(read[2]) == pytest.approx(error, rel=0.0501)
+    assert float(read[2]) == pytest.approx(error, rel=0.05)
 
 
 def stored(study, measure, **cell):
@@ -217,6 +216,7 @@ def test_a_tap_on_a_phone_gives_all_values_and_hides_no_line(opened, study):
     for axis in (SIZE, "The measure"):
         choose(page, {MAP: axis})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.locator("#explorer-plot svg").bounding_box()["width"] > 300
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1400] * 3
 
 
@@ -332,18 +332,10 @@ def test_datasets_classifiers_and_a_users_measure_are_like_the_rest(opened, tmp_
 
 def test_combined_runs(opened, tmp_path):
     folders = [run(tmp_path / str(size), quantifiers=["CC", "TAC"], n_test=size, seed=size).folder for size in (30, 60)]
-    command = [
-        "-m",
-        "simstudy.report",
-        f"study=[{folders[0]},{folders[1]}]",
-        f"output={tmp_path / 'both'}",
-        "figures.include=[]",
-    ]
-    subprocess.run([sys.executable, *command], check=True, capture_output=True)
-    page, cube = (
-        opened(None, (tmp_path / "both" / "report.html").as_uri() + "#explorer&average=n_test&average=seed"),
-        simstudy.combine_studies(folders),
-    )
+    keys = [f"study=[{folders[0]},{folders[1]}]", f"output={tmp_path / 'both'}", "figures.include=[]"]
+    assert command(*keys, module="simstudy.report", cwd=tmp_path).returncode == 0
+    page = opened(None, (tmp_path / "both" / "report.html").as_uri() + "#explorer&average=n_test&average=seed")
+    cube = simstudy.combine_studies(folders)
     entry = figures.table(cube, "mse", prevalence=0.7).rows["CC"][0]
     assert_reads(last_row(page)[0], entry.value, entry.error)
     assert drawn_by_python(page, cube).axes[0].lines[0].get_ydata()[-1] == pytest.approx(entry.value)
@@ -356,8 +348,8 @@ def test_on_a4_nothing_is_cut_and_the_colour_bar_shows(opened, tmp_path):
     page.locator("summary").click()
     page.pdf(path=tmp_path / "printed.pdf", format="A4")
 
-    def printed(*command):
-        return subprocess.check_output([command[0], "printed.pdf", *command[1:]], cwd=tmp_path, text=True)
+    def printed(program, *arguments):
+        return subprocess.check_output([program, "printed.pdf", *arguments], cwd=tmp_path, text=True)
 
     pages = printed("pdftotext", "-layout", "-").split("\f")
     text = " ".join(" ".join(pages).split())

@@ -132,10 +132,10 @@ def on_intervals(summary: xr.Dataset, words: Words) -> list[str]:
     return sentences
 
 
-def on_options(summary: xr.Dataset, words: Words) -> list[str]:
+def on_options(summary: xr.Dataset, words: Words, ranked: list[str]) -> list[str]:
     """Name the best and the worst values of each quantifier's options that vary."""
     variants, by_base_label = variants_in(summary), dict[str, list[str]]()
-    for label in ranked_labels(summary):
+    for label in ranked:
         if label in variants:
             by_base_label.setdefault(variants[label].base_label, []).append(label)
     return [_on_variants(summary, words, labels) for labels in list(by_base_label.values())[:MOST_NAMED]]

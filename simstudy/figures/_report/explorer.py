@@ -20,10 +20,10 @@ from simstudy._measures.class_axis import class_axis
 from simstudy._measures.comparison import ranking
 from simstudy._measures.measure import Measure, Needs, decisive
 from simstudy._measures.registry import measures_in, ranked_by
-from simstudy._results.all_averages import Averages, averages_of, dimensions_for, laid_out, with_all_totals
+from simstudy._results.all_averages import Averages, averages_of, cells_alone, dimensions_for, laid_out, with_all_totals
 from simstudy._results.study import Study
 from simstudy._results.varied_options import variants_in
-from simstudy._results.wording import combined_note, random_shares_note, reasons_for_undefined
+from simstudy._results.wording import combined_note, reasons_for_undefined
 from simstudy._utils.text import inert
 from simstudy._utils.types import Array
 from simstudy.figures import _notes as notes
@@ -61,7 +61,7 @@ def explorer_data(contents: Contents) -> dict[str, Any]:
     if has_averages:
         numbers = averages_of(contents.source, measures, factors)
     else:
-        numbers = {own.name: _cells_alone(own, summary, factors) for own in measures}
+        numbers = {own.name: cells_alone(own, summary, factors) for own in measures}
     levels = {name: summary[name].values for name in (*factors, *class_axis(summary).dims)}
     of_options = {name: np.array(values) for name, values in option_levels(variants_in(summary)).items()}
     dimensions = [_dimension(name, own, words, has_averages and len(own) > 1) for name, own in levels.items()]
@@ -135,13 +135,6 @@ def _measures_that_fit(
     return fitting, names[len(fitting) :]
 
 
-def _cells_alone(measure: Measure, summary: xr.Dataset, factors: list[str]) -> Averages:
-    dims, errors = dimensions_for(measure, summary, factors), f"{measure.name}_mcse"
-    values = measure.shown(laid_out(summary.variables[measure.name], summary, dims))
-    known = laid_out(summary.variables[errors], summary, dims) if errors in summary else np.full(values.shape, np.nan)
-    return Averages(values, known, np.zeros(values.shape))
-
-
 @np.errstate(all="ignore")
 def _undefined_shares(summary: xr.Dataset, factors: list[str], has_averages: bool) -> Array:
     """An average pools its cells' estimates. Where none was computed, the share is NaN."""
@@ -172,9 +165,7 @@ def _measure(
     measure: Measure, numbers: Averages, summary: xr.Dataset, factors: list[str], words: Words
 ) -> dict[str, Any]:
     has_errors = f"{measure.name}_mcse" in summary
-    remarks = [notes.estimates_note(summary, measure)]
-    if measure.name in ("bias", "abs_bias", "variance"):
-        remarks.append(random_shares_note(summary))
+    remarks = [notes.estimates_note(summary, measure), notes.shares_note(summary, measure.name)]
     if not (measure.per_class and class_axis(summary).dims):
         remarks.append(notes.class_note(class_axis(summary).over_classes(summary), measure.name))
     lacks_errors = has_errors and (np.isfinite(numbers.values) & np.isnan(numbers.errors)).any()

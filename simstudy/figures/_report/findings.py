@@ -55,7 +55,7 @@ def findings(summary: xr.Dataset, words: Words, axes: Iterable[str | None] = ())
     sentences = [
         *across_datasets(summary, words),
         *on_intervals(summary, words),
-        *on_options(summary, words),
+        *on_options(summary, words, ranked),
         *along_factors(summary, words, axes),
         *(theory if theory_leads else []),
         *_comparisons(summary, words, ranked),

@@ -6,8 +6,9 @@ import numpy as np
 
 from simstudy._utils.jit import helper, kernel
 from simstudy._utils.types import Array
-from simstudy.multiclass._solvers.matrices import dot, extend_factor, mean_of, solve_factored, write_mean_products
+from simstudy.multiclass._solvers.matrices import dot, extend_factor, solve_factored, write_mean_products
 from simstudy.quantifiers._numerics.logistic import RIDGE
+from simstudy.quantifiers._numerics.row_mean import mean_of
 
 _DAMPING = 1e-12  # of the mean loss's Hessian, which is all but flat in the bias of a class that lies far from the rest
 _LAST_GAIN = 1e-13  # in the mean loss; the step that promises no more is the last

@@ -19,14 +19,6 @@ def dot(first: Array, second: Array) -> float:
 
 
 @summing
-def mean_of(values: Array) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
-    return total / len(values)
-
-
-@summing
 def _four_dots(row: Array, a: Array, b: Array, c: Array, d: Array) -> tuple[float, float, float, float]:
     with_a = with_b = with_c = with_d = 0.0
     for i in range(len(row)):

@@ -8,10 +8,11 @@ import numpy as np
 
 from simstudy._utils.jit import helper, kernel
 from simstudy._utils.types import Array
-from simstudy.multiclass._solvers.matrices import dot, mean_of, write_mean_products
+from simstudy.multiclass._solvers.matrices import dot, write_mean_products
 from simstudy.multiclass._solvers.simplex import is_unique, minimise, standardise
 from simstudy.quantifiers._common.status import OK, Status
 from simstudy.quantifiers._numerics.mixing_weight import LIKELIHOOD, best_weight
+from simstudy.quantifiers._numerics.row_mean import mean_of
 
 _EM_STEPS = 10  # they are cheap, and bring Newton's method near
 _MOST_STEPS = 200

@@ -9,7 +9,8 @@ import numpy as np
 
 from simstudy._utils.jit import helper, kernel
 from simstudy._utils.types import Array
-from simstudy.multiclass._solvers.matrices import dot, extend_factor, mean_of, solve_factored
+from simstudy.multiclass._solvers.matrices import dot, extend_factor, solve_factored
+from simstudy.quantifiers._numerics.row_mean import mean_of
 
 # As shares of the greatest squared distance of a point from the points' centre:
 _DEPENDENT = 1e-12  # a point whose squared distance from the others' plane is less lies in that plane

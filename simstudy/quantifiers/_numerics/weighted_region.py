@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from simstudy._utils.jit import helper, kernel, summing
+from simstudy._utils.jit import helper, kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._numerics.curves import row_of
 from simstudy.quantifiers._numerics.region import HIGH, LOW, U, V, quadratic
+from simstudy.quantifiers._numerics.row_mean import mean_of
 
 CELLS = 256
 
@@ -34,14 +35,6 @@ def cell_middles(start: Array, all_pieces: Array) -> Array:
     return middles
 
 
-@summing
-def _total(values: Array) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
-    return total
-
-
 @kernel
 def normalise(weights: Array) -> Array:
     """Give each row a mean of 1, and no negative weight. Return its least and its greatest before, or NaNs."""
@@ -53,7 +46,7 @@ def normalise(weights: Array) -> Array:
         ends[0, row], ends[1, row] = (np.nan, np.nan) if has_nan else (least, greatest)
         for i in range(CELLS):
             own[i] = max(own[i] / greatest, 0.0)  # so that their sum cannot overflow
-        mean = _total(own) / CELLS
+        mean = mean_of(own)
         for i in range(CELLS):
             own[i] /= mean
     return ends

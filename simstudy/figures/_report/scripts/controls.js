@@ -140,13 +140,9 @@ function showValues(event) {
     shape(pointer, "path", {d: `M${found.x},${panel.box.top}V${panel.box.bottom}`, stroke: "#999"});
     for (const line of picture.svg.querySelectorAll(".line")) line.classList.toggle("faded", line !== found.group);
   }
-  for (const [stroke, width] of Number.isNaN(found.y)
-    ? []
-    : [
-        ["white", 4],
-        ["black", 1.5],
-      ]) {
-    shape(pointer, "circle", {cx: found.x, cy: found.y, r: 8, stroke, "stroke-width": width});
+  if (!Number.isNaN(found.y)) {
+    shape(pointer, "circle", {cx: found.x, cy: found.y, r: 8, stroke: "white", "stroke-width": 4});
+    shape(pointer, "circle", {cx: found.x, cy: found.y, r: 8, stroke: "black", "stroke-width": 1.5});
   }
 
   const box = byId("explorer-values");

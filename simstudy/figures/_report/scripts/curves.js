@@ -22,10 +22,7 @@ function stretchesOf(entries, test) {
 
 function drawCurves(svg, view, slice, scale, top, width) {
   const height = Math.min(320, Math.max(230, 0.6 * width));
-  const ticks = scale
-    .ticks(Math.floor(height / 36))
-    .sort((a, b) => a - b)
-    .map(value => ({place: value, text: tickText(value)}));
+  const ticks = scale.ticks(Math.floor(height / 36));
   const box = {left: verticalRoom(view.measure.title, ticks, height), right: width - 8, top, bottom: top + height};
   const [low, high] = rangeOf(view.x.is_numeric && view.x.places.length > 1 ? view.x.places : view.x.edges);
   const xOf = linear(low, high, box.left + 14, box.right - 14);

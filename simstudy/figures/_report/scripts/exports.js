@@ -71,7 +71,7 @@ function pythonOf(view) {
   // The classes are averaged over unless one is named.
   if (averagedIn(view).some(dimension => dimension.name !== data.classes)) parts.push("average=True", "facets=[]");
   if (data.python_labels) parts.push(`labels=${data.python_labels}`);
-  for (const dimension of fixedIn(view).filter(own => !averagedIn(view).includes(own))) {
+  for (const dimension of heldIn(view)) {
     const value = dimension.levels[view.levels.get(dimension.name)].python;
     parts.push(dimension.is_keyword ? `${dimension.name}=${value}` : `**{${literal(dimension.name)}: ${value}}`);
   }

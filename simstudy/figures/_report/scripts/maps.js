@@ -78,10 +78,7 @@ function drawColourBar(svg, scale, top, room) {
     shape(bar, "path", {d: `M${left},${top}H${right}v14H${left}Z`, fill: scale.colourAt((step + 0.5) / steps)});
   }
   const pixelOf = value => xOf(scale.shareOf(value));
-  const ticks = scale
-    .ticks(Math.floor(room / 62))
-    .sort((a, b) => a - b)
-    .map(place => ({place, text: tickText(place)}));
+  const ticks = scale.ticks(Math.floor(room / 62));
   for (const {place, text} of spaced(ticks, pixelOf, 0.8 * widest(ticks) + 4)) {
     shape(bar, "path", {d: `M${pixelOf(place)},${top + 14}v4`, stroke: "#333"});
     write(bar, text, pixelOf(place), top + 31, {"text-anchor": "middle"});

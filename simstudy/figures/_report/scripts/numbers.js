@@ -21,6 +21,7 @@ function fixedIn(view) {
 }
 
 const averagedIn = view => fixedIn(view).filter(dimension => isAverage(dimension, view.levels.get(dimension.name)));
+const heldIn = view => fixedIn(view).filter(dimension => !isAverage(dimension, view.levels.get(dimension.name)));
 
 const unpacked = new Map();
 function unpack(text) {

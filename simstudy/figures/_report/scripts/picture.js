@@ -62,9 +62,7 @@ function pictureOf(view, slice, width) {
 
 function settingOf(view) {
   const averaged = averagedIn(view);
-  const phrases = fixedIn(view)
-    .filter(own => !averaged.includes(own))
-    .map(own => own.levels[view.levels.get(own.name)].phrase);
+  const phrases = heldIn(view).map(own => own.levels[view.levels.get(own.name)].phrase);
   const parts = [phrases.length && `With ${phrases.join(", ")}.`];
   if (averaged.length)
     parts.push(`Averaged over ${new Intl.ListFormat("en-GB").format(averaged.map(own => own.noun))}.`);
@@ -81,8 +79,11 @@ const rangeOf = values =>
   values.reduce(([low, high], own) => [Math.min(low, own), Math.max(high, own)], [Infinity, -Infinity]);
 
 function spaced(ticks, pixelOf, gap) {
-  let last = Infinity;
-  return ticks.filter(tick => Math.abs(pixelOf(tick.place) - last) >= gap && ((last = pixelOf(tick.place)), true));
+  const kept = [];
+  for (const tick of ticks) {
+    if (!kept.length || Math.abs(pixelOf(tick.place) - pixelOf(kept.at(-1).place)) >= gap) kept.push(tick);
+  }
+  return kept;
 }
 
 // Returns the y below its title. Names that have no room side by side are turned.

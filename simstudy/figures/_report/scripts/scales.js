@@ -112,5 +112,5 @@ function ticksOf(measure, [low, high], shareOf, most, isEven) {
   for (const value of candidates.map(rounded).filter(own => low - slack <= own && own <= high + slack)) {
     if (isEven || ticks.every(other => Math.abs(shareOf(value) - shareOf(other)) >= 1 / (most + 1))) ticks.push(value);
   }
-  return ticks;
+  return ticks.sort((a, b) => a - b).map(value => ({place: value, text: tickText(value)}));
 }
