@@ -4,7 +4,7 @@ defaults:
   - scenario: null      # scores
   - family: null        # beta, unless an experiment writes out its own
   - quantifiers: null   # sweeps, likewise
-  - cluster: null       # threads
+  - cluster: null       # local
   - override hydra/output: null   # no dated folders, unless you set hydra.run.dir or hydra.sweep.dir
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

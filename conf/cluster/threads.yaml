@@ -1,3 +1,3 @@
-# Threads in this process.
+# Threads in this process, and nothing else.
 kind: threads
 workers: null   # all cores

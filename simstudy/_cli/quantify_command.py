@@ -33,8 +33,8 @@ def main() -> int:
     from simstudy._config.command_keys import CommandLine
     from simstudy._estimating.prevalence import Estimation
 
-    estimation = Estimation(CommandLine(arguments.settings, has_set=True), arguments.config_dir)
-    results = estimation.results(progress=True)
+    estimation = Estimation(CommandLine(arguments.settings, has_set=True), arguments.config_dir, progress=True)
+    results = estimation.results()
     print(*lines_of(results), sep="\n", flush=True)
     for warning in results.warnings():
         warn(warning)

@@ -12,7 +12,6 @@ from simstudy._results.reader import Reader
 from simstudy._results.study import reader_of
 from simstudy._results.wording import closing_table, failure_lines, idle_option_lines, size_line, undefined_lines
 from simstudy._store.job_arrays import Part
-from simstudy._utils import jit
 from simstudy._workflows.pipeline import carry_out
 from simstudy._workflows.presenting import check_style
 
@@ -26,8 +25,6 @@ def run_job(request: Request, progress: bool) -> int:
         return 0
     size = size_line(request.design, capped="precision" in request.settings)
     print(f"{request.settings['name']}: {size}", *request.notes, sep="\n", flush=True)
-    if progress and jit.first_run():
-        print("The first run compiles the numerical code, so its progress is slow to start.", flush=True)
     study, computed, problems = carry_out(request, progress)
     print(f"Computed {computed:,} estimates." if computed else "Nothing to compute: all estimates were stored.")
     if request.part is not None:

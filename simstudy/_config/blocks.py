@@ -12,7 +12,7 @@ from simstudy._schema.scenario_keys import ScenarioKeys
 from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.errors import InputError
 
-DEFAULT_OPTIONS = {"scenario": "scores", "family": "beta", "quantifiers": "sweeps", "cluster": "threads"}
+DEFAULT_OPTIONS = {"scenario": "scores", "family": "beta", "quantifiers": "sweeps", "cluster": "local"}
 _REPLACED_WHOLE = {"scenario", "family", "quantifiers"}
 _NAMED_ENTRIES = {"datasets", "classifiers"}  # of a scenario; a later file replaces these whole too
 _DEEPEST = 20

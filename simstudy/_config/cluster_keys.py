@@ -70,10 +70,10 @@ class _Queue(_Processes):
         return Cluster(kind, self.workers, None, self.timeout, self.target, options, self.queue_command)
 
 
-_KINDS = {"threads": _Threads, "processes": _Processes, "remote": _Remote, "jobqueue": _Queue}
+_KINDS = {"local": _Threads, "threads": _Threads, "processes": _Processes, "remote": _Remote, "jobqueue": _Queue}
 
 
 def read_cluster(block: dict[str, Any]) -> Cluster:
     given = {key: value for key, value in block.items() if value is not None}
-    kind = one_of("cluster.kind", given.pop("kind", "jobqueue" if "_target_" in given else "threads"), _KINDS)
+    kind = one_of("cluster.kind", given.pop("kind", "jobqueue" if "_target_" in given else "local"), _KINDS)
     return _KINDS[kind](**given).cluster(kind)

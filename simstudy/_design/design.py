@@ -65,6 +65,12 @@ class Design:
         return not all(spec.built_in for spec in self.scenario.specs.values())
 
     @property
+    def runs_plain_python(self) -> bool:
+        """Whether its time may go to code that threads cannot run side by side: a classifier's, or a user's."""
+        has_plugins = any(spec.has_own_code for spec in self.quantifiers.values())
+        return self.scenario.costly or self.has_own_scenario or has_plugins
+
+    @property
     def estimate_shape(self) -> tuple[int, ...]:
         return self.scenario.estimate_shape
 

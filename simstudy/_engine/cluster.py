@@ -4,10 +4,13 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+IN_THIS_PROCESS = ("local", "threads")  # the kinds without a scheduler of their own
+ON_THIS_MACHINE = (*IN_THIS_PROCESS, "processes")
+
 
 @dataclass(frozen=True)
 class Cluster:
-    kind: str = "threads"
+    kind: str = "local"
     workers: int | None = None
     address: str | None = None
     timeout: float | None = 60.0  # seconds without any worker; None waits as long as jobs are queued

@@ -36,6 +36,8 @@ class DataNeeded(NamedTuple):
 
 
 class Computing:
+    first_outcome: Outcome | None = None  # which is small, as a plan starts with a single replication
+
     def __init__(self, design: Design, staging: Path) -> None:
         self._design, self._staging = design, staging
 
@@ -78,13 +80,14 @@ class Computing:
         simulator, started = self.simulator, time.perf_counter()
         unstored = []
         for work_unit in work_units:
+            if simulator.stopped.is_set():
+                break
             outcome = simulator.run(work_unit)
+            self.first_outcome = self.first_outcome or outcome
             if work_unit.alone and is_usable(self._staging) and not self._has_new_failure(outcome):
                 self._writer.write(outcome)
             else:
                 unstored.append(outcome)
-            if simulator.stopped.is_set():
-                break
         return Computed(unstored, time.perf_counter() - started)
 
     def _has_new_failure(self, outcome: Outcome) -> bool:

@@ -1,52 +1,27 @@
 """Applying a function to some items on this machine's cores, with the results in the items' order."""
 
-import multiprocessing
-import os
-import signal
-import sys
+import contextlib
 import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]  # like `map`, but perhaps side by side
-_WINDOW = 4  # items in flight per core, which bounds the results that wait for their turn
-_job: Callable[[Any], Any]  # in a forked process
+from simstudy._engine import child_process
+from simstudy._engine.child_process import Child, ChildFailedError, Job, start_children, with_warnings
+
+Spread = Callable[[Job, Sequence[Any]], Iterator[Any]]  # like `map`, but perhaps side by side
+_WINDOW = 4  # items in flight per thread, which bounds the results that wait for their turn
 
 
-def on_threads(job: Callable[[Any], Any], items: Sequence[Any], cores: int) -> Iterator[Any]:
+def on_threads(job: Job, items: Sequence[Any], cores: int) -> Iterator[Any]:
     """For work that frees the GIL."""
     if min(cores, len(items)) < 2:
-        return map(job, items)
-    return _in_order(ThreadPoolExecutor(cores), job, items, cores)
-
-
-def in_processes(job: Callable[[Any], Any], items: Sequence[Any], cores: int) -> Iterator[Any]:
-    """For work in plain Python. A fresh process would spend seconds on imports, so this forks, where that is safe."""
-    cores = min(cores, len(items))
-    if cores < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon:
         yield from map(job, items)
         return
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _adopt, (job,))
-    done = 0
-    try:
-        with warnings.catch_warnings():
-            # The other threads are idle, and zarr starts its own anew in a child.
-            warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWarning)
-            pool.submit(int).result()  # the first task forks them all
-        for result, messages in _in_order(pool, _call, items, cores):
-            for message in messages:
-                warnings.warn(message, stacklevel=1)
-            yield result
-            done += 1
-    except (BrokenExecutor, OSError):  # the system has refused or ended a process, as for lack of memory
-        yield from map(job, items[done:])
-
-
-def _in_order(pool: Executor, job: Callable[[Any], Any], items: Sequence[Any], cores: int) -> Iterator[Any]:
-    running: deque[Future[Any]] = deque()
+    pool, running = ThreadPoolExecutor(cores), deque[Future[Any]]()
     try:
         for item in items:
             running.append(pool.submit(job, item))
@@ -65,24 +40,62 @@ def _first_result(running: deque[Future[Any]]) -> Any:
     return result
 
 
-def _adopt(job: Callable[[Any], Any]) -> None:
-    """Start a forked process. Its parent answers Ctrl-C. It must not outlive that, as it shares the folder's lock."""
-    global _job
-    _job = job
-    if dask := sys.modules.get("dask"):  # its pool would wait for threads that only the parent has
-        dask.config.set(scheduler="synchronous")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def in_processes(job: Job, items: Sequence[Any], cores: int) -> Iterator[Any]:
+    """For work in plain Python. This process works too, so nothing waits for the others to start."""
+    shared = _SharedItems(job, items, cores)
+    try:
+        for number in range(len(items)):
+            result, messages = shared.result(number)
+            for message in messages:
+                warnings.warn(message, stacklevel=1)
+            yield result
+    finally:
+        for child in shared.children:
+            child.stop()
 
 
-def _end_with_parent() -> None:
-    multiprocessing.parent_process().join()  # type: ignore[union-attr]
-    os._exit(1)
+class _SharedItems:
+    """This process and its children each take the next item when they are free."""
 
+    def __init__(self, job: Job, items: Sequence[Any], cores: int) -> None:
+        self._job, self._items, self._cores = job, items, cores
+        self._waiting = deque(range(len(items)))
+        self._results: dict[int, Future[Any]] = {number: Future() for number in self._waiting}
+        self._started = time.perf_counter()
+        self.children: list[Child] = []
 
-def _call(item: Any) -> tuple[Any, list[Any]]:
-    with warnings.catch_warnings(record=True) as caught:
-        return _job(item), [warning.message for warning in caught]
+    def result(self, number: int) -> tuple[Any, list[Any]]:
+        while not self._results[number].done() and (own := self._take()) is not None:
+            self._start_children_if_worth_it(done=own)
+            self._results[own].set_result(with_warnings(self._job, self._items[own]))
+        answer = self._results[number].result()
+        del self._results[number]
+        return answer or with_warnings(self._job, self._items[number])
+
+    def _take(self) -> int | None:
+        try:
+            return self._waiting.popleft()
+        except IndexError:
+            return None
+
+    def _start_children_if_worth_it(self, done: int) -> None:
+        """A fork costs next to nothing. A fresh process must find work left when it has started."""
+        count = min(self._cores - 1, len(self._waiting))
+        if not child_process.FORKS:
+            seconds_left = (time.perf_counter() - self._started) / done * len(self._waiting) if done else 0
+            count = min(count, int(seconds_left / child_process.START_SECONDS))
+        if count > 0:
+            self._cores = 1  # they are started once
+            self.children = start_children(self._job, count, child_process.FORKS)
+            for child in self.children:
+                threading.Thread(target=self._keep_busy, args=(child,), daemon=True).start()
+
+    def _keep_busy(self, child: Child) -> None:
+        with contextlib.suppress(ChildFailedError):
+            child.wait_until_ready()
+            while (number := self._take()) is not None:
+                answer = None
+                try:
+                    answer = child(self._items[number])
+                finally:
+                    self._results[number].set_result(answer)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from simstudy._design.design import Design
-from simstudy._engine.cluster import Cluster
+from simstudy._engine.cluster import IN_THIS_PROCESS, ON_THIS_MACHINE, Cluster
 from simstudy._engine.computing import Computing, Keep
 from simstudy._engine.cores import in_processes, on_threads
 from simstudy._engine.work_plan import Plan
@@ -22,12 +22,12 @@ _CELLS_WORTH_A_CLUSTER = 50_000  # for their theory alone, which then takes minu
 
 
 def cores_for_python(cluster: Cluster, design: Design) -> int:
-    """Count the processes to fork. A user's family or scenario may hold what a fork breaks, such as a GPU."""
-    return 1 if design.has_own_scenario else _own_cores(cluster)
+    """Count those for theory and figures. A user's family or scenario may hold what a fork breaks, such as a GPU."""
+    return 1 if design.has_own_scenario else own_cores(cluster)
 
 
-def _own_cores(cluster: Cluster) -> int:
-    if cluster.kind in ("threads", "processes"):
+def own_cores(cluster: Cluster) -> int:
+    if cluster.kind in ON_THIS_MACHINE:
         return cluster.local_workers()
     return min(Cluster().local_workers(), _MOST_CORES_OF_A_LOGIN_NODE)
 
@@ -48,12 +48,16 @@ class Executor:
     def simulate(self, plan: Plan, keep: Keep, task_seconds: float) -> None:
         design, cluster = self.design, self._cluster
         computing = Computing(design, self.staging)
-        if cluster.kind == "threads":
-            from simstudy._engine.threads import run_on_threads
+        if cluster.kind in IN_THIS_PROCESS:
+            from simstudy._engine.threads import Workers, run_on_threads
 
+            count = cluster.local_workers()
             # A process trains one classifier at a time. Further threads get in its way, unless they find intervals.
             alone = design.scenario.costly and cluster.workers is None and not design.intervals
-            run_on_threads(computing, plan, 1 if alone else cluster.local_workers(), keep, task_seconds)
+            may_start_children = cluster.kind == "local" and design.runs_plain_python
+            run_on_threads(
+                Workers(computing, count, 1 if alone else count, may_start_children), plan, keep, task_seconds
+            )
         else:
             from simstudy._engine.distributed import run_distributed
 
@@ -63,11 +67,11 @@ class Executor:
         """Spread work that reads the folder."""
         if self._connection is not None and len(items) > 1:
             return self._on_cluster(job, items, self.staging)
-        return on_threads(job, items, min(_own_cores(self._cluster), _MOST_READING_THREADS))
+        return on_threads(job, items, min(own_cores(self._cluster), _MOST_READING_THREADS))
 
     def spread_theory(self, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """Spread the theory, which needs no folder."""
-        is_long = self._cluster.kind != "threads" and self.design.grid.size >= _CELLS_WORTH_A_CLUSTER
+        is_long = self._cluster.kind not in IN_THIS_PROCESS and self.design.grid.size >= _CELLS_WORTH_A_CLUSTER
         if self._connection is None and is_long:
             connection = self._connected()
             while not connection.threads:

@@ -67,7 +67,7 @@ def remote_entry() -> Callable[..., Any]:
 
 
 @lru_cache(maxsize=2)
-def _opened(sent: bytes) -> Callable[[Any], Any]:
+def opened(sent: bytes) -> Callable[[Any], Any]:
     job, folders, needs, _ = pickle.loads(sent)
     if needs is not None and not is_usable(needs):
         raise FileNotFoundError(needs)
@@ -78,7 +78,7 @@ def _opened(sent: bytes) -> Callable[[Any], Any]:
 def run_task(job: bytes, task: bytes) -> bytes:
     """Return the result, or the exception to raise. Plain bytes spare the scheduler from importing anything."""
     try:
-        return pickle.dumps(_opened(job)(pickle.loads(task)))
+        return pickle.dumps(opened(job)(pickle.loads(task)))
     except InputError as error:
         return pickle.dumps(InputError(str(error)))
     except Exception as error:

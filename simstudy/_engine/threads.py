@@ -1,50 +1,137 @@
-"""Running a plan on Dask's threaded scheduler."""
+"""Running a plan on this machine: on Dask's threaded scheduler, whose threads may pass their work to processes."""
 
+import contextlib
+import queue
 import threading
 import time
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import dask.threaded
 
-from simstudy._engine.computing import Computing, Keep
+from simstudy._engine import child_process
+from simstudy._engine.child_process import Child, ChildFailedError, start_children
+from simstudy._engine.computing import Computed, Computing, Keep
 from simstudy._engine.work_plan import Plan
+from simstudy._store.work_units import Outcome, WorkUnit
 
 _TASKS_PER_WORKER = 200  # in one graph; graphs follow each other until the plan is done
 _STOP_SECONDS = 2.0
+_Compute = Callable[[list[WorkUnit]], Computed]
 
 
-def run_on_threads(computing: Computing, plan: Plan, workers: int, keep: Keep, task_seconds: float) -> None:
-    simulator = computing.simulator
+class Workers:
+    """Where tasks are computed. They start as threads of this process, and child processes may replace all but one.
+
+    `count` is the most that work at once, and `threads` how many do so until there are children.
+    """
+
+    def __init__(self, computing: Computing, count: int, threads: int, may_start_children: bool) -> None:
+        self.computing, self.count = computing, count
+        self._may_start_children = may_start_children
+        self._children: list[Child] = []
+        self._free: queue.SimpleQueue[_Compute] = queue.SimpleQueue()
+        self._active = threads
+        self._lock = threading.Lock()
+        self._started = time.perf_counter()
+        for _ in range(threads):
+            self._free.put(computing)
+
+    @contextlib.contextmanager
+    def one(self) -> Iterator[_Compute]:
+        """Wait for a free worker."""
+        worker = self._free.get()
+        try:
+            yield worker
+        finally:
+            with self._lock:
+                if worker is self.computing and self._active > self.count:
+                    self._active -= 1
+                else:
+                    self._free.put(worker)
+
+    def start_children_if_worth_it(self, seconds_left: float) -> None:
+        """The first tasks are slowed by loading code, so they say little of the time that is left."""
+        if time.perf_counter() - self._started < child_process.START_SECONDS / 4:
+            return
+        count = min(self.count - 1, int(seconds_left / child_process.START_SECONDS) - 1)
+        with self._lock:
+            if count < 1 or not self._may_start_children or self.computing.first_outcome is None:
+                return
+            self._may_start_children = False
+            self._children = start_children(partial(_in_child, self.computing), count, fork=False)
+        for child in self._children:
+            threading.Thread(target=self._admit, args=(child, self.computing.first_outcome), daemon=True).start()
+
+    def _admit(self, child: Child, known: Outcome) -> None:
+        """A user's code may depend on a setting that only this process has. So a child must repeat a known outcome."""
+        with contextlib.suppress(ChildFailedError):
+            child.wait_until_ready()
+            if known.equals(child(known.work_unit)[0]):
+                with self._lock:
+                    self._active += 1
+                self._free.put(partial(self._through, child))
+                return
+        child.stop()
+
+    def _through(self, child: Child, work_units: list[WorkUnit]) -> Computed:
+        try:
+            computed, messages = child(work_units)
+        except ChildFailedError:
+            return self.computing(work_units)
+        for message in messages:
+            warnings.warn(message, stacklevel=1)
+        return computed
+
+    def stop(self) -> None:
+        self.computing.simulator.stopped.set()
+        with self._lock:
+            self._may_start_children = False
+        for child in self._children:
+            child.stop()
+
+
+def _in_child(computing: Computing, work: Any) -> Computed | Outcome:
+    """A single work unit is the trial, which stores nothing."""
+    return computing.simulator.run(work) if isinstance(work, WorkUnit) else computing(work)
+
+
+def run_on_threads(workers: Workers, plan: Plan, keep: Keep, task_seconds: float) -> None:
+    stopped = workers.computing.simulator.stopped
     lock = threading.Lock()  # for the plan, and for the chunks that tasks share
     exhausted = threading.Event()
     closed = threading.Event()  # once set, nothing more may be kept
-    busy = threading.Semaphore(workers)
+    busy = threading.Semaphore(workers.count)
 
     def task() -> None:
         """Take work only on starting, so that its size follows the latest measurement."""
-        with busy:
+        with busy, workers.one() as compute:
             with lock:
-                work_units = [] if simulator.stopped.is_set() else plan.take(workers)
+                work_units = [] if stopped.is_set() else plan.take(workers.count)
             if not work_units:
                 exhausted.set()
                 return
-            unstored, seconds = computing(work_units)
+            unstored, seconds = compute(work_units)
             with lock:
                 plan.measured(work_units, seconds, task_seconds)
                 if not closed.is_set():
-                    keep([] if simulator.stopped.is_set() else work_units, unstored)  # a stop may have cut them short
+                    keep([] if stopped.is_set() else work_units, unstored)  # a stop may have cut them short
+            workers.start_children_if_worth_it(plan.seconds_left)
 
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers.count)
     try:
         while not exhausted.is_set():
-            graph = {("task", i): (task,) for i in range(_TASKS_PER_WORKER * workers)}
+            graph = {("task", i): (task,) for i in range(_TASKS_PER_WORKER * workers.count)}
             dask.threaded.get(graph, list(graph), pool=pool)
     finally:
-        simulator.stopped.set()
+        workers.stop()
         deadline = time.monotonic() + _STOP_SECONDS
-        for _ in range(workers):  # let the tasks store what they have; one that is stuck may write no more
+        for _ in range(workers.count):  # let the tasks store what they have; one that is stuck may write no more
             busy.acquire(timeout=max(deadline - time.monotonic(), 0))
         with lock:
             closed.set()
-        busy.release(workers)
+        busy.release(workers.count)
         pool.shutdown(wait=False, cancel_futures=True)

@@ -60,6 +60,7 @@ class Plan:
         self._held_over: WorkUnit | None = None  # what the last task had no room for
         self._work_left = self.work
         self._task_size = _FIRST_TASK
+        self.seconds_left = 0.0  # for one worker, at the latest task's speed
 
     def take(self, workers: int) -> list[WorkUnit]:
         """Return the next task; an empty one when nothing is left. Near the end tasks shrink, to keep all busy."""
@@ -89,5 +90,6 @@ class Plan:
     def measured(self, task: list[WorkUnit], seconds: float, target: float) -> None:
         """Size the following tasks so that they take `target` seconds at this one's speed."""
         work = sum(self.work_of(work_unit) for work_unit in task)
+        self.seconds_left = self._work_left * seconds / work
         fitting = work * target / max(seconds, _SHORTEST_SECONDS)
         self._task_size = min(fitting, max(_MOST_GROWTH * work, self._task_size))

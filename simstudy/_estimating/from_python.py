@@ -74,8 +74,8 @@ def estimate_prevalence(
         if isinstance(given[key], pd.Series | np.ndarray | list) and np.ndim(given[key]) == 1:
             given[key] = pd.Series(given[key], name=settings.get("score_column", "score")).to_frame()
     command = CommandLine({key: held(value, literal=True) for key, value in given.items()}, has_set=True)
-    estimation = Estimation(command, None if config_dir is None else Path(config_dir).expanduser())
-    results = estimation.results(progress)
+    estimation = Estimation(command, None if config_dir is None else Path(config_dir).expanduser(), progress)
+    results = estimation.results()
     estimation.save(results)
     for warning in results.warnings():
         warnings.warn(warning, QuantifierWarning, stacklevel=2)

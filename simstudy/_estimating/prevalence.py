@@ -12,6 +12,7 @@ from simstudy._advice.recommendation import SelectionOptions
 from simstudy._config.command_keys import CommandLine
 from simstudy._design.specs import BINARY, MULTICLASS, Spec
 from simstudy._engine.cluster import Cluster
+from simstudy._engine.compiling import compile_ahead, rehearsals_of
 from simstudy._estimating.input_files import LEAST_OWN_LABELS, Inputs, Read, read_inputs
 from simstudy._estimating.quantifier_sets import KnownPopulation, quantifier_set
 from simstudy._estimating.quantify_keys import Destinations, QuantifyKeys
@@ -33,16 +34,19 @@ _IF_UNLIKE = "If its error rates differ from those of the others, its estimate i
 class Estimation:
     """Building it checks the keys and reads the files."""
 
-    def __init__(self, command: CommandLine, config_dir: Path | None) -> None:
+    def __init__(self, command: CommandLine, config_dir: Path | None, progress: bool) -> None:
+        self._progress = progress
         self._keys = keys = QuantifyKeys(**command.keys())
         self._destinations = Destinations.of(keys)
         self._inputs = inputs = read_inputs(keys, self._destinations)
         pyarrow.default_memory_pool().release_unused()  # it would keep what the files' text took
         keys.check_against(inputs.classes)
         self._specs = _specs_of(keys, inputs, command, config_dir)
+        cores, library = Cluster().local_workers(), MULTICLASS if inputs.classes else BINARY
+        compile_ahead(rehearsals_of(self._specs.values(), lambda spec: spec.runner(library), True), cores, progress)
         sampling = keys.sampling or ("binomial" if inputs.has_weighted_tests else "fixed")
         self._settings = IntervalSettings(keys.level, sampling == "binomial", keys.resamples, thins=True)
-        self._selection = SelectionOptions(keys.trials, keys.seed, sampling, keys.clip, Cluster().local_workers())
+        self._selection = SelectionOptions(keys.trials, keys.seed, sampling, keys.clip, cores)
         self._population = KnownPopulation.ANY
         if keys.same_population:
             self._population = KnownPopulation.HOLDS_LABELLED if inputs.is_partly_labelled else KnownPopulation.SAME
@@ -61,9 +65,9 @@ class Estimation:
         quantifiers = quantifier_set(self._specs, labelled, base, inputs.is_survey, population)
         return Quantifying(quantifiers, self._settings, self._selection)
 
-    def results(self, progress: bool) -> Results:
+    def results(self) -> Results:
         keys, inputs, quantifiers = self._keys, self._inputs, self._pooled.quantifiers
-        sets, changes = (self._of_files(progress), []) if keys.by is None else self._of_groups(progress)
+        sets, changes = (self._of_files(), []) if keys.by is None else self._of_groups()
         about_all = list(inputs.validation.warnings)
         if warning := quantifiers.about_validation():
             about_all.append(f"{inputs.validation.file.path}: {warning}")
@@ -91,16 +95,16 @@ class Estimation:
                 return f"the mean score of group {own.group} differs from that of its labelled items"
         return None
 
-    def _of_files(self, progress: bool) -> list[Estimated]:
+    def _of_files(self) -> list[Estimated]:
         tests, sets = self._inputs.tests, []
-        with progress_bar("Estimating", len(tests), progress and len(tests) > 1, steady=False) as bar:
+        with progress_bar("Estimating", len(tests), self._progress and len(tests) > 1, steady=False) as bar:
             for file, about_file in tests:
                 verdict = self._pooled.of_one(file.rows)
                 sets.append(Estimated(file.path, "", verdict, self._pooled.basis(verdict), about_file, []))
                 bar.update()
         return sets
 
-    def _of_groups(self, progress: bool) -> tuple[list[Estimated], list[Change]]:
+    def _of_groups(self) -> tuple[list[Estimated], list[Change]]:
         ((file, about_file),) = self._inputs.tests
         own_labels = {} if self._keys.pool else self._inputs.own_labels()
         labelling = [self._labels_for(name, own_labels.get(plain_group(name))) for name in file.groups]
@@ -108,7 +112,7 @@ class Estimation:
             Group(file.rows.take(places), quantifying)
             for places, (quantifying, _) in zip(file.groups.values(), labelling, strict=True)
         ]
-        with progress_bar("Estimating", 2 * len(groups), progress, steady=False) as bar:
+        with progress_bar("Estimating", 2 * len(groups), self._progress, steady=False) as bar:
             verdicts, changes = of_groups(groups, bar.update)
         return [
             Estimated(

@@ -141,3 +141,10 @@ def _add_influence(
             distance = row[r] - mean
             distance = distance * distance - offset if squared else distance
             moved[r] += distance * (of_odd if r & 1 else of_even) if where[r] else 0.0
+
+
+def rehearse_summing() -> None:
+    """Call the kernels that every summary needs, so that they can be compiled ahead."""
+    values, present = np.zeros((1, 1, 1, 2)), np.ones((1, 1, 1, 2), bool)
+    sums_of(values, present, values, False)
+    _add_influence(values, present, np.zeros((2, 1, 1, 1)), np.zeros((1, 1, 1)), False, np.zeros((1, 1, 1)), values)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
+
 from simstudy._store.folder import write_text
 from simstudy._utils.types import Array
 
@@ -38,6 +40,11 @@ class Outcome(NamedTuple):
     failures: dict[str, Failure]  # the first for each label
     truths: Array  # by cells, replications and any classes; NaN where nothing was drawn
     details: Mapping[str, Array] = {}  # those of the design, each laid out as the status
+
+    def equals(self, other: "Outcome") -> bool:
+        """Compare the numbers bit for bit, but not the details, which hold times."""
+        pairs = (self.values, other.values), (self.status, other.status), (self.truths, other.truths)
+        return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
 
 
 def read_failures(folder: Path) -> dict[str, Failure]:

@@ -63,11 +63,6 @@ def _cache_folder() -> Path | None:
     return None
 
 
-def first_run() -> bool:
-    folder = _cache_folder()
-    return folder is None or not any(folder.rglob("*.nbc"))
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the machine code on disk if there is a place for it."""
     compiled, folder = _njit(function, no_cfunc_wrapper=True, **_OPTIONS), _cache_folder()

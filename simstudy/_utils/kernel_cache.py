@@ -4,11 +4,17 @@ import contextlib
 import hashlib
 import pickle
 import uuid
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+
+# It is told the name of each kernel that is about to be compiled, and may raise to prevent that.
+before_compiling: ContextVar[Callable[[str], None] | None] = ContextVar("before_compiling", default=None)
 
 
 class KernelCache(FunctionCache):
@@ -20,8 +26,12 @@ class KernelCache(FunctionCache):
         self._cache_file = _CheckedFiles(stem, self._impl.locator.get_source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # numba would import its whole compiler here, which loading does not need
         with contextlib.suppress(Exception):
-            return super().load_overload(sig, target_context)
+            if (compiled := self._load_overload(sig, target_context)) is not None:
+                return compiled
+        if notify := before_compiling.get():
+            notify(self._impl.filename_base)
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:

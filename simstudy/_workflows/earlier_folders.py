@@ -11,6 +11,7 @@ from simstudy._config.interpolation import escaped
 from simstudy._config.request import Request, as_plain
 from simstudy._design.design import Design
 from simstudy._design.scenario import Scenario
+from simstudy._engine.cluster import ON_THIS_MACHINE
 from simstudy._io.header import plain
 from simstudy._io.item_files import ItemFormat
 from simstudy._io.labels import plain_label
@@ -23,8 +24,6 @@ from simstudy._store.kept_files import code_folders, edited_names, files_beside_
 from simstudy._store.store import Store
 from simstudy._store.stored_request import ScoreSource, config_text, has_moved, parsed_config
 from simstudy._utils.errors import InputError
-
-_ON_THIS_MACHINE = ("threads", "processes")
 
 
 def folders_of_kept_code(config_dirs: Iterable[Path]) -> list[str]:
@@ -51,9 +50,9 @@ class Origin:
             if keys.get(key) == default and self._is_as_stored(key, keys) and not was_used:
                 keys[key] = None
         cluster = keys.get("cluster")
-        is_elsewhere = isinstance(cluster, dict) and cluster.get("kind") not in _ON_THIS_MACHINE
+        is_elsewhere = isinstance(cluster, dict) and cluster.get("kind") not in ON_THIS_MACHINE
         if is_elsewhere and self._is_as_stored("cluster", keys) and has_moved(self.folder, self._store.request):
-            keys["cluster"] = {"kind": "threads"}
+            keys["cluster"] = {"kind": "local"}
             return [f"{self.folder} has moved, so this runs here and not on its cluster. Choose one with cluster=..."]
         return []
 

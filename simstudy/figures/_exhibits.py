@@ -55,7 +55,9 @@ def exhibit_files(
             return f"{name} could not be made ({cause}). The results are stored."
 
     refused = []
-    attempts = in_processes(attempt, range(len(jobs)), min(cores, _MOST_CORES))
+    elsewhere = in_processes(attempt, range(len(jobs)), min(cores, _MOST_CORES))
+    # A fresh process lacks what a script has set up in this one, such as a font. So a failure is tried here again.
+    attempts = (attempt(number) if isinstance(made, str) else made for number, made in enumerate(elsewhere))
     with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
         if not isinstance(explorer := next(attempts), dict):
             problems.append(str(explorer))

@@ -1,0 +1,138 @@
+"""A further process on this machine, which applies one function to the items that it is sent.
+
+Unlike those that ``multiprocessing`` spawns, it does not run the user's main script again. So it can be started from
+a notebook, and from a script without ``if __name__ == "__main__"``.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from simstudy._utils.stop_signals import children_deaf_to_ctrl_c, stop_signals
+
+Job = Callable[[Any], Any]
+FORKS = sys.platform == "linux"  # Windows cannot, and the libraries of macOS do not survive it
+START_SECONDS = 3.0  # that a fresh process spends on its imports
+
+
+class ChildFailedError(Exception):
+    """The child has ended, or its function has raised. Do the item here, where its errors are the usual ones."""
+
+
+def room_for_children(wanted: int) -> int:
+    """Return how many of them to start. Each may take as much memory as this process, and half must stay free."""
+    if wanted < 1 or multiprocessing.current_process().daemon:  # such as a worker, which may have none
+        return 0
+    import psutil
+
+    return min(wanted, psutil.virtual_memory().available // (2 * psutil.Process().memory_info().rss))
+
+
+class Child:
+    """`job` is a function, which a forked child inherits, or the bytes of `by_value`, which a fresh one is sent."""
+
+    def __init__(self, job: Job | bytes) -> None:
+        self._unsent = job if isinstance(job, bytes) else None
+        if self._unsent:
+            from joblib.externals.loky.backend import get_context
+
+            context = get_context("loky")
+            with children_deaf_to_ctrl_c():
+                self._start(context, None)
+        else:
+            with warnings.catch_warnings():
+                # The other threads are idle, and zarr starts its own anew in a child.
+                warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWarning)
+                self._start(multiprocessing.get_context("fork"), job)
+
+    def _start(self, context: Any, job: Any) -> None:
+        self._pipe, theirs = context.Pipe()
+        inherited = self._pipe if job else None
+        self._process = context.Process(target=_serve, args=(theirs, job, inherited), daemon=True)
+        with theirs:
+            self._process.start()
+
+    def wait_until_ready(self) -> None:
+        if self._unsent:
+            self(self._unsent)
+            self._unsent = None
+
+    def __call__(self, item: Any) -> tuple[Any, list[Warning]]:
+        """Return the item's result, and the warnings that it gave."""
+        try:
+            self._pipe.send(item)
+            answer = self._pipe.recv()
+        except Exception as error:
+            raise ChildFailedError from error
+        if answer is None:
+            raise ChildFailedError
+        return answer
+
+    def stop(self) -> None:
+        import psutil
+
+        with contextlib.suppress(psutil.Error):  # loky's processes have no `kill`, and a user's code may catch SIGTERM
+            if self._process.is_alive():
+                psutil.Process(self._process.pid).kill()
+        self._process.join()
+
+
+def start_children(job: Job, count: int, fork: bool) -> list[Child]:
+    """Start as many as there is room for. There are none if the function cannot be sent, or the system refuses."""
+    children: list[Child] = []
+    with contextlib.suppress(Exception):
+        if count := room_for_children(count):
+            from simstudy._engine.remote_task import by_value
+
+            sent = job if fork else by_value(job, None)
+            children.extend(Child(sent) for _ in range(count))
+    return children
+
+
+def with_warnings(job: Job, item: Any) -> tuple[Any, list[Any]]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("ignore", ".*parallel loops cannot be called")  # a classifier's n_jobs becomes 1
+        return job(item), [warning.message for warning in caught]
+
+
+def _serve(pipe: Any, job: Job | None, parents_end: Any) -> None:
+    """The parent answers Ctrl-C. The child must not outlive it, as a forked one shares the folder's lock."""
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_IGN if number == signal.SIGINT else signal.SIG_DFL)
+    if parents_end:
+        parents_end.close()
+    if dask := sys.modules.get("dask"):  # its pool would wait for threads that only the parent has
+        dask.config.set(scheduler="synchronous")
+    items: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(pipe, items), daemon=True).start()
+    try:
+        if job is None:
+            from simstudy._engine.remote_task import opened
+
+            job = opened(pickle.loads(items.get()))
+            pipe.send((None, []))
+        while True:
+            item = items.get()
+            try:
+                pipe.send(with_warnings(job, pickle.loads(item)))
+            except Exception:
+                pipe.send(None)
+    finally:
+        os._exit(1)
+
+
+def _receive(pipe: Any, items: "queue.SimpleQueue[Any]") -> None:
+    """Listen even while the child works, so that it ends as soon as its parent has."""
+    try:
+        while True:
+            items.put(pipe.recv_bytes())
+    finally:
+        os._exit(1)
