@@ -6,4 +6,5 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 for requirement in project["dependencies"]:
-    print(re.sub(r">=([^,]+).*", r"==\1", requirement))
+    if ">=" in requirement:
+        print(re.sub(r">=([^,]+).*", r"==\1", requirement))

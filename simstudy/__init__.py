@@ -1,11 +1,23 @@
 """Monte Carlo studies of quantifiers."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simstudy._utils.errors import InputError
 from simstudy._utils.version import __version__
 
+if TYPE_CHECKING:
+    from simstudy import families as families
+    from simstudy import figures as figures
+    from simstudy import multiclass as multiclass
+    from simstudy import quantifiers as quantifiers
+    from simstudy import theory as theory
+    from simstudy._estimating.from_python import estimate_prevalence
+    from simstudy._results.combine import combine_studies
+    from simstudy._results.study import Study, open_study
+    from simstudy._workflows.python_api import plan_validation, predict_study, run_study
+
+_PACKAGES = ("families", "figures", "multiclass", "quantifiers", "theory")
 # Loaded on first use, so that the quantifiers can be imported without Hydra, Dask or xarray.
 _LAZY = {
     "Study": "simstudy._results.study",
@@ -30,10 +42,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"simstudy.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, *_PACKAGES]

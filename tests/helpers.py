@@ -38,6 +38,9 @@ BUILT_IN = sorted(
 ODD_LABELS = ["MS_2 & 50% <b>$x", "=1+1", "[α] \\input{x} ../é 日本", "_*|#~^"]
 
 
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, links or shell")
+
+
 def slow(*values):
     """Leave one case of a test to the slow tests."""
     return pytest.param(*values, marks=pytest.mark.slow)

@@ -1,6 +1,5 @@
 import importlib
 import pkgutil
-import resource
 from pathlib import Path
 
 import numba
@@ -72,6 +71,7 @@ def test_writers_that_do_not_see_each_other_keep_their_code_apart(cache, monkeyp
 
 
 def test_a_full_disk_only_costs_compiling(cache):
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     compiled = jit.kernel(twice)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))

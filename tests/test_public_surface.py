@@ -191,6 +191,7 @@ CHOICES = {
         },
     },
     "cluster": {
+        "local": {"workers": None},
         "threads": {"workers": None},
         "processes": {"workers": None, "timeout": 60},
         "slurm": {

@@ -14,6 +14,7 @@ from simstudy._design.specs import BINARY, MULTICLASS, Spec
 from simstudy._io.lequa_files import find_samples, read_sample, read_training
 from simstudy._store.folder import write_bytes, write_text
 from simstudy._utils.errors import InputError
+from simstudy._utils.open_files import remove
 from simstudy._utils.progress import progress_bar
 from simstudy._utils.text import file_name, inert
 from simstudy._utils.types import Array
@@ -60,7 +61,7 @@ class LequaRun:
             methods = self._trained(specs, seed)
             estimated = self._estimated(methods)
         for path in output.glob("[!.]*"):  # an earlier run's files must not stand beside this one's
-            path.unlink()
+            remove(path)
         write_text(output / _LIST, "\n".join(files.values()))
         for label, shares in zip(methods.labels, estimated.submitted, strict=True):
             submission = pd.DataFrame(shares, list(self._test.files)).to_csv(index_label="id", lineterminator="\n")

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from simstudy._utils.errors import ClusterError, InputError, is_disk_full
+from simstudy._utils.errors import ClusterError, FileInUseError, InputError, is_disk_full
 from simstudy._utils.stop_signals import stop_signals
 
 _stopped_by: list[int] = []
@@ -57,7 +57,7 @@ def ending_of(error: BaseException, to_continue: str) -> Ending | None:
         return Ending(f"\nStopped. {to_continue}", 128 + _stopped_by[0])
     if isinstance(error, InputError):
         return Ending(f"Error: {error}", 2)
-    if isinstance(error, ClusterError):
+    if isinstance(error, ClusterError | FileInUseError):
         return Ending(f"Error: {error}\n{to_continue}", 1)
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""

@@ -30,7 +30,7 @@ def _help(config_dir: Path | None) -> str:
 
 
 def _arguments() -> argparse.Namespace:
-    example = "example: python -m simstudy +experiment=beta_grid n_test=[50,500] family.pos.a=5"
+    example = 'example: python -m simstudy +experiment=beta_grid "n_test=[50,500]" family.pos.a=5'
     arguments = shell.parser("simstudy", f"Run a Monte Carlo study of quantifiers.\n\n{example}", config_dir=True)
     arguments.add_argument(
         "--config-name", "-cn", metavar="NAME", help="start from DIR/NAME.yaml, such as a result's config"

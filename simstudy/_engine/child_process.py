@@ -16,6 +16,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import psutil
+
+from simstudy._engine.remote_task import by_value, opened
 from simstudy._utils.stop_signals import children_deaf_to_ctrl_c, stop_signals
 
 Job = Callable[[Any], Any]
@@ -31,8 +34,6 @@ def room_for_children(wanted: int) -> int:
     """Return how many of them to start. Each may take as much memory as this process, and half must stay free."""
     if wanted < 1 or multiprocessing.current_process().daemon:  # such as a worker, which may have none
         return 0
-    import psutil
-
     return min(wanted, psutil.virtual_memory().available // (2 * psutil.Process().memory_info().rss))
 
 
@@ -77,8 +78,6 @@ class Child:
         return answer
 
     def stop(self) -> None:
-        import psutil
-
         with contextlib.suppress(psutil.Error):  # loky's processes have no `kill`, and a user's code may catch SIGTERM
             if self._process.is_alive():
                 psutil.Process(self._process.pid).kill()
@@ -90,8 +89,6 @@ def start_children(job: Job, count: int, fork: bool) -> list[Child]:
     children: list[Child] = []
     with contextlib.suppress(Exception):
         if count := room_for_children(count):
-            from simstudy._engine.remote_task import by_value
-
             sent = job if fork else by_value(job, None)
             children.extend(Child(sent) for _ in range(count))
     return children
@@ -115,8 +112,6 @@ def _serve(pipe: Any, job: Job | None, parents_end: Any) -> None:
     threading.Thread(target=_receive, args=(pipe, items), daemon=True).start()
     try:
         if job is None:
-            from simstudy._engine.remote_task import opened
-
             job = opened(pickle.loads(items.get()))
             pipe.send((None, []))
         while True:

@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import cloudpickle
 from simstudy._design.specs import describe
 from simstudy._design.user_files import is_users, latest_folders, look_in
 from simstudy._store.writer import is_usable
-from simstudy._utils.errors import ClusterError, InputError, is_disk_full
+from simstudy._utils.errors import ClusterError, FileInUseError, InputError, is_disk_full
 from simstudy._utils.version import __version__, source_digest
 
 
@@ -46,9 +47,7 @@ def remote_entry() -> Callable[..., Any]:
 
         found = "no usable simstudy"
         with contextlib.suppress(ImportError):
-            import simstudy
-
-            found = f"simstudy {simstudy.__version__}"  # an older one keeps its digest elsewhere
+            found = f"simstudy {import_module('simstudy').__version__}"  # an older one keeps its digest elsewhere
             from simstudy._utils.version import source_digest
 
             found += f" (source {source_digest()})"
@@ -82,6 +81,6 @@ def run_task(job: bytes, task: bytes) -> bytes:
     except InputError as error:
         return pickle.dumps(InputError(str(error)))
     except Exception as error:
-        if isinstance(error, OSError) and is_disk_full(error):
-            return pickle.dumps(OSError(error.errno, error.strerror, error.filename))
+        if isinstance(error, FileInUseError) or (isinstance(error, OSError) and is_disk_full(error)):
+            return pickle.dumps(type(error)(error.errno, error.strerror, error.filename))
         return pickle.dumps(ClusterError(f"A worker could not run the study: {describe(error)}."))

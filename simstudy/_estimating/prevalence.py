@@ -23,6 +23,7 @@ from simstudy._io.item_files import Rows
 from simstudy._schema.quantifier_keys import read_quantifiers
 from simstudy._store.folder import save_table
 from simstudy._utils.errors import InputError
+from simstudy._utils.open_files import patient
 from simstudy._utils.progress import progress_bar
 from simstudy.quantifiers._batch import Batch, equalised
 from simstudy.quantifiers._common.intervals import IntervalSettings
@@ -155,7 +156,8 @@ class Estimation:
         tests = self._inputs.tests
         for number, test in enumerate(tests, 1):
             path = to.figure if len(tests) == 1 else to.figure.with_stem(f"{to.figure.stem}-{number}")
-            (self._curves(test) if results.by is None else _trend(results, results.by)).savefig(path)
+            figure = self._curves(test) if results.by is None else _trend(results, results.by)
+            patient(figure.savefig)(path)
             lines.append(f"Figure: {path}")
         return lines
 

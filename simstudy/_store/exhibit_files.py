@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from simstudy._store.provenance import PROVENANCE, UNKNOWN_RUN, Provenance, write_vouched
+from simstudy._utils.open_files import move, patient, remove
 
 REPORT, _TEX = "report.html", "exhibits.tex"
 _PATTERNS = ("figures/*", "tables/*", "report*.html", "exhibits*.tex")
@@ -45,7 +46,7 @@ def remove_exhibits(folder: Path) -> None:
         _move_aside(folder, adopted)
     for name, path in files.items():
         if provenance.sha256.get(name) and provenance.vouches_for(name, path.read_bytes()):
-            path.unlink(missing_ok=True)
+            remove(path)
     provenance.exhibits = None
     provenance.sha256 = {name: own for name, own in provenance.sha256.items() if not _is_exhibit(name)}
     provenance.write(folder)
@@ -73,7 +74,7 @@ def start_provenance(folder: Path, attrs: dict[str, Any]) -> None:
         if names := _listed_without_checksums(folder):
             provenance.sha256, provenance.exhibits = {name: [] for name in names}, UNKNOWN_RUN
         if (folder / PROVENANCE).exists():
-            aside = (folder / PROVENANCE).replace(folder / f"{PROVENANCE}.damaged")
+            aside = move(folder / PROVENANCE, folder / f"{PROVENANCE}.damaged")
             warnings.warn(f"{PROVENANCE} cannot be read. It is kept as {aside}, and begun again.", stacklevel=1)
         provenance.write(folder)
 
@@ -107,7 +108,7 @@ def _move_aside(folder: Path, files: dict[str, Path]) -> None:
     aside = next(folder / name for name in names if not (folder / name).exists())
     for name, path in files.items():
         (aside / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(path, aside / name)
+        patient(shutil.move)(path, aside / name)
     (folder / _HIDDEN_LIST).unlink(missing_ok=True)
     warnings.warn(
         f"The folder's old exhibits were moved to {aside}, as it is not known whether you edited them.", stacklevel=1

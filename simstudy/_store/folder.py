@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from simstudy._utils.errors import InputError
+from simstudy._utils.open_files import move, remove
 from simstudy._utils.text import write_csv
 
 CUBE, CONFIG = "estimates.zarr", "config.yaml"
@@ -47,8 +48,8 @@ def replacing_cube(folder: Path) -> Iterator[Path]:
     try:
         yield incoming
         if cube.exists():
-            cube.rename(outgoing)
-        incoming.rename(cube)
+            move(cube, outgoing)
+        move(incoming, cube)
     finally:
         settle_cube(folder)
 
@@ -57,7 +58,7 @@ def settle_cube(folder: Path) -> None:
     """Clear up after a replacement, however far it got."""
     cube, incoming, outgoing = _Places.of(behind_link(folder))
     if outgoing.exists() and not cube.exists():
-        outgoing.rename(cube)
+        move(outgoing, cube)
     for path in (incoming, outgoing):
         if path.is_symlink():
             path.unlink()
@@ -69,7 +70,7 @@ def remove_half_written(folder: Path) -> None:
     ours = [*folder.glob(f"{_ASIDE}*"), *folder.glob(f"*/{_ASIDE}*")]
     for path in [*ours, *(folder / CUBE).rglob("*.partial")]:  # the latter are zarr's
         if path.is_file():
-            path.unlink(missing_ok=True)
+            remove(path)
 
 
 def fresh_stat(path: Path | str) -> os.stat_result | None:
@@ -113,7 +114,7 @@ def replacing(path: Path) -> Iterator[Path]:
     aside = path.with_name(f"{_ASIDE}{path.name}")
     try:
         yield aside
-        os.replace(aside, path)
+        move(aside, path)
     finally:
         aside.unlink(missing_ok=True)
 

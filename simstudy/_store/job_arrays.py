@@ -10,6 +10,7 @@ from filelock import BaseFileLock
 from simstudy._design.design import Design
 from simstudy._store.folder import write_text
 from simstudy._store.locks import any_is_held, lock_on
+from simstudy._utils.open_files import patient
 
 _PREFIX = ".parts-"
 
@@ -91,6 +92,7 @@ def gate_of(folder: Path) -> BaseFileLock:
     return lock_on(folder / ".gate.lock")
 
 
+@patient
 def forget_arrays(folder: Path, requested: Design | None = None) -> None:
     """Clear up after a request's parts, or after all."""
     for array in arrays_in(folder):

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from simstudy._store.provenance import Provenance, write_vouched
 from simstudy._store.stored_request import StoredRequest, has_moved
+from simstudy._utils.open_files import move
 
 PLUGINS = "plugins"
 
@@ -38,7 +39,7 @@ def _rivals_of(relative: str) -> Iterator[str]:
 
 def _set_aside(path: Path, tag: str) -> Path:
     names = (path.with_name(f"{path.name}.{tag}{number or ''}") for number in itertools.count())
-    return path.rename(next(own for own in names if not own.exists()))
+    return move(path, next(own for own in names if not own.exists()))
 
 
 def edited_names(folder: Path) -> list[str]:

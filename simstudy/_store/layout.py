@@ -20,6 +20,7 @@ from simstudy._store.attributes import attributes_for
 from simstudy._store.chunks import chunk_shape
 from simstudy._store.stored_request import StoredRequest
 from simstudy._utils.errors import InputError
+from simstudy._utils.open_files import patient
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
@@ -137,6 +138,7 @@ def add_coordinate(group: zarr.Group, name: str, dim: str, values: Array) -> Non
     _add(group, name, (dim,), (1024,), str if values.dtype == object else values.dtype)
 
 
+@patient
 def add_data(path: Path, design: Design, names: Iterable[str]) -> None:
     """Copy some of a scenario's arrays into the store, one at a time, in place of what a killed run has left."""
     group, data = zarr.open_group(path, mode="r+", use_consolidated=False), design.scenario.data()
@@ -147,6 +149,7 @@ def add_data(path: Path, design: Design, names: Iterable[str]) -> None:
         _add(group, name, axes, chunks, values.dtype, shape=values.shape, overwrite=True)[:] = values
 
 
+@patient
 def extend(path: Path, design: Design, request: StoredRequest) -> None:
     """Bring the store to today's format and to a design that holds the stored one, and mend what the design gives.
 
@@ -185,6 +188,7 @@ def extend(path: Path, design: Design, request: StoredRequest) -> None:
         consolidate(path)
 
 
+@patient
 def write_request(path: Path, request: StoredRequest) -> None:
     """Replace the latest request by one for the same estimates."""
     zarr.open_group(path, mode="r+", use_consolidated=False).attrs["request"] = json.dumps(request)

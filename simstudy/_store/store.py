@@ -29,6 +29,7 @@ from simstudy._store.layout import (
     without_quantifier,
 )
 from simstudy._utils.errors import InputError
+from simstudy._utils.open_files import patient
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.status import Status
 
@@ -39,6 +40,7 @@ class StoredTruths:
         self.array = open_array(group, path, "truth")
         self.chunks, self.shape = without_quantifier(chunks), without_quantifier(shape)
 
+    @patient
     def read_chunk(self, chunk: Chunk) -> Array:
         region = region_of(chunk, self.chunks, self.shape)
         try:
@@ -64,6 +66,7 @@ class Block(NamedTuple):
 class Store:
     """A study as it is stored: `design` is all that was ever asked for, and `requested` the latest request."""
 
+    @patient
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, cube_of(folder)
         refuse_broken_link(folder)
@@ -198,6 +201,7 @@ class Store:
             found[:, chosen] = self.read_detail_region(name, self.region(chunk))[where]
         return found
 
+    @patient
     def read_detail_region(self, name: str, region: Region) -> Array:
         """What is damaged reads as NaN."""
         try:
@@ -275,6 +279,7 @@ class Store:
         status = fresh_stat(self.path / "zarr.json")
         return None if status is None else (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
+    @patient
     def _read_file(self, chunk: Chunk) -> tuple[Array, Array]:
         region = self.region(chunk)
         if not all(file_of(self.path / name, with_classes(chunk, own)).exists() for name, own in self.arrays.items()):

@@ -11,6 +11,7 @@ import xarray as xr
 from simstudy._store.folder import replacing
 from simstudy._store.provenance import Provenance, write_vouched
 from simstudy._utils.errors import is_disk_full
+from simstudy._utils.open_files import remove
 from simstudy._utils.text import write_csv
 
 _NETCDF, _CSV = "summary.nc", "summary.csv"
@@ -37,9 +38,9 @@ def read_summary(folder: Path) -> StoredSummary | None:
 
 
 def remove_summary(folder: Path) -> None:
-    for name in (_NETCDF, _CSV):
-        with contextlib.suppress(OSError):  # writing the new one will say so
-            (folder / name).unlink()
+    remove(folder / _NETCDF)
+    with contextlib.suppress(OSError):  # writing the new one will say so
+        (folder / _CSV).unlink()
     if (provenance := Provenance.of(folder)).summary is not None:
         provenance.summary = None
         provenance.write(folder)

@@ -20,6 +20,7 @@ from simstudy._store.folder import CUBE, behind_link
 from simstudy._store.store import Store, StoredTruths
 from simstudy._store.work_units import Outcome
 from simstudy._utils.errors import InputError
+from simstudy._utils.open_files import move
 from simstudy._utils.types import Array
 
 _PREFIX = ".staging-"
@@ -60,9 +61,9 @@ def place(staging: Path, path: Path, content: bytes) -> None:
     aside = staging / uuid.uuid4().hex
     try:
         aside.write_bytes(content)
-        os.replace(aside, path)
+        move(aside, path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise type(error)(error.errno, error.strerror, str(path)) from None
 
 
 def _remove(staging: Path) -> None:

@@ -38,6 +38,13 @@ class ClusterError(RuntimeError):
     """The workers could not be had or kept. What was finished is stored."""
 
 
+class FileInUseError(PermissionError):
+    """Windows has gone on refusing a file, as it does while another program holds it open."""
+
+    def __str__(self) -> str:
+        return f"{self.filename} is open in another program, or read-only. Close it there, or make it writable."
+
+
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 

@@ -3,7 +3,9 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -37,6 +39,18 @@ def file_name(text: str, keep: str = "") -> str:
 def run_name(swept: Mapping[str, object]) -> str:
     """Name one run of a sweep after its values, as in ``seed=1,n_test=50``."""
     return file_name(",".join(f"{key}={value}" for key, value in swept.items()), keep="=,")
+
+
+def command_line(arguments: Iterable[str]) -> str:
+    """Write a command for a user to paste. Double quotes, unlike single ones, work in cmd.exe too."""
+    return " ".join(map(_quoted, arguments))
+
+
+def _quoted(argument: str) -> str:
+    if shlex.quote(argument) == argument:
+        return argument
+    special = '$`"!' if sys.platform == "win32" else '$`"!\\'  # even within double quotes
+    return shlex.quote(argument) if set(special) & set(argument) else f'"{argument}"'
 
 
 def ranges(numbers: list[int]) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from simstudy._advice.label_search import Search, search_sizes
 from simstudy._results.wording import listed
 from simstudy._scenarios.scores import ScoreScenario
+from simstudy._utils.open_files import patient
 from simstudy._utils.types import Array
 from simstudy._workflows.plan_request import PlanRequest
 from simstudy.quantifiers._common.warning_signs import about_validation
@@ -97,4 +98,5 @@ def save_figure(searches: dict[str, Search], request: PlanRequest, path: Path) -
     from simstudy.figures._label_plan import error_by_size
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    error_by_size(searches, note=f"For {setting_of(request)}").savefig(path)
+    figure = error_by_size(searches, note=f"For {setting_of(request)}")
+    patient(figure.savefig)(path)

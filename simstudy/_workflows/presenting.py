@@ -1,6 +1,5 @@
 """From a claimed folder's estimates to its summary and its exhibits, after a run or on their own."""
 
-import shlex
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,6 +33,7 @@ from simstudy._store.stored_request import StoredRequest, parsed_config, summari
 from simstudy._store.summary_files import StoredSummary, write_summary, write_summary_csv
 from simstudy._store.writer import staged
 from simstudy._utils.errors import InputError
+from simstudy._utils.text import command_line
 
 _COMBINED = "outputs/combined"
 _UNSTORED_DEFAULTS = [("control_variates", False), ("rank_by", "mse")]
@@ -111,7 +111,7 @@ def telling_of_removed_exhibits(folder: Path, study_has_own_code: bool) -> Itera
             keys = [f"study={folder}", *(["trust=true"] if study_has_own_code else [])]
             warnings.warn(
                 "The figures, tables and report were out of date, and are removed, except for any that you edited. "
-                f"When the study is complete, this draws them again: python -m simstudy.report {shlex.join(keys)}",
+                f"When the study is complete, this draws them again: python -m simstudy.report {command_line(keys)}",
                 stacklevel=1,
             )
 

@@ -1,5 +1,6 @@
 """Studies from Python."""
 
+import inspect
 import warnings
 from collections.abc import Mapping
 from functools import partial
@@ -24,6 +25,16 @@ from simstudy._workflows import planning
 from simstudy._workflows.pipeline import carry_out
 from simstudy._workflows.plan_request import read_plan
 from simstudy._workflows.requesting import request_of
+
+
+class _AsConfigured:
+    """The default of a key for which None is a value too."""
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+_AS_CONFIGURED: Any = _AsConfigured()
 
 
 def _request(experiment: str | None, config_dir: str | PathLike[str] | None, settings: dict[str, Any]) -> Request:
@@ -86,6 +97,36 @@ def run_study(
     *,
     config_dir: str | PathLike[str] | None = None,
     progress: bool = True,
+    scenario: Any = _AS_CONFIGURED,
+    family: Any = _AS_CONFIGURED,
+    quantifiers: Any = _AS_CONFIGURED,
+    prevalence: Any = _AS_CONFIGURED,
+    n_test: Any = _AS_CONFIGURED,
+    n_val: Any = _AS_CONFIGURED,
+    val_prevalence: Any = _AS_CONFIGURED,
+    replications: float = _AS_CONFIGURED,
+    precision: float | None = _AS_CONFIGURED,
+    control_variates: bool = _AS_CONFIGURED,
+    seed: int = _AS_CONFIGURED,
+    sampling: str = _AS_CONFIGURED,
+    val_sampling: str = _AS_CONFIGURED,
+    drift_pos: Any = _AS_CONFIGURED,
+    drift_neg: Any = _AS_CONFIGURED,
+    label_noise: Any = _AS_CONFIGURED,
+    temperature: Any = _AS_CONFIGURED,
+    round_to: Any = _AS_CONFIGURED,
+    intervals: float | None = _AS_CONFIGURED,
+    clip: bool = _AS_CONFIGURED,
+    baseline: str | None = _AS_CONFIGURED,
+    rank_by: str = _AS_CONFIGURED,
+    measures: Mapping[str, Any] | None = _AS_CONFIGURED,
+    timing: bool = _AS_CONFIGURED,
+    output: str | PathLike[str] | None = _AS_CONFIGURED,
+    theory: bool = _AS_CONFIGURED,
+    figures: bool | Mapping[str, Any] = _AS_CONFIGURED,
+    cluster: str | Mapping[str, Any] = _AS_CONFIGURED,
+    parts: int | None = _AS_CONFIGURED,
+    part: int | None = _AS_CONFIGURED,
     **settings: Any,
 ) -> Study:
     """Run a study, or complete the one in its folder, as ``python -m simstudy`` does.
@@ -93,28 +134,69 @@ def run_study(
     Parameters
     ----------
     experiment : str, optional
-        The experiment to start from. Without one, every key has its default.
+        The experiment to start from. A key that is not given has its value there, or else its default.
     config_dir : path, optional
         A folder of your own YAML files and plug-ins.
     progress : bool
         Whether to show progress bars.
-    **settings
-        Config keys. `family` is a name, a DataFrame with the columns score and label, or a mapping such as
-        ``{"pos": {"a": [3, 4]}}`` or ``{"pos": Normal(1, 1), "neg": Normal(0, 1)}``; a class may be any `Family` or
-        continuous SciPy distribution. `scenario` is a name, ``{"_target_": function, **its_keys}``, or
-        ``{"file": path_or_frame, "classifier": estimator, "n_train": 500}``; for many classes also
+    scenario : str, function or mapping
+        What makes the data: a name, ``{"_target_": function, **its_keys}``, or
+        ``{"file": path_or_frame, "classifier": estimator, "n_train": 500}``. For many classes also
         ``{"classes": 3, "separation": [1, 2]}`` or ``{"kind": "posteriors", "file": path_or_frame}``; for a
-        benchmark ``{"datasets": {name: path_or_frame}, "classifiers": {name: estimator}}``. `quantifiers` is
-        a set's name, or maps labels to quantifiers and plain functions. Dotted keys work too, as in
-        ``**{"cluster.workers": 2}``. Text may hold interpolations, such as ``"${oc.env:SCRATCH}/run"``; a
-        `pathlib.Path` is taken as it is.
+        benchmark ``{"datasets": {name: path_or_frame}, "classifiers": {name: estimator}}``.
+    family : str, pandas.DataFrame or mapping
+        The distributions of the scores: a name, a table with the columns score and label, or a mapping such as
+        ``{"pos": {"a": [3, 4]}}`` or ``{"pos": Normal(1, 1), "neg": Normal(0, 1)}``. A class may be any `Family` or
+        continuous SciPy distribution.
+    quantifiers : str, list or mapping
+        A set's name, a list of names, or a mapping from labels to quantifiers and plain functions.
+    prevalence, n_test, n_val, val_prevalence : number or list
+        The share of positives and the size of the test sets, and the size and the share of the validation sets.
+    replications : int
+        How many each cell gets.
+    precision : float, optional
+        Stop once the MSE has this relative error, or at `replications`.
+    control_variates : bool
+        Whether to take most of the Monte Carlo noise out of the summary.
+    seed : int
+        It decides all draws.
+    sampling, val_sampling : {"fixed", "binomial"}
+        Whether the number of positives in a test set, and in a validation set, is fixed or random.
+    drift_pos, drift_neg, label_noise, temperature, round_to : number or list, optional
+        Departures from prior shift with right labels and exact scores.
+    intervals : float, optional
+        A level, such as 0.95, at which to record confidence intervals.
+    clip : bool
+        Whether the summary cuts estimates to [0, 1].
+    baseline : str
+        The label of the quantifier that the others are compared with.
+    rank_by : str
+        The measure behind ranks, wins, bold entries and findings.
+    measures : mapping, optional
+        Losses of your own, by name.
+    timing : bool
+        Whether to record each quantifier's CPU time.
+    output : path, optional
+        The result folder. By default it is named after the experiment and its design.
+    theory : bool
+        Whether to set the theory beside the simulation.
+    figures : bool or mapping
+        Whether to write the figures, tables and report, or their options.
+    cluster : str or mapping
+        Where it runs.
+    parts, part : int, optional
+        Compute only one of so many parts of a job array, counted from 0.
+    **settings
+        Dotted keys, as in ``**{"cluster.workers": 2}``. The text of any key may hold interpolations, such as
+        ``"${oc.env:SCRATCH}/run"``; a `pathlib.Path` is taken as it is.
 
     Returns
     -------
     Study
         With ``parts`` and ``part``, it holds what all parts have computed so far.
     """
-    request = _request(experiment, config_dir, settings)
+    given = {key: value for key, value in locals().items() if key in _KEYS and value is not _AS_CONFIGURED}
+    request = _request(experiment, config_dir, given | settings)
     if request.dry_run:
         raise InputError("dry_run=true is for the command line. predict_study builds the grid without simulating.")
     finished = carry_out(request, progress)
@@ -126,6 +208,9 @@ def run_study(
     for problem in [*failure_lines(reader_of(study)), *idle_options, *missed, *finished.problems]:
         warnings.warn(problem, stacklevel=2)
     return study
+
+
+_KEYS = inspect.signature(run_study).parameters.keys() - {"experiment", "config_dir", "progress", "settings"}
 
 
 def predict_study(

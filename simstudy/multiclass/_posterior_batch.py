@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy._utils.types import Array
+from simstudy.quantifiers._batch import brief_repr
 from simstudy.quantifiers._common.status import OK, Estimates
 from simstudy.quantifiers._numerics.survey import Survey
 
@@ -80,6 +81,8 @@ class PosteriorDraws:
     val_labels: Array
     test: Array
     truth: Array
+
+    __repr__ = brief_repr
 
 
 @dataclass(eq=False)

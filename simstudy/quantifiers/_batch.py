@@ -130,6 +130,15 @@ class Validation:
         return {**vars(self), "memo": {}}
 
 
+def brief_repr(draws: Any) -> str:
+    """Show the samples of a dataclass by their shapes alone."""
+    shown = (
+        f"{name}=<{' x '.join(map(str, own.shape))} values>" if name != "truth" and np.ndim(own) else f"{name}={own}"
+        for name, own in vars(draws).items()
+    )
+    return f"{type(draws).__name__}({', '.join(shown)})"
+
+
 @dataclass(frozen=True, eq=False)
 class Draws:
     """One replication's sorted scores. `base` is Mixed's further sample, if the study has one."""
@@ -139,6 +148,8 @@ class Draws:
     test: Array
     base: Array | None
     truth: float
+
+    __repr__ = brief_repr
 
 
 @dataclass(eq=False)

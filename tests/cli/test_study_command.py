@@ -1,5 +1,4 @@
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from functools import partial
 
 import psutil
 import pytest
-from helpers import assert_same_estimates, command, commands_of_children, run, slow, wait_for, write
+from helpers import assert_same_estimates, command, commands_of_children, posix_only, run, slow, wait_for, write
 
 import simstudy
 
@@ -73,16 +72,13 @@ def test_a_multirun_combines_along_its_keys(tmp_path):
         assert (joined[name].sel(seed=2, n_test=[30], neg_b=[5]).values == getattr(one, cube)[name].values).all()
 
 
+@posix_only
 @pytest.mark.parametrize(
-    ("stop", "cluster"),
-    [
-        (signal.SIGINT, "threads"),
-        slow(signal.SIGTERM, "threads"),
-        slow(signal.SIGINT, "processes"),
-        slow(signal.SIGHUP, "processes"),
-    ],
+    ("name", "cluster"),
+    [("SIGINT", "local"), slow("SIGTERM", "threads"), slow("SIGINT", "processes"), slow("SIGHUP", "processes")],
 )
-def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster):
+def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, name, cluster):
+    stop = signal.Signals[name]
     arguments = [sys.executable, "-m", "simstudy", *QUICK, "replications=1e6", "output=out", f"cluster={cluster}"]
     not_ignored = partial(signal.signal, stop, signal.SIG_DFL)  # the tests may run under nohup
     with subprocess.Popen(
@@ -93,9 +89,9 @@ def test_a_signal_stops_with_one_line_and_keeps_the_work(tmp_path, stop, cluster
         os.killpg(process.pid, stop)
         errors = process.communicate(timeout=60)[1]
     assert process.returncode == 128 + stop
-    assert [line for line in errors.splitlines() if line.strip() and not line.startswith("Simulating")] == [
-        "Stopped. What was finished is kept: run the same command again to continue."
-    ]
+    assert [
+        line for line in errors.splitlines() if line.strip() and not line.startswith(("Compiling", "Simulating"))
+    ] == ["Stopped. What was finished is kept: run the same command again to continue."]
     assert simstudy.open_study(tmp_path / "out").estimates.status.isel(replication=slice(20_000)).values.any()
 
 
@@ -107,13 +103,14 @@ def test_ctrl_c_while_worker_processes_start_stops_with_one_line(tmp_path):
         os.killpg(process.pid, signal.SIGINT)
         errors = process.communicate(timeout=60)[1]
     assert process.returncode == 130
-    assert [line for line in errors.splitlines() if line.strip() and not line.startswith("Simulating")] == [
-        "Stopped. What was finished is kept: run the same command again to continue."
-    ]
+    assert [
+        line for line in errors.splitlines() if line.strip() and not line.startswith(("Compiling", "Simulating"))
+    ] == ["Stopped. What was finished is kept: run the same command again to continue."]
 
 
 @pytest.mark.slow
 def test_a_write_that_fails_ends_in_a_message_and_can_be_resumed(tmp_path):
+    resource = pytest.importorskip("resource")
     whole = run(tmp_path / "whole", "smoke", replications=3000)
 
     def small_files():

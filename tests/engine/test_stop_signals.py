@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from helpers import slow, wait_for
 
 from simstudy._utils.stop_signals import before_dying, stop_signals, uninterrupted
 
+pty = pytest.importorskip("pty", reason="Windows has neither such signals nor a job queue")
 pytestmark = pytest.mark.usefixtures("own_folder")
 
 

@@ -147,7 +147,7 @@ def test_a_cluster_is_used_only_where_the_folder_was_made(project, monkeypatch):
 
     assert cluster("out") == "jobqueue"
     folder = sent(project, monkeypatch)
-    assert (cluster(folder), cluster(folder, "cluster.account=ours")) == ("threads", "jobqueue")
+    assert (cluster(folder), cluster(folder, "cluster.account=ours")) == ("local", "jobqueue")
 
 
 def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project):

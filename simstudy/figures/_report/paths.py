@@ -3,6 +3,8 @@
 import re
 import shlex
 
+from simstudy._utils.text import command_line
+
 _ROOT = r"(?:~|[A-Za-z]:|(?:\.\.[/\\])*\.\.)?[/\\]"  # where a path that leaves the working folder starts
 _QUOTED = re.compile(rf"""(?<=['"]){_ROOT}(?:[^'"\n]*[/\\])?(?=[^'"\n]*['"])""")  # which may hold spaces
 _BARE = re.compile(rf"""(?<![^\s=(\[{{,:]){_ROOT}(?:[^\s'",]*[/\\])?(?=[\w.])""")
@@ -23,4 +25,4 @@ def portable_command(command: str) -> str:
     except ValueError:  # the record is damaged
         return ""
     arguments = ["study=FOLDER" if argument.startswith("study=") else argument for argument in arguments]
-    return shlex.join(without_folders(_WHOLE_VALUE.sub(r"\1", argument)) for argument in arguments)
+    return command_line(without_folders(_WHOLE_VALUE.sub(r"\1", argument)) for argument in arguments)
