@@ -3,6 +3,8 @@
 import ast
 import importlib
 import inspect
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -343,3 +345,26 @@ def test_commands(tmp_path, module, promised):
     assert done.returncode == 0
     assert [word for word in promised.split() if word not in done.stdout] == []
     assert "%%" not in done.stdout
+
+
+def test_the_public_packages_are_attributes_and_load_only_then():
+    code = """import sys, simstudy
+assert "numpy" not in sys.modules
+print(simstudy.quantifiers.MS.__name__, simstudy.families.Beta.__name__, "xarray" in sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "MS Beta False\n"
+    packages = {name.removeprefix("simstudy.") for name in NAMES} - {"simstudy"}
+    assert packages <= set(dir(simstudy))
+    assert [simstudy.__getattr__(name).__name__ for name in packages] == [f"simstudy.{name}" for name in packages]
+
+
+def test_run_study_shows_every_key():
+    keys = {line.split("=")[0].strip() for line in (ROOT / "conf" / "keys.txt").read_text().splitlines()}
+    keys |= {"scenario", "family", "quantifiers", "cluster", "experiment", "config_dir", "progress", "settings"}
+    assert inspect.signature(simstudy.run_study).parameters.keys() == keys - {"dry_run"}
+
+
+def test_a_replay_prints_one_line(tmp_path):
+    two = run(tmp_path / "two", prevalence=0.2, replications=1, quantifiers=["CC"]).replay(0)
+    assert repr(two) == "Draws(val_pos=<50 values>, val_neg=<50 values>, test=<50 values>, base=None, truth=0.2)"
+    keys = {"scenario": "gaussian", "prevalence": [[0.2, 0.3, 0.5]], "replications": 1, "quantifiers": ["CC"]}
+    assert repr(run(tmp_path / "three", **keys).replay(0)).endswith("test=<50 x 3 values>, truth=[0.2 0.3 0.5])")

@@ -96,7 +96,6 @@ def start_children(job: Job, count: int, fork: bool) -> list[Child]:
 
 def with_warnings(job: Job, item: Any) -> tuple[Any, list[Any]]:
     with warnings.catch_warnings(record=True) as caught:
-        warnings.filterwarnings("ignore", ".*parallel loops cannot be called")  # a classifier's n_jobs becomes 1
         return job(item), [warning.message for warning in caught]
 
 

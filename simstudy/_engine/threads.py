@@ -33,6 +33,8 @@ class Workers:
         self.computing, self.count = computing, count
         self._may_start_children = may_start_children
         self._children: list[Child] = []
+        self._childs_job = partial(_in_child, computing, list(warnings.filters))
+        self._warned: set[str] = set()
         self._free: queue.SimpleQueue[_Compute] = queue.SimpleQueue()
         self._active = threads
         self._lock = threading.Lock()
@@ -62,7 +64,7 @@ class Workers:
             if count < 1 or not self._may_start_children or self.computing.first_outcome is None:
                 return
             self._may_start_children = False
-            self._children = start_children(partial(_in_child, self.computing), count, fork=False)
+            self._children = start_children(self._childs_job, count, fork=False)
         for child in self._children:
             threading.Thread(target=self._admit, args=(child, self.computing.first_outcome), daemon=True).start()
 
@@ -83,7 +85,9 @@ class Workers:
         except ChildFailedError:
             return self.computing(work_units)
         for message in messages:
-            warnings.warn(message, stacklevel=1)
+            if str(message) not in self._warned:
+                self._warned.add(str(message))
+                warnings.warn(message, stacklevel=1)
         return computed
 
     def stop(self) -> None:
@@ -94,8 +98,10 @@ class Workers:
             child.stop()
 
 
-def _in_child(computing: Computing, work: Any) -> Computed | Outcome:
-    """A single work unit is the trial, which stores nothing."""
+def _in_child(computing: Computing, filters: list[Any], work: Any) -> Computed | Outcome:
+    """A single work unit is the trial, which stores nothing. A filter may make a plug-in's warning a failure."""
+    warnings.filters = list(filters)
+    warnings.filterwarnings("ignore", ".*parallel loops cannot be called")  # a classifier's n_jobs becomes 1
     return computing.simulator.run(work) if isinstance(work, WorkUnit) else computing(work)
 
 

@@ -48,9 +48,19 @@ def remove_summary(folder: Path) -> None:
 
 def write_summary(folder: Path, summary: xr.Dataset) -> list[str]:
     """Write both files, and return what `write_summary_csv` does."""
-    # Through memory, as HDF5 itself handles a full disk badly.
-    write_vouched(folder, _NETCDF, summary.to_netcdf(engine="h5netcdf"))
+    write_vouched(folder, _NETCDF, _as_netcdf(summary))  # through memory, as HDF5 handles a full disk badly
     return write_summary_csv(folder, summary)
+
+
+def _as_netcdf(summary: xr.Dataset) -> memoryview:
+    """`to_netcdf` would import ``distributed``. The coordinates go first, or each variable is linked to them twice."""
+    import h5netcdf
+
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        ordered = xr.Dataset(coords=summary.coords, attrs=summary.attrs).assign(summary.data_vars.variables)
+        ordered.dump_to_store(xr.backends.H5NetCDFStore(file, mode="w"))
+    return content.getbuffer()
 
 
 def write_summary_csv(folder: Path, summary: xr.Dataset) -> list[str]:

@@ -5,7 +5,8 @@ What the best shares leave, in generalised least squares, is referred to the chi
 """
 
 import numpy as np
-from scipy import linalg, special
+import scipy  # it loads scipy.linalg on first use
+from scipy import special
 
 from simstudy._utils.types import Array
 from simstudy.multiclass._posterior_batch import Labelled
@@ -71,6 +72,6 @@ def _independent(of_validation: Array, of_test: Array) -> list[Array]:
 def _larger(first: Array, second: Array) -> Array:
     """Return a covariance that is at least as large as both, in every direction."""
     total = first + second + _FLAT * np.eye(len(first))
-    parts, directions = linalg.eigh(first, total)
+    parts, directions = scipy.linalg.eigh(first, total)
     back = total @ directions
     return (back * np.maximum(parts, 1 - parts)) @ back.T
