@@ -45,7 +45,7 @@ def start(folder: Path, settings: list[str]) -> Process:
 
 def check_ends_well(process: Process, folder: Path) -> None:
     if process.wait():
-        sys.exit(f"{process.args!r} failed:\n{folder.with_name('log').read_text()[-2000:]}")
+        sys.exit(f"{process.args!r} failed:\n{folder.with_name('log').read_text(encoding='utf-8')[-2000:]}")
 
 
 def changed(path: Path) -> Callable[[], bool]:

@@ -70,6 +70,8 @@ def queue(tmp_path, monkeypatch):
 
     from simstudy._engine import connection, job_options, jobs
 
+    if os.name == "nt":
+        pytest.skip("Windows has no job queue")
     mock = MockQueue(tmp_path / "queue")
     monkeypatch.setenv("PATH", f"{mock.folder}:{os.environ['PATH']}")
     for module in (jobs, connection):

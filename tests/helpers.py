@@ -38,7 +38,7 @@ BUILT_IN = sorted(
 ODD_LABELS = ["MS_2 & 50% <b>$x", "=1+1", "[α] \\input{x} ../é 日本", "_*|#~^"]
 
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, links or shell")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, and no links by default")
 
 
 def slow(*values):
@@ -47,7 +47,7 @@ def slow(*values):
 
 
 def reference(name):
-    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())
+    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text(encoding="utf-8"))
 
 
 def labelled(pos, neg):
@@ -147,7 +147,7 @@ def report(folder, *keys):
 def edited_attributes(folder):
     """Give the root's attributes, with those that are JSON text decoded, and store them afterwards."""
     root = Path(folder, "estimates.zarr", "zarr.json")
-    metadata = json.loads(root.read_text())
+    metadata = json.loads(root.read_text(encoding="utf-8"))
     nested = {"design", "request", "packages", "quantifier_options", "corrections"}
     attrs = {key: json.loads(value) if key in nested else value for key, value in metadata["attributes"].items()}
     yield attrs

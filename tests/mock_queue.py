@@ -8,7 +8,7 @@ from helpers import ROOT, write
 from simstudy._config.cluster_keys import read_cluster
 from simstudy._engine.jobs import JobKeeper
 
-SLURM = yaml.safe_load((ROOT / "conf" / "cluster" / "slurm.yaml").read_text())
+SLURM = yaml.safe_load((ROOT / "conf" / "cluster" / "slurm.yaml").read_text(encoding="utf-8"))
 HTCONDOR = {"_target_": "dask_jobqueue.HTCondorCluster", "walltime": None, "options": {"disk": "1GB"}}
 PBS = {"_target_": "dask_jobqueue.PBSCluster"}
 SGE = {"_target_": "dask_jobqueue.SGECluster"}
@@ -50,7 +50,7 @@ class MockQueue:
         (self.folder / name).unlink()
 
     def read(self, name):
-        return (self.folder / name).read_text()
+        return (self.folder / name).read_text(encoding="utf-8")
 
     @property
     def tries(self):

@@ -274,7 +274,10 @@ def test_the_keys_that_are_unset_by_default():
 def test_the_classifier_scenarios_keys_and_their_defaults():
     keys = {"kind": "classifier", "file": "???", "n_train": 1000, "label_column": "label", "pos_label": None}
     keys |= {"encoding": "utf-8-sig", "classifier": {"_target_": "sklearn.linear_model.LogisticRegression"}}
-    assert keys.items() <= yaml.safe_load((ROOT / "conf" / "scenario" / "classifier.yaml").read_text()).items()
+    assert (
+        keys.items()
+        <= yaml.safe_load((ROOT / "conf" / "scenario" / "classifier.yaml").read_text(encoding="utf-8")).items()
+    )
 
 
 def test_the_keys_of_many_classes_and_their_defaults():
@@ -283,8 +286,8 @@ def test_the_keys_of_many_classes_and_their_defaults():
         "scenario/posteriors": {"kind": "posteriors", "file": "???", "label_column": "label", "encoding": "utf-8-sig"},
     }
     for name, keys in promised.items():
-        assert keys.items() <= yaml.safe_load((ROOT / "conf" / f"{name}.yaml").read_text()).items()
-    labels = yaml.safe_load((ROOT / "conf" / "quantifiers" / "multiclass.yaml").read_text())
+        assert keys.items() <= yaml.safe_load((ROOT / "conf" / f"{name}.yaml").read_text(encoding="utf-8")).items()
+    labels = yaml.safe_load((ROOT / "conf" / "quantifiers" / "multiclass.yaml").read_text(encoding="utf-8"))
     assert {"CC", "PCC", "ACC", "PACC", "FM", "SLD", "SLD bcts", "KDEy", "EDy", "OWS"} <= labels.keys()
 
 
@@ -358,7 +361,9 @@ print(simstudy.quantifiers.MS.__name__, simstudy.families.Beta.__name__, "xarray
 
 
 def test_run_study_shows_every_key():
-    keys = {line.split("=")[0].strip() for line in (ROOT / "conf" / "keys.txt").read_text().splitlines()}
+    keys = {
+        line.split("=")[0].strip() for line in (ROOT / "conf" / "keys.txt").read_text(encoding="utf-8").splitlines()
+    }
     keys |= {"scenario", "family", "quantifiers", "cluster", "experiment", "config_dir", "progress", "settings"}
     assert inspect.signature(simstudy.run_study).parameters.keys() == keys - {"dry_run"}
 

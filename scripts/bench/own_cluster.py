@@ -31,9 +31,9 @@ class OwnCluster:
         self._folder = tempfile.TemporaryDirectory()
         file = Path(self._folder.name, "scheduler.json")
         self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={file}")
-        while not (file.exists() and file.read_text().endswith("}")):
+        while not (file.exists() and file.read_text(encoding="utf-8").endswith("}")):
             time.sleep(0.1)
-        self.address = json.loads(file.read_text())["address"]
+        self.address = json.loads(file.read_text(encoding="utf-8"))["address"]
         self.workers = [self._worker() for _ in range(self._wanted)]
         with Client(self.address, set_as_default=False) as client:
             client.wait_for_workers(self._wanted, timeout=300)

@@ -20,7 +20,7 @@ from simstudy._engine.simulator import Simulator
 from simstudy._results.reader import Reader
 from simstudy._store.folder import replacing
 from simstudy._store.work_units import WorkUnit
-from simstudy._utils.errors import InputError, one_of, whole_number
+from simstudy._utils.errors import FileInUseError, InputError, one_of, whole_number
 from simstudy._utils.text import inert
 from simstudy._utils.types import Array
 from simstudy.quantifiers._batch import AnyBatch
@@ -105,9 +105,15 @@ def export(reader: Reader, path: Path, replications: Any, where: Mapping[str, An
             raise InputError("The scenario failed in all of these replications. Choose others, or correct it.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as aside, _WRITERS[path.suffix.lower()](aside, first.schema) as writer:
+            with (
+                replacing(path) as aside,
+                aside.open("wb") as file,  # Arrow's CSV writer would leave a file of its own open
+                _WRITERS[path.suffix.lower()](file, first.schema) as writer,
+            ):
                 for table in itertools.chain([first], tables):
                     writer.write_table(table)
+        except FileInUseError:
+            raise
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
 

@@ -77,7 +77,7 @@ def request_for(run: ComposedRun, invocation: Invocation, takes_estimates: bool 
     folder = named_folder or _OUTPUTS / "-".join(filter(None, [name, design.digest(), suffix]))
 
     baseline = read_baseline(study.baseline, design.quantifiers, design.scenario.library.default_baseline)
-    values |= {keys.block: block | keys.spelled_out(), "baseline": baseline, "output": str(folder)}
+    values |= {keys.block: block | keys.spelled_out(), "baseline": baseline, "output": folder.as_posix()}
     check_rank_by(study.rank_by, design)
     config = _config_to_keep(study, design, values)
     sources = _sources_of(config)

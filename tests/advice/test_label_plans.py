@@ -138,4 +138,4 @@ def test_the_command(tmp_path):
     assert sizes["OWS"] < sizes["TAC"]
     assert (tmp_path / "out" / "plan.pdf").exists()
     assert command(*keys, "half_width=0.01", module="simstudy.plan", cwd=tmp_path).returncode == 0
-    assert "\nTAC,,," in (tmp_path / "plan.csv").read_text()
+    assert "\nTAC,,," in (tmp_path / "plan.csv").read_text(encoding="utf-8")

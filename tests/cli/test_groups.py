@@ -125,7 +125,7 @@ def test_estimates_changes_and_the_trend(quantify, tmp_path, capsys):
     assert changes.to_group.tolist() == best.group.tolist()[1:]
     np.testing.assert_allclose(changes.change, np.diff(best.estimate))
     assert 0 < changes.low[0] < 0.5 < changes.high[0]
-    assert "=m$9$" in (tmp_path / "m.svg").read_text()
+    assert "=m$9$" in (tmp_path / "m.svg").read_text(encoding="utf-8")
 
 
 def test_a_stand_in_is_explained(quantify, tmp_path, capsys):

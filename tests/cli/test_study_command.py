@@ -18,7 +18,7 @@ def test_smoke_end_to_end(tmp_path):
     done = command("+experiment=smoke", "figures.include=[surfaces]", cwd=tmp_path)
     (folder,) = (tmp_path / "outputs").iterdir()
     assert done.returncode == 0, done.stderr
-    assert done.stdout.endswith(f"Results: outputs/{folder.name}\n")
+    assert done.stdout.endswith(f"Results: outputs{os.sep}{folder.name}\n")
     assert "beats  ties  loses  undefined" in done.stdout
     for name in ("config.yaml", "summary.csv", "report.html", "tables/summary.tex", "figures/surface_mse_ratio.pdf"):
         assert (folder / name).stat().st_size

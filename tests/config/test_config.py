@@ -154,7 +154,7 @@ def test_a_stored_study_of_many_classes_repeats_although_its_config_has_a_binary
     with tarfile.open(ROOT / "tests" / "stored" / "format-3.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path / "conf")
-    assert "val_prevalence: 0.5" in (tmp_path / "own" / "config.yaml").read_text()
+    assert "val_prevalence: 0.5" in (tmp_path / "own" / "config.yaml").read_text(encoding="utf-8")
     assert in_process("--config-dir", "../own", "--config-name", "config", "output=again", "figures=false") == 0
     # Another version made them, on another kind of processor. That may move them by this much.
     stored, again = (simstudy.open_study(folder).estimates for folder in (tmp_path / "own", "again"))

@@ -262,7 +262,7 @@ def test_info_shows_where_the_config_comes_from(tmp_path):
         ("-m seed=range(200) n_test=range(1,200)", "10,000 runs"),
         ("-m seed=range(1000000000000)", "10,000 runs"),
         ("-m n_test=10,0 hydra.sweep.dir=runs", "n_test=0"),
-        ("-m seed=1,2 hydra.sweep.dir=runs hydra.sweep.subdir=same", "would share runs/same"),
+        ("-m seed=1,2 hydra.sweep.dir=runs hydra.sweep.subdir=same", f"would share runs{os.sep}same"),
         ("-m seed=1,2 hydra.sweep.dir=runs/${seed}", "in hydra.sweep.subdir instead"),
         ("-m seed=1,2 hydra.launcher=joblib", "Write hydra/launcher=NAME"),
         ("output=${HOME}", "${oc.env:NAME}"),

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_estimates, beta_sample, command, labelled, run, score_file, write
+from helpers import assert_same_estimates, beta_sample, command, labelled, posix_only, run, score_file, write
 from scipy import stats
 
 import simstudy
@@ -204,6 +204,7 @@ def test_a_dry_run_tries_each_plugin(tmp_path, config_dir):
     assert "quantifiers.shifted failed in each trial, with NameError" in done.stderr
 
 
+@posix_only
 def test_a_standard_library_behind_a_link_is_not_the_users(tmp_path):
     (tmp_path / "opt").symlink_to(Path(statistics.__file__).parent)
     assert not is_users_file(str(tmp_path / "opt" / "statistics.py"))

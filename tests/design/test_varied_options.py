@@ -82,7 +82,7 @@ def test_a_variant_equals_the_quantifier_with_that_value(tuned, tmp_path):
 
 
 def test_the_stored_config_gives_the_same_study(tuned):
-    written = yaml.safe_load((tuned.folder / "config.yaml").read_text())["quantifiers"]
+    written = yaml.safe_load((tuned.folder / "config.yaml").read_text(encoding="utf-8"))["quantifiers"]
     assert written["MS"] == {"_target_": "simstudy.quantifiers.MS", "min_gap": {"each": [0.3, 0.1, 0.25]}}
     assert list(design_of(quantifiers=written).quantifiers) == tuned.summary.quantifier.values.tolist()
 

@@ -72,7 +72,7 @@ def scheduler(folder):
         f"--scheduler-file={file}",
         cwd=folder,
     ) as process:
-        yield json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"], process
+        yield json.loads(wait_for(lambda: file.exists() and file.read_text(encoding="utf-8")))["address"], process
 
 
 def worker(address, folder, *more, name="node-7"):
@@ -277,7 +277,7 @@ def test_no_slurm_job_outlives_an_interrupted_run(project, tmp_path):
 @pytest.mark.system
 def test_the_manuals_job_array_fills_a_folder_on_slurm(project):
     (script,) = re.findall(
-        r"(?s)```bash\n(#!/bin/bash\n#SBATCH --array.*?)```", (ROOT / "docs/clusters.md").read_text()
+        r"(?s)```bash\n(#!/bin/bash\n#SBATCH --array.*?)```", (ROOT / "docs/clusters.md").read_text(encoding="utf-8")
     )
     study = re.search(r"python -m simstudy (.*) parts=", script)[1]
     script = script.replace(study, shlex.join([*STUDY, "output=array"])).replace("python", sys.executable)

@@ -56,7 +56,7 @@ def test_parts_in_any_order_fill_a_folder_in_even_shares(tmp_path, whole, monkey
         counts.append(stored(tmp_path))
     assert counts == [800, 1600, 1600, 2400]
     assert not (tmp_path / "summary.nc").exists()
-    assert "part" not in (tmp_path / "config.yaml").read_text().replace(str(tmp_path), "")
+    assert "part" not in (tmp_path / "config.yaml").read_text(encoding="utf-8").replace(str(tmp_path), "")
     monkeypatch.setattr("simstudy._engine.executor.Executor.simulate", lambda *_: 1 / 0)
     assert_same_study(run(tmp_path, **STUDY), whole)
     assert not list(tmp_path.glob(".parts-*")) + list(tmp_path.glob(".staging-*"))
@@ -265,7 +265,7 @@ def test_the_config_and_the_summary_agree_when_parts_do_not(tmp_path):
     run(tmp_path, parts=2, part=0, clip=True)
     run(tmp_path, parts=2, part=1, clip=False, baseline="CS")
     report(tmp_path)
-    study, config = simstudy.open_study(tmp_path), (tmp_path / "config.yaml").read_text()
+    study, config = simstudy.open_study(tmp_path), (tmp_path / "config.yaml").read_text(encoding="utf-8")
     assert (study.config["clip"], study.config["baseline"]) == (False, "CS")
     assert "clip: false" in config
     attrs = xr.load_dataset(tmp_path / "summary.nc").attrs

@@ -101,7 +101,7 @@ def test_where_the_script_cannot_hold_the_key_it_is_a_private_file(queue, system
     with queue.keeper(**system) as keeper:
         queue.tend(keeper)
         (file,) = Path.cwd().glob(".simstudy-key-*")
-        assert (file.read_text(), file.stat().st_mode & 0o077) == (keeper.security.tls_ca_file, 0)
+        assert (file.read_text(encoding="utf-8"), file.stat().st_mode & 0o077) == (keeper.security.tls_ca_file, 0)
     script = queue.read("101.sh")
     assert (f"transfer_input_files = {file}" if system is HTCONDOR else f"--tls-key {file}") in script
     assert "PRIVATE KEY" not in script

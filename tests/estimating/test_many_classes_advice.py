@@ -51,7 +51,7 @@ def test_changes_and_the_trend(tmp_path):
     widths = (rows.high - rows.low).to_numpy().reshape(2, 3)
     assert (changes.high - changes.low)[1] < 0.95 * np.hypot(*widths[:, 1])  # the shared labels' error partly cancels
     np.testing.assert_allclose(pd.read_csv(tmp_path / "a-changes.csv").low, changes.low)
-    assert "a$1$" in (tmp_path / "a.svg").read_text()
+    assert "a$1$" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 
 def test_a_planned_size_meets_its_target_in_a_fresh_study():

@@ -175,8 +175,8 @@ def test_the_report_command_sharpens_a_stored_folder(tmp_path):
     done = command(f"study={tmp_path}", "control_variates=true", module="simstudy.report", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "use control variates" in done.stdout
-    assert "adjusted by control variates" in (tmp_path / "report.html").read_text()
-    assert yaml.safe_load((tmp_path / "config.yaml").read_text())["control_variates"]
+    assert "adjusted by control variates" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text(encoding="utf-8"))["control_variates"]
     assert (simstudy.open_study(tmp_path).summary.mse_mcse < plain.mse_mcse).all()
 
 

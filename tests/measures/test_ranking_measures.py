@@ -154,7 +154,7 @@ def test_the_report_changes_the_summary_and_runs_a_loss_only_if_trusted(tmp_path
     study = simstudy.open_study("out")
     assert [study.summary.attrs[key] for key in ("rank_by", "baseline")] == [study.config["rank_by"], "TAC"]
     xr.testing.assert_equal(study.summary.cubed, first.cubed)
-    assert "has the lowest mean of the loss cubed" in (tmp_path / "out" / "report.html").read_text()
+    assert "has the lowest mean of the loss cubed" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="trust"):
         figures.table(study, "cubed", by="prevalence")
     with pytest.raises(InputError, match="trust"):

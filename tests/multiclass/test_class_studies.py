@@ -386,8 +386,8 @@ def test_every_exhibit_with_odd_class_names(tmp_path):
     assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
     drawn = {path.stem for path in (tmp_path / "out" / "figures").glob("*.png")}
     assert {"triangle", "shift", "overview", "surface_bias", "curves_kld", "zip", "ranks", "theory_variance"} <= drawn
-    assert "<b>$x" not in (tmp_path / "out" / "report.html").read_text()
-    assert ",'=1+1," in (tmp_path / "out" / "summary.csv").read_text()
+    assert "<b>$x" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert ",'=1+1," in (tmp_path / "out" / "summary.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

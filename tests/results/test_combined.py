@@ -91,7 +91,7 @@ def test_runs_with_other_classes_combine_and_get_a_report(tmp_path, monkeypatch,
     keys = ["study=[runs/two,runs/three]", "rank_by=mae", "baseline=CC", "figures.include=[]"]
     assert in_process(*keys, module="simstudy.report") == 0
     assert "the MAE is below, within Monte Carlo error of, or above that of CC" in capsys.readouterr().out
-    report = (tmp_path / "outputs" / "combined" / "report.html").read_text()
+    report = (tmp_path / "outputs" / "combined" / "report.html").read_text(encoding="utf-8")
     assert all(part in report for part in ("It combines the runs two, three", "In two:", "In three:"))
     assert sorted(tmp_path.glob("runs/**/*")) == before
     assert simstudy.open_study("runs/two").config["baseline"] == "PACC"
@@ -140,4 +140,4 @@ def test_a_sweep_over_files_shows_no_more_of_their_paths_than_tells_them_apart(t
     assert of_second.value.tolist() == pytest.approx(table[table["family.file"] == shown.split()[1]].value.tolist())
     assert in_process("study=out", "output=both", "figures.include=[]", module="simstudy.report") == 0
     assert "test_a_sweep" in str(tmp_path)
-    assert "test_a_sweep" not in (tmp_path / "both" / "report.html").read_text()
+    assert "test_a_sweep" not in (tmp_path / "both" / "report.html").read_text(encoding="utf-8")

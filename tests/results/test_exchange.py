@@ -117,7 +117,7 @@ def test_a_refused_export_leaves_an_older_file_alone(study, tmp_path, monkeypatc
     old = write(tmp_path / name, "old")
     with pytest.raises(InputError, match=message):
         study.export_draws(old, **keys)
-    assert list(tmp_path.iterdir()) == [old] and old.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [old] and old.read_text(encoding="utf-8") == "old"
 
 
 def test_an_exports_memory_does_not_follow_its_size(tmp_path):

@@ -81,7 +81,7 @@ def with_marker(folder, marker, target):
         for name in ("marker.py", "mine.py"):
             write(place / name, MARKER.format(path=str(marker)))
     config = folder / "config.yaml"
-    config.write_text(config.read_text().replace("mine.", "marker."))
+    config.write_text(config.read_text(encoding="utf-8").replace("mine.", "marker."))
     with edited_attributes(folder) as attrs:
         attrs |= retargeted(attrs, target)
         attrs["request"] |= {"plugin_folders": [str(folder)], "swept": {"seed": 0}}

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 import types
@@ -334,21 +335,24 @@ def test_a_classifier_that_fails_loses_only_its_cells_of_that_dataset(tmp_path):
     assert figures.table(study, "mae", by="dataset").to_frame().value.notnull().all()
 
 
+ODD_NAME = "2 &b" if os.name == "nt" else "2 <b>&"  # Windows allows no < in a name
+
+
 def test_a_folder_of_tables_runs_and_repeats_without_them(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").mkdir()
     table_of(0).replace({"label": {0: "M", 1: "b"}}).to_csv("data/10.csv.gz", index=False)
-    table_of(1, 3).to_csv("data/2 <b>&.tsv", sep="\t", index=False)
+    table_of(1, 3).to_csv(f"data/{ODD_NAME}.tsv", sep="\t", index=False)
     write(tmp_path / "data" / "README.md", "Not a table.")
     keys = ["quantifiers=[CC,PACC]", "replications=2", "scenario.test_sets=8", "scenario.classifiers.LR=null"]
     assert (
         in_process("+experiment=benchmark", "scenario.datasets=data/", *keys, "figures.formats=png", "output=out") == 0
     )
     assert "In scenario.datasets.10, 'M' is taken as positive" in capsys.readouterr().out
-    assert simstudy.open_study("out").summary.dataset.values.tolist() == ["2 <b>&", "10"]
-    report = (tmp_path / "out" / "report.html").read_text()
+    assert simstudy.open_study("out").summary.dataset.values.tolist() == [ODD_NAME, "10"]
+    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert "Across 2 datasets" in report
-    assert "2 <b>&" not in report
+    assert ODD_NAME not in report
     assert {file.stem for file in (tmp_path / "out" / "figures").iterdir()} == {"ranks", "shift", "diagonal"}
     shutil.rmtree("data")
     assert in_process("--config-dir", "out", "--config-name", "config", "figures=false", "output=again") == 0

@@ -95,7 +95,7 @@ def test_a_change_that_the_hash_cannot_see_is_caught_by_the_truth(tmp_path):
 
     def reading(rng, **keys):
         *samples, truth = tilted(rng, **keys, slope=0)
-        return *samples, truth * float(file.read_text())
+        return *samples, truth * float(file.read_text(encoding="utf-8"))
 
     run(tmp_path / "out", scenario=reading, replications=5)
     write(file, "0.5")

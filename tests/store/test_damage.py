@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import assert_same_estimates, edited_attributes, report, run, snapshot, write
+from helpers import assert_same_estimates, edited_attributes, posix_only, report, run, snapshot, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -99,7 +99,7 @@ def test_damaged_attributes_give_no_traceback(whole, data, junk):
 @pytest.mark.parametrize("key", ["design", "request", "packages", "quantifier_options", "corrections"])
 def test_attributes_that_are_cut_short_are_named(folder, key):
     root = folder / "estimates.zarr" / "zarr.json"
-    root.write_text(root.read_text().replace(f'"{key}": "', f'"{key}": "[', 1))
+    root.write_text(root.read_text(encoding="utf-8").replace(f'"{key}": "', f'"{key}": "[', 1))
     for action in (lambda: simstudy.open_study(folder), lambda: run(folder, **SMALL), lambda: report(folder)):
         with pytest.raises(InputError, match=r"zarr\.json is missing or damaged"):
             action()
@@ -135,6 +135,7 @@ def other_disk(tmp_path):
         yield Path(folder)
 
 
+@posix_only
 def test_a_linked_store_stays_on_its_disk(tmp_path, other_disk):
     cube = run(tmp_path / "out", **ONE_CELL).folder / "estimates.zarr"
     cube.symlink_to(shutil.move(cube, other_disk / "big.zarr"))

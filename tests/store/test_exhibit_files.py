@@ -1,6 +1,7 @@
 """Exhibits are never stale, and a user's files are never overwritten."""
 
 import os
+import re
 import shutil
 import warnings
 
@@ -40,25 +41,25 @@ def test_a_users_own_and_edited_files_survive(tmp_path):
     ):
         report(tmp_path)
     for name in ("exhibits.tex", "report.new.html"):
-        own[name] = (tmp_path / name).read_text() + "% edited"
+        own[name] = (tmp_path / name).read_text(encoding="utf-8") + "% edited"
         (tmp_path / name).write_text(own[name])
     with warnings.catch_warnings(action="ignore"):
         for replications in (5, 6):
             run(tmp_path, **TABLES | {"replications": replications})
-    assert {name: (tmp_path / name).read_text() for name in own} == own
+    assert {name: (tmp_path / name).read_text(encoding="utf-8") for name in own} == own
     assert {name for name in exhibits_in(tmp_path) if ".new" in name} == {
         "report.new.html",
         "report.new2.html",
         "exhibits.new.tex",
         "tables/summary.new.md",
     }
-    assert "6 replications" in (tmp_path / "exhibits.new.tex").read_text()
+    assert "6 replications" in (tmp_path / "exhibits.new.tex").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("change", [{"replications": 5}, {"theory": True}, {"replications": 9, "parts": 2, "part": 0}])
 def test_growing_a_copy_removes_its_exhibits_and_says_how_to_draw_them(folder, change):
     assert len(exhibits_in(folder)) > 5
-    with pytest.warns(UserWarning, match=f"are removed.*python -m simstudy.report study={folder}$"):
+    with pytest.warns(UserWarning, match=f'are removed.*python -m simstudy.report "?study={re.escape(str(folder))}"?$'):
         study = run(folder, **{"replications": 4} | change)
     assert exhibits_in(folder) == set()
     assert study.provenance["exhibits"] is None

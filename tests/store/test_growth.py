@@ -145,7 +145,7 @@ def test_a_folder_in_use_is_refused(tmp_path):
 def test_a_newer_format_is_refused(tmp_path):
     run(tmp_path)
     root = tmp_path / "estimates.zarr" / "zarr.json"
-    metadata = json.loads(root.read_text())
+    metadata = json.loads(root.read_text(encoding="utf-8"))
     metadata["attributes"]["format_version"] = FORMAT_VERSION + 1
     root.write_text(json.dumps(metadata))
     with pytest.raises(InputError, match="Upgrade simstudy"):

@@ -46,7 +46,7 @@ def killed_holding(lock):
 def test_a_killed_run_does_not_lock_its_folder(tmp_path, machine):
     killed_holding(lambda: claimed(tmp_path))
     (lease,) = tmp_path.glob(".*.lease*")
-    lease.write_text(re.sub(re.escape(socket.gethostname()), machine, lease.read_text()))
+    lease.write_text(re.sub(re.escape(socket.gethostname()), machine, lease.read_text(encoding="utf-8")))
     assert run(tmp_path, replications=2).complete
 
 

@@ -107,5 +107,5 @@ def test_worker_processes_reach_the_same_number(tmp_path, reached):
     assert done.returncode == 0, done.stderr
     assert reached.summary.attrs["precision_note"] in done.stdout
     assert "Simulating to about" in done.stderr
-    assert "Replications were added until" in (tmp_path / "out" / "report.html").read_text()
+    assert "Replications were added until" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert_same_estimates(tmp_path / "out", reached)

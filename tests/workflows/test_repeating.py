@@ -103,6 +103,7 @@ def test_a_folder_that_is_sent_repeats_bit_for_bit_and_grows(project, monkeypatc
 def test_a_moved_project_grows_by_its_own_command_without_the_data_file(project, monkeypatch):
     in_process(*KEYS)
     (project / "scores.csv").unlink()
+    monkeypatch.chdir(project.parent)  # Windows cannot move the working folder
     monkeypatch.chdir(project.rename(project.with_name("moved")))
     assert in_process(*KEYS, "replications=5") == 0
     with pytest.raises(InputError, match=r"other\.csv"):
@@ -134,8 +135,8 @@ def test_a_style_file_travels_too(project, monkeypatch):
     write(Path("looks", "ours.mplstyle"), "font.size: 20")
     write(folder / "plugins" / "data" / "added.txt", "by hand")
     assert report(folder) == in_process(*from_folder(folder, "output=again")) == 0
-    assert Path("again/plugins/ours.mplstyle").read_text() == "font.size: 8"
-    assert Path("again/plugins/data/added.txt").read_text() == "by hand"
+    assert Path("again/plugins/ours.mplstyle").read_text(encoding="utf-8") == "font.size: 8"
+    assert Path("again/plugins/data/added.txt").read_text(encoding="utf-8") == "by hand"
 
 
 def test_a_cluster_is_used_only_where_the_folder_was_made(project, monkeypatch):
@@ -152,7 +153,7 @@ def test_a_cluster_is_used_only_where_the_folder_was_made(project, monkeypatch):
 
 def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project):
     write(project / "conf" / "scale.txt", "1.1")
-    reading = "import pathlib\ndef scaled(value):\n    return value * float(pathlib.Path(__file__).with_name('scale.txt').read_text())\n"  # noqa: E501
+    reading = "import pathlib\ndef scaled(value):\n    return value * float(pathlib.Path(__file__).with_name('scale.txt').read_text(encoding="utf-8"))\n"  # noqa: E501
     write(project / "conf" / "helper.py", reading)
     in_process(*KEYS)
     assert in_process(*from_folder("out", "output=again")) == 0
@@ -163,7 +164,7 @@ def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project
         assert in_process(*from_folder("out", "output=edited")) == 0
     with pytest.warns(UserWarning, match=r"is now helper.py.edited"):
         in_process(*KEYS)
-    assert (project / "out" / "plugins" / "helper.py.edited").read_text().endswith("return value\n")
+    assert (project / "out" / "plugins" / "helper.py.edited").read_text(encoding="utf-8").endswith("return value\n")
 
 
 def test_the_provenance_names_the_runs_that_made_each_part(project):
@@ -181,7 +182,7 @@ def test_the_provenance_names_the_runs_that_made_each_part(project):
     assert parts["command"].endswith("parts=2 part=N")
     assert first["simstudy"] == simstudy.__version__
     assert first["packages"].keys() >= {"python", "numpy", "scikit-learn", "hypothesis"}
-    if (ROOT / ".git").exists() and Path(simstudy.__file__).is_relative_to(ROOT):
+    if shutil.which("git") and (ROOT / ".git").exists() and Path(simstudy.__file__).is_relative_to(ROOT):
         head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True, check=True)
         assert first["commit"].removesuffix("-dirty") == head.stdout.strip()
     drawn = study.provenance["exhibits"]
@@ -192,7 +193,7 @@ def test_the_provenance_names_the_runs_that_made_each_part(project):
         {"_target_": "methods.scaled_mean"},
     )
 
-    section = Path("out/report.html").read_text().partition('id="reproducing"')[2].partition("<script")[0]
+    section = Path("out/report.html").read_text(encoding="utf-8").partition('id="reproducing"')[2].partition("<script")[0]
     for text in ("figures.width=single", "parts=2", "scikit-learn", "tools/powers.py", "--config-name config"):
         assert text in section
     assert str(project) not in section
@@ -202,7 +203,7 @@ def test_the_provenance_names_the_runs_that_made_each_part(project):
 def test_a_report_says_so_if_only_a_script_can_repeat_the_study(tmp_path, function):
     study = run(tmp_path, quantifiers={"own": function}, n_test=np.array([10, 20]), figures={"include": []})
     assert "n_test=[10, 20]" in study.provenance["estimates"][0]["command"]
-    page = (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Run that script" in page
     assert "--config-name" not in page
 
@@ -212,10 +213,10 @@ def test_an_old_folders_report_names_the_code_that_it_lacks_until_that_is_added(
     with tarfile.open(ROOT / "tests" / "stored" / "format-2.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
     report(tmp_path / "own")
-    assert "lacks the code of" in (tmp_path / "own" / "report.html").read_text()
+    assert "lacks the code of" in (tmp_path / "own" / "report.html").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path / "conf")
     assert in_process(*from_folder(tmp_path / "own", "figures.include=[]")) == 0
-    assert "from its result folder alone" in (tmp_path / "own" / "report.html").read_text()
+    assert "from its result folder alone" in (tmp_path / "own" / "report.html").read_text(encoding="utf-8")
     assert (tmp_path / "own" / "plugins" / "stored_scenario.py").exists()
 
 
