@@ -1,6 +1,6 @@
 """``python -m simstudy.quantify``. The numerical stack loads only after the arguments are read."""
 
-from simstudy._cli.shell import parser, warn
+from simstudy._cli.shell import importing, parser, warn
 
 _KEYS = """keys:
   validation=FILE     labelled items: CSV, TSV, Excel or Parquet, with a score, a predicted label or a column per class
@@ -29,9 +29,10 @@ def main() -> int:
     description = "Estimate the share of positives in score files, or of each class in files of posteriors."
     arguments = parser("simstudy.quantify", description, _KEYS, config_dir=True).parse_intermixed_args()
 
-    from simstudy._cli.quantify_output import lines_of
-    from simstudy._config.command_keys import CommandLine
-    from simstudy._estimating.prevalence import Estimation
+    with importing():
+        from simstudy._cli.quantify_output import lines_of
+        from simstudy._config.command_keys import CommandLine
+        from simstudy._estimating.prevalence import Estimation
 
     estimation = Estimation(CommandLine(arguments.settings, has_set=True), arguments.config_dir, progress=True)
     results = estimation.results()

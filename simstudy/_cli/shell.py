@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -34,6 +34,17 @@ def parser(command: str, description: str, epilog: str = "", config_dir: bool = 
             help="a folder of your own YAML files and plug-ins",
         )
     return arguments
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """The imports make many objects and no garbage, so no collection need go through those, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def warn(message: object, *_: Any, **__: Any) -> None:
@@ -73,7 +84,7 @@ def run(command: Callable[[], int], to_continue: str = "Run the same command to 
         signal.signal(number, _stop)
     warnings.showwarning = warn
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers use the cores; its idle threads only spin
-    gc.set_threshold(100_000)  # the imports make many objects and no garbage
+    gc.set_threshold(100_000)  # collecting as often as Python does by default would slow drawing
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -59,9 +59,10 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = _arguments()
 
-    from simstudy._cli import hydra_program, inspection
-    from simstudy._cli.runs import runs_of
-    from simstudy._cli.study_job import run_job
+    with shell.importing():
+        from simstudy._cli import hydra_program, inspection
+        from simstudy._cli.runs import runs_of
+        from simstudy._cli.study_job import run_job
 
     command = shlex.join(["python", "-m", "simstudy", *sys.argv[1:]])
     if arguments.info or arguments.cfg in ("hydra", "all"):

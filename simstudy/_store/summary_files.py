@@ -53,13 +53,21 @@ def write_summary(folder: Path, summary: xr.Dataset) -> list[str]:
 
 
 def _as_netcdf(summary: xr.Dataset) -> memoryview:
-    """`to_netcdf` would import ``distributed``. The coordinates go first, or each variable is linked to them twice."""
+    """xarray writes the coordinates. Its way with the many arrays of numbers would take a fifth of a small run."""
     import h5netcdf
+    import h5py
 
     content = io.BytesIO()
     with h5netcdf.File(content, "w") as file:
-        ordered = xr.Dataset(coords=summary.coords, attrs=summary.attrs).assign(summary.data_vars.variables)
-        ordered.dump_to_store(xr.backends.H5NetCDFStore(file, mode="w"))
+        summary.drop_vars(summary.data_vars).dump_to_store(xr.backends.H5NetCDFStore(file, mode="w"))
+    with h5py.File(content, "a") as file:
+        scales = {dim: file[dim] for dim in summary.dims}
+        for name in summary.data_vars:
+            variable = xr.conventions.encode_cf_variable(summary.variables[name], name=name)
+            stored = file.create_dataset(name, data=variable.values, track_order=True)
+            stored.attrs.update(variable.attrs)
+            for axis, dim in enumerate(variable.dims):
+                h5py.h5ds.attach_scale(stored.id, scales[dim].id, axis)
     return content.getbuffer()
 
 

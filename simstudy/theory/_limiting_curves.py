@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.families import Uniform
 from simstudy.families._base import Parametric
@@ -21,6 +22,9 @@ from simstudy.theory._classes import FAR_TAIL, Classes, NoTheory
 _MAX_NODES = 1 << 15
 _NODES_PER_PILOT = 10
 _REACH = 7 * _NODES_PER_PILOT  # of a pilot kernel, in nodes
+_STEPS, _FARTHEST = 256, 9  # of the table of the normal distribution: per standard deviation, and its ends
+_TABULATED = np.arange(-_FARTHEST * _STEPS, _FARTHEST * _STEPS + 1) / _STEPS
+_NORMAL_TABLE = np.column_stack([kernel_cdf("gaussian", _TABULATED), normal_derivative(0, _TABULATED)])
 
 
 class StepCurve:
@@ -129,6 +133,8 @@ class KernelCurve(StepCurve):
     def _unmirrored(self, thresholds: Array) -> Array:
         # A cell's own width adds to the kernel's, so that cells wider than the bandwidth make no ripples.
         spread = np.sqrt(self.width**2 + np.diff(self.classes.edges) ** 2 / 12)
+        if self.smoothing.kernel == "gaussian":
+            return _normal_shares(self.classes.middles, 1 / spread, np.asarray(thresholds, float, "C"), _NORMAL_TABLE)
         return kernel_cdf(self.smoothing.kernel, (self.classes.middles - thresholds[:, None]) / spread)
 
     def at(self, thresholds: Array) -> Array:
@@ -140,6 +146,24 @@ class KernelCurve(StepCurve):
         level = weights @ self.at(middles)
         _, beyond = self._latest  # `at` has just left them there
         return (weights @ beyond - weights.sum() * self.last - level * (self.first - self.last)) / self.total
+
+
+@kernel
+def _normal_shares(means: Array, scales: Array, thresholds: Array, table: Array) -> Array:
+    """Return, by threshold and mean, the share of a normal distribution above the threshold.
+
+    Three terms of Taylor's series from the nearest tabulated value are within 10⁻¹², in a tenth of SciPy's time.
+    """
+    shares = np.empty((len(thresholds), len(means)))
+    for i in range(len(thresholds)):
+        for j in range(len(means)):
+            z = min(max((means[j] - thresholds[i]) * scales[j], -_FARTHEST), _FARTHEST)
+            steps = np.rint(z * _STEPS)
+            row, nearest = min(np.uint64(steps + _FARTHEST * _STEPS), np.uint64(len(table) - 1)), steps / _STEPS
+            d = z - nearest
+            rise = d * (1 + d * (-0.5 * nearest + d * (nearest * nearest - 1) * (1 / 6)))
+            shares[i, j] = table[row, 0] + table[row, 1] * rise
+    return shares
 
 
 class Swept(NamedTuple):

@@ -43,7 +43,8 @@ def median_variance(classes: Classes, setting: Setting, swept: Thresholds) -> fl
     direction = np.linalg.solve(factor, np.ones(_THRESHOLDS))
     largest = np.abs(direction).max()
     length = np.linalg.norm(direction / largest) * largest  # scaled, or the squares might overflow
-    rest = np.sort(fixed_normals(_PATHS, _THRESHOLDS) @ (factor - direction / length / length).T)
+    rest = fixed_normals(_PATHS, _THRESHOLDS) @ (factor - direction / length / length).T
+    rest.sort()
     medians = rest[:, _CENTRAL].mean(axis=1)
     return (1 / length) ** 2 + float(np.mean(medians**2)) + setting.count_variance
 

@@ -5,6 +5,7 @@ Another Gaussian error E enters by its mean given the path, Cov(E, X) Y, with Y 
 """
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from simstudy._utils.types import Array
@@ -44,11 +45,16 @@ class _Paths:
         normals, factor = fixed_normals(_PATHS, _THRESHOLDS), error_factor(classes, setting, self._thresholds)
         self._x = normals @ factor.T
         self._y = normals @ solve_triangular(factor, np.eye(_THRESHOLDS), lower=True)
-        central = np.argsort(self._x)[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1]
-        self._central_x = np.take_along_axis(self._x, central, axis=1)  # whose mean is the median
-        self._chances = np.zeros(self._x.shape)  # of each path, with its median at each threshold
-        np.put_along_axis(self._chances, central, 1 / central.size, axis=1)
-        self._median_weights = self._chances.sum(axis=0)
+        # The two thresholds whose mean is each path's median, and the path's values there.
+        self._central = np.argsort(self._x)[:, _THRESHOLDS // 2 - 1 : _THRESHOLDS // 2 + 1]
+        self._central_x = np.take_along_axis(self._x, self._central, axis=1)
+        self._median_weights = np.bincount(self._central.ravel(), minlength=_THRESHOLDS) / self._central.size
+
+    def _at_medians(self, factors: Array | float) -> sparse.csc_array:
+        """Return, by threshold and path, the chance of that path with its median there, times some factors."""
+        chances = np.broadcast_to(factors / self._central.size, self._central.shape).ravel()
+        starts = np.arange(0, self._central.size + 1, 2)
+        return sparse.csc_array((chances, self._central.ravel(), starts), shape=(_THRESHOLDS, _PATHS))
 
     def own_count(self) -> float:
         """A score that serves as a threshold counts itself, so its sample's curve is half a step too high there."""
@@ -60,7 +66,7 @@ class _Paths:
 
     def noisy_gap(self) -> float:
         """The error is divided by the estimated gap, which shares the validation scores with it."""
-        with_median = (self._chances * self._x).T @ self._y
+        with_median = self._at_medians(self._central_x) @ self._y
         return -float((with_median * self._covariances(_GAP, self._thresholds)).sum(axis=1) @ (1 / self.gaps))
 
     def noisy_weights(self) -> float:
@@ -80,11 +86,12 @@ class _Paths:
         thirds = self._shares / self._setting.n_test**2 - self._shares**3 / self._sizes**2
         # What an item adds to X depends only on how many of the thresholds it passes.
         passes = np.tri(_THRESHOLDS + 1, _THRESHOLDS, -1)
+        chances = self._at_medians(1.0)
         for third, family in zip(thirds, self._classes.families, strict=True):
             below = family.cdf(self._thresholds)
             influences = (passes - (1 - below)) / self.gaps
-            squares = np.square(self._y @ influences.T)
-            with_median = squares.T @ self._chances
+            projections = self._y @ influences.T
+            with_median = (chances @ np.square(projections, out=projections)).T
             with_median -= np.outer(with_median.sum(axis=1), self._median_weights)
             bias += third / 6 * np.diff(below, prepend=0, append=1) @ (influences * with_median).sum(axis=1)
         return bias

@@ -153,7 +153,7 @@ def test_a_cluster_is_used_only_where_the_folder_was_made(project, monkeypatch):
 
 def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project):
     write(project / "conf" / "scale.txt", "1.1")
-    reading = "import pathlib\ndef scaled(value):\n    return value * float(pathlib.Path(__file__).with_name('scale.txt').read_text(encoding="utf-8"))\n"  # noqa: E501
+    reading = "import pathlib\ndef scaled(value):\n    return value * float(pathlib.Path(__file__).with_name('scale.txt').read_text())\n"  # noqa: E501
     write(project / "conf" / "helper.py", reading)
     in_process(*KEYS)
     assert in_process(*from_folder("out", "output=again")) == 0
@@ -193,7 +193,9 @@ def test_the_provenance_names_the_runs_that_made_each_part(project):
         {"_target_": "methods.scaled_mean"},
     )
 
-    section = Path("out/report.html").read_text(encoding="utf-8").partition('id="reproducing"')[2].partition("<script")[0]
+    section = (
+        Path("out/report.html").read_text(encoding="utf-8").partition('id="reproducing"')[2].partition("<script")[0]
+    )
     for text in ("figures.width=single", "parts=2", "scikit-learn", "tools/powers.py", "--config-name config"):
         assert text in section
     assert str(project) not in section
