@@ -21,6 +21,7 @@ PARTS = {
     "followup": parts.follow_up,
     "factors": parts.distortions,
     "classifier": parts.classifier,
+    "forest": parts.forest,
     "peers": parts.peers,
     "classes": parts.many_classes,
     "datasets": parts.datasets,

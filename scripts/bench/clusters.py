@@ -1,5 +1,6 @@
 """What limits a run with many threads or workers."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,12 +31,16 @@ class Spent(NamedTuple):
     workers: float
 
 
-def gil_share() -> float:
+def gil_share(env: dict[str, str]) -> float:
     """Return the share of the time in which any thread holds the GIL, while one simulates and stores beta_grid."""
     with tempfile.TemporaryDirectory() as folder:
         study = ["+experiment=beta_grid", "replications=1e5", "cluster.workers=1", f"output={folder}/study"]
         run = subprocess.Popen(
-            [sys.executable, "-m", "simstudy", *study], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+            [sys.executable, "-m", "simstudy", *study],
+            cwd=folder,
+            env=os.environ | env,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
         )
         try:
             while len(list(Path(folder).glob("study/estimates.zarr/status/c.*"))) < 16:  # each population is set up

@@ -1,6 +1,8 @@
 """Timing a command, and the NumPy yardstick that its time is divided by."""
 
+import atexit
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,9 @@ import simstudy
 from simstudy._cli.runs import runs_of
 from simstudy._utils.rounding import positives
 
+RELEASE = "307d52b"
 BARE = ("figures=false", "theory=false")
+_AS_USERS_HAVE_IT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _ROWS = 100  # replications drawn at a time, which keeps the yardstick in cache
 
 
@@ -33,7 +37,7 @@ def cost(*arguments: str, module: str = "simstudy", env: dict[str, str] | None =
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         command = [sys.executable, "-m", module, *arguments]
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env=os.environ | (env or {}))
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env=_AS_USERS_HAVE_IT | (env or {}))
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode, wall = status, time.perf_counter() - started
         if status:
@@ -42,12 +46,27 @@ def cost(*arguments: str, module: str = "simstudy", env: dict[str, str] | None =
     return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 
 
-def exported(commit: str, folder: Path) -> Path:
-    """Write the files of a commit into a folder, from which it can run beside the checkout."""
-    archive = subprocess.run(["git", "archive", commit], cwd=Path(__file__).parents[2], capture_output=True, check=True)
-    folder.mkdir()
+@cache
+def release() -> dict[str, str]:
+    """Write the release's files into a folder, and return the variables with which a command runs those."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    archive = subprocess.run(
+        ["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True, check=True
+    )
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    return folder
+    return {"PYTHONPATH": folder}
+
+
+def beside_release(*arguments: str, module: str = "simstudy", turns: int = 3, cold: bool = False) -> tuple[Cost, Cost]:
+    """Return the median costs of the checkout and of the release, which take turns. `cold` has nothing compiled."""
+
+    def one(env: dict[str, str]) -> Cost:
+        with tempfile.TemporaryDirectory() as cache:
+            return cost(*arguments, module=module, env=env | ({"NUMBA_CACHE_DIR": cache} if cold else {}))
+
+    ours, theirs = np.median([[one({}), one(release())] for _ in range(turns)], axis=0)
+    return Cost(*ours), Cost(*theirs)
 
 
 @cache

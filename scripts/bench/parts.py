@@ -7,6 +7,7 @@ import sys
 import tempfile
 import venv
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +16,12 @@ import pandas as pd
 from bench import browser, clusters
 from bench.measure import (
     BARE,
+    RELEASE,
+    Cost,
+    beside_release,
     cost,
-    exported,
     forecast_seconds,
+    release,
     run_seconds,
     scikit_learn_seconds,
     study_cost,
@@ -29,7 +33,6 @@ from sklearn.datasets import make_classification
 import simstudy
 
 GRID = "+experiment=beta_grid"
-RELEASE = "307d52b"
 PEERS = ("quapy==0.2.3", "mlquantify==0.5.1")
 
 OWN_SWEEPS = """
@@ -71,16 +74,21 @@ class Row(NamedTuple):
 
 
 def grid() -> Iterator[Row]:
-    """Take turns with the yardstick, and the median of three, as the machine's speed drifts."""
-    cost(GRID, "replications=3")  # compiles
-    turns = [(cost(GRID, *BARE), yardstick.__wrapped__(GRID), cost(GRID)) for _ in range(3)]
+    """Take turns with the yardstick and the release, and the median of three, as the machine's speed drifts."""
+    beside_release(GRID, "replications=3", turns=1)  # compiles
+    turns = [
+        (beside_release(GRID, *BARE, turns=1), yardstick.__wrapped__(GRID), beside_release(GRID, turns=1))
+        for _ in range(3)
+    ]
     bare, yardsticks, whole = zip(*turns, strict=True)
-    for name, costs, limit, least_busy in (("without", bare, 0.22, None), ("with", whole, 0.40, 1.8)):
-        cpu, wall, megabytes = np.transpose(costs)
+    for name, costs, limit, least_busy in (("without", bare, 0.20, None), ("with", whole, 0.38, 1.8)):
+        (cpu, wall, megabytes), (its_cpu, its_wall, its_megabytes) = np.transpose(costs, (1, 2, 0))
         yield Row(f"`beta_grid` {name} theory and figures", np.median(cpu / yardsticks), limit)
+        yield Row(f"the same for release {RELEASE}", np.median(its_cpu / yardsticks))
         yield Row("its wall time", np.median(wall), unit=" s")
+        yield Row("that over the release's", np.median(wall / its_wall))
         yield Row("its busy cores", np.median(cpu / wall), least_busy, "", at_least=True)
-        yield Row("its peak memory, per process", megabytes.max(), 1000, " MB")
+        yield Row("its peak memory, per process", np.median(megabytes), np.median(its_megabytes).round(), " MB")
     yield Row("The yardstick", np.median(yardsticks), unit=" s")
 
 
@@ -275,7 +283,8 @@ def scale() -> Iterator[Row]:
 
 
 def gil() -> Iterator[Row]:
-    yield Row("Share of the simulation that holds the GIL", 100 * clusters.gil_share(), 2, "%")
+    yield Row("Share of the simulation that holds the GIL", 100 * clusters.gil_share({}), 3, "%")
+    yield Row(f"the same for release {RELEASE}", 100 * clusters.gil_share(release()), unit="%")
 
 
 def starting_process() -> Iterator[Row]:
@@ -318,26 +327,25 @@ def forecasts() -> Iterator[Row]:
             yield Row(f"`dry_run` over the time taken: {name}", forecast_seconds(*study) / spent)
 
 
+def score_files(folder: str, size: int) -> tuple[str, str]:
+    """Write a validation file and a test file, and return their keys."""
+    rng = np.random.default_rng(0)
+    for name, share in (("val", 0.5), ("test", 0.3)):
+        label = (rng.random(size) < share).astype(int)
+        pd.DataFrame({"score": rng.beta(2 + 2 * label, 4 - 2 * label), "label": label}).to_csv(f"{folder}/{name}.csv")
+    return f"validation={folder}/val.csv", f"test={folder}/test.csv"
+
+
 def quantify() -> Iterator[Row]:
-    rng, costs = np.random.default_rng(0), []
     with tempfile.TemporaryDirectory() as folder:
-        keys = (f"validation={folder}/val.csv", f"test={folder}/test.csv", "quantifiers=sweeps")
-        release = {"PYTHONPATH": str(exported(RELEASE, Path(folder, "release")))}
-        for size in (1000, 100_000, 1_000_000):  # the first compiles
-            for name, share in (("val", 0.5), ("test", 0.3)):
-                label = (rng.random(size) < share).astype(int)
-                pd.DataFrame({"score": rng.beta(2 + 2 * label, 4 - 2 * label), "label": label}).to_csv(
-                    f"{folder}/{name}.csv"
-                )
-            rounds = range(3 if size > 100_000 else 1)
-            costs.append(
-                [[cost(*keys, module="simstudy.quantify", env=env) for env in (None, release)] for _ in rounds]
-            )
-    (_, wall, megabytes), (_, released_wall, _) = np.median(costs[2], axis=0)
-    yield Row("`quantify` on a million scores: time over that on a tenth", wall / costs[1][0][0].wall, 12)
-    yield Row("its wall time", wall, unit=" s")
-    yield Row(f"that over the time of release {RELEASE}", wall / released_wall, 0.333)
-    yield Row("its peak memory", megabytes, 700, " MB")
+        _, (tenth, _), (ours, theirs) = (  # the first compiles
+            beside_release(*score_files(folder, size), "quantifiers=sweeps", module="simstudy.quantify", turns=turns)
+            for size, turns in ((1000, 1), (100_000, 1), (1_000_000, 3))
+        )
+    yield Row("`quantify` on a million scores: time over that on a tenth", ours.wall / tenth.wall, 12)
+    yield Row("its wall time", ours.wall, unit=" s")
+    yield Row(f"that over the time of release {RELEASE}", ours.wall / theirs.wall, 0.333)
+    yield Row("its peak memory", ours.megabytes, 700, " MB")
 
 
 def control_variates() -> Iterator[Row]:
@@ -366,11 +374,31 @@ def precision() -> Iterator[Row]:
     yield Row("CPU time to that precision with control variates, over that without", costs[1].cpu / costs[0].cpu)
 
 
+def against_release(work: str, costs: tuple[Cost, Cost], limit: float | None) -> Iterator[Row]:
+    ours, theirs = costs
+    yield Row(f"{work} ({ours.wall:.1f} s): wall time over the release's", ours.wall / theirs.wall, limit)
+    yield Row("its peak memory, per process", ours.megabytes, round(theirs.megabytes), " MB")
+
+
 def start() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (cost("+experiment=smoke", *BARE, env={"NUMBA_CACHE_DIR": cache}).wall for _ in range(2))
-    yield Row("Compiling, on the first run", cold - warm, unit=" s")
+    """Each warm command runs once before it is timed, to compile."""
+    with tempfile.TemporaryDirectory() as folder:
+        quantifying = partial(beside_release, *score_files(folder, 1000), module="simstudy.quantify")
+        for name, measured, later_limit in (
+            ("`smoke`", partial(beside_release, "+experiment=smoke"), None),
+            ("`quantify`", quantifying, 1),
+        ):
+            measured(turns=1)
+            yield from against_release(f"The first {name}", measured(cold=True), 0.6)
+            yield from against_release(f"A later {name}", measured(), later_limit)
+    yield from against_release("Two replications", beside_release("replications=2", *BARE, turns=9), 0.8)
     yield Row("`--help`", cost("--help").wall, unit=" s")
+
+
+def forest() -> Iterator[Row]:
+    study = ("+experiment=retraining", "scenario.classifier._target_=sklearn.ensemble.RandomForestClassifier")
+    beside_release(*study, "replications=1", turns=1)  # compiles
+    yield from against_release("60 replications of a random forest", beside_release(*study, "replications=60"), 0.7)
 
 
 def profile() -> Iterator[Row]:

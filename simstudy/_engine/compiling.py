@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -40,17 +41,22 @@ class _PostponedError(BaseException):
     """A kernel is not to be compiled here and now. No handler of a quantifier's errors may catch this."""
 
 
-def compile_ahead(rehearsals: Sequence[Rehearsal], cores: int, progress: bool) -> None:
+def compile_ahead(
+    rehearsals: Sequence[Rehearsal], cores: int, progress: bool, later_imports: Iterable[str] = ()
+) -> None:
+    """If there is anything to compile, the `later_imports` are loaded meanwhile, when no core need be idle for them."""
     missing = [rehearsal for rehearsal in rehearsals if not _completes(rehearsal, _postpone)]
     if not missing:
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as claims:
-        job = partial(_work_through, missing[::-1])  # the methods that take longest tend to come last
+        job = partial(_work_through, missing[::-1])  # from the other end, so that they seldom meet
         children = start_children(job, min(cores, _MOST_CORES, len(missing)) - 1, child_process.FORKS)
         try:
             for child in children:
                 threading.Thread(target=_set_going, args=(child, claims), daemon=True).start()
             with progress_bar("Compiling", len(missing), progress, tells_time_left=False) as bar:
+                for name in later_imports:
+                    import_module(name)
                 _work_through(missing, claims, bar.update)
         finally:
             for child in children:

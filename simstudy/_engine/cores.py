@@ -41,11 +41,22 @@ def _first_result(running: deque[Future[Any]]) -> Any:
 
 
 def in_processes(job: Job, items: Sequence[Any], cores: int) -> Iterator[Any]:
-    """For work in plain Python. This process works too, so nothing waits for the others to start."""
-    shared = _SharedItems(job, items, cores)
+    """For work in plain Python. What a child fails at is done here, where its errors are the usual ones."""
+    cores, shared = min(cores, len(items)), _SharedItems(job, items)
     try:
-        for number in range(len(items)):
-            result, messages = shared.result(number)
+        if child_process.FORKS and cores > 1:
+            shared.start_children(cores, fork=True)
+        is_working, started = not shared.children, time.perf_counter()
+        for number, item in enumerate(items):
+            # A fresh process is slow to start. So this one works too, and starts others only if enough work is left.
+            while is_working and not shared.results[number].done() and (own := shared.take()) is not None:
+                seconds_left = (time.perf_counter() - started) / own * (len(items) - own) if own else 0
+                if count := min(cores - 1, int(seconds_left / child_process.START_SECONDS)):
+                    shared.start_children(count, fork=False)
+                    cores = 1
+                shared.results[own].set_result(with_warnings(job, items[own]))
+            result, messages = shared.results[number].result() or with_warnings(job, item)
+            del shared.results[number]
             for message in messages:
                 warnings.warn(message, stacklevel=1)
             yield result
@@ -55,47 +66,30 @@ def in_processes(job: Job, items: Sequence[Any], cores: int) -> Iterator[Any]:
 
 
 class _SharedItems:
-    """This process and its children each take the next item when they are free."""
+    """Each process takes the next item when it is free. The result of one that has failed is None."""
 
-    def __init__(self, job: Job, items: Sequence[Any], cores: int) -> None:
-        self._job, self._items, self._cores = job, items, cores
+    def __init__(self, job: Job, items: Sequence[Any]) -> None:
+        self._job, self._items = job, items
         self._waiting = deque(range(len(items)))
-        self._results: dict[int, Future[Any]] = {number: Future() for number in self._waiting}
-        self._started = time.perf_counter()
+        self.results: dict[int, Future[Any]] = {number: Future() for number in self._waiting}
         self.children: list[Child] = []
 
-    def result(self, number: int) -> tuple[Any, list[Any]]:
-        while not self._results[number].done() and (own := self._take()) is not None:
-            self._start_children_if_worth_it(done=own)
-            self._results[own].set_result(with_warnings(self._job, self._items[own]))
-        answer = self._results[number].result()
-        del self._results[number]
-        return answer or with_warnings(self._job, self._items[number])
-
-    def _take(self) -> int | None:
+    def take(self) -> int | None:
         try:
             return self._waiting.popleft()
         except IndexError:
             return None
 
-    def _start_children_if_worth_it(self, done: int) -> None:
-        """A fork costs next to nothing. A fresh process must find work left when it has started."""
-        count = min(self._cores - 1, len(self._waiting))
-        if not child_process.FORKS:
-            seconds_left = (time.perf_counter() - self._started) / done * len(self._waiting) if done else 0
-            count = min(count, int(seconds_left / child_process.START_SECONDS))
-        if count > 0:
-            self._cores = 1  # they are started once
-            self.children = start_children(self._job, count, child_process.FORKS)
-            for child in self.children:
-                threading.Thread(target=self._keep_busy, args=(child,), daemon=True).start()
+    def start_children(self, count: int, fork: bool) -> None:
+        self.children = start_children(self._job, count, fork)
+        for child in self.children:
+            threading.Thread(target=self._keep_busy, args=(child,), daemon=True).start()
 
     def _keep_busy(self, child: Child) -> None:
         with contextlib.suppress(ChildFailedError):
             child.wait_until_ready()
-            while (number := self._take()) is not None:
+            while (number := self.take()) is not None:
                 answer = None
-                try:
+                with contextlib.suppress(ChildFailedError):
                     answer = child(self._items[number])
-                finally:
-                    self._results[number].set_result(answer)
+                self.results[number].set_result(answer)

@@ -90,6 +90,7 @@ class Simulator:
             else:
                 places = [group[place] for place in drawn.places]
                 self._estimate(outcome, runners, places, _Rows.of(work_unit, stretch, drawn.rows), drawn)
+                drawn.batch.memo.clear()  # now, as the batch lives on while the next one is drawn
             if self.stopped.is_set():
                 break
         return outcome

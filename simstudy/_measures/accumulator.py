@@ -25,7 +25,6 @@ from simstudy._measures.sums import RunningSums, SumsByTerm, no_sums
 from simstudy._measures.terms import CellSums, Term, TermValues
 from simstudy._scenarios.controls import Controls, controls_of
 from simstudy._store.store import Block, Store
-from simstudy._utils.jit import kernel
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.loss_formulas import EstimateArrays, class_mean
 from simstudy.quantifiers._common.status import Status
@@ -403,11 +402,9 @@ def merged(tallies: Iterable[Tally]) -> Tally:
     return Tally(plain.total(), adjusted.total(), statuses, truths, gaps)
 
 
-@kernel
 def _status_counts(status: Array) -> Array:
-    counts = np.zeros((status.shape[0], status.shape[1], _STATUSES), np.int64)
-    for cell in range(status.shape[0]):
-        for q in range(status.shape[1]):
-            for r in range(status.shape[2]):
-                counts[cell, q, status[cell, q, r]] += 1
+    """Count each status by cell and quantifier. Most do not come up."""
+    counts = np.zeros((*status.shape[:2], _STATUSES), np.int64)
+    for own in range(status.min(initial=_STATUSES), status.max(initial=0) + 1):
+        counts[..., own] = np.count_nonzero(status == own, axis=2)
     return counts

@@ -36,6 +36,7 @@ from simstudy.quantifiers._common.status import Status
 HELD_BYTES = 32 << 20  # per task: for a block's estimates, and for the replications' influences
 ESTIMATES_PER_TASK = 1 << 24  # about half a second
 _FOR_TERMS = 4  # about so many cells' estimates take the room of one cell's terms for each class
+_FEW_TASKS = 8  # into which less than that is cut, so that a few cores can share it
 _MOST_TASKS = 4096  # past that they grow, as the starting process pays for each
 
 Covariances = dict[str, list[list[float | None]]]  # per measure, among the quantifiers, as JSON can hold it
@@ -247,4 +248,5 @@ def _read_twice(accumulator: Accumulator, part: Design, found: _Found, spread: S
 
 def _task_count(part: Design) -> int:
     estimates = part.shares_per_replication * part.replications
-    return min(math.ceil(estimates / ESTIMATES_PER_TASK), _MOST_TASKS)
+    for_a_laptop = min(math.ceil(estimates * _FEW_TASKS / ESTIMATES_PER_TASK), _FEW_TASKS)
+    return min(max(math.ceil(estimates / ESTIMATES_PER_TASK), for_a_laptop), _MOST_TASKS)

@@ -19,12 +19,12 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=False, **_OPTIONS)
+    return _for_kernels(function, fastmath=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a few lines into each caller, which spares the reference counting of array arguments."""
-    return _njit(function, inline="always", **_OPTIONS)
+    """Compile a few lines that go into each caller, which spares a call and the counting of references."""
+    return _for_kernels(function, fastmath=False, forceinline=True)
 
 
 def summing(function: Callable[..., Any]) -> Any:
@@ -34,8 +34,15 @@ def summing(function: Callable[..., Any]) -> Any:
     It must not use ``**``: numba compiles that once per process, with the flags of its first user, so the last bits of
     other kernels would depend on what ran first.
     """
-    flags = {"reassoc", "contract"}
-    return _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=flags, **_OPTIONS)
+    return _for_kernels(function, fastmath={"reassoc", "contract"})
+
+
+def _for_kernels(function: Callable[..., Any], **options: Any) -> Any:
+    """numba would compile the function again for each constant that it is called with, such as 0 or 1."""
+    compiled = _njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options, **_OPTIONS)
+    template_for = compiled.get_call_template
+    compiled.get_call_template = lambda given, named: template_for(tuple(map(numba.types.unliteral, given)), named)
+    return compiled
 
 
 def compiled_sources() -> dict[Path, str]:

@@ -10,8 +10,6 @@ from simstudy._config.design_keys import check_size
 from simstudy._config.request import Request
 from simstudy._design.design import Design
 from simstudy._engine.array_parts import joined
-from simstudy._engine.cluster import ON_THIS_MACHINE
-from simstudy._engine.compiling import compile_ahead
 from simstudy._engine.executor import Executor, cores_for_python
 from simstudy._engine.run import amend, compute, plan_of, prepare, start_computing
 from simstudy._results.reader import Reader
@@ -26,8 +24,8 @@ from simstudy._store.writer import staged
 from simstudy._utils.errors import ClusterError
 from simstudy._utils.progress import progress_bar, say
 from simstudy._workflows.presenting import check_style, draw, store_summary, telling_of_removed_exhibits
-from simstudy._workflows.rehearsals import study_rehearsals
 from simstudy._workflows.rounds import compute_to_precision, opening_replications
+from simstudy._workflows.study_kernels import compile_for
 
 
 class Finished(NamedTuple):
@@ -57,7 +55,7 @@ def _whole(request: Request, run: Run, progress: bool) -> Finished:
         if to_precision:
             wanted = replace(wanted, replications=opening_replications(folder, wanted))
         design = prepare(folder, wanted, request.settings, partial(_before_growing, request, progress))
-        _compile(request, progress)
+        compile_for(request, progress)
         _keep_users_files(request)
         with staged(folder) as staging, Executor(request.cluster, design, staging, progress) as executor:
             computed = (compute_to_precision if to_precision else _compute_all)(request, run, executor, progress)
@@ -74,12 +72,7 @@ def _whole(request: Request, run: Run, progress: bool) -> Finished:
 def _before_growing(request: Request, progress: bool, whole: Design) -> None:
     """With `precision`, the folder may go on growing up to the cap. Checking its stored numbers takes the kernels."""
     check_size(replace(whole, replications=max(whole.replications, request.design.replications)))
-    _compile(request, progress)
-
-
-def _compile(request: Request, progress: bool) -> None:
-    if request.cluster.kind in ON_THIS_MACHINE:
-        compile_ahead(study_rehearsals(request.design), request.cluster.local_workers(), progress)
+    compile_for(request, progress)
 
 
 def _keep_users_files(request: Request) -> None:
@@ -102,7 +95,7 @@ def _part(request: Request, run: Run, part: int, parts: int, progress: bool) -> 
     folder, array = request.folder, JobArray.of(request.folder, request.design, parts)
     with joined(array, part, request.design, request.settings, check_size) as (design, spans):
         plan = plan_of(folder, design, spans)
-        _compile(request, progress)
+        compile_for(request, progress)
         with array.lock("config"):
             # Parts may differ in keys that decide no estimate, such as clip. The latest one's count.
             store = Store(folder)

@@ -86,7 +86,8 @@ class Catalogue:
                     self.exhibits += plan()
                 except UnsuitedError as unsuited:
                     self.left_out[kind] = unsuited.reason
-        self.exhibits += self._tables()
+        self.tables = self._tables()
+        self.exhibits += self.tables
 
     def _unmissed_kinds(self) -> set[str]:
         kinds = self._presentation.unmissed_kinds()

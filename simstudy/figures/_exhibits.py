@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from simstudy._config.figure_options import FigureOptions
@@ -40,9 +41,10 @@ def exhibit_files(
         for kind, reason in catalogue.left_out.items():
             warnings.warn(f"figures.include: {kind} left out, as {reason}.", stacklevel=1)
 
-    # The explorer's numbers take as long as several exhibits, so they start first.
+    # The explorer and the tables read the estimates again, which takes longest, so they start first.
+    exhibits = sorted(catalogue.exhibits, key=lambda exhibit: exhibit not in catalogue.tables)
     jobs: list[tuple[str, Callable[[], Any]]] = [("The report's explorer", partial(explorer_data, contents))]
-    jobs += [(exhibit.name, partial(_drawn, exhibit, options)) for exhibit in catalogue.exhibits]
+    jobs += [(exhibit.name, partial(_drawn, exhibit, options)) for exhibit in exhibits]
 
     def attempt(number: int) -> Any:
         name, job = jobs[number]
@@ -58,11 +60,11 @@ def exhibit_files(
     elsewhere = in_processes(attempt, range(len(jobs)), min(cores, _MOST_CORES))
     # A fresh process lacks what a script has set up in this one, such as a font. So a failure is tried here again.
     attempts = (attempt(number) if isinstance(made, str) else made for number, made in enumerate(elsewhere))
-    with progress_bar("Drawing", len(catalogue.exhibits), progress) as bar:
+    with progress_bar("Drawing", len(exhibits), progress) as bar:
         if not isinstance(explorer := next(attempts), dict):
             problems.append(str(explorer))
             explorer = {}
-        for (name, _), made in zip(catalogue.exhibits, attempts, strict=True):
+        for (name, _), made in zip(exhibits, attempts, strict=True):
             if isinstance(made, str):
                 problems.append(made)
             elif isinstance(made, UntrustedError):
@@ -72,6 +74,7 @@ def exhibit_files(
                 _show(name, made.shown, contents)
                 yield from made.files.items()
             bar.update()
+    contents.tables = {name: contents.tables[name] for name, _ in catalogue.exhibits if name in contents.tables}
     for line in refused:
         warnings.warn(line, stacklevel=1)
     yield "exhibits.tex", exhibits_tex([contents]).encode()
@@ -112,4 +115,5 @@ def _images(name: str, figure: Any, options: FigureOptions) -> _Made:
     files = {
         f"figures/{name}.{suffix}": png if suffix == "png" else rendered(figure, suffix) for suffix in options.formats
     }
+    FigureCanvasBase(figure)  # frees the old canvas's pixels now; the figure has cycles, and so goes much later
     return _Made(files, Picture(figure.caption_parts, png, figure.get_figwidth()))

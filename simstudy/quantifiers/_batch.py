@@ -53,6 +53,7 @@ class AnyBatch(Protocol):
     truth: Array | None
     survey: Survey | None  # that of a single test set; the validation set then has one too
     holds_validation: bool  # whether the labelled items are among those of the test set
+    memo: dict[Any, Any]  # what quantifiers have derived from it
 
     @property
     def validation(self) -> AnyValidation: ...

@@ -134,7 +134,7 @@ class KernelCurve(StepCurve):
         # A cell's own width adds to the kernel's, so that cells wider than the bandwidth make no ripples.
         spread = np.sqrt(self.width**2 + np.diff(self.classes.edges) ** 2 / 12)
         if self.smoothing.kernel == "gaussian":
-            return _normal_shares(self.classes.middles, 1 / spread, np.asarray(thresholds, float, "C"), _NORMAL_TABLE)
+            return normal_shares(self.classes.middles, spread, thresholds)
         return kernel_cdf(self.smoothing.kernel, (self.classes.middles - thresholds[:, None]) / spread)
 
     def at(self, thresholds: Array) -> Array:
@@ -148,12 +148,14 @@ class KernelCurve(StepCurve):
         return (weights @ beyond - weights.sum() * self.last - level * (self.first - self.last)) / self.total
 
 
+def normal_shares(means: Array, deviations: Array, thresholds: Array) -> Array:
+    """Return, by threshold and distribution, the share of a normal distribution that lies above the threshold."""
+    return _normal_shares(means, 1 / deviations, np.ascontiguousarray(thresholds, float), _NORMAL_TABLE)
+
+
 @kernel
 def _normal_shares(means: Array, scales: Array, thresholds: Array, table: Array) -> Array:
-    """Return, by threshold and mean, the share of a normal distribution above the threshold.
-
-    Three terms of Taylor's series from the nearest tabulated value are within 10⁻¹², in a tenth of SciPy's time.
-    """
+    """Three terms of Taylor's series from the nearest tabulated value are within 10⁻¹², and quicker than SciPy."""
     shares = np.empty((len(thresholds), len(means)))
     for i in range(len(thresholds)):
         for j in range(len(means)):

@@ -68,7 +68,7 @@ def test_smoke_compiles_each_kernel_once_ahead_and_on_both_cores(tmp_path):
     names = [name for name, _, _ in compiled]
     assert len(names) == len(set(names))
     assert "_fit_rows" not in names  # which only other methods need
-    assert [name for name, _, ahead in compiled if ahead == "False"] == ["_status_counts"]
+    assert [name for name, _, ahead in compiled if ahead == "False"] == []
     assert len({process for _, process, _ in compiled}) == 2
     again = command(*study, "seed=1", **options)
     assert (again.returncode, "KERNEL" in again.stdout, "Compiling" in again.stderr) == (0, False, False)

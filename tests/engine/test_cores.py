@@ -50,8 +50,9 @@ def test_results_and_warnings_come_back_in_order(tmp_path):
         numbers, processes = zip(*shared_with_a_child(job, tmp_path / "mark"), strict=True)
     assert [str(warning.message) for warning in caught] == [f"number {number}" for number in range(20)]
     assert numbers == tuple(range(20))
-    (child,) = set(processes) - {os.getpid()}
-    assert not psutil.pid_exists(child)
+    others = set(processes) - {os.getpid()}
+    assert others
+    assert not any(map(psutil.pid_exists, others))
 
 
 @pytest.mark.usefixtures("children")

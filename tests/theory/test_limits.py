@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import simulated
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, special, stats
 
 import simstudy
 from simstudy.quantifiers import CS, MS, SCS, TAC
+from simstudy.theory._limiting_curves import normal_shares
 
 ALPHA, DRIFT_POS, DRIFT_NEG = 0.3, -0.4, 0.25
 NORMAL = {"family": "normal", "family.pos.mean": 2, "prevalence": ALPHA}
@@ -131,3 +132,14 @@ def test_variances_follow_where_prior_shift_still_holds(settings):
     settings = settings | {"prevalence": ALPHA, "n_val": 500, "quantifiers": labels}
     variances = simulated(**settings, replications=6000).values[0, 0].var(axis=1)
     np.testing.assert_allclose(simstudy.predict_study(**settings).variance_theory.squeeze(), variances, rtol=0.08)
+
+
+def test_the_tabulated_normal_distribution():
+    rng = np.random.default_rng(0)
+    means, deviations, thresholds = (
+        rng.normal(size=300),
+        rng.uniform(0.01, 2, 300),
+        np.r_[rng.normal(size=50), -np.inf, np.inf],
+    )
+    expected = special.ndtr((means - thresholds[:, None]) / deviations)
+    np.testing.assert_allclose(normal_shares(means, deviations, thresholds), expected, rtol=0, atol=1e-12)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy._utils.jit import kernel
+from simstudy._utils.jit import kernel, summing
 from simstudy._utils.types import Array
 from simstudy.quantifiers._numerics.curves import NARROWEST, cubic_before, density_of, row_of, value_of
 from simstudy.quantifiers._numerics.region import HIGH, LOW, U, V, integral, quadratic
@@ -14,52 +14,58 @@ FLAT, LENGTH, WEIGHTED, MASS = range(4)
 _GAUSS = (0.5 - 0.5 / math.sqrt(3), 0.5 + 0.5 / math.sqrt(3))  # Gauss's two nodes on [0, 1]; each weighs 1/2
 
 
+@summing
+def _smooth_integrals(pieces: Array, counts: Array, weights: Array, same: bool) -> tuple[float, float, float, float]:
+    """Each piece is cut at the knots of both curves. If they are the `same`, one walk serves both.
+
+    On a stretch (a, b) the integrands are then polynomials, and two Gauss nodes take their integrals. `count` and
+    `weight` are the cubics that hold from a up to `change`.
+    """
+    flat = length = weighted = mass = 0.0
+    i = j = 0
+    count = weight = cubic_before(counts, 0)
+    change = -np.inf  # the next knot of either curve
+    for k in range(len(pieces)):
+        low, high = pieces[k, LOW], pieces[k, HIGH]
+        a = low
+        scale = 1 / max(high - low, NARROWEST)
+        length += high - low
+        while a < high:
+            if change <= a:
+                while i < len(counts) and counts[i, 0] <= a:
+                    i += 1
+                count = weight = cubic_before(counts, i)
+                change = counts[i, 0] if i < len(counts) else np.inf
+                if not same:
+                    while j < len(weights) and weights[j, 0] <= a:
+                        j += 1
+                    weight = cubic_before(weights, j)
+                    change = min(change, weights[j, 0]) if j < len(weights) else change
+            b = min(high, change)
+            for node in _GAUSS:
+                x = a + (b - a) * node
+                t = (x - low) * scale
+                adjusted = value_of(count, x) * quadratic(pieces, k, U, t) - quadratic(pieces, k, V, t)
+                density = density_of(weight, x) * (b - a)
+                flat += adjusted * (b - a)
+                weighted += adjusted * density
+                mass += density
+            a = b
+    return flat / 2, length, weighted / 2, mass / 2
+
+
 @kernel
 def integrate_smooth(
     start: Array, all_pieces: Array, count_start: Array, all_counts: Array, weight_start: Array, all_weights: Array
 ) -> Array:
-    """Integrate with a curve C, and weights that are minus the slope of a continuous curve, which may be C.
-
-    Each piece is cut at the knots of both curves. On a stretch (a, b) the integrands are then polynomials, and two
-    Gauss nodes take their integrals. `count` and `weight` are the cubics that hold from a up to `change`.
-    """
-    sums = np.zeros((4, len(count_start) - 1))
-    same = all_counts.ctypes.data == all_weights.ctypes.data  # then one walk serves both curves
+    """Integrate with a curve C, and weights that are minus the slope of a continuous curve, which may be C."""
+    sums = np.empty((4, len(count_start) - 1))
+    same = all_counts.ctypes.data == all_weights.ctypes.data
     for row in range(sums.shape[1]):
         pieces = row_of(start, all_pieces, row)
         counts, weights = row_of(count_start, all_counts, row), row_of(weight_start, all_weights, row)
-        flat = length = weighted = mass = 0.0
-        i = j = 0
-        count = weight = cubic_before(counts, 0)
-        change = -np.inf  # the next knot of either curve
-        for k in range(len(pieces)):
-            low, high = pieces[k, LOW], pieces[k, HIGH]
-            a = low
-            scale = 1 / max(high - low, NARROWEST)
-            length += high - low
-            while a < high:
-                if change <= a:
-                    while i < len(counts) and counts[i, 0] <= a:
-                        i += 1
-                    count = weight = cubic_before(counts, i)
-                    change = counts[i, 0] if i < len(counts) else np.inf
-                    if not same:
-                        while j < len(weights) and weights[j, 0] <= a:
-                            j += 1
-                        weight = cubic_before(weights, j)
-                        change = min(change, weights[j, 0]) if j < len(weights) else change
-                b = min(high, change)
-                for node in _GAUSS:
-                    x = a + (b - a) * node
-                    t = (x - low) * scale
-                    adjusted = value_of(count, x) * quadratic(pieces, k, U, t) - quadratic(pieces, k, V, t)
-                    density = density_of(weight, x) * (b - a)
-                    flat += adjusted * (b - a)
-                    weighted += adjusted * density
-                    mass += density
-                a = b
-        sums[FLAT, row], sums[LENGTH, row] = flat / 2, length
-        sums[WEIGHTED, row], sums[MASS, row] = weighted / 2, mass / 2
+        found = _smooth_integrals(pieces, counts, weights, same)
+        sums[FLAT, row], sums[LENGTH, row], sums[WEIGHTED, row], sums[MASS, row] = found
     return sums
 
 

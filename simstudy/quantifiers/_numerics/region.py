@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy._utils.jit import helper, inline, kernel
+from simstudy._utils.jit import helper, inline, kernel, summing
 from simstudy._utils.types import Array
 from simstudy.quantifiers._numerics.curves import Cubic, Curves, cubic_before, row_of, value_of, with_room
 from simstudy.quantifiers._numerics.rates import ROUNDING
@@ -42,7 +42,7 @@ def find_regions(tpr: Curves, fpr: Curves, min_gap: Array) -> Regions:
     return Regions(*_find(*tpr, *fpr, min_gap))
 
 
-@inline
+@summing
 def quadratic(pieces: Array, k: int, column: int, t: float) -> float:
     """Evaluate u or v at the share t of a piece."""
     return pieces[k, column] + t * (pieces[k, column + 1] + t * pieces[k, column + 2])
