@@ -95,3 +95,9 @@ def test_the_cache_is_named_after_every_file_with_compiled_code():
     compiled = [value for module in modules for value in vars(module).values() if numba.extending.is_jitted(value)]
     files = {Path(function.py_func.__code__.co_filename) for function in compiled}
     assert files | {Path(jit.__file__)} == set(jit.compiled_sources())
+
+
+def test_a_helper_is_compiled_once_for_all_constants():
+    doubled = jit.helper(twice)
+    assert numba.njit(lambda: doubled(1) + doubled(2))() == 6
+    assert len(doubled.signatures) == 1
