@@ -41,12 +41,16 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"simstudy.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -18,6 +18,7 @@ from typing import Any
 
 import psutil
 
+from simstudy._engine.module_state import differences, state_of
 from simstudy._engine.remote_task import by_value, opened
 from simstudy._utils.stop_signals import children_deaf_to_ctrl_c, stop_signals
 
@@ -27,7 +28,7 @@ START_SECONDS = 3.0  # that a fresh process spends on its imports
 
 
 class ChildFailedError(Exception):
-    """The child has ended, or its function has raised. Do the item here, where its errors are the usual ones."""
+    """The child has ended, its function has raised, or its modules differ from ours. Do the item here instead."""
 
 
 def room_for_children(wanted: int) -> int:
@@ -41,6 +42,7 @@ class Child:
     """`job` is a function, which a forked child inherits, or the bytes of `by_value`, which a fresh one is sent."""
 
     def __init__(self, job: Job | bytes) -> None:
+        self.refusal = ""  # why its answers are no longer taken, if a user should know
         self._unsent = job if isinstance(job, bytes) else None
         if self._unsent:
             from joblib.externals.loky.backend import get_context
@@ -70,7 +72,10 @@ class Child:
         """Return the item's result, and the warnings that it gave."""
         try:
             self._pipe.send(item)
-            answer = self._pipe.recv()
+            answer, state = self._pipe.recv()
+            if changed := differences(state):
+                self.stop()
+                self.refusal, answer = f"{min(changed)} has another value there", None
         except Exception as error:
             raise ChildFailedError from error
         if answer is None:
@@ -105,20 +110,30 @@ def _serve(pipe: Any, job: Job | None, parents_end: Any) -> None:
         signal.signal(number, signal.SIG_IGN if number == signal.SIGINT else signal.SIG_DFL)
     if parents_end:
         parents_end.close()
+    if sys.platform != "win32":  # with any other method, a library's lock would be reported as leaked at the end
+        multiprocessing.set_start_method("fork", force=True)
     if dask := sys.modules.get("dask"):  # its pool would wait for threads that only the parent has
         dask.config.set(scheduler="synchronous")
     items: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(pipe, items), daemon=True).start()
+    known = set(sys.modules) if job else set()
+
+    def send(answer: Any) -> None:
+        """Each module is described with the first answer that may have used it."""
+        loaded = sys.modules.keys() - known
+        known.update(loaded)
+        print(end="", flush=True)  # what a user's code has printed would be lost when the child is stopped
+        pipe.send((answer, state_of(loaded)))
+
     try:
         if job is None:
             job = opened(pickle.loads(items.get()))
-            pipe.send((None, []))
+            send((None, []))
         while True:
-            item = items.get()
-            try:
-                pipe.send(with_warnings(job, pickle.loads(item)))
-            except Exception:
-                pipe.send(None)
+            item, answer = items.get(), None
+            with contextlib.suppress(Exception):
+                answer = with_warnings(job, pickle.loads(item))
+            send(answer)
     finally:
         os._exit(1)
 

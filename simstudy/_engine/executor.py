@@ -55,9 +55,10 @@ class Executor:
             # A process trains one classifier at a time. Further threads get in its way, unless they find intervals.
             alone = design.scenario.costly and cluster.workers is None and not design.intervals
             may_start_children = cluster.kind == "local" and design.runs_plain_python
-            run_on_threads(
-                Workers(computing, count, 1 if alone else count, may_start_children), plan, keep, task_seconds
-            )
+            workers = Workers(computing, count, 1 if alone else count, may_start_children)
+            run_on_threads(workers, plan, keep, task_seconds)
+            if workers.refusal:
+                self._say(f"Further processes were not used, as {workers.refusal}.")
         else:
             from simstudy._engine.distributed import run_distributed
 

@@ -69,19 +69,21 @@ class Workers:
             threading.Thread(target=self._admit, args=(child, self.computing.first_outcome), daemon=True).start()
 
     def _admit(self, child: Child, known: Outcome) -> None:
-        """A user's code may depend on a setting that only this process has. So a child must repeat a known outcome."""
+        """A user's code may be random, or have a setting that no module shows. So a child must repeat an outcome."""
         with contextlib.suppress(ChildFailedError):
             child.wait_until_ready()
-            if known.equals(child(known.work_unit)[0]):
+            (repeated,), _ = child([known.work_unit._replace(alone=False)])[0]
+            if known.equals(repeated):
                 with self._lock:
                     self._active += 1
                 self._free.put(partial(self._through, child))
                 return
+            child.refusal = "a replication gives other numbers there"
         child.stop()
 
     def _through(self, child: Child, work_units: list[WorkUnit]) -> Computed:
-        try:
-            computed, messages = child(work_units)
+        try:  # it stores nothing, as its answer may yet be refused
+            computed, messages = child([own._replace(alone=False) for own in work_units])
         except ChildFailedError:
             return self.computing(work_units)
         for message in messages:
@@ -89,6 +91,10 @@ class Workers:
                 self._warned.add(str(message))
                 warnings.warn(message, stacklevel=1)
         return computed
+
+    @property
+    def refusal(self) -> str:
+        return max((child.refusal for child in self._children), default="")
 
     def stop(self) -> None:
         self.computing.simulator.stopped.set()
@@ -98,11 +104,11 @@ class Workers:
             child.stop()
 
 
-def _in_child(computing: Computing, filters: list[Any], work: Any) -> Computed | Outcome:
-    """A single work unit is the trial, which stores nothing. A filter may make a plug-in's warning a failure."""
+def _in_child(computing: Computing, filters: list[Any], work_units: list[WorkUnit]) -> Computed:
+    """A filter may make a plug-in's warning a failure."""
     warnings.filters = list(filters)
     warnings.filterwarnings("ignore", ".*parallel loops cannot be called")  # a classifier's n_jobs becomes 1
-    return computing.simulator.run(work) if isinstance(work, WorkUnit) else computing(work)
+    return computing(work_units)
 
 
 def run_on_threads(workers: Workers, plan: Plan, keep: Keep, task_seconds: float) -> None:

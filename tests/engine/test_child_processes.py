@@ -1,11 +1,13 @@
 """The default cluster passes plain Python to processes of its own."""
 
+import importlib
 import os
 import signal
 import subprocess
 import sys
 import threading
 
+import numpy as np
 import psutil
 import pytest
 from helpers import assert_same_estimates, feature_table, posix_only, run, wait_for, write
@@ -47,14 +49,40 @@ def test_a_classifier_gives_the_same_numbers_in_a_child(tmp_path, used):
 
 
 @pytest.mark.slow
-def test_a_child_that_lacks_a_setting_of_this_process_is_not_used(tmp_path, used, monkeypatch):
+def test_a_child_that_lacks_a_setting_of_this_process_is_not_used(tmp_path, used, monkeypatch, capsys):
     def by_setting(val_pos, val_neg, test):
         return getattr(os, "own_setting", 0.25)
 
     monkeypatch.setattr(os, "own_setting", 0.75, raising=False)
     monkeypatch.setattr(threads, "_TASKS_PER_WORKER", 1)  # so that no thread finishes the plan meanwhile
-    assert (run(tmp_path, quantifiers={"own": by_setting}, **SMALL).estimates.estimate == 0.75).all()
+    assert (run(tmp_path, quantifiers={"own": by_setting}, progress=True, **SMALL).estimates.estimate == 0.75).all()
     assert not used
+    assert "not used, as a replication gives other numbers there" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("own_modules")
+@pytest.mark.parametrize("where", ["own module", "library"])
+def test_a_setting_that_matters_only_in_later_replications_holds_there_too(tmp_path, used, monkeypatch, where):
+    monkeypatch.syspath_prepend(write(tmp_path / "code" / "own_settings.py", "LIMITS = {'floor': 0}").parent)
+    monkeypatch.setattr(threads, "_TASKS_PER_WORKER", 1)
+    first = run(tmp_path / "first", quantifiers={"own": lambda pos, neg, test: test.mean()}, **SMALL)
+    harmless = first.estimates.estimate.values.ravel()[:10].tolist()
+    if where == "library":
+        monkeypatch.setattr(np, "ptp", lambda _: 1)
+    else:
+        importlib.import_module("own_settings").LIMITS["floor"] = 1
+    used.clear()
+
+    def floored(val_pos, val_neg, test):
+        if test.mean() in harmless:
+            return 1
+        import own_settings
+
+        return np.ptp([0]) + own_settings.LIMITS["floor"]
+
+    assert (run(tmp_path / "out", quantifiers={"own": floored}, **SMALL).estimates.estimate == 1).all()
+    assert bool(used) == (where == "own module")  # which the child loads only after it was admitted
 
 
 @pytest.mark.slow
@@ -96,10 +124,11 @@ UNGUARDED = """
     import simstudy
 
     print("started", flush=True)
+    deadline = time.monotonic() + 100
 
     def until_shared(val_pos, val_neg, test):
         pathlib.Path(f"{os.getpid()}.pid").touch()
-        if len(list(pathlib.Path().glob("*.pid"))) < 2:
+        if len(list(pathlib.Path().glob("*.pid"))) < 2 and time.monotonic() < deadline:
             time.sleep(0.05)
         return test.mean()
 
@@ -126,7 +155,7 @@ def test_a_script_without_a_main_guard_runs_once(tmp_path):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_a_child_ends_with_its_parent(tmp_path, name):
     script = write(tmp_path / "script.py", UNGUARDED)
-    with subprocess.Popen([sys.executable, script, "1e7"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as parent:
+    with subprocess.Popen([sys.executable, script, "2e5"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as parent:
         (child,) = wait_for(lambda: working(tmp_path) - {parent.pid})
         child = psutil.Process(child)
         parent.send_signal(signal.Signals[name])

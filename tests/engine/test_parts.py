@@ -56,7 +56,7 @@ def test_parts_in_any_order_fill_a_folder_in_even_shares(tmp_path, whole, monkey
         counts.append(stored(tmp_path))
     assert counts == [800, 1600, 1600, 2400]
     assert not (tmp_path / "summary.nc").exists()
-    assert "part" not in (tmp_path / "config.yaml").read_text(encoding="utf-8").replace(str(tmp_path), "")
+    assert "part" not in (tmp_path / "config.yaml").read_text(encoding="utf-8").replace(tmp_path.as_posix(), "")
     monkeypatch.setattr("simstudy._engine.executor.Executor.simulate", lambda *_: 1 / 0)
     assert_same_study(run(tmp_path, **STUDY), whole)
     assert not list(tmp_path.glob(".parts-*")) + list(tmp_path.glob(".staging-*"))

@@ -42,7 +42,7 @@ def test_a_users_own_and_edited_files_survive(tmp_path):
         report(tmp_path)
     for name in ("exhibits.tex", "report.new.html"):
         own[name] = (tmp_path / name).read_text(encoding="utf-8") + "% edited"
-        (tmp_path / name).write_text(own[name])
+        (tmp_path / name).write_text(own[name], encoding="utf-8")
     with warnings.catch_warnings(action="ignore"):
         for replications in (5, 6):
             run(tmp_path, **TABLES | {"replications": replications})
