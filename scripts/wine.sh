@@ -34,7 +34,8 @@ git clone -q -c core.symlinks=false -c core.autocrlf=true "$checkout" clone  # a
 cd clone
 readme=$(sed -n '/^```bat/,/^```$/p' "$checkout/README.md" | grep -v '^```')
 if [[ ${2:-} == --short ]]; then
-  tests="tests/store tests/engine/test_child_processes.py tests/results/test_exchange.py tests/cli/test_study_command.py"
+  tests="tests/store/test_open_files.py tests/engine/test_child_processes.py tests/cli/test_study_command.py"
+  tests+=" tests/results/test_exchange.py::test_an_export_holds_the_scores_of_replay_exactly"
   readme="$(tail -n 3 <<< "$readme") $tests"
 fi
 while IFS= read -r line; do in_cmd "$line"; done <<< "$readme"

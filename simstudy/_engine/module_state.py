@@ -17,6 +17,7 @@ State = dict[str, dict[str, Any]]  # by module and name
 _PLUMBING = (
     *("simstudy", "dask", "distributed", "zarr", "numcodecs", "numba", "llvmlite", "numpy.f2py", "pydantic"),
     *("joblib", "psutil", "importlib_metadata", "fsspec", "coverage", "pytest", "_pytest", "__main__", "__mp_main__"),
+    *("matplotlib", "fontTools", "PIL", "xarray", "tqdm", "pandas.core.config_init"),
     *sys.stdlib_module_names - {"math", "statistics"},
 )
 _OF_PLUMBING = tuple(f"{name}." for name in _PLUMBING)

@@ -86,7 +86,7 @@ class Catalogue:
                     self.exhibits += plan()
                 except UnsuitedError as unsuited:
                     self.left_out[kind] = unsuited.reason
-        self.tables = self._tables()
+        self.tables = list(self._tables())
         self.exhibits += self.tables
 
     def _unmissed_kinds(self) -> set[str]:

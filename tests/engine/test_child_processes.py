@@ -69,7 +69,7 @@ def test_a_setting_that_matters_only_in_later_replications_holds_there_too(tmp_p
     first = run(tmp_path / "first", quantifiers={"own": lambda pos, neg, test: test.mean()}, **SMALL)
     harmless = first.estimates.estimate.values.ravel()[:10].tolist()
     if where == "library":
-        monkeypatch.setattr(np, "ptp", lambda _: 1)
+        monkeypatch.setattr(np, "trapezoid", lambda _: 1)
     else:
         importlib.import_module("own_settings").LIMITS["floor"] = 1
     used.clear()
@@ -79,7 +79,7 @@ def test_a_setting_that_matters_only_in_later_replications_holds_there_too(tmp_p
             return 1
         import own_settings
 
-        return np.ptp([0]) + own_settings.LIMITS["floor"]
+        return np.trapezoid([0]) + own_settings.LIMITS["floor"]
 
     assert (run(tmp_path / "out", quantifiers={"own": floored}, **SMALL).estimates.estimate == 1).all()
     assert bool(used) == (where == "own module")  # which the child loads only after it was admitted
