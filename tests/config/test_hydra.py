@@ -239,7 +239,7 @@ def test_cfg_prints_parts_and_resolves(main):
 def test_info_shows_where_the_config_comes_from(tmp_path):
     done = command("--info", "+experiment=normal_known", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    for text in ("JoblibLauncher", "Config search path", "experiment/normal_known", "family/normal", "cluster/threads"):
+    for text in ("JoblibLauncher", "Config search path", "experiment/normal_known", "family/normal", "cluster/local"):
         assert text in done.stdout
 
 

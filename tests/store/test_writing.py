@@ -1,5 +1,6 @@
 """Who may write chunks, and cutting a store into new ones."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -67,9 +68,11 @@ def test_a_folder_with_bad_chunks_is_mended_and_keeps_what_was_not_requested(tmp
 @pytest.mark.slow
 def test_a_copy_that_is_cut_short_loses_nothing(tmp_path, monkeypatch, renames):
     """With `renames`, the run dies outright after so many of the two steps that replace the store."""
-    before, rename, done = run(tmp_path, **TINY).estimates.load(), Path.rename, []
+    before, rename, done = run(tmp_path, **TINY).estimates.load(), os.replace, []
 
     def dying_rename(path, target):
+        if not path.is_dir():
+            return rename(path, target)
         if len(done) == renames:
             raise KeyboardInterrupt
         done.append(rename(path, target))
@@ -82,7 +85,7 @@ def test_a_copy_that_is_cut_short_loses_nothing(tmp_path, monkeypatch, renames):
         if renames is None:
             patch.setattr(rechunk, "_copy", dying_copy)
         else:
-            patch.setattr(Path, "rename", dying_rename)
+            patch.setattr("simstudy._store.folder.move", dying_rename)
             patch.setattr("simstudy._store.folder.settle_cube", lambda folder: None)
         run(tmp_path, **GROWN)
     found = simstudy.open_study(tmp_path).estimates.sel({dim: before[dim] for dim in before.dims})
