@@ -17,7 +17,7 @@ State = dict[str, dict[str, Any]]  # by module and name
 _PLUMBING = (
     *("simstudy", "dask", "distributed", "zarr", "numcodecs", "numba", "llvmlite", "numpy.f2py", "pydantic"),
     *("joblib", "psutil", "importlib_metadata", "fsspec", "coverage", "pytest", "_pytest", "__main__", "__mp_main__"),
-    *("matplotlib", "fontTools", "PIL", "xarray", "tqdm", "pandas.core.config_init"),
+    *("matplotlib", "fontTools", "PIL", "xarray", "tqdm", "colorama", "pandas.core.config_init"),
     *sys.stdlib_module_names - {"math", "statistics"},
 )
 _OF_PLUMBING = tuple(f"{name}." for name in _PLUMBING)
@@ -47,10 +47,10 @@ def _variables(module: str) -> dict[str, Any]:
         return {"": fingerprint({name: own for name, own in variables.items() if not isinstance(own, ModuleType)})}
     sketches = {}
     for name, value in variables.items():
+        if "._" in module and type(value) in (str, list, tuple, dict):  # a registry, or what a loop has left behind
+            continue
         if name.startswith("_"):  # perhaps a cache, which is None until its first use
             sketches[name] = _sketch(value) if type(value) in (*_PLAIN, FunctionType) else _sketch(None)
-        elif "._" in module and type(value) in (str, list, tuple, dict):  # a registry, or what a loop has left behind
-            continue
         elif issubclass(type(value), type) and vars(value).get("__module__") == module:
             members = dict(vars(value)).items()
             sketches |= {f"{name}.{own}": _sketch(member) for own, member in members if not own.startswith("_")}
