@@ -18,6 +18,7 @@ _PLUMBING = (
     *("simstudy", "dask", "distributed", "zarr", "numcodecs", "numba", "llvmlite", "numpy.f2py", "pydantic"),
     *("joblib", "psutil", "importlib_metadata", "fsspec", "coverage", "pytest", "_pytest", "__main__", "__mp_main__"),
     *("matplotlib", "fontTools", "PIL", "xarray", "tqdm", "colorama", "pandas.core.config_init"),
+    *("click", "hydra", "omegaconf", "filelock", "h5py", "pyarrow", "tornado", "cloudpickle"),
     *sys.stdlib_module_names - {"math", "statistics"},
 )
 _OF_PLUMBING = tuple(f"{name}." for name in _PLUMBING)
