@@ -116,11 +116,11 @@ def _serve(pipe: Any, job: Job | None, parents_end: Any) -> None:
         dask.config.set(scheduler="synchronous")
     items: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(pipe, items), daemon=True).start()
-    known = set(sys.modules) if job else set()
+    is_fresh, known = job is None, set[str]()
 
     def send(answer: Any) -> None:
-        """Each module is described with the first answer that may have used it."""
-        loaded = sys.modules.keys() - known
+        """Each module is described with the first answer that may have used it. A fork has its parent's."""
+        loaded = sys.modules.keys() - known if is_fresh else set()
         known.update(loaded)
         print(end="", flush=True)  # what a user's code has printed would be lost when the child is stopped
         pipe.send((answer, state_of(loaded)))

@@ -23,10 +23,10 @@ _CELLS_WORTH_A_CLUSTER = 50_000  # for their theory alone, which then takes minu
 
 def cores_for_python(cluster: Cluster, design: Design) -> int:
     """Count those for theory and figures. A user's family or scenario may hold what a fork breaks, such as a GPU."""
-    return 1 if design.has_own_scenario else own_cores(cluster)
+    return 1 if design.has_own_scenario else _own_cores(cluster)
 
 
-def own_cores(cluster: Cluster) -> int:
+def _own_cores(cluster: Cluster) -> int:
     if cluster.kind in ON_THIS_MACHINE:
         return cluster.local_workers()
     return min(Cluster().local_workers(), _MOST_CORES_OF_A_LOGIN_NODE)
@@ -68,7 +68,7 @@ class Executor:
         """Spread work that reads the folder."""
         if self._connection is not None and len(items) > 1:
             return self._on_cluster(job, items, self.staging)
-        return on_threads(job, items, min(own_cores(self._cluster), _MOST_READING_THREADS))
+        return on_threads(job, items, min(_own_cores(self._cluster), _MOST_READING_THREADS))
 
     def spread_theory(self, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         """Spread the theory, which needs no folder."""

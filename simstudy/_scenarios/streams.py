@@ -1,7 +1,6 @@
 """Random numbers that depend on a seed, a purpose and a replication's number alone, and the labels drawn from them."""
 
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,15 +22,10 @@ _Shape = TypeVar("_Shape", bound=Hashable)
 
 def uniforms(seed: int, purpose: str, size: int, replications: range) -> Array:
     """Return a row of numbers in (0, 1) per replication. Replication r takes the r-th stretch of its size's stream."""
-    stream = np.random.PCG64DXSM(_seed_sequence(seed, purpose, int(size)))
+    stream = np.random.PCG64DXSM(np.random.SeedSequence(seed, spawn_key=(_PURPOSES[purpose], int(size))))
     stream.advance(replications.start * int(size))  # one step per number
     numbers = np.random.Generator(stream).random((len(replications), size))
     return numbers if numbers.min(initial=1) > 0 else np.maximum(numbers, LEAST_UNIFORM)
-
-
-@lru_cache(maxsize=64)
-def _seed_sequence(seed: int, purpose: str, size: int) -> np.random.SeedSequence:
-    return np.random.SeedSequence(seed, spawn_key=(_PURPOSES[purpose], size))
 
 
 def generator(seed: int, purpose: str, replication: int, *within: int) -> np.random.Generator:
