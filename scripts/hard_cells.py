@@ -57,6 +57,11 @@ class RootMean(quantifiers.Quantifier):
         return np.sqrt(0.5 + np.arctan(test).mean(axis=1) / np.pi)
 
 
+class GapWeighted(quantifiers.WeightedSweep):
+    def weights(self, curve):
+        return curve.gap**2
+
+
 def named(package, names):
     return {name: getattr(package, name)() for name in names.split()}
 
@@ -64,7 +69,7 @@ def named(package, names):
 SETS = {
     "analytic": named(quantifiers, "OWS TAC FM PACC EDy SCS CS CC Calibration Mixed PCC SLD ML KDEy DyS HDy")
     | {"PACC isotonic": quantifiers.PACC(calibrate="isotonic")}
-    | {"SCS steps": quantifiers.SCS(rates="empirical", counts="empirical")},
+    | {"SCS steps": quantifiers.SCS(rates="empirical", counts="empirical"), "A weighted sweep": GapWeighted()},
     "inverted": named(quantifiers, "OWS MS MS2 MSAll TX TMAX T50 SORD FMM") | {"A biased plug-in": RootMean()},
     "classes": named(multiclass, "OWS ACC FM PACC CC PCC SLD KDEy EDy")
     | {"SLD bcts": multiclass.SLD(calibrate="bcts"), "OneVsRest(MS)": multiclass.OneVsRest(quantifiers.MS())},
