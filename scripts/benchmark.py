@@ -1,4 +1,4 @@
-"""Print the speed and memory figures of docs/benchmarks.md. Each is a ratio within this run, or a peak of memory.
+"""Print the speed and memory figures of docs/speed.md. Each is a ratio within this run, or a peak of memory.
 
     python scripts/benchmark.py [PART ...] [--table FILE]
 

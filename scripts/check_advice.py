@@ -1,4 +1,4 @@
-"""Print the figures of docs/advice.md and those on changes, by selection the advice against fresh simulations.
+"""Print the figures of docs/validation.md on advice and on changes, by holding them against fresh simulations.
 
 Usage: python scripts/check_advice.py {controls,plan,recommendation,changes} [labelled score files to add as families]
 

@@ -1,4 +1,4 @@
-"""Measure what docs/datasets.md and docs/ms-against-cs.md say of benchmarks.
+"""Measure what docs/validation.md says of benchmarks.
 
 python scripts/check_benchmark.py answer FOLDER    MS against CS on a folder of binary tables, and what theory expects
 python scripts/check_benchmark.py errors FOLDER    the spread of each dataset's MAE over 40 seeds, by its standard error

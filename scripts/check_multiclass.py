@@ -1,4 +1,4 @@
-"""Print the accuracy of the estimates and of the theory that docs/multiclass.md states for many classes.
+"""Print the accuracy of the estimates and of the theory that docs/validation.md states for many classes.
 
     python scripts/check_multiclass.py [POSTERIORS.csv]
 
@@ -31,7 +31,7 @@ def print_ratios(cases):
     labels = ["PACC", "KDEy", "OWS"]
     print(f"\nMSE over that of SLD bcts\n\n| Posteriors | {' | '.join(labels)} |")
     for name, settings in cases.items():
-        summary = summary_of(["SLD bcts", *labels], replications=4000, **settings)
+        summary = summary_of(["SLD bcts", *labels], baseline="SLD bcts", replications=4000, **settings)
         cells = [summary.sel(quantifier=label) for label in labels]
         print(f"| {name} |", *(f"{own.mse_ratio:.2f} ({own.mse_ratio_mcse:.2f}) |" for own in cells), flush=True)
 

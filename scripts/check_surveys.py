@@ -1,4 +1,4 @@
-"""Print the figures of docs/estimating.md, by holding the recommended intervals against fresh draws.
+"""Print the figures of docs/validation.md on surveys, by holding the recommended intervals against fresh draws.
 
 Usage: python scripts/check_surveys.py {coverage,changes,widths,ppi,choice} [labelled files of scores or posteriors]
 

@@ -194,3 +194,30 @@ def write(path, text, **options):
 def score_file(path, pos, neg):
     scores, labels = labelled(pos, neg)
     return write(path, "score,label\n" + "".join(f"{s!r},{y}\n" for s, y in zip(scores.tolist(), labels, strict=True)))
+
+
+LEQUA_SHARES = np.random.default_rng(0).permutation(np.arange(12) / 11).round(2)
+
+
+def lequa_items(rng, positives, negatives):
+    return pd.DataFrame(
+        rng.normal(size=(positives + negatives, 4)) + 1.5 * (np.arange(positives + negatives) < positives)[:, None]
+    )
+
+
+def lequa_task(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(1)
+    training = lequa_items(rng, 450, 150)
+    training.insert(0, "label", (np.arange(600) < 450).astype(int))
+    training.to_csv(folder / "training_data.txt", index=False)
+    for split in ("dev", "test"):
+        (folder / f"{split}_samples").mkdir()
+        for key, share in enumerate(LEQUA_SHARES):
+            lequa_items(rng, round(100 * share), 100 - round(100 * share)).to_csv(
+                folder / f"{split}_samples" / f"{key}.txt", index=False
+            )
+        pd.DataFrame({"0": 1 - LEQUA_SHARES, "1": LEQUA_SHARES})[::-1].to_csv(
+            folder / f"{split}_prevalences.txt", index_label="id"
+        )
+    return folder

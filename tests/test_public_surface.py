@@ -337,7 +337,7 @@ def test_quantify_keys_and_their_defaults(tmp_path):
     ("module", "promised"),
     [
         ("simstudy", f"--config-dir --config-name --multirun --cfg --version {EXPERIMENTS}"),
-        ("simstudy.report", "study=FOLDER figures.* output= rank_by baseline clip control_variates trust="),
+        ("simstudy.report", "study=FOLDER figures.width output= rank_by baseline clip control_variates trust="),
         ("simstudy.quantify", "--config-dir quantifiers=all by=COLUMN"),
         ("simstudy.plan", "--config-dir half_width= validation=FILE level=0.95 max_n_val=100000 output= figure="),
         ("simstudy.lequa", "--config-dir quantifiers= data=FOLDER output=outputs/lequa seed=0 figures=true"),
@@ -361,9 +361,7 @@ print(simstudy.quantifiers.MS.__name__, simstudy.families.Beta.__name__, "xarray
 
 
 def test_run_study_shows_every_key():
-    keys = {
-        line.split("=")[0].strip() for line in (ROOT / "conf" / "keys.txt").read_text(encoding="utf-8").splitlines()
-    }
+    keys = set(StudyConfig.defaults())
     keys |= {"scenario", "family", "quantifiers", "cluster", "experiment", "config_dir", "progress", "settings"}
     assert inspect.signature(simstudy.run_study).parameters.keys() == keys - {"dry_run"}
 

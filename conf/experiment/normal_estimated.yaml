@@ -1,7 +1,7 @@
 # @package _global_
-# The follow-up's second study: normal classes with estimated rates.
+# The second study of arXiv 2308.08387: estimated rates. Its numbers differ, as its file explains.
 # Unlike its authors' code, this takes the optimal gap at each cell's prevalence, not at 0.5, and clips no
-# adjusted count. So its numbers differ from theirs.
+# adjusted count.
 defaults:
   - override /family: normal
 

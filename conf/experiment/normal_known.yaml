@@ -1,5 +1,5 @@
 # @package _global_
-# The follow-up's first study: normal classes with known rates.
+# The first study of arXiv 2308.08387: normal classes with known rates.
 defaults:
   - override /family: normal
 

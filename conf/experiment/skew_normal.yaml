@@ -1,5 +1,5 @@
 # @package _global_
-# The follow-up's third study: skew-normal classes, fitted as normal and as skew-normal.
+# The third study of arXiv 2308.08387: skew-normal classes, fitted as normal and as skew-normal.
 defaults:
   - override /family: skewnormal
 

@@ -1,4 +1,4 @@
-# Every quantifier.
+# Every quantifier for two classes. It grows when a release adds one.
 CC: {_target_: simstudy.quantifiers.CC}
 TAC: {_target_: simstudy.quantifiers.TAC}
 TX: {_target_: simstudy.quantifiers.TX}

@@ -1,7 +1,11 @@
 """The least validation size at which most estimates lie within a half-width of the truth.
 
 The search starts at the size that theory gives for the best sweep. It then interpolates between simulated sizes as
-theory has it: the squared error is linear in 1/n_val, and at 0 it is that of a flawless validation set.
+theory has it: the squared error is linear in 1/n_val, and at 0 it is that of an ideal validation set.
+
+An ideal validation set has `max_n_val` evenly spaced quantiles of the classes. If that misses the target through a bias
+that changes with the size, as smoothing gives, the search looks for the size with the least error. It ends once a size
+suffices that is within 5% of the interpolated one, and one that is a fifth smaller does not.
 """
 
 import itertools
@@ -34,7 +38,7 @@ _RUNG = 4  # the factor between the sizes that all quantifiers are tried at
 _CLOSE_ENOUGH, _PROVEN = 1.05, 1.25
 _LEAST_STEP = 0.2  # of the way between two sizes, on a logarithmic scale
 _NOTABLE = 0.25  # a bias, as a share of a half-width
-_THEORY_SIZE = 4000  # of the flawless validation set that gives the variances
+_THEORY_SIZE = 4000  # of the ideal validation set that gives the variances
 _ROUNDING = 1e-12
 
 
@@ -86,7 +90,7 @@ class Search:
     """What is known of one quantifier."""
 
     goal: Goal
-    flawless: Errors
+    ideal: Errors
     tried: dict[int, Errors] = field(default_factory=dict)
     failure: Failure | None = None  # a plug-in's first exception
 
@@ -96,7 +100,7 @@ class Search:
 
     @property
     def best_half_width(self) -> float:
-        return min(errors.half_width for errors in (self.flawless, *self.tried.values()))
+        return min(errors.half_width for errors in (self.ideal, *self.tried.values()))
 
     def next_size(self) -> int | None:
         """Return the size to try next, or None if the search is over."""
@@ -105,11 +109,11 @@ class Search:
         if low is None:
             return None
         if high is None:
-            if not self.flawless.meets(self.goal):
+            if not self.ideal.meets(self.goal):
                 return self._towards_least_error(low)
             if low >= self.goal.max_n_val:
                 return None
-            guess = self._crossing(low, math.inf, self.flawless) * _CLOSE_ENOUGH
+            guess = self._crossing(low, math.inf, self.ideal) * _CLOSE_ENOUGH
             return min(_rounded_up(min(max(guess, low * _RUNG**_LEAST_STEP), low * _RUNG)), self.goal.max_n_val)
         guess = self._crossing(low, high, self.tried[high])
         size = _rounded_up(max(guess * math.sqrt(_CLOSE_ENOUGH), low * (high / low) ** _LEAST_STEP))
@@ -118,15 +122,15 @@ class Search:
         return size if low < size < high else None
 
     def _towards_least_error(self, largest: int) -> int | None:
-        """Where the bias depends on the size, as smoothing makes it, some size may beat a flawless validation set."""
-        flawless, sizes = self.flawless, sorted(self.tried)
-        if not flawless.is_biased:
+        """Where the bias depends on the size, as smoothing makes it, some size may beat an ideal validation set."""
+        ideal, sizes = self.ideal, sorted(self.tried)
+        if not ideal.is_biased:
             return None
-        has_settled = abs(self.tried[largest].bias - flawless.bias) <= _NOTABLE * flawless.noise
+        has_settled = abs(self.tried[largest].bias - ideal.bias) <= _NOTABLE * ideal.noise
         if largest < self.goal.max_n_val and not has_settled:
             return min(_rounded_up(largest * _RUNG), self.goal.max_n_val)
         best = min(sizes, key=lambda size: self.tried[size].half_width)
-        if self.tried[best].half_width * _CLOSE_ENOUGH >= flawless.half_width:
+        if self.tried[best].half_width * _CLOSE_ENOUGH >= ideal.half_width:
             return None
         for low, high in itertools.pairwise(sizes):
             middle = _rounded_up(math.sqrt(low * high))
@@ -167,8 +171,8 @@ def _with_ideal_validation(design: Design) -> Design:
 
 def search_sizes(design: Design, goal: Goal, cores: int, progress: bool) -> dict[str, Search]:
     """Search for each quantifier of a design, whose own `n_val` does not count. The answer holds in all its cells."""
-    flawless = _with_ideal_validation(design)
-    labels, rungs = list(design.quantifiers), _rungs(flawless, goal)
+    ideal = _with_ideal_validation(design)
+    labels, rungs = list(design.quantifiers), _rungs(ideal, goal)
     failures: dict[str, Failure] = {}
 
     def errors_at(source: Design, size: int, wanted: Sequence[str]) -> Mapping[str, Errors]:
@@ -179,7 +183,7 @@ def search_sizes(design: Design, goal: Goal, cores: int, progress: bool) -> dict
         return {label: Errors.of(errors[:, q], trials.truths[:, 0], goal) for q, label in enumerate(wanted)}
 
     with progress_bar("Searching", 2 * len(labels), progress, steady=False) as bar:
-        searches = {label: Search(goal, own) for label, own in errors_at(flawless, goal.max_n_val, labels).items()}
+        searches = {label: Search(goal, own) for label, own in errors_at(ideal, goal.max_n_val, labels).items()}
         for size in rungs:
             for label, errors in errors_at(design, size, labels).items():
                 searches[label].tried[size] = errors
@@ -196,11 +200,11 @@ def _sized(design: Design, n_val: int) -> Design:
     return replace(design, grid=design.grid.with_levels({"n_val": [n_val]}))
 
 
-def _rungs(flawless: Design, goal: Goal) -> list[int]:
+def _rungs(ideal: Design, goal: Goal) -> list[int]:
     """Return the start and smaller sizes. Those cost little, and a biased method may do best at one of them."""
-    grid = flawless.grid
-    least = smallest_size(flawless)
-    start = _size_in_theory(_sized(flawless, max(_THEORY_SIZE, 10 * least)), goal)
+    grid = ideal.grid
+    least = smallest_size(ideal)
+    start = _size_in_theory(_sized(ideal, max(_THEORY_SIZE, 10 * least)), goal)
     if math.isinf(start):  # then show how the error levels off
         start = _RUNG * max(grid["n_test"])
     rungs = [min(_rounded_up(max(start, least)), goal.max_n_val)]
@@ -209,9 +213,9 @@ def _rungs(flawless: Design, goal: Goal) -> list[int]:
     return rungs
 
 
-def _size_in_theory(flawless: Design, goal: Goal) -> float:
+def _size_in_theory(ideal: Design, goal: Goal) -> float:
     """Solve z²(A Var⁺g + B Var⁻g) = half-width² for n_val, with the g of OWS, in the hardest cell and class."""
-    sampler, grid, sizes = flawless.scenario.sampler(flawless.seed), flawless.grid, []
+    sampler, grid, sizes = ideal.scenario.sampler(ideal.seed), ideal.grid, []
     for cell in grid.cells_over(list(grid)):
         drawn = next(sampler.batches([cell], range(1), with_base=False))
         assert isinstance(drawn, Drawn) and drawn.batch.truth is not None
@@ -221,7 +225,7 @@ def _size_in_theory(flawless: Design, goal: Goal) -> float:
             linear = Runner(multiclass.OWS()).linear_part(drawn.batch, IntervalSettings(goal.level, binomial=False))
         alpha = drawn.batch.truth
         of_test = alpha * linear.pos.variance + (1 - alpha) * linear.neg.variance
-        if flawless.scenario.sampling == "binomial":
+        if ideal.scenario.sampling == "binomial":
             of_test += alpha * (1 - alpha)
         room = (goal.half_width / special.ndtri((1 + goal.level) / 2)) ** 2 - of_test / cell["n_test"]
         per_label = (alpha**2 * linear.pos.of_mean + (1 - alpha) ** 2 * linear.neg.of_mean) * cell["n_val"]

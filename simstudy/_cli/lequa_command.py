@@ -2,15 +2,8 @@
 
 from pathlib import Path
 
-from simstudy._cli.shell import parser
+from simstudy._cli.shell import keys_help, parser
 
-_KEYS = """keys:
-  data=FOLDER            holds training_data.txt, test_samples and dev_samples, as LeQua's T1A/public does
-  quantifiers=           a set, or a list of names; by default the paper's sweeps or, past two classes, multiclass
-  output=outputs/lequa
-  seed=0                 for the split
-  figures=true           the paper's, for binary quantifiers
-"""
 _PAPERS_SET = {
     **{name: {"_target_": f"simstudy.quantifiers.{name}"} for name in ("MS", "SCS", "CS")},
     "CS (kde)": {"_target_": "simstudy.quantifiers.CS", "weights": "kde"},
@@ -19,7 +12,7 @@ _PAPERS_SET = {
 
 def main() -> int:
     description = "Estimate every sample of a LeQua task. On T1A, run the Continuous Sweep paper's experiment."
-    arguments = parser("simstudy.lequa", description, _KEYS, config_dir=True).parse_intermixed_args()
+    arguments = parser("simstudy.lequa", description, keys_help("lequa"), config_dir=True).parse_intermixed_args()
 
     from simstudy._cli.lequa_run import LequaRun, LequaTask, PapersRun
     from simstudy._config.command_keys import CommandLine, LequaKeys

@@ -2,23 +2,7 @@
 
 from typing import Any
 
-from simstudy._cli.shell import parser, warn
-
-_KEYS = """keys:
-  half_width=0.02     how far from the truth an estimate may lie
-  validation=FILE     labelled scores like yours; or a study's family, such as family=binormal family.auc=0.9
-                      For many classes: a file of posteriors, or scenario=gaussian scenario.classes=3
-  prevalence=0.3      the share that you expect; for a list, the plan holds at each. The default is 0.1 to 0.9.
-  n_test=250          the size of the unlabelled set
-  val_prevalence=0.5  the share of positives among the items that you will label
-  quantifiers=[TAC,MS,CS,SCS,OWS]    or a set, such as all
-  level=0.95          the share of estimates that must lie within the half-width
-  max_n_val=100000    where the search ends
-  output=FILE.csv     also write quantifier,n_val,within,best_half_width,note
-  figure=FILE.pdf     draw the error against the validation size
-  replications=2000  seed=0  clip=true  sampling=fixed  val_sampling=fixed  label_noise=  drift_pos= ...  as in a study
-  score_column=score  label_column=label  count_column=  pos_label=  encoding=utf-8-sig
-"""
+from simstudy._cli.shell import keys_help, parser, warn
 
 
 def _lines(table: Any) -> str:
@@ -35,7 +19,7 @@ def _lines(table: Any) -> str:
 
 def main() -> int:
     description = "Find how many labelled items each quantifier needs, by simulation."
-    arguments = parser("simstudy.plan", description, _KEYS, config_dir=True).parse_intermixed_args()
+    arguments = parser("simstudy.plan", description, keys_help("plan"), config_dir=True).parse_intermixed_args()
 
     from simstudy._config.arguments import settings_of
     from simstudy._config.command_keys import figure_file, table_file

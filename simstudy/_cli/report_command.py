@@ -3,19 +3,13 @@
 import shlex
 from typing import Any
 
-from simstudy._cli.shell import parser, warn
-
-_KEYS = """keys:
-  study=FOLDER   the result folder; or, to combine runs, a list of them, a pattern, or the folder that holds them
-  output=FOLDER  for the exhibits of combined runs; outputs/combined by default
-  figures.*      as in a study, such as figures.width=single or figures.slice.n_test=250
-  rank_by, baseline, clip, control_variates   as in a study. A single folder is summarised that way from now on.
-  trust=true     run the code that the folder names or holds, which the theory and some figures need
-"""
+from simstudy._cli.shell import keys_help, parser, warn
 
 
 def main() -> int:
-    arguments = parser("simstudy.report", "Draw a study's figures, tables and report again, without simulating.", _KEYS)
+    arguments = parser(
+        "simstudy.report", "Draw a study's figures, tables and report again, without simulating.", keys_help("report")
+    )
     settings = arguments.parse_args().settings
 
     from simstudy._config.command_keys import CommandLine, ReportKeys

@@ -59,7 +59,9 @@ def runs_of(
 def _sweep(loader: StudyLoader, overrides: list[str], arguments: Sequence[str], invocation: Invocation) -> Runs:
     hydra, now = loader.compose(overrides, {}, whole_sweep=True).hydra, invocation.started
     if not hydra.sweeper["_target_"].endswith(".BasicSweeper"):
-        raise InputError("hydra/sweeper must be basic, as a study has no one number to optimise. Sweep with key=a,b.")
+        raise InputError(
+            "hydra/sweeper must be basic, as a study has no single number to optimise. Sweep with key=a,b."
+        )
     with resolving(hydra, now):
         written = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
     if written:  # they go ahead of the arguments, as the sweeper would put them, so that both are read alike

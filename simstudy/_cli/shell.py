@@ -17,6 +17,11 @@ from simstudy._utils.stop_signals import stop_signals
 _stopped_by: list[int] = []
 
 
+def keys_help(command: str) -> str:
+    """Return the text that ``scripts/write_reference.py`` made of its schema, which takes a second to import."""
+    return (Path(__file__).with_name("help") / f"{command}.txt").read_text(encoding="utf-8")
+
+
 def parser(command: str, description: str, epilog: str = "", config_dir: bool = False) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(
         f"python -m {command}",
@@ -72,7 +77,7 @@ def ending_of(error: BaseException, to_continue: str) -> Ending | None:
         return Ending(f"Error: {error}\n{to_continue}", 1)
     if isinstance(error, OSError):
         place = f" ({error.filename})" if error.filename else ""
-        fix = "Free space" if is_disk_full(error) else "Mend the path or its permissions"
+        fix = "Free space" if is_disk_full(error) else "Correct the path or its permissions"
         return Ending(f"Error: {error.strerror or error}{place}. {fix} first.\n{to_continue}", 1)
     if isinstance(error, MemoryError):
         return Ending("Error: out of memory. Use fewer workers or smaller samples.", 1)

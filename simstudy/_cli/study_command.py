@@ -15,14 +15,13 @@ _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 def _help(config_dir: Path | None) -> str:
-    from simstudy._config.files import BUILT_IN, GROUPS, ConfigFiles
+    from simstudy._config.files import GROUPS, ConfigFiles
 
     files = ConfigFiles(config_dir)
     lines = ["experiments (+experiment=NAME):"]
     lines += [f"  {name:<18}{files.description(f'experiment/{name}')}" for name in files.options("experiment")]
     lines += ["", "groups:", *(f"  {group}={'|'.join(files.options(group))}" for group in GROUPS[1:])]
-    lines += ["", "keys (every factor and family parameter takes one value or a list):"]
-    lines += (BUILT_IN / "keys.txt").read_text(encoding="utf-8").splitlines()  # the schema takes a second to import
+    lines += ["", *shell.keys_help("study").splitlines()]
     lines += ["", "Hydra's keys:", "  hydra.run.dir, hydra.sweep.dir, hydra.searchpath, hydra/launcher and the rest"]
     return "\n".join(
         [*lines, "", "other commands: python -m simstudy.report, simstudy.plan, simstudy.quantify, simstudy.lequa"]

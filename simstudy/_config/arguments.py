@@ -59,7 +59,7 @@ def values_of(overrides: Iterable[Override]) -> dict[str, Any]:
         if override.is_sweep_override():
             raise InputError(
                 f"{key_of(override)}={str(override.input_line).partition('=')[2]} is a sweep. "
-                "For a run each add --multirun. For a factor of one grid write a list, as in [1,2]."
+                "Add --multirun for one run per value. For a factor, write a list, as in [1,2]."
             )
         values[key_of(override)] = DELETE if override.is_delete() else override.value()
     return values

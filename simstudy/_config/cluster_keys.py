@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, field_validator
 
 from simstudy._engine.cluster import Cluster
-from simstudy._schema.keys import Keys, Text, as_list, asking_for, checked, number, whole
+from simstudy._schema.keys import Keys, Text, as_list, asking_for, checked, described, number, whole
 from simstudy._utils.errors import InputError, one_of
 
 _Seconds = Annotated[float, number("a number of seconds above 0", gt=0)]
@@ -17,34 +17,58 @@ _Word = Annotated[
 class _Threads(Keys):
     block = "cluster"
 
-    workers: Annotated[int, whole(1, 10_000)] | None = None
+    workers: Annotated[int, whole(1, 10_000)] | None = described(
+        None,
+        "The number of workers or, on a job queue, of jobs. On one machine the default is all its cores, or those "
+        "of the Slurm job.",
+    )
 
     def cluster(self, kind: str) -> Cluster:
         return Cluster(kind, **dict(self))
 
 
 class _Processes(_Threads):
-    timeout: _Seconds | None = 60.0
+    timeout: _Seconds | None = described(
+        60.0,
+        "Seconds without any worker before the run gives up. On a job queue there is no default: the run waits "
+        "while jobs are queued, and for 1,800 seconds after that.",
+    )
 
 
 class _Remote(_Processes):
-    address: Text = Field(examples=["tcp://HOST:8786"])
+    address: Text = described(..., "The address of a running Dask scheduler.", example="tcp://HOST:8786")
 
 
 class _Queue(_Processes):
-    target: Any = Field(None, alias="_target_")
+    target: Any = described(None, "The class of dask-jobqueue, such as `dask_jobqueue.PBSCluster`.", alias="_target_")
     timeout: _Seconds | None = None
-    cores: Annotated[int, whole(1, 4096)] = 1
-    memory: Annotated[_Word, BeforeValidator(lambda own: str(own).replace(" ", ""))] | None = None
-    walltime: _Word | None = None
-    queue: _Word | None = Field(None, alias="partition")
-    account: _Word | None = None
-    interface: _Word | None = None
-    log_directory: _Word | None = None
-    setup: Annotated[list[Text], BeforeValidator(lambda own: as_list(own or []))] = []
-    host: Text | None = None
-    queue_command: str | None = None
-    options: Annotated[dict[str, Any], asking_for("dask-jobqueue's keywords with values")] = {}
+    cores: Annotated[int, whole(1, 4096)] = described(1, "The cores of a job. Each runs one worker process.")
+    memory: Annotated[_Word, BeforeValidator(lambda own: str(own).replace(" ", ""))] | None = described(
+        None, "The memory of a job."
+    )
+    walltime: _Word | None = described(None, "The time limit of a job, in quotes.")
+    queue: _Word | None = described(None, "The partition or queue.", alias="partition")
+    account: _Word | None = described(None, "The account that pays.")
+    interface: _Word | None = described(None, "A network interface for the scheduler and the workers, such as `ib0`.")
+    log_directory: _Word | None = described(None, "Where the jobs write their logs.")
+    setup: Annotated[list[Text], BeforeValidator(lambda own: as_list(own or []))] = described(
+        [], "Shell lines that run before a worker starts, such as `module load python`."
+    )
+    host: Text | None = described(
+        None,
+        "Where the scheduler listens. By default that is every interface, so that the nodes can reach it. The "
+        "dashboard stays on loopback.",
+    )
+    queue_command: str | None = described(
+        None,
+        "A command that prints the ids of all jobs that have not ended. For PBS, give `qselect -s QRHSTUW`; for "
+        "HTCondor, `condor_q -af ClusterId`. With `null`, a job is replaced when its workers leave.",
+    )
+    options: Annotated[dict[str, Any], asking_for("dask-jobqueue's keywords with values")] = described(
+        {},
+        "Further keywords for dask-jobqueue. `security: false` turns TLS off, and then anyone who reaches the "
+        "scheduler can run code as you.",
+    )
 
     @field_validator("walltime", mode="before")
     @classmethod

@@ -14,7 +14,7 @@ from simstudy._config.interpolation import held, resolved
 from simstudy._config.loader import StudyLoader
 from simstudy._config.overrides import apply_all
 from simstudy._design.user_files import look_in
-from simstudy._schema.keys import Keys, Text, asking_for, whole
+from simstudy._schema.keys import Keys, Text, asking_for, described, whole
 from simstudy._utils.errors import InputError
 
 _LONGEST_HEADER = 200
@@ -28,14 +28,26 @@ def _listed_folders(given: Any) -> Any:
 
 
 class ReportKeys(Keys):
-    study: Annotated[Text | list[Text], BeforeValidator(_listed_folders), asking_for("a folder, or a list of them")]
-    figures: Any = None
-    output: Text | None = None
-    rank_by: Text | None = None
-    baseline: Text | None = None
-    clip: bool | None = None
-    control_variates: bool | None = None
-    trust: bool = False
+    study: Annotated[Text | list[Text], BeforeValidator(_listed_folders), asking_for("a folder, or a list of them")] = (
+        described(
+            ...,
+            "The result folder. To combine runs, give a list of them, a pattern, or the folder that holds them.",
+            example="FOLDER",
+        )
+    )
+    figures: Any = described(None, "The `figures.*` keys of a study, such as `figures.width=single`.")
+    output: Text | None = described(
+        None, "The folder for the exhibits of combined runs; by default `outputs/combined`."
+    )
+    rank_by: Text | None = described(
+        None, "As in a study. A change to this or the next three keys is stored in a single study's folder."
+    )
+    baseline: Text | None = described(None, "As in a study.")
+    clip: bool | None = described(None, "As in a study.")
+    control_variates: bool | None = described(None, "As in a study.")
+    trust: bool = described(
+        False, "`true` runs the code that the folder names or holds, which the theory and some figures need."
+    )
 
     def changes(self) -> dict[str, Any]:
         """Return the keys of a study's summary that are given."""
@@ -44,11 +56,21 @@ class ReportKeys(Keys):
 
 
 class LequaKeys(Keys):
-    data: Text
-    quantifiers: Any = None
-    output: Text = "outputs/lequa"
-    seed: Annotated[int, whole(0, 2**32 - 1)] = 0
-    figures: bool = True
+    data: Text = described(
+        ...,
+        "A folder with `training_data.txt`, `test_samples` and `dev_samples`, as in LeQua 2022 and 2024.",
+        example="FOLDER",
+    )
+    quantifiers: Any = described(
+        None,
+        "A set, or a list of names. By default the sweeps of the Continuous Sweep paper or, with many classes, "
+        "`multiclass`.",
+    )
+    output: Text = described(
+        "outputs/lequa", "The folder for a submission per quantifier, `table1.csv` and the figures."
+    )
+    seed: Annotated[int, whole(0, 2**32 - 1)] = described(0, "It decides how the training data are split.")
+    figures: bool = described(True, "Whether to draw the paper's figures, which are for two classes.")
 
 
 class CommandLine:

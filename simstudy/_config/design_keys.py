@@ -83,7 +83,7 @@ def _sample_factors(study: StudyConfig, keys: ScenarioKeys, classes: int) -> dic
 def _positives_shares(keys: ScenarioKeys, key: str, given: Any) -> Factor:
     if key == "prevalence" and keys.draws_uniform_shares and UNIFORM in as_list(given):
         if as_list(given) != [UNIFORM]:
-            raise InputError("With two classes, prevalence=uniform stands alone. Give it, or a list of numbers.")
+            raise InputError("With two classes, prevalence=uniform cannot be in a list. Give it, or a list of numbers.")
         return Factor(key, (UNIFORM,))
     return read_factor(key, BINARY_SHARES[key] if given is None else given, _Prevalence, can_tie=False)
 

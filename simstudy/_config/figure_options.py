@@ -12,7 +12,7 @@ from simstudy._design.share_levels import share_level
 from simstudy._design.variants import check_level, option_levels
 from simstudy._measures.class_axis import class_axis, offered_by
 from simstudy._measures.registry import MEASURES, in_cells, measure_named
-from simstudy._schema.keys import Keys, Text, as_list, asking_for, checked
+from simstudy._schema.keys import Keys, Text, as_list, asking_for, checked, described
 from simstudy._utils.errors import InputError, is_number, one_of, unknown
 from simstudy._utils.rounding import tidy
 
@@ -26,7 +26,7 @@ KINDS, FORMATS, VIEWS = get_args(_Kind), get_args(_Format), get_args(_View)
 WIDTHS = {"single": 3.4, "double": 7.0}  # inches: one and two journal columns
 MAX_PANELS = 120
 _BY_COLUMNS = {"1": "single", "2": "double"}
-_LONGEST_LABEL = 120
+MAX_TEXT_LENGTH = 120
 
 _Name = TypeVar("_Name")
 _OneOrMany = Annotated[list[_Name], BeforeValidator(as_list), AfterValidator(lambda names: list(dict.fromkeys(names)))]
@@ -38,20 +38,46 @@ class FigureOptions(Keys):
 
     block = "figures"
 
-    include: _OneOrMany[_Kind] = list(KINDS)
-    measures: _OneOrMany[Text] | None = None
-    quantifiers: _OneOrMany[Text] | None = None
-    x: str | None = None
-    y: str | None = None
-    facets: _OneOrMany[Text] | None = None
-    slice: Annotated[dict[str, Any], asking_for("values, as in figures.slice.n_val=100")] = {}
-    formats: _OneOrMany[_Format] = ["pdf", "png"]
-    width: _Width = "double"
-    view: _View = "map"
-    paper: bool = False
-    average: bool = False
-    labels: Any = {}
-    style: Text | None = None
+    include: _OneOrMany[_Kind] = described(
+        list(KINDS),
+        "The kinds of figure to draw. A kind that cannot show the design is left out, and the report says why.",
+        example="all",
+    )
+    measures: _OneOrMany[Text] | None = described(
+        None,
+        "The measures of surfaces and curves. By default they are bias, variance, MSE, the MSE ratio, coverage and "
+        "that of `rank_by`; many classes get MAE and KLD in place of the variance.",
+    )
+    quantifiers: _OneOrMany[Text] | None = described(None, "The quantifiers to show. By default, all.")
+    x: str | None = described(
+        None,
+        "The factor on the horizontal axis; by default the prevalence. An option that varies, or `auc`, can stand "
+        "for a factor.",
+    )
+    y: str | None = described(None, "The factor on the vertical axis of a map; by default a parameter of the classes.")
+    facets: _OneOrMany[Text] | None = described(
+        None, "The factors that get a panel for each value. By default one does, if it fits."
+    )
+    slice: Annotated[dict[str, Any], asking_for("values, as in figures.slice.n_val=100")] = described(
+        {},
+        "The values of the remaining factors, as in `figures.slice.n_test=100`. By default each has its middle value.",
+    )
+    formats: _OneOrMany[_Format] = described(["pdf", "png"], "Any of `pdf`, `png` and `svg`.")
+    width: _Width = described("double", "`double` is 7 inches wide, and `single` is one journal column of 3.4 inches.")
+    view: _View = described("map", "`3d` draws surfaces in perspective.")
+    paper: bool = described(
+        False, "`true` adds Figures 1 to 3 and Table 1 of Kloos, Meertens and Karch (2022), for this study's scores."
+    )
+    average: bool = described(
+        False,
+        "`true` averages surfaces and the explorer over the remaining factors. The MSE ratio gets the geometric mean.",
+    )
+    labels: Any = described(
+        {},
+        "Your own text for a factor, option, measure or quantifier, as in `figures.labels.n_test=Size`. It stays "
+        "plain text, so write symbols as Unicode and not as TeX.",
+    )
+    style: Text | None = described(None, "The name of a matplotlib style, or a file with lines such as `font.size: 7`.")
 
     @property
     def names_kinds(self) -> bool:
@@ -122,8 +148,10 @@ def check_labels(key: str, given: Any, names: Iterable[str]) -> dict[str, str]:
     for name, text in given.items():
         one_of(f"name in {key}", str(name), choices)
         text = str(text) if is_number(text) else text
-        if not isinstance(text, str) or not text.strip() or not text.isprintable() or len(text) > _LONGEST_LABEL:
-            raise InputError(f"{key}.{name}={text!r:.60} is no label. Give 1 to {_LONGEST_LABEL} printable characters.")
+        if not isinstance(text, str) or not text.strip() or not text.isprintable() or len(text) > MAX_TEXT_LENGTH:
+            raise InputError(
+                f"{key}.{name}={text!r:.60} is not allowed. Give 1 to {MAX_TEXT_LENGTH} printable characters."
+            )
         labels[str(name)] = text
     shown = [labels.get(name, name) for name in choices if name not in MEASURES]
     if repeated := [text for text in labels.values() if shown.count(text) > 1]:

@@ -274,7 +274,7 @@ def _divided(overrides: list[Override], whole_sweep: bool) -> tuple[list[str], l
 
 def _check_hydras_keys(config: dict[str, Any], hydra: DictConfig) -> None:
     if "hydra" in config:
-        raise InputError("hydra cannot be set so. Write hydra.KEY=VALUE in a command, and nest it in a file.")
+        raise InputError("hydra cannot be set in this way. Write hydra.KEY=VALUE in a command, and nest it in a file.")
     for group in ("launcher", "sweeper"):
         if f"hydra/{group}" in config or not OmegaConf.is_dict(hydra[group]):
             raise _not_a_key(group)

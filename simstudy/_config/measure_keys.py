@@ -23,7 +23,7 @@ def read_measures(block: dict[str, Any] | None, design: Design) -> dict[str, Spe
     specs = {}
     for name, entry in entries.items():
         if not name.isidentifier():
-            raise InputError(f"measures.{name} is no name for a measure. Use letters, digits and underscores.")
+            raise InputError(f"measures.{name} is not a valid name. Use letters, digits and underscores.")
         if name in taken or is_reserved(name) or name.endswith("_diff"):
             raise InputError(f"measures.{name}: that name is taken by a measure, a factor or a result. Choose another.")
         options = dict(entry) if isinstance(entry, dict) else {"_target_": entry}

@@ -61,7 +61,7 @@ def _block_at(block: Any, key: str, parents: list[str], last: str) -> dict[str, 
         if is_list_of_blocks:
             if depth + 1 == len(parents) or following not in map(str, range(len(block))):
                 raise InputError(
-                    f"{key} is no option of an entry in the list {parent}. "
+                    f"{key} is not an option of an entry in the list {parent}. "
                     f"Give a place from 0 to {len(block) - 1} and then the option, or replace the list whole."
                 )
         elif not isinstance(block, dict):

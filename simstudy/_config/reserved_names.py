@@ -20,7 +20,7 @@ def is_reserved(name: str) -> bool:
 
 def check_name(key: str, name: str, also_reserved: tuple[str, ...] = ()) -> None:
     if not name.isidentifier():
-        raise InputError(f"{key} is no name for an argument. Use letters, digits and underscores.")
+        raise InputError(f"{key} is not a valid name. Use letters, digits and underscores.")
     is_taken = name in (*_RESERVED, *DISTORTIONS, *also_reserved, *summary_variables())
     if is_taken or is_reserved(name):
         fix = f"Set {name} at the top level instead" if name in (*COMMON_ROLES, *DISTORTIONS) else "Rename it"

@@ -32,7 +32,7 @@ class Distortion:
 
     name: ClassVar[str]  # its key in a config, and its factor
     noun: ClassVar[str]  # for axes and captions
-    help: ClassVar[str]  # its line in --help
+    help: ClassVar[str]  # its words in --help and the manual
     role: ClassVar[Role]
     neutral: ClassVar[float] = 0.0  # the value that changes nothing
     allowed: ClassVar[str]  # completes "Give ...", for a value that `is_allowed` refuses
@@ -82,7 +82,7 @@ class _Drift(Distortion):
 class DriftOfPositives(_Drift):
     name = "drift_pos"
     noun = "drift of the positives"
-    help = "moves test positives, in standard deviations"
+    help = "Moves the test set's positives by so many standard deviations, on the scale of their normal quantiles."
     sentence = "The test set's positives move by {}, on the scale of their normal quantiles."
     side = "pos"
 
@@ -90,7 +90,7 @@ class DriftOfPositives(_Drift):
 class DriftOfNegatives(_Drift):
     name = "drift_neg"
     noun = "drift of the negatives"
-    help = "moves test negatives, likewise"
+    help = "Moves the test set's negatives in the same way."
     sentence = "The test set's negatives move by {}, on the scale of their normal quantiles."
     side = "neg"
 
@@ -98,7 +98,7 @@ class DriftOfNegatives(_Drift):
 class LabelNoise(Distortion):
     name = "label_noise"
     noun = "label noise"
-    help = "the chance of a wrong validation label"
+    help = "The chance that a validation label is wrong."
     role = Role.VALIDATION
     allowed = "a probability of at least 0 and below 0.5"
     sentence = "With a probability of {}, a validation item is of the other class than its label says."
@@ -118,7 +118,7 @@ class LabelNoise(Distortion):
 class Temperature(Distortion):
     name = "temperature"
     noun = "temperature"
-    help = "below 1 makes scores overconfident"
+    help = "Divides the logits of probabilities, or else the scores. Below 1, they become overconfident."
     role = Role.POPULATION
     neutral = 1.0
     allowed = f"a number above 0, from {1 / MAX_TEMPERATURE:g} to {MAX_TEMPERATURE:g}"
@@ -144,7 +144,7 @@ class Temperature(Distortion):
 class Rounding(Distortion):
     name = "round_to"
     noun = "rounding step"
-    help = "a step; 1 gives hard predictions"
+    help = "Rounds scores to multiples of this step, with halves up. 1 gives hard predictions."
     role = Role.POPULATION
     allowed = f"a positive step such as 0.1, of at least {LEAST_STEP:g}, or 0 for no rounding"
     sentence = "All scores are rounded to a multiple of {}, unless that is 0."

@@ -1,6 +1,10 @@
 """A hash of a user's code. It names the default folder, and shows edits that move few or random estimates.
 
 It cannot prove that code is the same: the engine's `recheck` tries the behaviour.
+
+The hash covers a function with the user's functions and values that it names. Comments, layout and unrelated code do
+not count, nor does what the function changes itself by running. A value that differs at each start, such as the time,
+does.
 """
 
 import array

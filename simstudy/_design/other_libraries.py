@@ -119,7 +119,7 @@ def _stand_in() -> Any:
 
         def fit(self, posteriors: Array, labels: Array) -> "GivenPosteriors":
             if len(np.unique(labels)) != self.classes:
-                raise InputError("It trains a classifier for other classes than the study's, which cannot be done.")
+                raise InputError("It would train a classifier of its own, but a study has only scores.")
             return self
 
         def predict_proba(self, posteriors: Array) -> Array:

@@ -47,6 +47,16 @@ class Sampler(Protocol):
         """Yield each replication of each cell once, in any order. The cells can share work.
 
         A replication's samples may depend on the seed, its number and its own cell's values, and on nothing else.
+
+        Notes
+        -----
+        `Drawn` names the cells by their places in `cells`, and the replications by theirs; ``slice(None)`` means all.
+        Each array has a sorted row per replication, and rows of another length go into another `Drawn`. A study stops
+        if a row is missing, or if a batch's first rows are not sorted.
+
+        Random numbers come from ``streams.py``, so that a replication does not depend on its batch. Each sample needs a
+        purpose of its own from the list there. Use "test" for the test set, and "scenario", which is kept free for
+        this, for the validation set. Distortions are applied through ``Distortions.of(cell)``.
         """
 
 
@@ -57,7 +67,7 @@ class Cost(NamedTuple):
     largest_sample: Array  # in scores, which bounds the replications of a batch
 
 
-PRIOR_OF_FILE = "the class shares of all the labelled items or, if the labels refute those, fitted to all of them"
+PRIOR_OF_FILE = "the class shares of all the labelled items or, if the scores contradict those, fitted to the items"
 
 
 class Wording(NamedTuple):

@@ -89,14 +89,29 @@ class Child:
         self._process.join()
 
 
-def start_children(job: Job, count: int, fork: bool) -> list[Child]:
-    """Start as many as there is room for. There are none if the function cannot be sent, or the system refuses."""
-    children: list[Child] = []
-    with contextlib.suppress(Exception):
-        if count := room_for_children(count):
-            sent = job if fork else by_value(job, None)
-            children.extend(Child(sent) for _ in range(count))
-    return children
+class Children(list[Child]):
+    """The children of one job. Each has a thread here that hands it work."""
+
+    def start(self, job: Job, count: int, fork: bool, keep_busy: Callable[[Child], object]) -> None:
+        """Start as many as there is room for. There are none if the function cannot be sent, or the system refuses."""
+        with contextlib.suppress(Exception):
+            if count := room_for_children(count):
+                sent = job if fork else by_value(job, None)
+                self.extend(Child(sent) for _ in range(count))
+        for child in self:  # only now, as a fork must not happen while another thread works
+            threading.Thread(target=_when_ready, args=(child, keep_busy), daemon=True).start()
+
+    def stop(self) -> None:
+        for child in self:
+            child.stop()
+
+
+def _when_ready(child: Child, keep_busy: Callable[[Child], object]) -> None:
+    try:
+        child.wait_until_ready()
+        keep_busy(child)
+    except ChildFailedError:
+        child.stop()
 
 
 def with_warnings(job: Job, item: Any) -> tuple[Any, list[Any]]:

@@ -7,7 +7,6 @@ loads that kernel from the cache. A kernel that no rehearsal meets is compiled w
 
 import contextlib
 import tempfile
-import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -21,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from simstudy._design.specs import Spec
 from simstudy._engine import child_process
-from simstudy._engine.child_process import Child, ChildFailedError, start_children
+from simstudy._engine.child_process import Children
 from simstudy._utils.kernel_cache import before_compiling
 from simstudy._utils.progress import progress_bar
 from simstudy.families import Beta
@@ -50,23 +49,15 @@ def compile_ahead(
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as claims:
         job = partial(_work_through, missing[::-1])  # from the other end, so that they seldom meet
-        children = start_children(job, min(cores, _MOST_CORES, len(missing)) - 1, child_process.FORKS)
+        children, count = Children(), min(cores, _MOST_CORES, len(missing)) - 1
         try:
-            for child in children:
-                threading.Thread(target=_set_going, args=(child, claims), daemon=True).start()
+            children.start(job, count, child_process.FORKS, lambda child: child(claims))
             with progress_bar("Compiling", len(missing), progress, tells_time_left=False) as bar:
                 for name in later_imports:
                     import_module(name)
                 _work_through(missing, claims, bar.update)
         finally:
-            for child in children:
-                child.stop()
-
-
-def _set_going(child: Child, claims: str) -> None:
-    with contextlib.suppress(ChildFailedError):
-        child.wait_until_ready()
-        child(claims)
+            children.stop()
 
 
 def _work_through(rehearsals: Sequence[Rehearsal], claims: str, count_step: Callable[[], object] = int) -> None:

@@ -1,7 +1,6 @@
 """Applying a function to some items on this machine's cores, with the results in the items' order."""
 
 import contextlib
-import threading
 import time
 import warnings
 from collections import deque
@@ -10,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from simstudy._engine import child_process
-from simstudy._engine.child_process import Child, ChildFailedError, Job, start_children, with_warnings
+from simstudy._engine.child_process import Child, ChildFailedError, Children, Job, with_warnings
 
 Spread = Callable[[Job, Sequence[Any]], Iterator[Any]]  # like `map`, but perhaps side by side
 _WINDOW = 4  # items in flight per thread, which bounds the results that wait for their turn
@@ -61,8 +60,7 @@ def in_processes(job: Job, items: Sequence[Any], cores: int) -> Iterator[Any]:
                 warnings.warn(message, stacklevel=1)
             yield result
     finally:
-        for child in shared.children:
-            child.stop()
+        shared.children.stop()
 
 
 class _SharedItems:
@@ -72,7 +70,7 @@ class _SharedItems:
         self._job, self._items = job, items
         self._waiting = deque(range(len(items)))
         self.results: dict[int, Future[Any]] = {number: Future() for number in self._waiting}
-        self.children: list[Child] = []
+        self.children = Children()
 
     def take(self) -> int | None:
         try:
@@ -81,15 +79,11 @@ class _SharedItems:
             return None
 
     def start_children(self, count: int, fork: bool) -> None:
-        self.children = start_children(self._job, count, fork)
-        for child in self.children:
-            threading.Thread(target=self._keep_busy, args=(child,), daemon=True).start()
+        self.children.start(self._job, count, fork, self._keep_busy)
 
     def _keep_busy(self, child: Child) -> None:
-        with contextlib.suppress(ChildFailedError):
-            child.wait_until_ready()
-            while (number := self.take()) is not None:
-                answer = None
-                with contextlib.suppress(ChildFailedError):
-                    answer = child(self._items[number])
-                self.results[number].set_result(answer)
+        while (number := self.take()) is not None:
+            answer = None
+            with contextlib.suppress(ChildFailedError):
+                answer = child(self._items[number])
+            self.results[number].set_result(answer)

@@ -1,4 +1,9 @@
-"""Refusing to add to a folder whose numbers today's code would not give, which a few stored replications tell."""
+"""Refusing to add to a folder whose numbers today's code would not give, which a few stored replications tell.
+
+It computes 24 replications of each label again, spread over the cells; the later parts of a job array try two. A
+difference of more than 10⁻⁷, or 10⁻⁵ in single precision, refuses the run. A plug-in whose hash cannot be compared, as
+it is from another Python or from version 0.1.0, gets 200 replications.
+"""
 
 import warnings
 from collections import Counter, defaultdict

@@ -13,7 +13,7 @@ from typing import Any
 import dask.threaded
 
 from simstudy._engine import child_process
-from simstudy._engine.child_process import Child, ChildFailedError, start_children
+from simstudy._engine.child_process import Child, ChildFailedError, Children
 from simstudy._engine.computing import Computed, Computing, Keep
 from simstudy._engine.work_plan import Plan
 from simstudy._store.work_units import Outcome, WorkUnit
@@ -32,7 +32,7 @@ class Workers:
     def __init__(self, computing: Computing, count: int, threads: int, may_start_children: bool) -> None:
         self.computing, self.count = computing, count
         self._may_start_children = may_start_children
-        self._children: list[Child] = []
+        self._children = Children()
         self._childs_job = partial(_in_child, computing, list(warnings.filters))
         self._warned: set[str] = set()
         self._free: queue.SimpleQueue[_Compute] = queue.SimpleQueue()
@@ -64,22 +64,17 @@ class Workers:
             if count < 1 or not self._may_start_children or self.computing.first_outcome is None:
                 return
             self._may_start_children = False
-            self._children = start_children(self._childs_job, count, fork=False)
-        for child in self._children:
-            threading.Thread(target=self._admit, args=(child, self.computing.first_outcome), daemon=True).start()
+            self._children.start(self._childs_job, count, False, partial(self._admit, self.computing.first_outcome))
 
-    def _admit(self, child: Child, known: Outcome) -> None:
+    def _admit(self, known: Outcome, child: Child) -> None:
         """A user's code may be random, or have a setting that no module shows. So a child must repeat an outcome."""
-        with contextlib.suppress(ChildFailedError):
-            child.wait_until_ready()
-            (repeated,), _ = child([known.work_unit._replace(alone=False)])[0]
-            if known.equals(repeated):
-                with self._lock:
-                    self._active += 1
-                self._free.put(partial(self._through, child))
-                return
+        (repeated,), _ = child([known.work_unit._replace(alone=False)])[0]
+        if not known.equals(repeated):
             child.refusal = "a replication gives other numbers there"
-        child.stop()
+            raise ChildFailedError
+        with self._lock:
+            self._active += 1
+        self._free.put(partial(self._through, child))
 
     def _through(self, child: Child, work_units: list[WorkUnit]) -> Computed:
         try:  # it stores nothing, as its answer may yet be refused
@@ -100,8 +95,7 @@ class Workers:
         self.computing.simulator.stopped.set()
         with self._lock:
             self._may_start_children = False
-        for child in self._children:
-            child.stop()
+        self._children.stop()
 
 
 def _in_child(computing: Computing, filters: list[Any], work_units: list[WorkUnit]) -> Computed:

@@ -53,9 +53,35 @@ def estimate_prevalence(
     changes : pandas.DataFrame
         Only with `return_changes`. It holds ``from_group``, ``to_group``, the ``change``, ``low`` and ``high``.
 
+    Notes
+    -----
+    The recommendation comes from a simulation on the validation scores:
+
+    1. Each class is split into random halves, 300 times. The quantifiers get one half, and two test sets are drawn from
+       the other, so that no score is seen twice.
+    2. The test sets have the shares two standard errors below and above the estimate of OWS. At the likely share alone,
+       a method would gain by not responding to the data.
+    3. The variances are scaled to your real sample sizes. With the squared bias, and a penalty for undefined estimates,
+       they make the loss.
+    4. The least of many rough losses is too low by chance. So OWS is kept unless another loss is 15% lower, after each
+       has been raised for ten errors per class that the validation set may lack.
+
+    A method is flagged as biased if its mean and its median error both exceed half a standard deviation of its errors.
+    Flagged methods are recommended last, and so are CC, PCC and SLD, which ignore the labels. If you know that your
+    scores are calibrated, SLD may be the better choice. The simulation assumes prior shift, so it cannot see drift.
+
+    With many classes, each simulated test set has uniform shares, and a regression gives each method's bias at your
+    estimated shares. Keeping estimates on the simplex biases every method a little, so one that uses the labels is
+    flagged only for more bias than PACC has. The simulation has at most 512 test items and about 600 labels, and needs
+    20 trials per class.
+
+    With weights or clusters nothing is simulated, and each loss follows from the width of the method's interval. With
+    fewer than four scores in a class, OWS is preferred. Groups all get one quantifier, as a change of method would look
+    like a change in the share.
+
     References
     ----------
-    The manual, ``docs/estimating.md``.
+    The manual, ``docs/guides/estimating.md``.
 
     Examples
     --------

@@ -174,7 +174,7 @@ def _specs_of(keys: QuantifyKeys, inputs: Inputs, command: CommandLine, config_d
     given = "multiclass" if inputs.classes and keys.quantifiers == "all" else keys.quantifiers
     specs = read_quantifiers(command.quantifiers(given, config_dir, intervals=keys.level), library)
     if given == "all" and not keys.same_population:
-        specs.pop("PPI", None)
+        specs = {label: spec for label, spec in specs.items() if not spec.runner(library).needs_same_population}
     names = {spec.name for spec in specs.values()}
     if inputs.base and "Mixed" not in names:
         specs |= read_quantifiers(["Mixed"])

@@ -11,7 +11,7 @@ from simstudy._config.command_keys import figure_file, table_file
 from simstudy._design.factors import CATEGORY
 from simstudy._io.item_files import ItemFormat
 from simstudy._scenarios.score_file_keys import ScoreReadingKeys
-from simstudy._schema.keys import ColumnOrFalse, Sampling, Share, Text, asking_for, whole
+from simstudy._schema.keys import ColumnOrFalse, Sampling, Share, Text, asking_for, described, whole
 from simstudy._utils.errors import InputError
 
 # With many classes, both tables have a row per class, which a last column names.
@@ -23,24 +23,75 @@ _Trials = Annotated[Literal[0] | Annotated[int, whole(100, 100_000)], asking_for
 
 
 class QuantifyKeys(ScoreReadingKeys):
-    validation: _Table
-    test: _Table
-    by: Text | None = None
-    order: Literal["natural", "file"] = "natural"
-    pool: bool = False
-    base: _Table | None = None
-    same_population: bool = False
-    quantifiers: Any = "all"
-    output: Text | None = None
-    figure: Text | None = None
-    level: Share = 0.95
-    sampling: Sampling | None = None
-    resamples: _Resamples = 500
-    trials: _Trials = 600
-    seed: Annotated[int, whole(0)] = 0
-    clip: bool = True
-    weight_column: ColumnOrFalse = None
-    cluster_column: Text | None = None
+    validation: _Table = described(
+        ..., "The labelled items, each with a score, a predicted label, or a posterior per class.", example="FILE"
+    )
+    test: _Table = described(
+        ...,
+        "The unlabelled items: a file, a folder, or a pattern in quotes. Each file is a test set of its own. If "
+        "only some rows of a file have labels, give it as both `validation` and `test`.",
+        example="PATH",
+    )
+    by: Text | None = described(
+        None,
+        "A column of groups. Each group gets an estimate, and so does the change from each to the next.",
+        example="COLUMN",
+    )
+    order: Literal["natural", "file"] = described(
+        "natural", "`natural` orders groups by date, size or name. `file` keeps the order in which they first appear."
+    )
+    pool: bool = described(
+        False,
+        "`true` gives every group all labels. Otherwise a group uses its own, if the validation file has the `by` "
+        "column and the group has ten in each class.",
+    )
+    base: _Table | None = described(
+        None,
+        "A further unlabelled sample at the validation prevalence, which adds the quantifier Mixed.",
+        example="FILE",
+    )
+    same_population: bool = described(
+        False,
+        "`true` says that the labelled items are a random sample of the test population. That adds PPI, and "
+        "recommends it.",
+    )
+    quantifiers: Any = described(
+        "all", "A set, or a list of names. With many classes, the default is the set `multiclass`."
+    )
+    output: Text | None = described(
+        None, "Write all estimates to this file. With `by`, the changes go to `FILE-changes.csv`.", example="FILE.csv"
+    )
+    figure: Text | None = described(
+        None,
+        "Draw the curves and the swept region of each test file or, with `by`, the trend. PNG and SVG work too.",
+        example="FILE.pdf",
+    )
+    level: Share = described(0.95, "The confidence level of the intervals.")
+    sampling: Sampling | None = described(
+        None,
+        "With `fixed`, an interval is for the test set's own share; with `binomial`, for that of its population. "
+        "The default is `fixed`, unless the test file has weights.",
+    )
+    resamples: _Resamples = described(
+        500,
+        "How many test sets an inverted interval simulates. 0 skips those intervals, except for the recommended "
+        "estimate.",
+    )
+    trials: _Trials = described(600, "How many test sets are simulated to recommend a quantifier. 0 skips that.")
+    seed: Annotated[int, whole(0)] = described(0, "It decides both simulations.")
+    clip: bool = described(True, "Whether estimates and intervals are cut to [0, 1].")
+    weight_column: ColumnOrFalse = described(
+        None,
+        "A column of sampling weights: the inverse of each item's chance to be drawn, on any scale. `false` ignores "
+        "columns with names such as weight and count, which are otherwise refused.",
+        example="NAME",
+    )
+    cluster_column: Text | None = described(
+        None,
+        "A column that marks items that are not independent, such as the messages of one thread. A file needs five "
+        "clusters or more.",
+        example="NAME",
+    )
 
     @model_validator(mode="after")
     def _check_group_keys(self) -> Self:

@@ -109,7 +109,7 @@ class Results:
         row, wanted = own.verdict.recommended, own.verdict.first_choice
         if row is not wanted:
             reason = f"{wanted.quantifier} is undefined: {wanted.remark}"
-            yield f"Group {own.group}: {row.quantifier} stands in, as {reason}."
+            yield f"Group {own.group}: {row.quantifier} is used instead, as {reason}."
         elif row.status != "ok":
             yield f"Group {own.group} has no estimate. {row.quantifier} is undefined: {row.remark}."
         yield from (f"Group {own.group}, {line}" for line in self._about_rows([row]))

@@ -149,7 +149,7 @@ def _class_places(table: TextTable, codes: Array, names: list[tuple[Any, ...]]) 
     if (places < 0).any():
         first = places.argmin()
         known = ", ".join(map(str, names[codes[first]][:_SHOWN_LEVELS]))
-        problem = f"{texts.iloc[first]!r:.60} is no class whose share is estimated there. Choose from: {known}."
+        problem = f"{texts.iloc[first]!r:.60} is not a class whose share is estimated there. Choose from: {known}."
         raise table.error(table.cells.index[first], problem)
     return places
 

@@ -41,7 +41,9 @@ def grouping(table: TextTable, column: str, natural: bool) -> dict[str, Array]:
         line = missing.idxmax()
         raise table.error(line, f"{texts[line]!r} in column {column!r} reads as missing. Give the group a name.")
     if keys.iloc[-1] in _TOTALS and (keys == keys.iloc[-1]).sum() == 1:
-        raise table.error(texts.index[-1], f"{texts.iloc[-1]!r} reads as a sum, not a score. Delete the {table.unit}.")
+        raise table.error(
+            texts.index[-1], f"{texts.iloc[-1]!r} looks like a total, not a score. Delete the {table.unit}."
+        )
     indices = keys.groupby(keys, observed=True).indices
     places = {name: indices[key] for key, name in first_spellings(texts, keys).items()}
     if not natural:

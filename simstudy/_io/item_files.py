@@ -166,7 +166,9 @@ class ItemFormat:
         for key, name in {"count_column": "counts", "weight_column": "weights", "cluster_column": "clusters"}.items():
             if getattr(self, key) and all(getattr(file.rows, name) is None for file in files):
                 paths = " or ".join(dict.fromkeys(str(file.path) for file in files[:2]))
-                raise InputError(f"{self.block}{key}={getattr(self, key)} is no column of {paths}. Correct the name.")
+                raise InputError(
+                    f"{self.block}{key}={getattr(self, key)} is not a column of {paths}. Correct the name."
+                )
 
     def _predictions(self, table: TextTable, posteriors: bool) -> Labelled:
         prefix = "" if self.score_column == ItemFormat.score_column else self.score_column

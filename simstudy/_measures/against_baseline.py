@@ -50,6 +50,8 @@ class MseDifference(Mean):
 MSE_DIFF = MseDifference(
     name="mse_diff",
     title="MSE difference",
+    definition="The MSE less the baseline's, on the replications where both are defined. Another `rank_by` adds its "
+    "own difference, such as `mae_diff`.",
     in_full="Mean squared error (MSE) less that of $baseline",
     explanation="less the MSE of $baseline",
     sentence="Comparisons with $baseline are paired.",
@@ -136,6 +138,8 @@ class MseRatio(Simulated):
 MSE_RATIO = MseRatio(
     name="mse_ratio",
     title="MSE ratio",
+    definition="The MSE over the baseline's, on the same replications. Its average is a geometric mean, in which cells "
+    "with tiny errors weigh heavily.",
     in_full="Ratio of the mean squared error (MSE) to that of $baseline",
     explanation="the geometric mean of the ratios to the MSE of $baseline$without_zeros",
     terms=MSE_DIFF.terms,
@@ -187,6 +191,8 @@ class RelativeMse(Simulated):
 RELATIVE_MSE = RelativeMse(
     name="relative_mse",
     title="Relative MSE",
+    definition="The mean MSE over the baseline's mean MSE. It exists only as an average over cells, and is the usual "
+    "one to quote.",
     in_full="Mean squared error (MSE) relative to that of $baseline",
     explanation="the mean MSE over that of $baseline, on the cells that both have",
     terms=(SQUARED_ERROR,),

@@ -1,4 +1,10 @@
-"""Each class's bias, the size of that bias, and the variance around it."""
+"""Each class's bias, the size of that bias, and the variance around it.
+
+The size of a simulated bias is above 0 even for an unbiased method. So each error is multiplied by the sign that the
+bias has in other replications: the odd ones for the even ones, and the reverse. Without a bias the mean of that is 0,
+and a cell's value is often negative; averages and figures show it as 0. A bias of less than about three standard errors
+is understated, which more replications cure.
+"""
 
 from operator import attrgetter
 from typing import Any
@@ -13,6 +19,7 @@ from simstudy._utils.types import Array
 BIAS = Mean(
     name="bias",
     title="Bias",
+    definition="The mean error.",
     terms=(ERROR,),
     worst=attrgetter("absolute"),
     ranked_by="abs_bias",
@@ -55,6 +62,8 @@ class Variance(Simulated):
 VARIANCE = Variance(
     name="variance",
     title="Variance",
+    definition="The variance of the errors. Where the true shares are random, it is the variance around a linear "
+    "regression on them.",
     terms=(ERROR, SQUARED_ERROR),
     worst=attrgetter("squared"),
     per_class=True,
@@ -92,6 +101,8 @@ class AbsoluteBias(Simulated):
 ABS_BIAS = AbsoluteBias(  # a logarithmic scale would magnify its noise near 0
     name="abs_bias",
     title="Absolute bias",
+    definition="The size of the bias, without Monte Carlo noise. It averages 0 for an unbiased method, so it can be "
+    "negative. Read it in place of `bias` where the true shares are random.",
     explanation="the mean of the sizes of the $units' biases, with signs from other replications, so that noise does "
     "not count as bias",
     terms=(ERROR,),

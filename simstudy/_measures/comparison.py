@@ -2,6 +2,10 @@
 
 A mean over the defined estimates leaves out the hard cases. So where one quantifier is undefined more often than
 another, it is charged the worst loss for that share of the cell.
+
+The worst loss is the greatest that an estimate in [0, 1] can have, or the cell's greatest if that is more. For a user's
+loss, it is the greatest that it gives to an estimate of all for one class. Measures without a paired difference treat
+the errors of two quantifiers as independent, which makes more ties.
 """
 
 import json

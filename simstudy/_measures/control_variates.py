@@ -3,6 +3,10 @@
 A regression of the errors on the controls c gives L = βᵀc and Q = L² - E L², both of mean 0. A second one, of the
 errors and of their squares on L and Q, gives what to subtract. No replication is adjusted by coefficients that it
 helped to fit, so the means stay unbiased and their usual standard errors hold.
+
+The first 256 replications give the coefficients for all later ones, and the second 256 those for the first. The second
+regression takes each replication's L and Q from the β of the others, so that an outlier does little harm. A cell stays
+plain if an estimate is undefined or the estimates hardly vary; if that concerns the baseline, so do its comparisons.
 """
 
 from collections.abc import Mapping, Sequence

@@ -56,6 +56,7 @@ class Coverage(Mean):
 COVERAGE = Coverage(
     name="coverage",
     title="Coverage",
+    definition="The share of intervals that hold the truth. An estimate without an interval counts as a miss.",
     in_full="Coverage of the intervals",
     sentence="Coverage and width are those of $level% intervals.",
     terms=(Term("coverage", partial(_of_intervals, width=False), per_class=True),),
@@ -81,6 +82,7 @@ class Width(Mean):
 WIDTH = Width(
     name="width",
     title="Interval width",
+    definition="The mean width of the intervals.",
     in_full="Mean width of the intervals",
     terms=(Term("width", partial(_of_intervals, width=True), per_class=True, exists=_has_interval),),
     worst=lambda largest: 1.0,
@@ -105,6 +107,8 @@ class IntervalScore(Loss):
 INTERVAL_SCORE = IntervalScore(
     name="interval_score",
     title="Interval score",
+    definition="The mean of the width plus 2 / (1 - level) times the distance by which the interval misses. An "
+    "estimate without an interval scores 1.",
     in_full="Mean interval score",
     explanation="the width, plus a penalty for the distance by which an interval misses",
     formula=_interval_score,

@@ -66,6 +66,8 @@ class Measure:
         In summaries, configs and calls.
     title : str
         On axes and above columns.
+    definition : str
+        What the manual's table says of it.
     long_name : str
         What the title abbreviates, as in "mean absolute error".
     in_full : str
@@ -101,6 +103,7 @@ class Measure:
 
     name: str
     title: str
+    definition: str = ""
     long_name: str = ""
     in_full: str = ""
     explanation: str = ""
@@ -223,8 +226,12 @@ def average_of(
     mean, size = np.nansum(values, axis=0) / count, np.nansum(np.abs(values), axis=0) / count
     scale = np.where(np.isfinite(mean), np.sqrt(inflation) / count, np.nan)
     covariance = products * np.outer(scale, scale)
-    error = np.where(size == 0, 0 * scale, np.sqrt(covariance.diagonal()))
-    return *measure.overall(beyond(mean, ROUNDING * size), error), covariance
+    return *measure.overall(*without_rounding(mean, np.sqrt(covariance.diagonal()), size)), covariance
+
+
+def without_rounding(mean: Array, error: Array, size: Array) -> WithError:
+    """Take the rounding out of a mean of values whose sizes have the mean `size`, and out of its error."""
+    return beyond(mean, ROUNDING * size), np.where(size == 0, 0 * error, error)
 
 
 def mean_over_cells(values: xr.DataArray) -> xr.DataArray:

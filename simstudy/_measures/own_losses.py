@@ -38,7 +38,7 @@ def loss_of(name: str, spec: Spec | None = None) -> OwnLoss:
     """Without a `spec`, it can only be shown."""
 
     def without_code(estimates: EstimateArrays) -> Any:
-        raise InputError(f"{name} is a function of the user's, whose code is not loaded.")
+        raise InputError(f"{name} is a user's function, whose code is not loaded.")
 
     formula = UsersFormula(f"measures.{name}", partial(spec.loaded(), **spec.options)) if spec else without_code
     return OwnLoss(

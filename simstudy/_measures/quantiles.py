@@ -52,6 +52,7 @@ def _at(ordered: Array, counts: Array, level: Array | float) -> Array:
 MEDIAN_AE = Quantile(
     name="median_ae",
     title="Median AE",
+    definition="The median absolute error, over at most the first 100,000 replications.",
     long_name="median absolute error",
     terms=(SQUARED_ERROR,),
     worst=attrgetter("absolute"),
@@ -60,6 +61,7 @@ MEDIAN_AE = Quantile(
 Q95_AE = Quantile(
     name="q95_ae",
     title="95% AE",
+    definition="The 95% quantile of the absolute error, over the same replications.",
     long_name="95% quantile of the absolute error",
     terms=(SQUARED_ERROR,),
     worst=attrgetter("absolute"),

@@ -4,6 +4,9 @@ A bias that changes with the shares would cancel in the mean error, and pass for
 on the true shares. The fit is the bias at those shares, and the variance is that of the residuals.
 
 Replications are added one after another, so the results are the same to the bit however the cube is chunked.
+
+This applies under ``prevalence=uniform``, and in a user's scenario if ten or more truths have over three times the
+variance that random test sets of one prevalence would give them. It needs more estimates than there are classes.
 """
 
 from collections.abc import Callable, Iterable

@@ -14,11 +14,37 @@ from simstudy._measures.quantiles import MEDIAN_AE, Q95_AE
 from simstudy._utils.errors import InputError
 
 PREDICTED = (
-    Measure(name="bias_theory", title="Predicted bias", from_theory=True, per_class=True, signed=True, reference=0),
-    Measure(name="variance_theory", title="Predicted variance", from_theory=True, per_class=True, never_negative=True),
-    Measure(name="mse_theory", title="Predicted MSE", from_theory=True, never_negative=True),
     Measure(
-        name="variance_bound", title="Variance bound", from_theory=True, never_negative=True, needs=Needs.TWO_CLASSES
+        name="bias_theory",
+        title="Predicted bias",
+        definition="The bias that theory predicts for the unclipped estimate.",
+        from_theory=True,
+        per_class=True,
+        signed=True,
+        reference=0,
+    ),
+    Measure(
+        name="variance_theory",
+        title="Predicted variance",
+        definition="The variance that theory predicts for it.",
+        from_theory=True,
+        per_class=True,
+        never_negative=True,
+    ),
+    Measure(
+        name="mse_theory",
+        title="Predicted MSE",
+        definition="The MSE that theory predicts for it.",
+        from_theory=True,
+        never_negative=True,
+    ),
+    Measure(
+        name="variance_bound",
+        title="Variance bound",
+        definition="The least variance that an unbiased sweep can have.",
+        from_theory=True,
+        never_negative=True,
+        needs=Needs.TWO_CLASSES,
     ),
 )
 BUILT_IN = (
@@ -51,8 +77,17 @@ BUILT_IN = (
     *(Measure(name=name, title=name.capitalize(), scaled=False, decimals=0) for name in ("beats", "ties", "loses")),
 )
 MEASURES: dict[str, Measure] = {measure.name: measure for measure in BUILT_IN}
-_OTHER_VARIABLES = {"quantifier", "truth", "random_shares", "n_ok", "n_undefined", "n_missing", "n_no_interval"}
-_OTHER_VARIABLES |= {"over_bound", "control_variates_used", "control_variates_gain", "n_classes"}
+OTHER_VARIABLES = {  # of a summary
+    "truth": "The true prevalence; where it varies by replication, its mean.",
+    "n_ok": "The number of defined estimates.",
+    "n_undefined": "The number of estimates that are undefined or failed.",
+    "n_missing": "The number of estimates that are not computed yet.",
+    "n_no_interval": "The number of defined estimates without an interval.",
+    "n_classes": "In a benchmark, the number of a dataset's classes.",
+    "random_shares": "Whether the true shares vary so much that `variance` and `abs_bias` come from a regression.",
+    "control_variates_used": "Whether control variates adjust this cell. They need every estimate to be defined.",
+    "control_variates_gain": "How many plain replications one adjusted replication is worth, for the MSE.",
+}
 
 
 def register(measure: Simulated) -> None:
@@ -69,7 +104,7 @@ def register(measure: Simulated) -> None:
     terms = [term.name for own in simulated().values() for term in own.terms]
     taken = {*MEASURES, *terms, *COMMON_ROLES, *DISTORTIONS, CATEGORY}
     if not name.isidentifier() or name in taken or is_in_summaries(name):
-        raise InputError(f"{name!r} is taken or is no name for a measure. Choose another, of letters, digits and _.")
+        raise InputError(f"{name!r} is taken or is not a valid name. Choose another, of letters, digits and _.")
     MEASURES[name] = measure
 
 
@@ -98,7 +133,7 @@ def ranking_choices(offered: Needs = ~Needs.NOTHING) -> list[str]:
 
 def summary_variables() -> set[str]:
     """Name what a summary, or a figure of one, may hold beside the averages and the standard errors."""
-    return {*in_cells(), *_OTHER_VARIABLES}
+    return {*in_cells(), *OTHER_VARIABLES, "quantifier", "over_bound"}
 
 
 def is_in_summaries(name: str) -> bool:

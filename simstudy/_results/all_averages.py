@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from simstudy._measures.class_axis import class_axis
-from simstudy._measures.measure import ROUNDING, Measure, Simulated, beyond
+from simstudy._measures.measure import Measure, Simulated, without_rounding
 from simstudy._results.combined_runs import CombinedRuns
 from simstudy._results.marginal_totals import with_totals
 from simstudy._results.study import Study, reader_of
@@ -71,10 +71,8 @@ def _averages(
     has_value = ~np.isnan(cells)
     counts, cells = with_all_totals(has_value.astype(float)), np.where(has_value, cells, 0)
     sizes = with_all_totals(np.abs(cells)) / counts
-    values, errors = beyond(with_all_totals(cells) / counts, ROUNDING * sizes), np.full(counts.shape, np.nan)
-    if variances is not None:
-        errors = np.sqrt(laid_out(variances, summary, dims)) / counts
-        errors = np.where(sizes == 0, 0 * errors, errors)
+    spread = np.nan if variances is None else np.sqrt(laid_out(variances, summary, dims))
+    values, errors = without_rounding(with_all_totals(cells) / counts, spread / counts, sizes)
     if isinstance(measure, Simulated):
         values, errors = measure.overall(values, errors)
     left_out = 1 - counts / with_all_totals(np.ones(cells.shape))

@@ -54,6 +54,15 @@ def combine_studies(runs: Runs, cube: str = "summary", *, trust: bool = False) -
     xarray.Dataset
         In a cell that no run has, the measures are NaN and the counts are 0. If the runs differ in their classes,
         each measure is a mean over a run's own.
+
+    Notes
+    -----
+    Of several runs with one cell, that with the most replications counts. Tables and ranks use only the cells in which
+    all shown quantifiers were run, which a plain ``cube.mae.mean()`` does not. They read the runs' folders again, so
+    leave those in place. If the runs have different baselines, the comparisons are not paired.
+
+    Runs with different seeds are independent. Those with one seed share random numbers, so their standard errors are
+    added, which is an upper bound.
     """
     return joined_cube(opened_runs(runs, trust), one_of("cube", cube, ("summary", "estimates")))
 
@@ -161,7 +170,7 @@ def _with_shared_dimensions(cubes: list[xr.Dataset]) -> list[xr.Dataset]:
     for part in cubes:
         for dim in unshared:
             if part.sizes.get(dim, 1) > 1:
-                raise InputError(f"Only some runs vary {dim}, so they make no one cube. Open them one by one.")
+                raise InputError(f"Only some runs vary {dim}, so they cannot be combined. Open them one by one.")
     squeezed = [part.squeeze(unshared & set(part.dims)) for part in cubes]
     return [
         part.drop_vars(_scalars(part) - _scalars(whole) - {"auc"}) for part, whole in zip(squeezed, cubes, strict=True)

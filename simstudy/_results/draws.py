@@ -94,7 +94,7 @@ def _checked_draws(design: Design, cell: Cell, replication: int, with_base: bool
 
 def export(reader: Reader, path: Path, replications: Any, where: Mapping[str, Any]) -> None:
     if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"{path} is no CSV or Parquet file. End its name with .csv or .parquet.")
+        raise InputError(f"{path} is not a CSV or Parquet file. End its name with .csv or .parquet.")
     with _drawing(reader, where) as (design, factors):
         design = replace(design, grid=reader.requested.grid.restricted(factors))
         stretches = _stretches(replications, reader.requested.replications)

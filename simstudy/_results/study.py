@@ -30,6 +30,12 @@ class Study:
     ----------
     folder : pathlib.Path
 
+    Notes
+    -----
+    `summary` is the stored summary only while that still holds. It is computed again if its file fails its checksum, if
+    a chunk of the estimates is damaged or missing, or if another version of simstudy made it. That check reads all
+    estimates. For a quick look at a study of many gigabytes, open ``summary.nc`` with xarray.
+
     References
     ----------
     Morris, White and Crowther (2019). Using simulation studies to evaluate statistical methods. Statistics in
@@ -150,6 +156,11 @@ class Study:
             A row per pair, in the set's order: ``first``, ``second``, the mean ``difference`` of the first's loss from
             the second's, ``p``, and ``p_holm`` with Holm's correction for all rows. Its ``attrs`` hold the number of
             ``units``, and the p-value of Friedman's test as ``friedman_p``.
+
+        Notes
+        -----
+        Across datasets, each quantifier's loss is averaged over a dataset's cells, with the usual penalty for undefined
+        estimates. Losses that differ by less than 10⁻⁹ of their size count as equal.
         """
         design = self._reader.requested
         labels = list(design.quantifiers)

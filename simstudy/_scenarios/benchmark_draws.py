@@ -108,8 +108,11 @@ class SplitSampler:
         """Return the row numbers of the training part, shuffled, and of the test part, class after class."""
         rng = generator(self._seed, "items", split, int(dataset.digest, 16))
         counts = dataset.test_counts(self._protocol.test_share)
-        decks = [rng.permutation(np.flatnonzero(labels == label)) for label in range(len(counts))]
-        test, rest = zip(*(np.split(deck, [count]) for deck, count in zip(decks, counts, strict=True)), strict=True)
+        permutations = [rng.permutation(np.flatnonzero(labels == label)) for label in range(len(counts))]
+        test, rest = zip(
+            *(np.split(permutation, [count]) for permutation, count in zip(permutations, counts, strict=True)),
+            strict=True,
+        )
         return rng.permutation(np.concatenate(rest)), np.concatenate(test)
 
     def _trained(self, dataset: Dataset, items: Items, classifier: str, split: int) -> list[_Scored]:
@@ -141,18 +144,20 @@ class SplitSampler:
         def shuffled(test_set: int) -> tuple[Array, list[Array], Array]:
             rng = generator(self._seed, "test", split, int(dataset.digest, 16), test_set)
             shares = rng.dirichlet(np.ones(len(supply)))
-            decks = [
+            permutations = [
                 start + np.resize(rng.permutation(count), size) for start, count in zip(starts, supply, strict=True)
             ]
-            return shares, decks, rng.permutation(size)  # or a plug-in could read the classes off the order
+            return shares, permutations, rng.permutation(size)  # or a plug-in could read the classes off the order
 
         for row, cell in enumerate(cells):
-            shares, decks, order = shuffled(cell[TEST_SET])
+            shares, permutations, order = shuffled(cell[TEST_SET])
             if cell["prevalence"] == UNIFORM:
                 counts = class_counts(shares, size).tolist()
             else:
                 counts = [size - positives(cell["prevalence"], size), positives(cell["prevalence"], size)]
-            items[row] = np.concatenate([deck[:count] for deck, count in zip(decks, counts, strict=True)])[order]
+            items[row] = np.concatenate(
+                [permutation[:count] for permutation, count in zip(permutations, counts, strict=True)]
+            )[order]
             truths.append(counts)
         return items, np.array(truths) / size
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
 from simstudy._design.any_classes import runner_for
 from simstudy._design.design import Design
@@ -20,7 +20,7 @@ from simstudy._scenarios.benchmark_draws import TEST_SET
 from simstudy._scenarios.datasets import Dataset, read_dataset
 from simstudy._scenarios.training_keys import unfitted
 from simstudy._schema.factor_keys import Factor
-from simstudy._schema.keys import Share, whole
+from simstudy._schema.keys import Share, described, whole
 from simstudy._schema.scenario_keys import (
     ScenarioKeys,
     Suited,
@@ -49,7 +49,7 @@ def _named(key: str, given: Any, example: str) -> dict[str, Any]:
         raise InputError(f"{key}={given!s:.60} is not allowed. Give 1 to {MAX_NAMES:,} by name, as in {example}.")
     for name in entries:
         if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
-            raise InputError(f"{key}: {name!r:.90} is no name. Give 1 to {_LONGEST_NAME} printable characters.")
+            raise InputError(f"{key}: {name!r:.90} is not allowed. Give 1 to {_LONGEST_NAME} printable characters.")
     return entries
 
 
@@ -84,12 +84,22 @@ class BenchmarkKeys(ScenarioKeys):
     draws_validation = False
     draws_uniform_shares = True
 
-    datasets: Annotated[Any, BeforeValidator(_dataset_entries), Field(examples=["FOLDER"])]
-    classifiers: Annotated[Any, BeforeValidator(_classifier_entries)] = _LOGISTIC
-    test_share: Share = 0.3
-    cv: Annotated[int, whole(2, 100)] = 5
-    test_sets: Annotated[int, whole(1, MAX_TEST_SETS)] = 100
-    tune_by: str = "mae"
+    datasets: Annotated[Any, BeforeValidator(_dataset_entries)] = described(
+        ...,
+        "A folder of tables, a list of files, or entries by name. An entry is a file; `file` with `label_column`, "
+        "`pos_label` or `encoding`; or a `_target_` that returns features and labels, a scikit-learn `Bunch`, or "
+        "QuaPy's `LabelledCollection` or `Dataset`. `null` removes one.",
+        example="FOLDER",
+    )
+    classifiers: Annotated[Any, BeforeValidator(_classifier_entries)] = described(
+        _LOGISTIC, "Entries by name, each a `_target_` with its options. `null` removes one."
+    )
+    test_share: Share = described(0.3, "The share of each class that is kept for testing.")
+    cv: Annotated[int, whole(2, 100)] = described(5, "The number of folds that give the validation scores.")
+    test_sets: Annotated[int, whole(1, MAX_TEST_SETS)] = described(
+        100, "The number of test sets in each split and cell."
+    )
+    tune_by: str = described("mae", "The loss by which a classifier is tuned: `mae`, `mse`, `rae`, `kld` or `nkld`.")
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         _refuse_idle_keys(study)
@@ -173,9 +183,8 @@ def _refuse_idle_keys(study: StudyConfig) -> None:
 
 def _candidates(key: str, entry: Any) -> list[Any]:
     """Build the classifier with each setting of its tuned options."""
-    grid = tuned_options(entry)
     try:
-        settings = settings_in(grid) if grid else [{}]
+        settings = settings_in(tuned_options(entry))
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
     return [unfitted(key, with_setting(entry, setting)) for setting in settings]

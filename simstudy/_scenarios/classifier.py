@@ -23,7 +23,7 @@ from simstudy._scenarios.posterior_draws import PosteriorSampler, PosteriorScena
 from simstudy._scenarios.sample_sizes import check_binary_supply
 from simstudy._scenarios.training_keys import as_call, read_features, unfitted
 from simstudy._schema.factor_keys import Factor, factor_of
-from simstudy._schema.keys import SampleSize, Text
+from simstudy._schema.keys import Encoding, LabelColumn, PosLabel, SampleSize, described
 from simstudy._schema.quantifier_keys import suits_many_classes
 from simstudy._schema.scenario_keys import (
     ScenarioKeys,
@@ -139,12 +139,24 @@ class ClassifierKeys(ScenarioKeys):
     reads_file = True
     draws_uniform_shares = True
 
-    file: Any  # a path, a DataFrame, or a `_target_` that returns features and labels
-    classifier: Annotated[Any, BeforeValidator(lambda own: {"_target_": own} if isinstance(own, str | type) else own)]
-    n_train: Annotated[Factor, factor_of(SampleSize)]
-    label_column: Text = FeatureFormat.label_column
-    pos_label: Any = None
-    encoding: Text = FeatureFormat.encoding
+    file: Any = described(
+        ...,
+        "A table with a column of labels and numeric features, an `.npz` with `features` and `label`, a DataFrame, "
+        "or a `_target_` that returns the data.",
+    )
+    classifier: Annotated[
+        Any, BeforeValidator(lambda own: {"_target_": own} if isinstance(own, str | type) else own)
+    ] = described(
+        ...,
+        "A `_target_` with its options, which may hold further ones. It gets a NumPy matrix and the labels 0, 1 and "
+        "so on. A `random_state` that is not set is seeded by the replication.",
+    )
+    n_train: Annotated[Factor, factor_of(SampleSize)] = described(
+        ..., "The size of the training set, or a list of sizes. It has the class shares of `val_prevalence`."
+    )
+    label_column: LabelColumn = FeatureFormat.label_column
+    pos_label: PosLabel = None
+    encoding: Encoding = FeatureFormat.encoding
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         classifier = unfitted("scenario.classifier", self.classifier)

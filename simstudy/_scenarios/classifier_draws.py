@@ -1,9 +1,9 @@
 """One training per replication, and its scores for all cells that share it.
 
-Each class is shuffled into a deck, which deals the training, the validation, the test and the base items in turn, so
-no item is in two sets. The last bits of a prediction may depend on the other rows of its call. So the items that are
-scored together depend on a cell's own values only: its validation set is one call, and the next `n_test` items of both
-decks are another, which serves every prevalence.
+Each class is shuffled, and then gives the training, the validation, the test and the base items in turn, so no item is
+in two sets. The last bits of a prediction may depend on the other rows of its call. So the items that are scored
+together depend on a cell's own values only: its validation set is one call, and the next `n_test` items of both classes
+are another, which serves every prevalence.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +15,7 @@ import numpy as np
 from simstudy._design.distortions import Distortions
 from simstudy._design.factors import Cell
 from simstudy._design.scenario import Drawn, Scenario, Undrawn
-from simstudy._scenarios.items import DealtItems, Decks, Items, class_decks, reach_of
+from simstudy._scenarios.items import DisjointItems, Items, Permutations, class_permutations, reach_of
 from simstudy._scenarios.posterior_draws import DrawFailed
 from simstudy._scenarios.score_draws import true_shares
 from simstudy._scenarios.streams import ValidationLabels, generator, positive_counts, rows_by_shape, validation_labels
@@ -46,13 +46,13 @@ class _Needs(NamedTuple):
     unlabelled_sets: int  # 2 with a base sample
 
 
-class _Deal(NamedTuple):
+class _Split(NamedTuple):
     """All that is random in one replication. Items are row numbers of the table."""
 
     training: Array
     training_labels: Array
     seeds: list[int]  # for the unseeded parts of the classifier
-    pos: Array  # the rest of each deck
+    pos: Array  # the rest of each class
     neg: Array
 
 
@@ -65,13 +65,13 @@ class _Scored(NamedTuple):
 class ClassifierSampler:
     def __init__(self, scenario: Scenario, classifier: Any, features: Array, positive: Array, seed: int) -> None:
         self._scenario, self._features, self._seed = scenario, features, seed
-        self._learner, self._decks = Learner(classifier, features), Decks([positive, ~positive], seed)
+        self._learner, self._permutations = Learner(classifier, features), Permutations([positive, ~positive], seed)
         self._code = UsersCode()
 
     def batches(self, cells: Sequence[Cell], replications: range, with_base: bool) -> Iterator[Drawn | Undrawn]:
         needs = self._needs(cells, replications, with_base)
-        deals = [self._deal(needs, replication) for replication in replications]  # faster than between the fits
-        scored: list[Any] = self._code.attempt(partial(self._scored, needs, *pair) for pair in enumerate(deals))
+        splits = [self._split(needs, replication) for replication in replications]  # faster than between the fits
+        scored: list[Any] = self._code.attempt(partial(self._scored, needs, *pair) for pair in enumerate(splits))
         yield from failed_draws(scored, range(len(cells)))
         prior = needs.training[0] / sum(needs.training) if self._learner.learns_training_shares else ESTIMATE
         places: dict[tuple[_ValidationKey, Distortions], list[int]] = {}
@@ -108,19 +108,19 @@ class ClassifierSampler:
             [positive_counts(self._seed, name, size, shares[name], sampling, replications) for name in shares]
         )
 
-    def _deal(self, needs: _Needs, replication: int) -> _Deal:
+    def _split(self, needs: _Needs, replication: int) -> _Split:
         reach = max(key[0] + needs.unlabelled_sets * max(sizes) for key, sizes in needs.test_sizes.items())
-        pos, neg = self._decks.shuffled(replication, [training + reach for training in needs.training])
+        pos, neg = self._permutations.shuffled(replication, [training + reach for training in needs.training])
         n_pos, n_neg = needs.training
         rng = generator(self._seed, "training", replication)
         order = rng.permutation(n_pos + n_neg)  # some learners follow the order of the rows
         training = np.concatenate([pos[:n_pos], neg[:n_neg]])[order]
         seeds = self._learner.seeds(rng)
-        return _Deal(training, (order < n_pos).astype(int), seeds, pos[n_pos:], neg[n_neg:])
+        return _Split(training, (order < n_pos).astype(int), seeds, pos[n_pos:], neg[n_neg:])
 
-    def _scored(self, needs: _Needs, row: int, dealt: _Deal) -> _Scored:
-        pos, neg = dealt.pos, dealt.neg
-        fitted = self._learner.trained(dealt.training, dealt.training_labels, dealt.seeds)
+    def _scored(self, needs: _Needs, row: int, split: _Split) -> _Scored:
+        pos, neg = split.pos, split.neg
+        fitted = self._learner.trained(split.training, split.training_labels, split.seeds)
         method = methods_of(fitted)[0]
         score = partial(self._scores, fitted, method)
         scored = _Scored(method == "predict_proba", {}, {})
@@ -161,7 +161,7 @@ def _validations(
 
 
 def _unlabelled(pools: list[_Pools], counts: Array, size: int) -> Array:
-    """Deal sets with these counts of positives, by set and row, one after another from each row's pools."""
+    """Take sets with these counts of positives, by set and row, one after another from each row's pools."""
     sets = np.empty((*counts.shape, size))
     for row, (pos, neg) in enumerate(pools):
         for number, count in enumerate(counts[:, row].tolist()):
@@ -176,21 +176,21 @@ class Trainer:
     def __init__(self, items: Items, classifier: Any, counts_of: Callable[[Cell], Array], seed: int) -> None:
         self._features, self._counts_of, self._seed = items.features, counts_of, seed
         self._classes = items.labels.max() + 1
-        self._decks, self._learner = class_decks(items, seed), Learner(classifier, self._features)
+        self._permutations, self._learner = class_permutations(items, seed), Learner(classifier, self._features)
         self._code = UsersCode()
 
-    def __call__(self, cells: Sequence[Cell], replication: int) -> DealtItems:
+    def __call__(self, cells: Sequence[Cell], replication: int) -> DisjointItems:
         counts = self._counts_of(cells[0])
-        decks = self._decks.shuffled(replication, (counts + reach_of(cells)).tolist())
-        items = np.concatenate([deck[:count] for deck, count in zip(decks, counts, strict=True)])
+        permutations = self._permutations.shuffled(replication, (counts + reach_of(cells)).tolist())
+        items = np.concatenate([permutation[:count] for permutation, count in zip(permutations, counts, strict=True)])
         rng = generator(self._seed, "training", replication)
         order = rng.permutation(len(items))  # some learners follow the order of the rows
         labels = np.repeat(np.arange(len(counts)), counts)
         fitted, method = self._attempt(self._trained, items[order], labels[order], self._learner.seeds(rng))
-        rests = [deck[count:] for deck, count in zip(decks, counts, strict=True)]
+        rests = [permutation[count:] for permutation, count in zip(permutations, counts, strict=True)]
         posteriors_of = partial(self._attempt, self._posteriors, fitted, method)
         prior = counts / counts.sum() if self._learner.learns_training_shares else ESTIMATE
-        return DealtItems(rests, posteriors_of, prior, method == "predict_proba")
+        return DisjointItems(rests, posteriors_of, prior, method == "predict_proba")
 
     def _trained(self, items: Array, labels: Array, seeds: list[int]) -> tuple[Any, str]:
         fitted = self._learner.trained(items, labels, seeds)

@@ -2,6 +2,9 @@
 
 They are uncorrelated, with mean 0 and variance 1, exactly and whatever the family. Each sample gives the sums of four
 Legendre polynomials over its numbers, and each count that is random gives its standard score.
+
+Mislabelled items count as samples of their own, and Mixed's base sample gives no controls. Disjoint sets from a file
+follow the uniform numbers less closely than draws with replacement do, and so gain less.
 """
 
 import math

@@ -21,7 +21,7 @@ from simstudy._scenarios.sample_sizes import check_binary_supply
 from simstudy._scenarios.score_file_keys import ScoreReadingKeys
 from simstudy._scenarios.scores import SIDES, ScoreScenario
 from simstudy._schema.factor_keys import Factor, read_factor
-from simstudy._schema.keys import NoWeights, Text, asking_for, decoded, refusal
+from simstudy._schema.keys import NoWeights, Text, asking_for, decoded, described, refusal
 from simstudy._schema.scenario_keys import (
     ScenarioKeys,
     Suited,
@@ -73,7 +73,7 @@ class FamilyKeys(ScenarioKeys):
             )
         for key in sorted((study.scenario or {}).keys() - {"kind"}):
             fix = "Add scenario=classifier" if key in ClassifierKeys.model_fields else "Choose the scenario that has it"
-            raise InputError(f"scenario.{key} is no key of scenario=scores. {fix}, or remove the key.")
+            raise InputError(f"scenario.{key} is not a key of scenario=scores. {fix}, or remove the key.")
         if (block := study.family) is None:
             raise refusal("family", None, "a name such as family=beta")
         if all(type(block.get(side)) is Empirical for side in SIDES):
@@ -128,8 +128,15 @@ class _ScoreFileKeys(ScenarioKeys, ScoreReadingKeys):
     reads_file = True
 
     target: Any = Field(default=None, alias="_target_")
-    file: Annotated[Text | pd.DataFrame, asking_for("one file or, from Python, a DataFrame")]
-    replace: bool | None = None
+    file: Annotated[Text | pd.DataFrame, asking_for("one file or, from Python, a DataFrame")] = described(
+        ..., "A table of scores, with a label in every row."
+    )
+    replace: bool | None = described(
+        None,
+        "By default, the sets of a replication share no item: they are disjoint if the file is large enough, and "
+        "else come from a smoothed copy of it. `false` refuses sizes that the file cannot supply. `true` draws with "
+        "replacement, which suits a file that is the whole population.",
+    )
     weight_column: NoWeights = None
 
     def _scores(self) -> dict[str, Array]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 from scipy import special
 
 from simstudy._design.factors import Cell, Role
@@ -12,7 +11,7 @@ from simstudy._design.scenario import Sampler, Scenario, Wording
 from simstudy._scenarios.posterior_draws import PosteriorSampler, PosteriorScenario
 from simstudy._scenarios.streams import generator
 from simstudy._schema.factor_keys import Factor, factor_of
-from simstudy._schema.keys import number
+from simstudy._schema.keys import described, number
 from simstudy._schema.scenario_keys import ClassCount, ScenarioKeys
 from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.types import Array
@@ -20,7 +19,8 @@ from simstudy.multiclass._posterior_batch import Labelled, by_class
 
 _POPULATION_NUMBERS = 1 << 20  # its items times the classes, as far as these two allow:
 _LEAST_PER_CLASS, _MOST_PER_CLASS = 1 << 8, 1 << 14
-_Separation = Annotated[float, number("a number from 0 to 20", ge=0, le=20)]  # past that, posteriors underflow to 0
+MAX_SEPARATION = 20  # past that, posteriors underflow to 0
+_Separation = Annotated[float, number(f"a number from 0 to {MAX_SEPARATION}", ge=0, le=MAX_SEPARATION)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +60,12 @@ class GaussianKeys(ScenarioKeys):
     applies = (Role.POPULATION, Role.VALIDATION)
     draws_binomial_counts = True
 
-    classes: ClassCount = 3
-    separation: Annotated[Factor, factor_of(_Separation), Field(1.5)]
+    classes: ClassCount = described(3, "The number of classes.")
+    separation: Annotated[Factor, factor_of(_Separation)] = described(
+        1.5,
+        "An item of class k is a standard normal vector whose coordinate k is raised by this much. A list makes it "
+        "a factor.",
+    )
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         return GaussianScenario({}, study.sampling, classes=tuple(range(self.classes)))

@@ -12,7 +12,7 @@ from simstudy._design.scenario import Scenario
 from simstudy._scenarios.streams import generator
 from simstudy._utils.types import Array
 from simstudy.families import Empirical
-from simstudy.families._operations import deal
+from simstudy.families._operations import draw_without_replacement
 
 
 class Items(NamedTuple):
@@ -47,7 +47,7 @@ class ItemScenario(Scenario):
         return replace(self, items=items)
 
 
-class Decks:
+class Permutations:
     """Shuffles the row numbers of each class. `members` marks each class's rows."""
 
     def __init__(self, members: Sequence[Array], seed: int) -> None:
@@ -55,17 +55,17 @@ class Decks:
         self._sizes, self._seed = [int(own.sum()) for own in members], seed
 
     def shuffled(self, replication: int, reaches: Sequence[int]) -> list[Array]:
-        """Shuffle each class as far as it may be needed. A deck's first items do not depend on that."""
+        """Shuffle each class as far as it may be needed. Its first items do not depend on that."""
         lengths = [min(reach, size) for reach, size in zip(reaches, self._sizes, strict=True)]
         numbers = generator(self._seed, "items", replication).random((max(lengths), len(lengths)))
         return [
-            deal(own, numbers[None, :length, place])[0].astype(np.intp)
+            draw_without_replacement(own, numbers[None, :length, place])[0].astype(np.intp)
             for place, (own, length) in enumerate(zip(self._classes, lengths, strict=True))
         ]
 
 
-def class_decks(items: Items, seed: int) -> Decks:
-    return Decks([items.labels == label for label in range(items.labels.max() + 1)], seed)
+def class_permutations(items: Items, seed: int) -> Permutations:
+    return Permutations([items.labels == label for label in range(items.labels.max() + 1)], seed)
 
 
 def reach_of(cells: Sequence[Cell]) -> int:
@@ -73,13 +73,13 @@ def reach_of(cells: Sequence[Cell]) -> int:
 
 
 @dataclass
-class DealtItems:
-    """One replication's items of many classes. Each deck deals the validation and the test items in turn.
+class DisjointItems:
+    """One replication's items of many classes. Each shuffled class gives the validation and the test items in turn.
 
-    If a random vector of shares asks for more test items than a class has left, those are dealt again.
+    If a random vector of shares asks for more test items than a class has left, those are used again.
     """
 
-    decks: list[Array]
+    permutations: list[Array]
     posteriors_of: Callable[[Array], Array]  # of row numbers
     prior_of_all: Array | str
     unit: bool = True
@@ -88,17 +88,17 @@ class DealtItems:
         return self.prior_of_all
 
     def validation(self, cell: Cell, labels: Array) -> Array:
-        return self._dealt(labels, np.zeros(len(self.decks), int))
+        return self._taken(labels, np.zeros(len(self.permutations), int))
 
     def test(self, cell: Cell, labels: Array, validation_labels: Array) -> Array:
-        return self._dealt(labels, np.bincount(validation_labels, minlength=len(self.decks)))
+        return self._taken(labels, np.bincount(validation_labels, minlength=len(self.permutations)))
 
-    def _dealt(self, labels: Array, used: Array) -> Array:
-        counts = np.bincount(labels, minlength=len(self.decks))
-        hands = [
-            np.resize(deck[min(start, len(deck) - 1) :], count)
-            for deck, start, count in zip(self.decks, used, counts, strict=True)
+    def _taken(self, labels: Array, used: Array) -> Array:
+        counts = np.bincount(labels, minlength=len(self.permutations))
+        by_class = [
+            np.resize(permutation[min(start, len(permutation) - 1) :], count)
+            for permutation, start, count in zip(self.permutations, used, counts, strict=True)
         ]
         items = np.empty(len(labels), np.intp)
-        items[np.argsort(labels, kind="stable")] = np.concatenate(hands)
+        items[np.argsort(labels, kind="stable")] = np.concatenate(by_class)
         return self.posteriors_of(items)

@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, field_validator
 
 from simstudy._design.design import Design
 from simstudy._design.distortions import distortion_names
@@ -18,7 +18,7 @@ from simstudy._design.specs import Spec, check_names, function_spec, locate
 from simstudy._scenarios.function_draws import FunctionSampler, PosteriorFunctionSampler
 from simstudy._scenarios.posterior_draws import PosteriorScenario
 from simstudy._schema.factor_keys import Factor, read_factor
-from simstudy._schema.keys import checked
+from simstudy._schema.keys import checked, described
 from simstudy._schema.scenario_keys import (
     ClassCount,
     ScenarioKeys,
@@ -89,8 +89,16 @@ class FunctionKeys(ScenarioKeys):
     draws_binomial_counts = True  # as far as `_refuse_changes_to_draws` allows
     also_reserved = ("auc",)
 
-    target: Any = Field(alias="_target_")
-    support: Literal["unit", "real"] | None = None
+    target: Any = described(
+        ...,
+        "Your function, as `module.name`. It gets all further keys; numbers and lists of numbers are factors.",
+        alias="_target_",
+    )
+    support: Literal["unit", "real"] | None = described(
+        None,
+        "`unit` if the scores are probabilities, or `real`. By default they count as probabilities where all lie in "
+        "[0, 1].",
+    )
 
     @classmethod
     def of(cls, study: StudyConfig) -> ScenarioKeys:
@@ -133,7 +141,9 @@ class FunctionKeys(ScenarioKeys):
 
 
 class _ManyClassFunctionKeys(FunctionKeys):
-    classes: Annotated[Any, Field(examples=["3, or a list of their names,"])]
+    classes: Any = described(
+        ..., "With many classes: their number, or a list of their names.", example="3, or a list of their names,"
+    )
 
     @field_validator("classes")
     @classmethod

@@ -12,9 +12,17 @@ from simstudy._design.factors import Cell, Role
 from simstudy._design.scenario import PRIOR_OF_FILE, Sampler, Scenario, Wording
 from simstudy._io.item_files import ItemFormat
 from simstudy._io.table_files import source_of
-from simstudy._scenarios.items import DealtItems, Items, ItemScenario, class_decks, reach_of
+from simstudy._scenarios.items import DisjointItems, Items, ItemScenario, class_permutations, reach_of
 from simstudy._scenarios.posterior_draws import PosteriorSampler, PosteriorScenario
-from simstudy._schema.keys import ColumnOrFalse, NoWeights, Text, asking_for
+from simstudy._schema.keys import (
+    CountColumn,
+    Encoding,
+    LabelColumn,
+    NoWeights,
+    Text,
+    asking_for,
+    described,
+)
 from simstudy._schema.scenario_keys import ScenarioKeys
 from simstudy._schema.study_keys import StudyConfig
 from simstudy._utils.types import Array
@@ -28,11 +36,11 @@ class PosteriorFileScenario(PosteriorScenario, ItemScenario):
 
     def sampler(self, seed: int) -> Sampler:
         assert self.items is not None
-        decks, posteriors = class_decks(self.items, seed), by_class(self.items.features)
+        permutations, posteriors = class_permutations(self.items, seed), by_class(self.items.features)
 
-        def source_of(cells: Sequence[Cell], replication: int) -> DealtItems:
-            shuffled = decks.shuffled(replication, [reach_of(cells)] * len(self.classes))
-            return DealtItems(shuffled, partial(posteriors.take, axis=1), self.prior)
+        def source_of(cells: Sequence[Cell], replication: int) -> DisjointItems:
+            shuffled = permutations.shuffled(replication, [reach_of(cells)] * len(self.classes))
+            return DisjointItems(shuffled, partial(posteriors.take, axis=1), self.prior)
 
         return PosteriorSampler(self, seed, source_of)
 
@@ -67,11 +75,17 @@ class PosteriorFileKeys(ScenarioKeys):
     draws_binomial_counts = True
     reads_file = True
 
-    file: Annotated[Text | pd.DataFrame, asking_for("one file or, from Python, a DataFrame with a column label")]
-    label_column: Text = ItemFormat.label_column
-    count_column: ColumnOrFalse = None
+    file: Annotated[Text | pd.DataFrame, asking_for("one file or, from Python, a DataFrame with a column label")] = (
+        described(
+            ...,
+            "A table with a column of labels, and a column of posteriors named after each class. Each replication "
+            "draws disjoint sets from it.",
+        )
+    )
+    label_column: LabelColumn = ItemFormat.label_column
+    count_column: CountColumn = None
     weight_column: NoWeights = None
-    encoding: Text = ItemFormat.encoding
+    encoding: Encoding = ItemFormat.encoding
 
     def scenario(self, study: StudyConfig, copy: Scenario | None) -> Scenario:
         if isinstance(copy, PosteriorFileScenario):

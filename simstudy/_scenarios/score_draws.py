@@ -20,11 +20,11 @@ from simstudy._utils.rounding import positives
 from simstudy._utils.sequences import cut
 from simstudy._utils.types import Array
 from simstudy.families._base import Pair, on_unit_interval
-from simstudy.families._operations import deal, draw, scores_of
+from simstudy.families._operations import draw, draw_without_replacement, scores_of
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._numerics.priors import prior_of
 
-_Spent = tuple[Array, Array]  # the uniform numbers with which each class has been dealt so far
+_Spent = tuple[Array, Array]  # the uniform numbers with which each class has been drawn so far
 _WORTH_A_POOL = 7  # prevalences
 # Larger stacks spend less of their time in Python, and take more memory.
 _SCORES_PER_STACK, _ROWS_PER_STACK = 3 << 20, 4096
@@ -99,7 +99,7 @@ class ScoreSampler:
                 if self.replace:
                     stack = tests.drawn([shares[place] for place in places])
                 else:
-                    stack, spent_with_test = tests.dealt(shares[places[0]], spent)
+                    stack, spent_with_test = tests.disjoint(shares[places[0]], spent)
                     base = self._base(bases, cells[places[0]], spent_with_test) if bases else None
                 truths = [true_shares(self.scenario, self.seed, cells[place], replications) for place in places]
                 for rows, validation in validations:
@@ -111,11 +111,11 @@ class ScoreSampler:
         """Whether the other sets are disjoint must not depend on Mixed. So its sample gives way if scores run out."""
         share, supplies = cell["val_prevalence"], [len(scores_of(own)) for own in bases.classes]
         if (most_items(self.scenario, cell, with_base=True) <= supplies).all():
-            return bases.dealt(share, spent)[0][0]
+            return bases.disjoint(share, spent)[0][0]
         return bases.drawn([share])[0]
 
     def _stacks(self, places: list[int], size: int, rows: int) -> list[list[int]]:
-        """Group the cells that go to the quantifiers together. A cell that is dealt has a base sample of its own."""
+        """Group the cells that go to the quantifiers together. With disjoint sets, each has its own base sample."""
         most = max(min(_SCORES_PER_STACK // size, _ROWS_PER_STACK) // rows, 1) if self.replace else 1
         return cut(places, most)
 
@@ -127,7 +127,7 @@ class ScoreSampler:
         n_pos = positives(cell["val_prevalence"], cell["n_val"])
         for_pos = uniforms(self.seed, "pos", n_pos, replications)
         for_neg = uniforms(self.seed, "neg", cell["n_val"] - n_pos, replications)
-        to_scores = draw if self.replace else deal
+        to_scores = draw if self.replace else draw_without_replacement
         if self.scenario.val_sampling == "fixed" and not Distortions.of(cell).wrong_labels:
             pos, neg = _sorted(to_scores(classes[0], for_pos)), _sorted(to_scores(classes[1], for_neg))
             return [(slice(None), population.validation(pos, neg))], (for_pos, for_neg)
@@ -182,12 +182,12 @@ class _Unlabelled:
             self.scores = draw(self.classes[0], for_pos), draw(self.classes[1], for_neg)
         return self._mixed(*self.scores, shares)
 
-    def dealt(self, share: float, spent: _Spent) -> tuple[Array, _Spent]:
-        """Go on dealing after the numbers spent so far, and return a stack of one and all that is then spent."""
+    def disjoint(self, share: float, spent: _Spent) -> tuple[Array, _Spent]:
+        """Go on drawing after the numbers spent so far, and return a stack of one and all that is then spent."""
         for_pos = np.hstack([spent[0], self._for_positives(share)])
         for_neg = np.hstack([spent[1], self._for_negatives(share)])
-        pos = deal(self.classes[0], for_pos)[:, spent[0].shape[1] :]
-        neg = deal(self.classes[1], for_neg)[:, spent[1].shape[1] :]
+        pos = draw_without_replacement(self.classes[0], for_pos)[:, spent[0].shape[1] :]
+        neg = draw_without_replacement(self.classes[1], for_neg)[:, spent[1].shape[1] :]
         return self._mixed(pos, neg, [share]), (for_pos, for_neg)
 
     def _for_positives(self, share: float) -> Array:

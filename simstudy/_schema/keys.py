@@ -57,6 +57,11 @@ class Keys(BaseModel):
         return {field.alias or name: field for name, field in cls.model_fields.items()}
 
 
+def described(default: Any, description: str, example: str = "", alias: str | None = None) -> Any:
+    """Declare a key, with the words that ``--help`` and the manual give it. The default ``...`` makes it required."""
+    return Field(default, description=description, examples=[example] if example else None, alias=alias)
+
+
 def checked(key: str, value: Any, kind: Any) -> Any:
     """Validate a value that is no field of a schema, such as one level of a factor."""
     return checked_all(key, [value], kind)[0]
@@ -150,4 +155,19 @@ NoWeights = Annotated[
     Literal[False] | None,
     BeforeValidator(lambda own: False if str(own).lower() == "false" else own),
     asking_for("false to ignore the column. Only quantify can use weights"),
+    Field(description="`false` ignores a column with a name such as weight or count, which is otherwise refused."),
+]
+
+# The keys that say how to read a table.
+LabelColumn = Annotated[Text, Field(description="The column with the true classes.")]
+PosLabel = Annotated[
+    Any,
+    Field(
+        description="The positive class. Not needed for 0/1, -1/1, true/false, yes/no, positive/negative, pos/neg "
+        "and pass/fail."
+    ),
+]
+Encoding = Annotated[Text, Field(description="For text that is not UTF-8, such as `cp1252` or `utf-16`.")]
+CountColumn = Annotated[
+    ColumnOrFalse, Field(description="A column that says how many items a row stands for.", examples=["NAME"])
 ]

@@ -33,7 +33,7 @@ from simstudy._utils.errors import InputError, one_of
 from simstudy._utils.rounding import tidy
 
 MAX_QUANTIFIERS = 200
-_LONGEST_LABEL = 80
+MAX_LABEL_LENGTH = 80
 _LONGEST_VALUE = 80  # as a label shows it
 
 
@@ -42,8 +42,8 @@ def read_quantifiers(block: Any, library: Library = BINARY, takes_estimates: boo
     specs: dict[str, Spec] = {}
     for label, entry in _entries(block, library).items():
         try:
-            if not label.strip() or not label.isprintable() or len(label) > _LONGEST_LABEL:
-                raise InputError(f"a label is 1 to {_LONGEST_LABEL} printable characters. Rename it.")
+            if not label.strip() or not label.isprintable() or len(label) > MAX_LABEL_LENGTH:
+                raise InputError(f"a label is 1 to {MAX_LABEL_LENGTH} printable characters. Rename it.")
             if is_given(entry):
                 own = {label: _given_spec(entry, takes_estimates)}
             else:

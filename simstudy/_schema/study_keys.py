@@ -7,7 +7,7 @@ from pydantic.fields import FieldInfo
 
 from simstudy._design.distortions import DISTORTIONS, Distortion
 from simstudy._schema.factor_keys import Factor, factor_of, read_factor
-from simstudy._schema.keys import Keys, SampleSize, Sampling, Share, Text, asking_for, number, whole
+from simstudy._schema.keys import Keys, SampleSize, Sampling, Share, Text, asking_for, described, number, whole
 from simstudy._utils.errors import InputError
 
 MAX_REPLICATIONS = 100_000_000
@@ -21,10 +21,6 @@ _Figures = Annotated[bool | dict[str, Any], asking_for("true or false, or keys s
 _Measures = Annotated[
     dict[str, Any] | None, asking_for("a function for each name, as in measures.NAME=module.function")
 ]
-
-
-def _key(default: Any, description: str = "") -> Any:
-    return Field(default, description=description)
 
 
 def _level_of(kind: type[Distortion]) -> Any:
@@ -45,31 +41,65 @@ class StudyConfig(Keys):
     }
 
     # The two shares are read once the scenario has declared its classes.
-    prevalence: Any = _key(None, "[0.1, 0.3, 0.5, 0.7, 0.9]; or uniform, the default with many classes")
-    n_test: _Sizes = _key(250)
-    n_val: _Sizes = _key(1000)
-    val_prevalence: Any = _key(None, "0.5, or equal with many classes")
-    replications: Annotated[int, whole(1, MAX_REPLICATIONS)] = _key(1000)
-    precision: Share | None = _key(None, "such as 0.03: stop once the MSE has that relative error, or at replications")
-    control_variates: bool = _key(False, "true takes most of the Monte Carlo noise out of the summary")
-    seed: Annotated[int, whole(0, 2**63 - 1)] = _key(0)
-    sampling: Sampling = _key("fixed", "or binomial")
-    val_sampling: Sampling = _key("fixed", "the same for the validation set")
+    prevalence: Any = described(
+        None,
+        "The share of positives in the test set; by default 0.1, 0.3, 0.5, 0.7 and 0.9. `uniform` draws a new one "
+        "in each replication. With many classes that is the default, and you can also give vectors or `equal`.",
+    )
+    n_test: _Sizes = described(250, "The size of the test set.")
+    n_val: _Sizes = described(1000, "The size of the validation set.")
+    val_prevalence: Any = described(
+        None,
+        "The share of positives in the validation set; by default 0.5. With many classes the default is `equal`, "
+        "and you can also give vectors.",
+    )
+    replications: Annotated[int, whole(1, MAX_REPLICATIONS)] = described(
+        1000, "How often each cell is simulated. With `precision`, the most that it may be."
+    )
+    precision: Share | None = described(
+        None,
+        "A number such as 0.03 adds replications until the MSE's standard error is at most that share of it, in 95% "
+        "of the cells.",
+    )
+    control_variates: bool = described(
+        False,
+        "`true` takes most of the Monte Carlo noise out of bias, variance and MSE. It needs 512 replications, and "
+        "scores from a family or a file.",
+    )
+    seed: Annotated[int, whole(0, 2**63 - 1)] = described(0, "It decides all random draws.")
+    sampling: Sampling = described(
+        "fixed",
+        "`fixed` gives each test set round(prevalence × n_test) positives, and their share is the truth. `binomial` "
+        "makes their number random, and the prevalence is the truth.",
+    )
+    val_sampling: Sampling = described(
+        "fixed", "`binomial` makes the number of positives in the validation set random."
+    )
 
     distortions: dict[str, InstanceOf[Factor]] = {}  # those that are set. Each is a key of its own.
 
-    intervals: _Level = _key(None, "a level, such as 0.95, records confidence intervals")
-    clip: bool = _key(True, "cut estimates to [0, 1] in the summary")
-    baseline: Text | None = _key(None, "MS, or PACC with many classes; in a set without it, the first quantifier")
-    rank_by: Text = _key("mse", "the measure behind ranks, wins, bold entries and findings")
-    measures: _Measures = _key(None, "losses of your own, as in measures.NAME=module.function")
-    timing: bool = _key(False, "true records each quantifier's CPU time")
-    output: _Folder | None = _key(None, "outputs/<experiment>-<hash of the design>")
-    theory: bool = _key(True)
-    figures: _Figures = _key(True, "false, or keys such as figures.width=single")
-    dry_run: bool = _key(False)
-    parts: Annotated[int, whole(1, MAX_PARTS)] | None = _key(None, "a job array: compute only one of so many parts")
-    part: Annotated[int, whole(0)] | None = _key(None, "which one, from 0")
+    intervals: _Level = described(None, "A level such as 0.95 records confidence intervals.")
+    clip: bool = described(True, "Whether estimates are cut to [0, 1] before they are summarised.")
+    baseline: Text | None = described(
+        None,
+        "The quantifier that the others are compared with. By default it is MS, or PACC with many classes, or else "
+        "the first.",
+    )
+    rank_by: Text = described("mse", "The measure behind ranks, wins, bold entries and findings.")
+    measures: _Measures = described(None, "Losses of your own, as in `measures.NAME=module.function`.")
+    timing: bool = described(False, "`true` records each quantifier's CPU time. It cannot be added to a folder later.")
+    output: _Folder | None = described(
+        None,
+        "The result folder. By default it is `outputs/EXPERIMENT-HASH`, where the hash stands for the design "
+        "without `replications`.",
+    )
+    theory: bool = described(True, "Whether to add the predicted bias, variance and MSE.")
+    figures: _Figures = described(
+        True, "`false` skips the figures, tables and report. Keys such as `figures.width=single` change them."
+    )
+    dry_run: bool = described(False, "`true` prints the grid and an estimate of the time and disk space, and stops.")
+    parts: Annotated[int, whole(1, MAX_PARTS)] | None = described(None, "The number of parts in a job array.")
+    part: Annotated[int, whole(0)] | None = described(None, "The part that this command computes, counted from 0.")
 
     scenario: Annotated[dict[str, Any] | None, asking_for("a name such as scenario=classifier")] = None
     family: Annotated[dict[str, Any] | None, asking_for("a name such as family=beta")] = None
@@ -81,7 +111,7 @@ class StudyConfig(Keys):
         keys: dict[str, FieldInfo] = {}
         for key, field in super().declared().items():
             if key == "distortions":
-                keys |= {name: _key(None, kind.help) for name, kind in DISTORTIONS.items()}
+                keys |= {name: described(None, kind.help) for name, kind in DISTORTIONS.items()}
             else:
                 keys[key] = field
         return keys
@@ -90,15 +120,6 @@ class StudyConfig(Keys):
     def defaults(cls) -> dict[str, Any]:
         """Return the keys that are no blocks. Those have their defaults in ``conf/``."""
         return {name: field.default for name, field in cls.declared().items() if field.description is not None}
-
-    @classmethod
-    def help(cls) -> str:
-        """Return the lines of ``--help``, which ``scripts/write_help.py`` keeps in ``conf/keys.txt``."""
-        lines = []
-        for key, default in cls.defaults().items():
-            setting = f"{key}={str(default).lower().replace('none', 'null')}"
-            lines.append(f"  {setting:<24}{cls.declared()[key].description}".rstrip() + "\n")
-        return "".join(lines)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,8 @@
-"""File locks that do not outlive their process, also on a file system without ``flock``."""
+"""File locks that do not outlive their process, also on a file system without ``flock``.
+
+There the holder keeps touching a hidden file instead. After a kill, the next run on the same machine takes that over at
+once. A run on another machine first waits 30 seconds, to see that nobody touches it.
+"""
 
 import errno
 import tempfile

@@ -23,7 +23,7 @@ class Work:
 
     References
     ----------
-    The manual, ``docs/extending.md``.
+    The manual, ``docs/guides/extending.md``.
 
     Examples
     --------
@@ -64,7 +64,7 @@ class Description:
 
     References
     ----------
-    The manual, ``docs/extending.md``.
+    The manual, ``docs/guides/extending.md``.
 
     Examples
     --------

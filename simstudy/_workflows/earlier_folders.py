@@ -85,7 +85,7 @@ class Origin:
                 changed.append(old.target)
         if changed:
             warnings.warn(
-                f"The code of {', '.join(sorted(set(changed)))} is not that which made {self.folder}, "
+                f"The code of {', '.join(sorted(set(changed)))} differs from the code that made {self.folder}, "
                 "so the numbers may differ.",
                 stacklevel=1,
             )

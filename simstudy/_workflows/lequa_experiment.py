@@ -1,4 +1,8 @@
-"""The experiment of Kloos, Meertens and Karch (2022): split, balance, a linear SVM, Platt scaling, and the sweeps."""
+"""The experiment of Kloos, Meertens and Karch (2022): split, balance, a linear SVM, Platt scaling, and the sweeps.
+
+The training data are split 80/20. The larger part is balanced by repeating its rarer class, and trains the SVM (C = 1)
+on standardised features. The smaller part gives the validation scores.
+"""
 
 import warnings
 from typing import Any, NamedTuple

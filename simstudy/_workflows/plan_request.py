@@ -22,7 +22,7 @@ from simstudy._scenarios.items import Items
 from simstudy._scenarios.posterior_file import PosteriorFileScenario
 from simstudy._scenarios.score_file_keys import ScoreReadingKeys
 from simstudy._scenarios.scores import ScoreScenario
-from simstudy._schema.keys import NoWeights, SampleSize, Share, Text, asking_for
+from simstudy._schema.keys import NoWeights, SampleSize, Share, Text, asking_for, described
 from simstudy._utils.errors import InputError, one_of, whole_number
 from simstudy._workflows.requesting import request_of
 
@@ -48,12 +48,16 @@ _REPLICATIONS = 2000
 
 
 class PlanKeys(ScoreReadingKeys):
-    half_width: Share
-    validation: Annotated[Text | pd.DataFrame | None, asking_for("one file or, from Python, a DataFrame")] = None
-    level: Share = 0.95
-    max_n_val: SampleSize = 100_000
-    output: Text | None = None
-    figure: Text | None = None
+    half_width: Share = described(..., "How far from the truth an estimate may lie.", example="0.02")
+    validation: Annotated[Text | pd.DataFrame | None, asking_for("one file or, from Python, a DataFrame")] = described(
+        None,
+        "Labelled scores or posteriors like yours. In its place, give a study's `family` or `scenario=gaussian`.",
+        example="FILE",
+    )
+    level: Share = described(0.95, "The share of the estimates that must lie within the half-width.")
+    max_n_val: SampleSize = described(100_000, "The largest validation size to try.")
+    output: Text | None = described(None, "Write the plan to this file.", example="FILE.csv")
+    figure: Text | None = described(None, "Draw the error against the validation size.", example="FILE.pdf")
     weight_column: NoWeights = None
 
 
@@ -68,7 +72,7 @@ def read_plan(config_dir: Path | None, overrides: Mapping[str, Any]) -> PlanRequ
     if "n_val" in overrides:
         raise InputError("n_val is what a plan finds. Remove it, or bound the search with max_n_val.")
     if "cluster_column" in overrides:
-        raise InputError("cluster_column is for quantify alone: a plan takes the items for independent. Remove it.")
+        raise InputError("cluster_column is for quantify alone: a plan assumes independent items. Remove it.")
     for key in map(_top_level, overrides):
         one_of("key", key, [*PlanKeys.model_fields, *_STUDY_KEYS])
     own = {key: value for key, value in overrides.items() if _top_level(key) in PlanKeys.model_fields}

@@ -18,7 +18,7 @@ from simstudy.quantifiers._common.warning_signs import about_validation
 COLUMNS = ["quantifier", "n_val", "within", "best_half_width", "note"]
 _FEW_SCORES = 100  # in a class; a variance from so many is off by 15% or more
 _NO_ERRORS = (
-    "The classes do not overlap in these scores, so the plan takes the classifier for perfect. If it ever errs, the "
+    "The classes do not overlap in these scores, so the plan assumes a perfect classifier. If it ever errs, the "
     "sizes are far too small: label more, until you have seen some errors."
 )
 _ROUGH = "The plan rests on only {}, so its sizes are rough. Plan again when you have labelled more."
@@ -74,21 +74,21 @@ def table_of(searches: dict[str, Search], cautions: Sequence[str] = ()) -> pd.Da
 
 
 def _note(search: Search) -> str:
-    goal, flawless = search.goal, search.flawless
+    goal, ideal = search.goal, search.ideal
     if search.least_size is not None:
-        if flawless.meets(goal):
+        if ideal.meets(goal):
             return ""
-        return f"More labels may miss the target, as a flawless validation set gives ±{flawless.half_width:.3g}."
-    if flawless.meets(goal):
+        return f"More labels may miss the target, as an ideal validation set gives ±{ideal.half_width:.3g}."
+    if ideal.meets(goal):
         within = search.tried[goal.max_n_val].within
         return f"It needs more labels than max_n_val={goal.max_n_val}, at which {within:.2%} are within."
-    if math.isinf(flawless.half_width):
+    if math.isinf(ideal.half_width):
         return "Out of reach: too many estimates are undefined, however many labels there are."
     causes, fix = [], ""
-    if flawless.noise > goal.half_width or not flawless.is_biased:
-        causes.append(f"the test set's own noise (±{flawless.noise:.3g})")
-    if flawless.is_biased:
-        causes.append(f"the method's bias ({flawless.bias:+.2g})")
+    if ideal.noise > goal.half_width or not ideal.is_biased:
+        causes.append(f"the test set's own noise (±{ideal.noise:.3g})")
+    if ideal.is_biased:
+        causes.append(f"the method's bias ({ideal.bias:+.2g})")
     else:
         fix = ", unless n_test is raised"
     return f"Out of reach, because of {' and '.join(causes)}. At best it reaches ±{search.best_half_width:.3g}{fix}."

@@ -194,6 +194,14 @@ def run_study(
     -------
     Study
         With ``parts`` and ``part``, it holds what all parts have computed so far.
+
+    Notes
+    -----
+    A function, classifier or distribution that exists only in your script cannot be stored. The folder then cannot
+    repeat the study alone, and only the study that this call returns can replay it.
+
+    Of Hydra's keys, only ``hydra.run.dir`` and ``hydra.searchpath`` apply. A call without an experiment, a `config_dir`
+    or such a key can interpolate only ``${hydra:runtime.cwd}`` of Hydra's values.
     """
     given = {key: value for key, value in locals().items() if key in _KEYS and value is not _AS_CONFIGURED}
     request = _request(experiment, config_dir, given | settings)
@@ -268,9 +276,19 @@ def plan_validation(
         and ``within`` the share that did. If no size suffices both are missing, ``note`` says why, and
         ``best_half_width`` what can be reached.
 
+    Notes
+    -----
+    An undefined estimate counts as a miss. With lists of prevalences or sizes, or with many classes, the size suffices
+    for each. Near ``best_half_width`` the error hardly changes with the size, so the size is rough there. A small file
+    gives a rough plan too.
+
+    The default quantifiers are TAC, MS, CS, SCS and OWS, or ACC, PACC and OWS for many classes. Vectors of shares
+    follow the file's columns or, for predicted labels, the sorted labels. Posteriors are drawn with replacement, so
+    that a file can supply any size.
+
     References
     ----------
-    The manual, ``docs/advice.md``, under "How many labels".
+    The manual, ``docs/guides/estimating.md``, under "How many labels you need".
 
     Examples
     --------

@@ -2,6 +2,9 @@
 
 Each round's end follows from the estimates before it alone. So every run of a design goes through the same rounds,
 wherever it runs and whatever its folder already holds.
+
+The first round has 128 replications. Each further one goes to the projected end, but at most to four times as many.
+Cells in which a quantifier has no estimate do not count for it.
 """
 
 import math

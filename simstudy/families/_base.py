@@ -21,7 +21,7 @@ class Family(ABC):
 
     References
     ----------
-    The manual, ``docs/extending.md``.
+    The manual, ``docs/guides/extending.md``.
 
     Examples
     --------

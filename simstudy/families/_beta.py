@@ -23,7 +23,7 @@ class Beta(Parametric):
 
     References
     ----------
-    The manual, ``docs/config.md``, under "Families".
+    The manual, ``docs/reference/config.md``, under "Families".
 
     Examples
     --------

@@ -17,9 +17,14 @@ class Empirical(Family):
     scores : array_like
         The scores of one class.
 
+    Notes
+    -----
+    A study draws from two such classes as it does from a file of scores: its validation and test sets share no item. If
+    the scores stand for exact distributions, add ``"replace": True`` beside ``pos`` and ``neg``.
+
     References
     ----------
-    The manual, ``docs/real-data.md``, under "Studies on your scores".
+    The manual, ``docs/reference/config.md``, under "Families".
 
     Examples
     --------
@@ -59,25 +64,25 @@ class Empirical(Family):
     def _edges(self, levels: Array) -> Array:
         return np.union1d(self._scores, np.nextafter(self._scores, -np.inf))
 
-    def _deal(self, uniforms: Array) -> Array:
+    def _draw_without_replacement(self, uniforms: Array) -> Array:
         """Draw each row without replacement. A row's first scores do not depend on its length."""
         return _shuffle_heads(self._scores.copy(), np.ascontiguousarray(uniforms))
 
 
 @kernel
 def _shuffle_heads(pool: Array, uniforms: Array) -> Array:
-    """Deal each row by the first steps of a Fisher-Yates shuffle, so that a row costs its own length, not the pool's.
+    """Draw each row by the first steps of a Fisher-Yates shuffle, so that a row costs its own length, not the pool's.
 
-    Before step i, ``pool[:i]`` has been dealt and ``pool[i:]`` has not. The step swaps one of the latter into place i.
+    Before step i, ``pool[:i]`` has been drawn and ``pool[i:]`` has not. The step swaps one of the latter into place i.
     """
     rows, size = uniforms.shape
-    dealt = np.empty((rows, size))
+    drawn = np.empty((rows, size))
     picks = np.empty(size, np.int64)
     for row in range(rows):
         for i in range(size):
             picks[i] = min(i + int(uniforms[row, i] * (len(pool) - i)), len(pool) - 1)
             pool[i], pool[picks[i]] = pool[picks[i]], pool[i]
-            dealt[row, i] = pool[i]
+            drawn[row, i] = pool[i]
         for i in range(size - 1, -1, -1):  # undo, so that the next row starts from the same order
             pool[i], pool[picks[i]] = pool[picks[i]], pool[i]
-    return dealt
+    return drawn

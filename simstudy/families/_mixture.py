@@ -29,7 +29,7 @@ class Mixture(Family):
 
     References
     ----------
-    The manual, ``docs/config.md``, under "Families".
+    The manual, ``docs/reference/config.md``, under "Families".
 
     Examples
     --------
@@ -107,7 +107,7 @@ def beta_mixture(a1: float, b1: float, a2: float, b2: float, weight: float) -> M
 
     References
     ----------
-    The manual, ``docs/config.md``, under "Families".
+    The manual, ``docs/reference/config.md``, under "Families".
 
     Examples
     --------

@@ -23,7 +23,7 @@ class Normal(Parametric):
 
     References
     ----------
-    The manual, ``docs/config.md``, under "Families".
+    The manual, ``docs/reference/config.md``, under "Families".
 
     Examples
     --------

@@ -22,10 +22,10 @@ def draw(family: Family, uniforms: Array) -> Array:
     return family._draw(uniforms)
 
 
-def deal(family: Family, uniforms: Array) -> Array:
+def draw_without_replacement(family: Family, uniforms: Array) -> Array:
     """Draw each row of a finite population without replacement. A row's first scores do not depend on its length."""
     assert isinstance(family, Empirical)
-    return family._deal(uniforms)
+    return family._draw_without_replacement(uniforms)
 
 
 def is_continuous(family: Family) -> bool:

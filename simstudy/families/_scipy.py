@@ -49,7 +49,7 @@ class Scipy(Frozen):
 
     References
     ----------
-    The manual, ``docs/config.md``, under "Families", and SciPy's documentation of the distribution.
+    The manual, ``docs/reference/config.md``, under "Families", and SciPy's documentation of the distribution.
 
     Examples
     --------

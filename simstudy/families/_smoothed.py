@@ -3,6 +3,14 @@
 Sets that are drawn from the file with replacement share items. A fine histogram recognises those, and so seems to
 tell the classes apart far better than it could on new items. So the copy keeps the distribution of all scores
 together, and smooths how they divide between the classes.
+
+Each class of m scores gets a normal kernel with the bandwidth 1.06 sd m^(-1/5), and is shrunk back to its variance.
+That is done on the scores (for probabilities, their logits) or on their ranks, whichever stays closer to the file. If
+most scores are repeated, as after rounding, the copy keeps to the file's values. Real ties stay as they are:
+
+- Probabilities of 0 and 1.
+- All values, if there are at most seven, or at most one per 100 scores.
+- A value that √N of the file's N scores have, if that is more than its two neighbours have together.
 """
 
 import math

@@ -20,7 +20,7 @@ class Uniform(Parametric):
 
     References
     ----------
-    The manual, ``docs/config.md``, under "Families".
+    The manual, ``docs/reference/config.md``, under "Families".
 
     Examples
     --------

@@ -12,24 +12,24 @@ from simstudy.figures._style import RING, line_styles, styled
 
 _TARGET = {"color": "black", "linewidth": 0.7}
 _LEAST_SHOWN = 100  # the axis reaches down to the target over this
-_SPREAD = 0.1  # of the flawless points, which would otherwise hide each other
+_SPREAD = 0.1  # of the ideal points, which would otherwise hide each other
 
 
 @styled
 def error_by_size(searches: Mapping[str, Search], note: str = "") -> Figure:
-    """Draw each size that was tried and, in a narrow panel beside them, the error with a flawless validation set."""
+    """Draw each size that was tried and, in a narrow panel beside them, the error with an ideal validation set."""
     goal = next(iter(searches.values())).goal
     sheet = Sheet("double", None, note=note)
-    by_size, flawless = sheet.panels(2, 2, 3.0, sharey=True, width_ratios=[8, 1])
+    by_size, ideal = sheet.panels(2, 2, 3.0, sharey=True, width_ratios=[8, 1])
     entries, errors = {}, [goal.half_width]
     lowest = goal.half_width / _LEAST_SHOWN
     places = np.linspace(-_SPREAD, _SPREAD, len(searches) + 2)[1:-1]
     for (label, search), look, place in zip(searches.items(), line_styles(searches).values(), places, strict=True):
         sizes, least = sorted(search.tried), search.least_size
         half_widths = [max(search.tried[size].half_width, lowest) for size in sizes]
-        at_best = max(search.flawless.half_width, lowest)
+        at_best = max(search.ideal.half_width, lowest)
         by_size.plot(sizes, half_widths, **look)
-        flawless.plot(place, at_best, **look)
+        ideal.plot(place, at_best, **look)
         if least is not None:
             by_size.plot(least, half_widths[sizes.index(least)], **RING | {"color": look["color"]})
         entries[f"{label}: {'none' if least is None else f'{least:,}'}"] = look
@@ -47,7 +47,7 @@ def error_by_size(searches: Mapping[str, Search], note: str = "") -> Figure:
     for axis in (by_size.xaxis, by_size.yaxis):
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
         axis.set_minor_formatter(ticker.NullFormatter())
-    flawless.set(xlim=(-_SPREAD, _SPREAD), xticks=[0], xticklabels=["Flawless"])
+    ideal.set(xlim=(-_SPREAD, _SPREAD), xticks=[0], xticklabels=["Ideal"])
     entries[f"Target, {goal.half_width:g}"] = _TARGET
     if any(search.least_size for search in searches.values()):
         entries["Least size"] = RING

@@ -74,7 +74,8 @@ def mean_ranks(
 
     Otherwise ranks are within each cell. Two quantifiers then differ if Wilcoxon's signed-rank test on the logarithms
     of the cells' losses says so, and their mean loss also differs beyond Monte Carlo error. For the MSE, that mean is
-    of the RMSE. The greater p-value counts.
+    of the RMSE. The greater p-value counts. The second test is needed because cells share their draws, so that one
+    run of luck could pass the first in all of them. The result speaks of this grid, and not of problems outside it.
     """
     source, shown, where = selected(study, quantifiers, where)
     words, part = Words(summary_of(source), labels), part_of(source, where)

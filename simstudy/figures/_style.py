@@ -82,7 +82,7 @@ def _style_settings(style: Style) -> dict[str, Any]:
     try:
         found = mpl.rc_params_from_file(Path(style).expanduser(), fail_on_error=True, use_default_template=False)
     except ValueError as error:
-        raise InputError(f"The style {style} cannot be read: {error}. Mend that line.") from None
+        raise InputError(f"The style {style} cannot be read: {error}. Correct that line.") from None
     if not found:
         raise InputError(f"The style {style} sets nothing that matplotlib knows. Write lines like 'font.size: 9'.")
     return {key: value for key, value in found.items() if key in _DEFAULTS}

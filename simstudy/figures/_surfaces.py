@@ -53,6 +53,7 @@ _UNDEFINED: Any = {"facecolor": "white", "edgecolor": "0.45", "hatch": "xxxxx", 
 _STRIPES: Any = {"facecolor": "none", "edgecolor": "0.1", "hatch": "////", "linewidth": 0}
 _MESH = {"edgecolor": "0.2", "linewidth": 0.2}
 _VERDICT_COLOURS = ["#08457E", "#EEEEEE", ORANGE]
+MAX_ALL_PANELS = 2 * MAX_PANELS  # for all facets and quantifiers
 _MOST_VECTOR_CELLS = 2500  # in a panel; more would make a PDF slow to open
 
 
@@ -83,9 +84,9 @@ class _Maps:
     def __init__(self, sheet: Sheet, view: View, flat: bool = True, with_bar: bool = True) -> None:
         self._view, self._flat = view, flat
         self._pairs = [(label, facet) for facet in view.facets for label in view.labels]
-        if len(self._pairs) > 2 * MAX_PANELS:
+        if len(self._pairs) > MAX_ALL_PANELS:
             raise InputError(
-                f"That makes {len(self._pairs)} panels; the limit is {2 * MAX_PANELS}. "
+                f"That makes {len(self._pairs)} panels; the limit is {MAX_ALL_PANELS}. "
                 "Choose fewer quantifiers or facets."
             )
         self.x, self.y = (FactorAxis(view.levels(name)) for name in view.axes)
@@ -247,6 +248,15 @@ def surface(
     -------
     matplotlib.figure.Figure
         Its attribute ``caption`` says what it shows and what is held fixed.
+
+    Notes
+    -----
+    Axes are true to scale, and logarithmic where the values step by ratios. Where one quantifier lies far from the
+    rest, the scale is stretched near 0, or near 1 for a ratio. An arrow on a colour bar marks values beyond it. A
+    contour that Monte Carlo noise would blur is left out.
+
+    Undefined cells are cross-hatched, and those with more than 5% undefined estimates are striped. An average is
+    undefined if one of its cells is. Colours grow lighter along each scale, so they survive printing in grey.
     """
     summary = summary_of(study)
     check_measure(study, measure)

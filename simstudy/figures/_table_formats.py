@@ -33,7 +33,7 @@ class Table:
 
     References
     ----------
-    The manual, ``docs/figures.md``, under "Tables".
+    The manual, ``docs/reference/figures.md``, under "Tables".
 
     Examples
     --------

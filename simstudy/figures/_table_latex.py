@@ -28,7 +28,7 @@ class _Row(NamedTuple):
 
 def check_key(label: str) -> str:
     if not isinstance(label, str) or not re.fullmatch(r"[A-Za-z0-9:._/+ -]+", label):
-        raise InputError(f"label={label!r} is no key for LaTeX. Use letters, digits and : . _ -, as in 'tab:main'.")
+        raise InputError(f"label={label!r} is not a LaTeX label. Use letters, digits and : . _ -, as in 'tab:main'.")
     return label
 
 

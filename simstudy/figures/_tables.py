@@ -123,6 +123,12 @@ def table(
     -------
     Table
         With the methods ``to_latex``, ``to_markdown``, ``to_csv`` and ``to_frame``.
+
+    Notes
+    -----
+    Entries have only the digits that their standard error justifies. The best of a column is bold, with those whose
+    paired difference from it is within 1.96 standard errors. "Best" allows for undefined estimates, so it need not be
+    the least number shown. A mean rank has no standard error, so only the least is bold.
     """
     by_class = is_by_class(summary_of(study, by_class=True), _as_list(measures), [*_as_list(by), *where])
     source, shown, where = selected(study, quantifiers, where, by_class)

@@ -100,7 +100,7 @@ def _fineness(trend: Trend) -> dict[str, Any]:
 
 
 def _bars(rows: Array) -> tuple[Array, Array]:
-    """Return the values and their arms. A plug-in's own interval need not hold its estimate."""
+    """Return the values and how far their intervals reach. A plug-in's own interval need not hold its estimate."""
     values, lows, highs = rows.T
     return values, np.maximum([values - lows, highs - values], 0)
 

@@ -2,6 +2,10 @@
 
 Each class is set against the mixture of the others. That is a problem of two classes, so the binary intervals serve,
 with their allowance for errors that a small validation set has missed.
+
+That mixture is itself estimated. If a class with few labels is underestimated, its items are credited to the others,
+and its part in their variance is underrated too. So the one class that could add most to the variance enters the
+mixture at the upper end of its own interval. OWS holds each class's weight at 0.4/K of the total or more.
 """
 
 from typing import NamedTuple

@@ -175,7 +175,7 @@ class EDy(Calibrated):
     Parameters
     ----------
     distance : {"euclidean", "manhattan"}
-        Between two items' posteriors.
+        The distance between two items' posteriors.
     calibrate
         As for `CC`.
 

@@ -89,8 +89,8 @@ class CC(Linear):
     Parameters
     ----------
     calibrate : {"none", "bcts"}
-        Take the posteriors s as they are, or replace them by softmax(a log s + b), with the a and b that give the
-        validation set the least log loss (bias-corrected temperature scaling).
+        "bcts" (bias-corrected temperature scaling) replaces the posteriors s by softmax(a log s + b), with the a and b
+        that give the validation set the least log loss.
 
     References
     ----------
@@ -175,8 +175,8 @@ class ACC(Adjusted):
     Parameters
     ----------
     solver : {"simplex", "inverse"}
-        Least squares over all vectors of shares; or the solution of the linear equations, with negative shares set to 0
-        and the rest rescaled.
+        "simplex" finds the vector of shares with the least squared error. "inverse" solves the linear equations, sets
+        negative shares to 0, and rescales the rest.
     calibrate
         As for `CC`.
 
@@ -224,7 +224,9 @@ class PACC(Adjusted):
 
 @options
 class FM(Adjusted):
-    """Friedman's method: `ACC` on how often each posterior reaches its class's validation share, with its options.
+    """Friedman's method: `ACC` on how often each posterior reaches its class's validation share.
+
+    It takes the options of `ACC`.
 
     References
     ----------
@@ -249,9 +251,14 @@ class OWS(Adjusted):
 
     It stays consistent when the calibration model is wrong. It takes the options of `ACC`, but calibrates by default.
 
+    Notes
+    -----
+    For posteriors s, n test items, and mₖ validation items that are a share πₖ of all, the features are proportional to
+    (pₖ/n + pₖ²/mₖ) sₖ/πₖ. It starts at equal shares p and updates them twice, with each at least 0.04/K.
+
     References
     ----------
-    The manual, ``docs/multiclass.md``, defines it. It is a ratio estimator:
+    It is a ratio estimator:
 
     Vaz, A. F., Izbicki, R. and Stern, R. B. (2019). Quantification under prior probability shift: the ratio estimator
     and its extensions. Journal of Machine Learning Research, 20(79), 1-33.

@@ -1,9 +1,9 @@
 """The quantifier for many classes, which works on a posterior per class."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from simstudy.multiclass._checks import shares_in_order
 from simstudy.multiclass._class_intervals import Influences, linear_shares
 from simstudy.multiclass._posterior_batch import Labelled, PosteriorBatch, labelled_from, share_estimates
 from simstudy.multiclass._prior_shift import about_mixture
-from simstudy.quantifiers._base import BaseQuantifier, options
+from simstudy.quantifiers._base import BaseQuantifier, CallsFunction, options
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, shared, stacked
 from simstudy.quantifiers._common.inputs import Labels, as_estimates, as_floats
 from simstudy.quantifiers._common.intervals import IntervalSettings
@@ -45,9 +45,21 @@ class Quantifier(BaseQuantifier[Labelled, PosteriorBatch, Array]):
     classes_ : ndarray
         The sorted labels. Columns of posteriors, and estimates, are in this order.
 
+    Notes
+    -----
+    A row of posteriors may miss a sum of 1 by 0.011, or by what its rounding to two or three decimals explains. It is
+    then rescaled. On margins, PCC and SLD need ``calibrate="bcts"``. A margin for each pair of classes is refused.
+
+    The optima are exact: an active-set method solves the quadratic programmes, and Newton's method the likelihoods. If
+    several vectors are optimal the estimate is undefined, as for ACC when a class is never predicted.
+
+    These quantifiers return a vector for two classes too. So they run inside QuaPy's ``evaluate``, mlquantify's
+    protocols and the ``GridSearchQ`` of both. Import mlquantify before you create the quantifier, so that its search
+    accepts it.
+
     References
     ----------
-    The manual, ``docs/multiclass.md``.
+    The manual, ``docs/reference/quantifiers.md``.
 
     Examples
     --------
@@ -222,19 +234,11 @@ class Calibrated(Quantifier):
         raise NotImplementedError
 
 
-class FromVectorFunction(Quantifier):
+class FromVectorFunction(CallsFunction, Quantifier):
     """Calls ``function(val_scores, val_labels, test_scores, **keywords)`` once per replication, on copies.
 
     It returns the shares, or ``(shares, low, high)``.
     """
-
-    _takes_batches = False
-
-    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
-        self.function, self.keywords = function, keywords
-
-    def _with_options(self, setting: Mapping[str, Any]) -> Self:
-        return type(self)(self.function, self.keywords | dict(setting))
 
     def _estimate_by_plugin(self, batch: PosteriorBatch) -> Estimates:
         return Estimates.joined(self._estimate_with_ends(batch.row(row))[0] for row in range(len(batch.test)))

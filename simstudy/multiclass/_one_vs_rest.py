@@ -27,7 +27,7 @@ class OneVsRest(Calibrated):
     Parameters
     ----------
     quantifier : simstudy.quantifiers.Quantifier
-        Such as ``MS()``.
+        The binary quantifier, such as ``MS()``.
     classifier, cv
         As for any `Quantifier`; by default those of the binary quantifier. One classifier is trained for all classes.
     calibrate
@@ -68,7 +68,7 @@ class OneVsRest(Calibrated):
             raise InputError(f"{self.quantifier!r} needs no OneVsRest. Choose simstudy.multiclass.PPI.")
         if is_number(threshold := getattr(self.quantifier, "threshold", 0.5)) and not 0 < threshold <= 1:
             raise InputError(
-                f"threshold={threshold} parts no items, as OneVsRest hands on posteriors, also of margins. "
+                f"threshold={threshold} has all items on one side, as OneVsRest turns scores into posteriors. "
                 "Give one between 0 and 1."
             )
         for name, value in runner.study_only_options().items():

@@ -2,6 +2,10 @@
 
 Some features of the posteriors, more than there are classes, have means that the right shares must all explain at once.
 What the best shares leave, in generalised least squares, is referred to the chi-squared distribution.
+
+A small validation set may lack a kind of error, so the covariance is held at no less than 0.8 of what the test set
+shows. The test cannot notice a new class whose posteriors look like those of a known one. With hard predictions it
+notices only impossible counts.
 """
 
 import numpy as np

@@ -16,7 +16,7 @@ class Tuned(Tuning, Quantifier):
     Parameters
     ----------
     quantifier : Quantifier
-        Such as ``KDEy()``.
+        The quantifier to tune, such as ``KDEy()``.
     grid, loss, n_test
         As for `simstudy.quantifiers.Tuned`. A function for `loss` gets a row of shares per test set.
     classifier, cv

@@ -55,11 +55,18 @@ class PCC(_MeanPosterior):
     Parameters
     ----------
     calibrate : {"none", "beta", "bcts", "isotonic", "known"}
-        Take the scores as probabilities; calibrate them by a logistic regression on log s and -log(1 - s), or on s
-        and s² for real scores; by one on their logit (bias-corrected temperature scaling); by isotonic regression;
-        or, in a study, use the true posteriors.
+        How scores are turned into probabilities. "beta" is a logistic regression on log s and -log(1 - s), or on s and
+        s² for real scores. "bcts" is one on their logit. "isotonic" is isotonic regression. "known" takes the true
+        posteriors, in a study.
     support : {"unit", "real"}, optional
-        By default "unit" if all validation scores lie in [0, 1].
+        As for `SCS`.
+
+    Notes
+    -----
+    The beta calibration has a ridge of 0.001 on its standardised features, and counts scores within 10⁻¹² of 0 or 1 as
+    that far from it. BCTS (Alexandari, Kundaje and Shrikumar, 2020) has that ridge only if one cut separates the
+    classes. The isotonic calibration is interpolated as in scikit-learn: linear between its steps, and constant past
+    its ends.
 
     References
     ----------
@@ -141,10 +148,24 @@ class OWS(LinearBased, PosteriorBased, Thresholded):
     support : {"unit", "real"}, optional
         As for `PCC`.
 
+    Notes
+    -----
+    It is `PACC` on g = λr / (λr + 1 - λ), where r is the ratio of the two class densities, as the calibration gives it.
+    The λ with the least variance depends on the prevalence. So OWS starts at a prevalence of 1/2, and updates λ with
+    its estimate, held within [0.02, 0.98]. If the result lies outside that range it updates once more, within [0.002,
+    0.998].
+
+    Scores outside [0, 1] are calibrated by their ranks, because a parabola in the scores themselves turns down in a
+    long tail. The estimate is then the same after any increasing transformation. Ranks cost some precision on normal
+    scores, most of all if the classes differ in spread and one has few labels.
+
+    A g that is fitted to the validation scores separates them too well. So the interval scores each of five folds with
+    the g of the other four. It also holds λ within [0.2, 0.8], as g otherwise has a long tail that would make it very
+    wide.
+
     References
     ----------
-    The manual, ``docs/quantifiers.md``, under "Definitions", defines it. It is a ratio estimator, on the beta
-    calibration:
+    It is a ratio estimator, on the beta calibration:
 
     Vaz, A. F., Izbicki, R. and Stern, R. B. (2019). Quantification under prior probability shift: the ratio estimator
     and its extensions. Journal of Machine Learning Research, 20(79), 1-33.

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
 
@@ -41,9 +41,30 @@ def options(cls: type[_Class]) -> type[_Class]:
 class QuantifierWarning(UserWarning):
     """An estimate is undefined or should not be trusted, or the scores look wrong.
 
+    Notes
+    -----
+    The library and ``quantify`` warn in the cases below. A study does not, as it measures the errors instead. Silence
+    does not prove that an estimate is right.
+
+    - Smoothing moves the estimate by more than one standard error from that on step curves, or for ML from OWS. Tied or
+      piled scores do that. Use OWS, or SCS with empirical rates and counts; step curves do not cure CS. Methods other
+      than CS and SCS are checked only if a smooth curve strays from its step curve by more than 1/√n, so a small bias
+      can pass.
+    - The test scores fit no mixture of the classes, at the 1% level. Prior shift then does not hold: label items like
+      those of the test set. Two classes are tested by the Kolmogorov distance.
+    - The validation scores contradict SLD's prior: a class's mean posterior misses its share by more than 0.01, and
+      that is significant at 0.1%. Give `prior`, or calibrate.
+    - The interval lies below 0 or above 1, or all but a tenth of its half-width does. Once clipped it would look very
+      exact, although the validation error rates may not hold for this test set.
+    - For PPI, the mean scores of the two sets differ at the 1% level. Use a method that corrects for the shift.
+    - No validation score is below 0.5 and the AUC is low, so the score may be the confidence in the predicted class.
+    - The AUC is below 0.5. Check `pos_label` and the direction of the scores.
+    - One cut separates many labelled items without error. Check that the labels are the truth, and that the classifier
+      was not trained on these items.
+
     References
     ----------
-    The manual, ``docs/quantifiers.md``, under "Warnings".
+    The manual, ``docs/guides/estimating.md``.
 
     Examples
     --------
@@ -135,6 +156,15 @@ class BaseQuantifier(Params, Generic[_Validation, _Batch, _Shares]):
         Quantifier
             This object. The trained classifier is its ``classifier_``. With folds, that holds the classifier of each
             fold in ``estimators_``, and lets each score its part of the items.
+
+        Notes
+        -----
+        Test scores must have the distribution of the validation scores, and a classifier that is refitted on all items
+        would be more confident than those of the folds. That is why the folds' classifiers are kept. Which of them
+        scores an item depends on the other items of the call, but not on their order.
+
+        With a splitter, an item's validation score is from its first appearance in a held-out part. Items that are
+        never held out are not used.
         """
         labels = self._checked_labels(y)
         classifier, cv = self._training_options()
@@ -472,3 +502,15 @@ def _as_returned(values: Array, clip: bool) -> Any:
         return values.clip(0, 1) if clip else values
     value = float(values)
     return min(max(value, 0.0), 1.0) if clip else value
+
+
+class CallsFunction(BaseQuantifier[Any, Any, Any]):
+    """A user's function as a quantifier. Its options are the function's keywords."""
+
+    _takes_batches = False
+
+    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self.function, self.keywords = function, keywords
+
+    def _with_options(self, setting: Mapping[str, Any]) -> Self:
+        return type(self)(self.function, self.keywords | dict(setting))

@@ -1,6 +1,6 @@
 """The quantifier for two classes, which works on sorted scores."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from simstudy._utils.errors import InputError, true_or_false
 from simstudy._utils.types import Array
-from simstudy.quantifiers._base import BaseQuantifier
+from simstudy.quantifiers._base import BaseQuantifier, CallsFunction
 from simstudy.quantifiers._batch import SCORES_PER_BATCH, Batch, Validation, equalised, stacked
 from simstudy.quantifiers._common import warning_signs
 from simstudy.quantifiers._common.classifiers import binary_scores
@@ -44,16 +44,22 @@ class Quantifier(BaseQuantifier[Validation, Batch, float]):
     classifier : scikit-learn classifier or pipeline, optional
         Needed by `fit` and `predict` only. It has ``predict_proba`` or ``decision_function``.
     cv : int, float, splitter, list of splits, or "prefit"
-        Where `fit` gets its validation scores: from so many stratified folds, from this held-out share, from the
-        splitter's folds, or from a classifier that was already fitted on other items.
+        Where `fit` gets its validation scores. A whole number gives so many stratified folds, and a fraction holds out
+        that share. "prefit" takes a classifier that you have fitted on other items.
     pos_label : optional
         The positive label. Not needed for 0/1, -1/1 and booleans.
     clip : bool
         Whether estimates and intervals are cut to [0, 1].
 
+    Notes
+    -----
+    A study and ``quantify`` call a subclass's own `interval`, if it has one, after `fit_scores`. It gets the scores,
+    ``level``, and those of ``sampling``, ``resamples`` and ``seed`` that it takes. Otherwise the method is inverted,
+    which calls it on some 500 simulated test sets with tied scores. An exception there costs only the interval.
+
     References
     ----------
-    The manual, ``docs/quantifiers.md`` and ``docs/extending.md``.
+    The manual, ``docs/reference/quantifiers.md`` and ``docs/guides/extending.md``.
 
     Examples
     --------
@@ -265,19 +271,11 @@ class Quantifier(BaseQuantifier[Validation, Batch, float]):
         return self.clip
 
 
-class FromFunction(Quantifier):
+class FromFunction(CallsFunction, Quantifier):
     """Calls ``function(val_pos, val_neg, test, **keywords)`` once per replication, on copies that it may change.
 
     It returns an estimate, or ``(estimate, low, high)``.
     """
-
-    _takes_batches = False
-
-    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
-        self.function, self.keywords = function, keywords
-
-    def _with_options(self, setting: Mapping[str, Any]) -> Self:
-        return type(self)(self.function, self.keywords | dict(setting))
 
     def _estimate_by_plugin(self, batch: Batch) -> Estimates:
         values = [self._call(batch, row)[0] for row in range(len(batch.test))]

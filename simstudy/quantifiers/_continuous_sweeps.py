@@ -86,11 +86,7 @@ def integrals_over(regions: Regions, batch: Batch, smoothing: Smoothing | None, 
 
 @options
 class ContinuousSweep(LinearBased, CountBased):
-    support: str | None = None
     rates: str = "kernel"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
     min_gap: float | str = 0.25
     pilot: str = "TMAX"
     rate_error: str = "empirical"
@@ -150,24 +146,43 @@ class SCS(ContinuousSweep):
     Parameters
     ----------
     rates : {"kernel", "empirical", "beta", "logitnormal", "normal", "skewnormal", "uniform", "known"}
-        The curves of tpr and fpr: smoothed, steps, a family fitted by maximum likelihood or, in a study, the truth.
+        How tpr and fpr are estimated. "kernel" smooths them, and "empirical" takes their step curves. The name of a
+        family fits that by maximum likelihood. "known" takes the true rates, in a study.
     counts : {"kernel", "empirical"}
-        The curve of the test scores.
+        Whether the curve of the test scores is smoothed, or is its step curve.
     min_gap : float or "optimal"
-        A number in (0, 1), or the gap that minimises the variance of SCS with step counts.
+        Only thresholds at which tpr - fpr is above this number are used. "optimal" takes the number that gives SCS with
+        empirical counts its least variance.
     pilot : {"TMAX", "truth"}
-        The prevalence at which the optimal gap is found. The truth exists only in a study.
+        The optimal gap depends on the prevalence. This says whether to take the estimate of TMAX for it or, in a study,
+        the truth.
     rate_error : {"empirical", "fitted", "none"}
-        The error of the rates that the optimal gap allows for: that of step curves; that of the family which `rates`
-        fits, like "advanced" in the R package contisweep; or none, like its "basic".
+        Which error of the rates the optimal gap allows for. "empirical" is that of step curves. "fitted" is that of the
+        family that `rates` fits, like "advanced" in the R package contisweep. "none" is like its "basic".
     bandwidth : "plugin", float or str
-        The two-stage plug-in value, a number, or a multiple of the plug-in value such as ``"0.5x"``.
+        The standard deviation of the kernel. "plugin" is the two-stage plug-in value, and ``"0.5x"`` is half of that.
     kernel : {"gaussian", "epanechnikov"}
-        Both have the bandwidth as their standard deviation.
+        The shape of the kernel.
     support : {"unit", "real"}, optional
-        By default "unit" if all validation scores lie in [0, 1].
+        Whether the scores are probabilities ("unit") or any numbers. By default they are probabilities if all
+        validation scores lie in [0, 1].
     boundary : {"truncate", "reflect"}
-        What happens to a kernel's mass outside [0, 1].
+        Whether a kernel's mass outside [0, 1] is cut off, or is reflected back.
+
+    Notes
+    -----
+    Where the thresholds with a large gap form several stretches, all of them are used, and nothing between them.
+
+    Kernel curves follow ``kcde`` of the R package ks. With K(t) = mean Φ((t - x) / h), a curve is 1 - K(θ), or (K(1) -
+    K(θ)) / (K(1) - K(0)) on [0, 1]. Each sample has its own bandwidth h, and a sample without spread keeps its step
+    curve. The curves are computed on a lattice, which moves an estimate by about 10⁻⁴. Smoothing biases the estimate
+    where scores pile up, as those of confident classifiers do at 0 and 1. Empirical rates and counts avoid that.
+
+    Beta and logit-normal rates cannot be fitted to scores of exactly 0 or 1.
+
+    The optimal gap is at least 0.005. With empirical rates it is found on kernel curves, because the optimum of step
+    curves is mostly noise. The choice of `rate_error` matters most where the validation set is small beside the test
+    set.
 
     References
     ----------
@@ -222,10 +237,15 @@ class CS(ContinuousSweep):
     Parameters
     ----------
     weights : {"curve", "kde"}
-        The slope of the test curve or, as in the experiment of Kloos, Meertens and Karch, a separate Gaussian density
-        estimate. The latter's weights do not sum to one, which adds error.
+        "curve" weighs by the slope of the test scores' curve. "kde" weighs by a separate density estimate, as the
+        experiment of Kloos, Meertens and Karch did. Those weights do not sum to one, which adds error.
     rates, counts, min_gap, pilot, rate_error, bandwidth, kernel, support, boundary
         As for `SCS`.
+
+    Notes
+    -----
+    With empirical counts, each jump of the count weighs by its height, and the count is taken at its middle. The
+    estimate is undefined if less than a millionth of the test scores' weight lies in the swept region.
 
     References
     ----------

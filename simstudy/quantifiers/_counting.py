@@ -68,7 +68,14 @@ class CC(_AtThreshold):
     Parameters
     ----------
     threshold : float, optional
-        By default 0.5, and 0 for the margins of a classifier's ``decision_function``.
+        A score at or above it counts as positive. By default it is 0.5, or 0 for the margins of a classifier's
+        ``decision_function``.
+
+    Notes
+    -----
+    The threshold belongs to the quantifier. It does not follow a wrapper such as ``TunedThresholdClassifierCV``, which
+    changes a classifier's predictions but not its scores. Scores from a file or from `fit_scores` do not say that they
+    are margins, so set ``threshold=0`` for those.
 
     References
     ----------
@@ -137,11 +144,6 @@ class TAC(RateBased, _AtThreshold):
     description = Description("Adjusted Count at a fixed threshold", [citations.FORMAN_2008])
 
     threshold: float | None = None
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
 
     @property
     def _takes_stacks(self) -> bool:

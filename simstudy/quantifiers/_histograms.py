@@ -114,9 +114,9 @@ class DyS(HDy):
     Parameters
     ----------
     bins : int
-        Equal bins over [0, 1] or, for real scores, over the validation range, with open end bins.
+        The number of bins. They divide [0, 1] equally or, for real scores, the range of the validation scores.
     distance : {"hellinger", "topsoe"}
-        Topsøe's is the sum over the bins of p log(2p / (p + q)) + q log(2q / (p + q)).
+        The distance between histograms p and q. Topsøe's is the sum of p log(2p / (p + q)) + q log(2q / (p + q)).
     calibrate, support
         As for `HDy`.
 

@@ -52,6 +52,23 @@ class SLD(PosteriorBased):
     calibrate, support
         As for `PCC`.
 
+    Notes
+    -----
+    For posteriors s under the prior π, it is the α in [0, 1] that maximises Σ log(α s / π + (1 - α)(1 - s) / (1 - π)).
+    The prior belongs to whatever made the scores, so in studies and in ``quantify`` the default depends on their
+    source:
+
+    - A classifier: its training shares. The prior is estimated if the classifier came fitted; if any part of it has
+      class weights, set priors or resampling; or if it is from another package than scikit-learn, XGBoost, LightGBM and
+      CatBoost.
+    - A family: 1/2, unless both classes have the attribute ``prior``.
+    - A file: its class shares. The prior is estimated if the scores contradict those, as when the file has a fixed
+      number of items per class.
+    - ``scenario=gaussian``, your own scenario, or a fitted calibration: the validation shares.
+
+    Estimating the prior is BCTS with its slope held at 1. Scores that are too confident, or not confident enough, still
+    bias SLD, and `calibrate` corrects those.
+
     References
     ----------
     Saerens, M., Latinne, P. and Decaestecker, C. (2002). Adjusting the outputs of a classifier to new a priori
@@ -131,7 +148,7 @@ class ML(RateBased):
 
     References
     ----------
-    The manual, ``docs/quantifiers.md``, under "Definitions".
+    The manual, ``docs/reference/quantifiers.md``.
 
     Examples
     --------
@@ -150,11 +167,7 @@ class ML(RateBased):
 
     description = Description("maximum likelihood on class densities", [citations.SIMSTUDY])
 
-    support: str | None = None
     rates: str = "kernel"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
 
     _inverted = False  # it comes close to OWS, and has its interval
 
@@ -184,10 +197,15 @@ class KDEy(PosteriorBased):
     Parameters
     ----------
     bandwidth : float
-        That of a Gaussian kernel on both classes' probabilities, (1 - s, s). On the score s alone, the kernel has the
-        standard deviation `bandwidth` / √2. It is not truncated at 0 and 1.
+        The bandwidth of a Gaussian kernel on the pair of probabilities (1 - s, s), as in QuaPy. On the score s alone,
+        the kernel's standard deviation is `bandwidth` / √2. It is not cut off at 0 and 1.
     calibrate, support
         As for `PCC`. With ``support="real"`` it takes any scores; choose a bandwidth on their scale.
+
+    Notes
+    -----
+    The bandwidth stays the same however large the samples are, so KDEy keeps a slight bias. Those of `ML` shrink. The
+    densities are computed on a lattice, which moves an estimate by up to 5 × 10⁻⁴.
 
     References
     ----------

@@ -54,6 +54,11 @@ class SORD(StepMatching):
     support : {"unit", "real"}, optional
         With "unit", a score outside [0, 1] is an error. It does not change the estimate.
 
+    Notes
+    -----
+    SORD and `EDy` weigh by distances between scores, so on heavy tails a few far scores can decide them. `FMM` depends
+    on ranks alone.
+
     References
     ----------
     Maletzke, A., dos Reis, D., Cherman, E. and Batista, G. (2019). DyS: a framework for mixture models in

@@ -95,11 +95,6 @@ class MS(RateBased):
         "takes the median of the adjusted counts at the test scores",
     )
 
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
     min_gap: float | str = 0.25
     pilot: str = "TMAX"
     rate_error: str = "empirical"
@@ -182,12 +177,6 @@ class MSAll(RateBased):
 
     description = Description("Median Sweep over all validation scores", [citations.FORMAN_2008])
 
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
-
     _at_validation_scores = True
 
     def _least_gap(self) -> float:
@@ -211,7 +200,7 @@ class MS2(MSAll):
     Parameters
     ----------
     min_gap : float
-        A number in (0, 1).
+        As for `SCS`, but it must be a number.
 
     References
     ----------
@@ -237,11 +226,6 @@ class MS2(MSAll):
         "takes the median of the adjusted counts at the validation scores",
     )
 
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
     min_gap: float = 0.25
 
     def _check_options(self) -> None:

@@ -1,4 +1,8 @@
-"""Forman's policies: the adjusted count at one threshold, chosen on the validation scores."""
+"""Forman's policies: the adjusted count at one threshold, chosen on the validation scores.
+
+TX, TMAX and T50 choose among the distinct validation scores at which tpr differs from fpr. A tie goes to the larger
+gap, and then to the lower threshold.
+"""
 
 from typing import Any, ClassVar
 
@@ -124,12 +128,6 @@ class TX(Policy):
 
     description = Description("Adjusted Count where the two error rates are equal", [citations.FORMAN_2008])
 
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
-
     _policy = CROSSING
 
 
@@ -156,12 +154,6 @@ class TMAX(Policy):
 
     description = Description("Adjusted Count at the greatest gap", [citations.FORMAN_2008])
 
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
-
     _policy = GREATEST_GAP
 
 
@@ -187,11 +179,5 @@ class T50(Policy):
     """
 
     description = Description("Adjusted Count at a true positive rate of one half", [citations.FORMAN_2008])
-
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
 
     _policy = HALF_TPR

@@ -23,6 +23,15 @@ class PPI(PredictionPowered, Quantifier):
     lam : float, optional
         The weight λ of the scores, in [0, 1]. By default it is the one with the least variance, as in PPI++.
 
+    Notes
+    -----
+    By default λ = Cov(label, score) / ((1 + m/n) Var score), held in [0, 1], for m labelled and n test items. The
+    variance of the scores is taken over both sets. The estimates equal those of ppi-python 0.2.3, its authors' package.
+
+    In a study, set ``val_sampling=binomial``. With a fixed number of labels per class their share has no noise, which
+    makes PPI look better than it is. A plan draws them at random by itself if you name PPI, and leaves it out of the
+    set ``all``.
+
     References
     ----------
     Angelopoulos, A. N., Duchi, J. C. and Zrnic, T. (2023). PPI++: efficient prediction-powered inference.

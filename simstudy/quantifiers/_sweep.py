@@ -19,7 +19,7 @@ from simstudy.quantifiers._common.users_sweep import UsersSweep
 from simstudy.quantifiers._common.warning_signs import Unsmoothed
 from simstudy.quantifiers._numerics.rates import ROUNDING, fit_failed
 
-_MOST_THRESHOLDS = 1_000_000
+MAX_THRESHOLDS = 1_000_000
 _MOST_AT_ONCE = 8 * SCORES_PER_BATCH  # thresholds, over the rows of a batch
 
 
@@ -34,16 +34,23 @@ class Sweep(UsersSweep):
     Parameters
     ----------
     thresholds : {"test", "validation"} or int
-        The test scores, repeats included; the distinct validation scores; or so many evenly spaced ones, over [0, 1]
-        or, for real scores, over the range of the validation scores.
+        Where the curve is taken. "test" is at the test scores, with their repeats, and "validation" at the distinct
+        validation scores. A number gives so many evenly spaced thresholds, over [0, 1] or the range of real validation
+        scores.
     min_gap : float or "optimal", optional
         If it is given, the curve holds only the thresholds where tpr - fpr is above it.
     rates, counts, pilot, rate_error, bandwidth, kernel, support, boundary
         As for `SCS`, but both rates and counts are empirical by default.
 
+    Notes
+    -----
+    To give an inherited option another default, name it and hand it on, as in ``super().__init__(min_gap=min_gap,
+    **options)``. A `min_gap` that you only keep is your own: `combine` then gets the whole curve, and must apply it. If
+    no threshold is left, the estimate is undefined and `combine` is not called.
+
     References
     ----------
-    The manual, ``docs/lab.md``.
+    The manual, ``docs/tutorials/method.md``.
 
     Examples
     --------
@@ -66,11 +73,6 @@ class Sweep(UsersSweep):
     """
 
     thresholds: str | int = "test"
-    support: str | None = None
-    rates: str = "empirical"
-    bandwidth: float | str = "plugin"
-    kernel: str = "gaussian"
-    boundary: str = "truncate"
     min_gap: float | str | None = None
     pilot: str = "TMAX"
     rate_error: str = "empirical"
@@ -109,7 +111,7 @@ class Sweep(UsersSweep):
     def _check_options(self) -> None:
         super()._check_options()
         if is_number(self.thresholds):
-            whole_number("thresholds", self.thresholds, 2, _MOST_THRESHOLDS)
+            whole_number("thresholds", self.thresholds, 2, MAX_THRESHOLDS)
         elif not (isinstance(self.thresholds, str) and self.thresholds in ("test", "validation")):
             raise InputError(f"thresholds={self.thresholds!r} is not allowed. Give test, validation or a whole number.")
         if isinstance(self.min_gap, str) and self.min_gap.lower() == "none":

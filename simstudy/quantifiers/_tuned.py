@@ -22,14 +22,14 @@ class Tuned(Tuning, Quantifier):  # type: ignore[override]
     Parameters
     ----------
     quantifier : Quantifier
-        Such as ``KDEy()``.
+        The quantifier to tune, such as ``KDEy()``.
     grid : dict
         A list of values for each option; all combinations are tried, and the first wins a tie. With `fit`, names such
         as ``classifier__C`` tune the classifier too.
     classifier, cv, pos_label, clip
         As for any `Quantifier`; by default those of the wrapped one.
     loss : {"mae", "mse", "rae", "kld", "nkld"} or callable
-        A function gets arrays ``(estimate, truth)``, and returns a value per test set.
+        What is minimised. A function gets arrays ``(estimate, truth)``, and returns a value per test set.
     n_test : int
         The size of the simulated test sets.
 
@@ -37,6 +37,12 @@ class Tuned(Tuning, Quantifier):  # type: ignore[override]
     ----------
     best_params_ : dict
         The chosen value of each option.
+
+    Notes
+    -----
+    It needs three items of each class. Its interval is that of the chosen setting, and does not allow for the choice.
+    `Mixed` and `PPI` cannot be tuned, and in a study the loss cannot be a function. In ``quantify``, each trial behind
+    the recommendation tunes anew, which is slow; ``trials=0`` skips the trials.
 
     References
     ----------

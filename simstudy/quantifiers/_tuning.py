@@ -27,12 +27,8 @@ _OF_CLASSIFIER = "classifier__"
 _NOT_TUNED = ("classifier", "cv", "pos_label", "clip")
 
 
-def settings_in(grid: Any) -> list[dict[str, Any]]:
-    """Return each combination of a grid's values. The options are sorted, so the order in which they came is idle."""
-    if not isinstance(grid, Mapping) or not grid:
-        raise InputError(
-            f"grid={grid!r:.60} names no option. Give options their values, as in {{'min_gap': [0.1, 0.2]}}."
-        )
+def settings_in(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return each combination of a grid's values, whatever the order of its options. An empty grid has one."""
     values = {}
     for name in sorted(grid, key=str):
         given = grid[name].tolist() if hasattr(grid[name], "tolist") else grid[name]
@@ -89,7 +85,7 @@ class Tuning(BaseQuantifier[Any, Any, Any]):
 
     def _settings(self, of_classifier: bool) -> list[dict[str, Any]]:
         grid = {name: own for name, own in self.grid.items() if str(name).startswith(_OF_CLASSIFIER) == of_classifier}
-        return settings_in(grid) if grid else [{}]
+        return settings_in(grid)
 
     @cached_property
     def _candidates(self) -> tuple[Any, ...]:
@@ -101,6 +97,10 @@ class Tuning(BaseQuantifier[Any, Any, Any]):
             package = self._kind.__module__.rpartition("._")[0]
             raise InputError(
                 f"quantifier={self.quantifier!r:.60} is not allowed. Give one from {package}, such as KDEy()."
+            )
+        if not isinstance(self.grid, Mapping) or not self.grid:
+            raise InputError(
+                f"grid={self.grid!r:.60} names no option. Give options their values, as in {{'min_gap': [0.1, 0.2]}}."
             )
         for name in settings_in(self.grid)[0].keys() & set(_NOT_TUNED):
             raise InputError(f"{name} cannot be tuned. Remove it from the grid.")

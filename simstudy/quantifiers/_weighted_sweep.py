@@ -110,9 +110,17 @@ class WeightedSweep(UsersSweep, ContinuousSweep):
     rates, counts, min_gap, pilot, rate_error, bandwidth, kernel, support, boundary
         As for `SCS`, with the same defaults.
 
+    Notes
+    -----
+    The interval and the theory treat the weights as nearly fixed, so they suit weights that change gently with the
+    curves. Weights that read ``curve.adjusted`` follow the very noise that they weigh. They get an inverted interval,
+    and no predicted variance. Read that array in place of computing it yourself, so that simstudy notices.
+
+    Each weight holds for a 256th of the region, so a narrower peak is not resolved.
+
     References
     ----------
-    The manual, ``docs/lab.md``.
+    The manual, ``docs/tutorials/method.md``.
 
     Examples
     --------

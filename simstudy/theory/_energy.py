@@ -1,4 +1,7 @@
-"""EDy as a sweep over all thresholds, with the weights Δ² dθ."""
+"""EDy as a sweep over all thresholds, with the weights Δ² dθ.
+
+Its bias is (1 - α) P⁻/n⁻ - α P⁺/n⁺, where for each class P = ∫ F (1 - F) dθ / ∫ Δ² dθ - 2 Var g.
+"""
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator

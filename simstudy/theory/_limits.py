@@ -2,6 +2,10 @@
 
 The limit is its own definition, applied to the populations. Those are stood in for by samples of evenly spaced
 quantiles, which follow a distribution to within one score, and so the quantifier's one implementation serves here too.
+
+With 50,000 or more quantiles per set, that is accurate to about 10⁻⁴, and to 0.002 for TMAX. The limit is NaN if a
+seventh as many quantiles move it by 0.002, or if it jumps under a tiny shift of the validation scores. That happens
+where two thresholds are equally good, so that chance picks one in samples of any size.
 """
 
 from contextlib import nullcontext

@@ -1,4 +1,9 @@
-"""A median sweep in large samples: the median of a Gaussian process over the swept thresholds."""
+"""A median sweep in large samples: the median of a Gaussian process over the swept thresholds.
+
+The process is Z(θ) = (√A U(F⁺(θ)) + √B V(F⁻(θ))) / Δ(θ), for independent Brownian bridges U and V. Its median is
+simulated on 4,096 fixed paths at 64 thresholds. SORD weighs the thresholds by abs(Δ) dθ, and FMM by abs(Δ) dG, where G
+is the distribution of the validation scores.
+"""
 
 from functools import cache
 

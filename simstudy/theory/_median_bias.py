@@ -2,6 +2,23 @@
 
 X is the first-order error of the adjusted count at some thresholds. Each departure is a mean over fixed paths of X.
 Another Gaussian error E enters by its mean given the path, Cov(E, X) Y, with Y = Var(X)⁻¹ X.
+
+Let w be the density of the threshold at which the median is taken, Δ the gap, and δΔ its error. The five terms are:
+
+1. Own count. A score that serves as a threshold counts itself, so its sample's curve is half a step too high there. For
+   MS that is ∫ w / (2nΔ) dθ, and most of its bias. Over validation scores, 1/n becomes -α/n⁺ at a positive and -(1 -
+   α)/n⁻ at a negative. SORD has none.
+2. Noisy gap. The error is divided by the estimated gap, which shares the validation scores with it. That is minus the
+   mean of X δΔ/Δ at the median's threshold.
+3. Noisy weights. The thresholds are scores, so they lie more densely where the curves are steeper by chance. That is
+   the mean of ∫ sign(X - median) dν / (2p), for the error ν of the thresholds' weights and the density p of the path at
+   its median.
+4. Moving ends. The region grows where the estimated gap is too high. That is the same, with ν = δΔ g / abs(f⁺ - f⁻) at
+   each end, for the density g of the swept scores.
+5. Skew. A count is skewed, so its median is not its mean. That is the first term of the Edgeworth series, in which the
+   third cumulant of the positives weighs α/n² - α³/(n⁺)², and likewise for the negatives.
+
+The means are over 2,048 paths at 32 thresholds, which leaves noise of 1% or 2%.
 """
 
 import numpy as np

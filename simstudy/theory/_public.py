@@ -180,6 +180,23 @@ def predict(
     Returns
     -------
     Prediction
+
+    Notes
+    -----
+    The prediction is NaN, with a reason, in these cases:
+
+    - SLD, ML, KDEy, DyS, HDy, and plug-ins other than a `WeightedSweep`, have no theory. Neither have the isotonic
+      calibration, ``weights="kde"``, MS with smooth rates, and files of scores.
+    - Fitted rates need the classes' own family, and that must not be the uniform.
+    - Kernel curves fail on piled scores: where 12% of a class lie within a hundredth of the range of its central 98%.
+    - Kernel curves, SORD, EDy, and the beta calibration outside OWS need scores that have a variance.
+    - A gap of less than four standard errors is too small to divide by.
+    - The greatest gap of a sweep must exceed `min_gap` by a standard error, or by three for the bias of a median.
+    - MS and MS2 have no predicted bias with an optimal gap, and MSAll none if the gap changes its sign.
+    - Within 0.02 of a prevalence of 0 or 1, OWS has no prediction. Nor have MS2, MSAll and FMM, if fewer than five
+      validation scores are expected on the wrong side of the best threshold.
+    - The weights of a `WeightedSweep` must not read the adjusted count, or follow the curves' noise closely enough to
+      bias it by a fifth of its standard deviation.
     """
     if not isinstance(quantifier, Quantifier):
         raise InputError(f"{quantifier!r} is not a quantifier. Give one first, such as SCS().")

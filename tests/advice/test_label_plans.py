@@ -77,7 +77,7 @@ def test_a_file_without_errors_or_estimates_is_called_out(tmp_path):
             assert "far too small" in planned(0.1, quantifiers={"own": quantifier}, **keys).note["own"]
 
 
-def test_wrong_labels_bias_a_flawless_validation_set_too():
+def test_wrong_labels_bias_an_ideal_validation_set_too():
     row = planned(0.05, family=NORMAL, quantifiers=["EDy"], prevalence=0.2, n_test=1000, label_noise=0.1).loc["EDy"]
     assert float(row.note.partition("bias (")[2].partition(")")[0]) == pytest.approx(0.1 / 0.8 - 0.2, abs=0.003)
 

@@ -1,37 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import command
+from helpers import LEQUA_SHARES, command, lequa_task
 
 from simstudy import InputError
 from simstudy._io.lequa_files import find_samples, read_sample
 from simstudy._workflows import lequa_experiment
 
-SHARES = np.random.default_rng(0).permutation(np.arange(12) / 11).round(2)
-
-
-def items(rng, positives, negatives):
-    return pd.DataFrame(
-        rng.normal(size=(positives + negatives, 4)) + 1.5 * (np.arange(positives + negatives) < positives)[:, None]
-    )
-
 
 @pytest.fixture
 def data(tmp_path):
-    rng = np.random.default_rng(1)
-    training = items(rng, 450, 150)
-    training.insert(0, "label", (np.arange(600) < 450).astype(int))
-    training.to_csv(tmp_path / "training_data.txt", index=False)
-    for split in ("dev", "test"):
-        (tmp_path / f"{split}_samples").mkdir()
-        for key, share in enumerate(SHARES):
-            items(rng, round(100 * share), 100 - round(100 * share)).to_csv(
-                tmp_path / f"{split}_samples" / f"{key}.txt", index=False
-            )
-        pd.DataFrame({"0": 1 - SHARES, "1": SHARES})[::-1].to_csv(
-            tmp_path / f"{split}_prevalences.txt", index_label="id"
-        )
-    return tmp_path
+    return lequa_task(tmp_path)
 
 
 @pytest.mark.slow
@@ -41,8 +20,8 @@ def test_samples_meet_their_prevalences_by_id(data):
     table, submission = pd.read_csv(data / "out" / "table1.csv", index_col=0), pd.read_csv(data / "out" / "SCS.txt")
     assert (list(table), list(table.index)) == (["bias", "variance", "mae", "rae"], ["MS", "SCS", "CS", "CS (kde)"])
     assert (list(submission), submission.id.tolist()) == (["id", "0", "1"], list(range(12)))
-    assert table.mae["SCS"] == pytest.approx(np.abs(submission["1"] - SHARES).mean())
-    assert table.mae["SCS"] < np.abs(submission["1"] - SHARES[sorted(range(12), key=str)]).mean() / 2
+    assert table.mae["SCS"] == pytest.approx(np.abs(submission["1"] - LEQUA_SHARES).mean())
+    assert table.mae["SCS"] < np.abs(submission["1"] - LEQUA_SHARES[sorted(range(12), key=str)]).mean() / 2
     assert len(list((data / "out").glob("figure?.p*"))) == 6
     (data / "test_prevalences.txt").unlink()
     assert command("data=.", "output=out", "figures=false", module="simstudy.lequa", cwd=data).returncode == 0
@@ -89,4 +68,4 @@ def test_an_undefined_estimate_gets_the_stated_fallback(data):
     assert "mean score" in done.stderr
     submission, table = pd.read_csv(data / "out" / "MS.txt"), pd.read_csv(data / "out" / "table1.csv", index_col=0)
     assert submission["1"][3] > 0.99
-    assert table.mae["MS"] == pytest.approx(np.abs(submission["1"].to_numpy() - SHARES).mean())
+    assert table.mae["MS"] == pytest.approx(np.abs(submission["1"].to_numpy() - LEQUA_SHARES).mean())

@@ -58,11 +58,6 @@ def test_each_distortion_has_a_key_that_is_unset_by_default():
     assert dict.fromkeys(DISTORTIONS).items() <= StudyConfig.defaults().items()
 
 
-def test_the_help_lists_todays_keys():
-    written = (ROOT / "conf" / "keys.txt").read_text(encoding="utf-8")
-    assert written == StudyConfig.help(), "Run python scripts/write_help.py."
-
-
 def test_a_new_scenario_needs_only_its_schema(monkeypatch):
     class CloseKeys(ScenarioKeys):
         builds = (type("Close", (GaussianScenario,), {"name": "close"}),)

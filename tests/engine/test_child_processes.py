@@ -112,7 +112,7 @@ def test_a_plugin_that_cannot_be_sent_stays_on_threads(tmp_path, used):
 
 
 def test_built_in_methods_and_short_runs_start_no_child(tmp_path, monkeypatch):
-    monkeypatch.setattr(threads, "start_children", lambda *_, **__: pytest.fail("a child was started"))
+    monkeypatch.setattr(child_process.Children, "start", lambda *_, **__: pytest.fail("a child was started"))
     monkeypatch.setattr(child_process, "START_SECONDS", 1e-9)
     assert run(tmp_path / "built-in", **SMALL).complete
     monkeypatch.setattr(child_process, "START_SECONDS", 1000)

@@ -277,7 +277,8 @@ def test_no_slurm_job_outlives_an_interrupted_run(project, tmp_path):
 @pytest.mark.system
 def test_the_manuals_job_array_fills_a_folder_on_slurm(project):
     (script,) = re.findall(
-        r"(?s)```bash\n(#!/bin/bash\n#SBATCH --array.*?)```", (ROOT / "docs/clusters.md").read_text(encoding="utf-8")
+        r"(?s)```bash\n(#!/bin/bash\n#SBATCH --array.*?)```",
+        (ROOT / "docs/guides/clusters.md").read_text(encoding="utf-8"),
     )
     study = re.search(r"python -m simstudy (.*) parts=", script)[1]
     script = script.replace(study, shlex.join([*STUDY, "output=array"])).replace("python", sys.executable)

@@ -76,7 +76,7 @@ def test_a_child_can_read_lazily_after_its_parent_has(tmp_path):
 
 def test_short_work_starts_no_fresh_process(monkeypatch):
     monkeypatch.setattr(child_process, "FORKS", False)
-    monkeypatch.setattr("simstudy._engine.cores.start_children", pytest.fail)
+    monkeypatch.setattr(child_process.Children, "start", pytest.fail)
     assert list(in_processes(time.sleep, [0.001] * 5, 4)) == [None] * 5
 
 
@@ -89,23 +89,22 @@ def test_fresh_processes_give_the_same_theory_and_exhibits(tmp_path, monkeypatch
         return study.summary, {path.name: content for own in files for path, content in own.items()}
 
     summary, files = made("alone", 1)
-    answers, call = [], child_process.Child.__call__
+    answers, call, start = [], child_process.Child.__call__, child_process.Child.__init__
 
     def noted(child, item):
         answer = call(child, item)
         answers.append(type(answer[0]).__name__)
         return answer
 
-    def start_and_wait(*arguments):
-        (child,) = child_process.start_children(*arguments)
+    def start_and_wait(child, job):
+        start(child, job)
         child.wait_until_ready()
-        return [child]
 
     monkeypatch.setattr(prediction, "_LEAST_CELLS", 1)
     monkeypatch.setattr(child_process, "FORKS", False)
     monkeypatch.setattr(child_process, "START_SECONDS", 1e-9)
     monkeypatch.setattr(child_process.Child, "__call__", noted)
-    monkeypatch.setattr("simstudy._engine.cores.start_children", start_and_wait)
+    monkeypatch.setattr(child_process.Child, "__init__", start_and_wait)
     shared_summary, shared_files = made("shared", 2)
     assert set(answers) == {"NoneType", "tuple", "_Made"}  # ready, some theory, and some exhibits
     xr.testing.assert_equal(shared_summary, summary)

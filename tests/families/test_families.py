@@ -49,7 +49,7 @@ def test_fits_recover_the_parameters(family):
 
 
 def test_dealing_repeats_no_score_and_favours_none():
-    dealt = Empirical(np.arange(10))._deal(np.random.default_rng(2).random((5000, 6)))
+    dealt = Empirical(np.arange(10))._draw_without_replacement(np.random.default_rng(2).random((5000, 6)))
     assert (np.diff(np.sort(dealt)) > 0).all()
     assert stats.chisquare(np.bincount(dealt[:, -1].astype(int))).pvalue > 0.001
 

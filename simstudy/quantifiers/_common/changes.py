@@ -2,6 +2,16 @@
 
 If they share a validation set, its error moves both estimates much alike. So it mostly cancels, and what is left of it
 grows with the change itself.
+
+With the functions g of a linear method, the variance of the change is that of the two test sets, plus Var⁺(α₂g₂ - α₁g₁)
+/ n⁺ + Var⁻((1 - α₂)g₂ - (1 - α₁)g₁) / n⁻. The interval holds every change within z standard errors of the estimated
+one, with the variance taken at that change. Unseen errors make a change look smaller than it is, so the end away from 0
+allows for them. Each end lies at least 1.5 items of the smaller set from the estimate. A method that is not linear
+takes the interval that it borrows for one set, or else that of OWS, widened to hold its own estimate.
+
+Sets that use different labels share no error, so the half-widths of their own intervals are added as variances are.
+That is also done for more than two classes with weighted labels, where the formula would miss a third class's unseen
+errors.
 """
 
 from collections.abc import Sequence
@@ -19,7 +29,7 @@ _LEAST_SCALE = 0.02  # of a class's part in the change
 
 
 def independent_change(before: Array, after: Array) -> Array:
-    """Take each set's estimate and the two ends of its interval. The arms add as variances do (Newcombe, 1998)."""
+    """Take each set's estimate and its interval's ends. The half-widths add as variances do (Newcombe, 1998)."""
     (first, first_low, first_high), (second, second_low, second_high) = before, after
     down = np.hypot(second - second_low, first_high - first)
     up = np.hypot(second_high - second, first - first_low)

@@ -40,7 +40,7 @@ class FoldModels(ClassifierMixin, BaseEstimator):
 
     def __getattr__(self, name: str) -> Any:
         hint = " Each fold's classifier is in its estimators_." if not name.startswith("_") else ""
-        raise AttributeError(f"The classifier of all folds has no attribute {name!r}.{hint}")
+        raise AttributeError(f"The combined classifier of the folds has no attribute {name!r}.{hint}")
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -97,7 +97,7 @@ class FoldModels(ClassifierMixin, BaseEstimator):
         return outputs
 
     def _fold_of_each(self, features: Any) -> Array:
-        """Deal the items to the folds in an order that their scores decide, so that the order of rows has no effect."""
+        """Assign the items to the folds in an order that their scores decide, so that the rows' order has no effect."""
         rng, keys = np.random.default_rng(0), np.zeros(1)
         for fold in self.folds:
             everything = rows_for(fold.classifier, features, None, fold.trained_on)

@@ -2,6 +2,19 @@
 
 A prevalence is too low if hardly any of its test sets give an estimate as high as the real one, and too high if hardly
 any give one as low. Whatever bias the method has is in both, so it cancels. The method is not fitted again.
+
+Each simulated set comes from a population of its own, which gives a class's validation scores weights from a flat
+Dirichlet distribution. With known rates, the true classes take the place of the validation set.
+
+The search starts from the interval of OWS, widened to hold the estimate, and only moves outwards. A method does too
+well on sets that are drawn from the scores that it was fitted to, so it would otherwise cover too seldom. This start
+also keeps the interval valid for an estimate that does not rise with the prevalence.
+
+Each end rests on a third of the `resamples`, so it moves a little with the seed. Levels above 0.99 take more sets. A
+level above 0.99998 would need too many, and its interval is [0, 1] unless `resamples` provides them.
+
+For a test set of more than 65,536 items, ``quantify`` simulates smaller ones. The bias then comes from one large set of
+evenly spaced quantiles, and the noise from samples that are thinned by one factor and scaled back by its square root.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""Prediction-powered inference, for any number of classes. The labelled items come from the test population."""
+"""Prediction-powered inference, for any number of classes. The labelled items come from the test population.
+
+Its interval is a normal one. With a given λ and binomial sampling it is that of ppi-python, except that the variance is
+at least what four errors among the labelled items would give. A fitted λ costs three degrees of freedom, as a
+regression's prediction does. For the test set's own share, the noise of label - λ score replaces that of the mean
+score. In a partly labelled file, the labelled rows count as known.
+"""
 
 from typing import Any, ClassVar, NamedTuple
 
@@ -77,8 +83,8 @@ class PredictionPowered(BaseQuantifier[Any, Any, Any]):
             variance += _of_mean(lam * test, test_survey, level, 0)
         else:
             variance += _of_unseen_mean(residuals, survey, test_survey, test.shape[2], level, least)
-        arms = settings.z * np.sqrt(variance)
-        return holding(np.array([centres - arms, centres + arms]).reshape(2, *values.shape), values)
+        half_widths = settings.z * np.sqrt(variance)
+        return holding(np.array([centres - half_widths, centres + half_widths]).reshape(2, *values.shape), values)
 
     def _edge_warnings(
         self, row: Any, bounds: Array, settings: IntervalSettings, is_own: bool = False
@@ -94,7 +100,7 @@ class PredictionPowered(BaseQuantifier[Any, Any, Any]):
         if (np.abs(shift) <= -special.ndtri(_FALSE_ALARMS / 2 / shift.size) * np.sqrt(variance) + 1e-12).all():
             return None
         return (
-            f"has a mean score that lies {np.abs(shift).max():.3g} from that of the labelled items, so those are no "
+            f"has a mean score that lies {np.abs(shift).max():.3g} from that of the labelled items, so those are not a "
             "random sample of its population. Do not trust PPI."
         )
 

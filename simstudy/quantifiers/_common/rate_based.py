@@ -3,6 +3,7 @@
 import copy
 from typing import ClassVar
 
+from simstudy.quantifiers._base import options
 from simstudy.quantifiers._batch import Batch, Validation
 from simstudy.quantifiers._common.options import (
     check_choice,
@@ -17,14 +18,15 @@ from simstudy.quantifiers._numerics.rates import RateModel, curves_stray, mid_ra
 from simstudy.quantifiers._numerics.smoothing import Smoothing, parse_bandwidth
 
 
+@options
 class RateBased(Thresholded):
-    """Turns options into curves. It adds no option itself: each subclass declares these, with its defaults."""
+    """Turns the options that all of them take into curves."""
 
-    support: str | None
-    rates: str
-    bandwidth: float | str
-    kernel: str
-    boundary: str
+    support: str | None = None
+    rates: str = "empirical"
+    bandwidth: float | str = "plugin"
+    kernel: str = "gaussian"
+    boundary: str = "truncate"
 
     _at_validation_scores: ClassVar[bool] = False  # whether those are its thresholds
 

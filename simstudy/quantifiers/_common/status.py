@@ -35,7 +35,7 @@ class Status(IntEnum):
 
 OK = int(Status.OK)  # as a plain number, which kernels can use and NumPy compares faster
 REASONS = {
-    Status.ZERO_GAP: "the two classes do not differ where it looks (tpr equals fpr, or their means are equal)",
+    Status.ZERO_GAP: "the two classes do not differ for this method (tpr equals fpr, or their means are equal)",
     Status.EMPTY_REGION: "no threshold has a gap tpr - fpr above min_gap",
     Status.NO_TEST_SCORES_IN_REGION: "no test scores lie where the gap tpr - fpr is above min_gap",
     Status.FLAT_OBJECTIVE: "every prevalence fits the test scores equally well",

@@ -73,6 +73,12 @@ class Thresholded(Quantifier):
             A row per threshold, in increasing order, with ``threshold``, ``tpr``, ``fpr``, ``gap`` (tpr - fpr),
             ``count`` (the share of test scores at or above it) and the unclipped ``adjusted`` count, which is NaN where
             the gap is 0. Write ``frame["count"]``, as ``frame.count`` is a method of pandas.
+
+        Notes
+        -----
+        A sweep of your own shows the thresholds that it gets. A built-in also shows those with too small a gap. They
+        are the test scores for MS, evenly spaced for CS and SCS, and the distinct scores of both sets for SORD and EDy.
+        The others show the distinct validation scores, and their fixed threshold if they have one.
         """
         import pandas as pd
 

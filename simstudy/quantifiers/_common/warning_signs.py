@@ -8,11 +8,11 @@ import numpy as np
 from simstudy._utils.types import Array
 from simstudy.quantifiers._common.inputs import area_under_curve
 
-_REFUTED = "The labels refute that the scores are posteriors under the labelled items' class shares"
+_REFUTED = "The labels show that the scores are not posteriors under the labelled items' class shares"
 WRONG_PRIOR = f"{_REFUTED}, so SLD is biased. Give it the classifier's prior, or prior='estimate', or calibrate='bcts'."
 ESTIMATED_PRIOR = f"{_REFUTED}, so the prior is estimated from them."
 _KOLMOGOROV = 1.63  # the 1% point; fitting the prevalence makes false alarms rarer still
-_SLIVER = 0.1  # of an interval's arm
+_SLIVER = 0.1  # of an interval's half-width
 _LEAST_ITEMS = 20  # fewer may all lie above 0.5 by chance
 _TOO_MANY_WITHOUT_ERROR = 200
 _TOO_MANY_NEAR_THE_CUT = 10
@@ -41,7 +41,7 @@ def about_validation(pos: Array, neg: Array) -> str | None:
     if neg[-1] < pos[0] and _too_clean(pos, neg):
         return (
             f"The labels follow from the scores exactly: all above {neg[-1]:.3g} are positive. Unless the "
-            "classifier is flawless, they are its predictions rather than the truth, or it was trained on these items."
+            "classifier is perfect, they are its predictions rather than the truth, or it was trained on these items."
         )
     return None
 
@@ -80,10 +80,10 @@ def about_smoothing(values: Array, unsmoothed: Unsmoothed, clip: bool) -> list[s
 def about_interval(low: float, high: float, centre: float, like: str) -> str | None:
     """Explain an unclipped interval that would look very exact: it has no width, or hardly any within [0, 1].
 
-    Its `centre` is the estimate that it was built around. One arm may be far longer than the other.
+    Its `centre` is the estimate that it was built around. It may reach much further on one side.
     """
     if low == high:
-        return f"The interval has no width: both ends are {low:.3f}. No sample tells a share that exactly."
+        return f"The interval has no width: both ends are {low:.3f}. No sample can give a share so exactly."
     is_below, is_above = high <= _SLIVER * (high - centre), 1 - low <= _SLIVER * (centre - low)
     if not (is_below or is_above):
         return None

@@ -2,6 +2,17 @@
 
 It places the test mean of g between the two classes' means. Whatever g is, that has no smoothing bias, and its
 variance is A Var⁺g + B Var⁻g.
+
+Scale g so that its class means are 1 and 0. The interval then holds every prevalence within z standard errors of the
+test mean, with the variance taken at that prevalence.
+
+A small validation set may hold none of a class's errors. Unseen items with a high g would make the estimate too high,
+and those with a low g too low, so each end allows for one kind. With variances V⁺ and V⁻ in classes of n⁺ and n⁻ items,
+the lower end takes V⁺ + k (max g - 1)² / n⁺ and V⁻ + k (max g)² / n⁻. The upper end takes the same with min g.
+
+The number k of unseen items is 1. It is 2 where g or the scores take only two values in each class, because no scores
+in between then hint at the missing errors. At other levels than 95%, k is multiplied by (z / 1.96)². Each end also lies
+at least 1.5 test items from the estimate, as the normal curve underrates a single error where few are expected.
 """
 
 from collections.abc import Sequence

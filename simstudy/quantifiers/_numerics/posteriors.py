@@ -78,7 +78,7 @@ def cross_fitted(validation: Validation, how: Calibrating) -> tuple[list[Validat
     """
     pos, neg = validation.pos, validation.neg
     count = min(_FOLDS, pos.shape[1], neg.shape[1])
-    # The scores are sorted, so dealing them in turn would make the folds more alike than chance does.
+    # The scores are sorted, so assigning them in turn would make the folds more alike than chance does.
     rng = np.random.default_rng(0)
     pos_folds = rng.permutation(pos.shape[1]) % count
     neg_folds = rng.permutation(neg.shape[1]) % count

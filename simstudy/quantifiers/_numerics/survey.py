@@ -2,6 +2,13 @@
 
 Values lie by function and item. The items are in strata, one after another: the classes of a validation set, or one
 stratum for a test set. With equal weights and a cluster for each item, every result is that of a plain sample.
+
+With weights, the variance of a stratum's mean is Σ v² (g - mean)² / (1 - v), where v is an item's share of the weight.
+For two classes, g is fitted to equally weighted quantiles of the weighted samples.
+
+Clusters multiply that variance by a design effect of at least 1. It is the jackknife variance over clusters divided by
+that over items, with one further error in each class that is taken to fill its cluster. With few clusters it is raised
+further, by Student's t with Satterthwaite's degrees of freedom.
 """
 
 from dataclasses import dataclass

@@ -1,6 +1,14 @@
 """What a linear method's interval needs to know of weighted or clustered samples, for any number of classes.
 
 Function k has the weighted mean 1 in validation class k, and 0 in the others.
+
+An unseen error gets the weight of the items that it would look like. If labels were drawn by prediction, a missed
+positive weighs as much as the predicted negatives do. Such heavy errors add to the weight of their class, so that end
+of the interval takes the bound of a Poisson count.
+
+For the population's share, the test set has a design effect of its own. For the test set's own share only g - label
+varies, so its correlation within clusters is taken from the validation set. If that has no clusters, the effect on g
+itself serves as an upper bound. A cluster that is in both files, or in two groups, counts as two, which is cautious.
 """
 
 from typing import NamedTuple
