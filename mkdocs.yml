@@ -7,7 +7,7 @@ validation: {anchors: warn, unrecognized_links: warn, omitted_files: warn}
 nav:
   - index.md
   - Tutorials: [tutorials/simulation.md, tutorials/benchmark.md, tutorials/method.md]
-  - Guides: [guides/estimating.md, guides/extending.md, guides/clusters.md, guides/sharing.md]
+  - Guides: [guides/estimating.md, guides/studies.md, guides/extending.md, guides/clusters.md, guides/sharing.md]
   - Reference:
       - reference/config.md
       - reference/commands.md

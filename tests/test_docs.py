@@ -153,7 +153,7 @@ def commands_shown(cwd):
     modules = ["simstudy", *(f"simstudy.{name}" for name in ("report", "quantify", "plan", "lequa"))]
     helps = [command("--help", module=module, cwd=cwd).stdout for module in modules]
     text = "\n".join([(ROOT / "README.md").read_text(encoding="utf-8"), *MANUAL.values(), *helps])
-    return re.findall(r"python -m simstudy\S* (?!\[-h)[^`\n]*", text, re.MULTILINE)
+    return re.findall(r"python -m simstudy[.\w]* (?!\[-h)[^`\n]*", text, re.MULTILINE)
 
 
 def test_commands_are_quoted_for_every_shell(tmp_path):

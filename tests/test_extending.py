@@ -198,7 +198,7 @@ def test_a_distortion_is_a_factor_with_theory_and_words(tmp_path):
 def test_a_distortions_key_is_checked_and_its_neutral_value_changes_nothing():
     small = {"replications": 3, "n_test": 20, "n_val": 20, "quantifiers": ["PCC"]}
     np.testing.assert_array_equal(simulated(**small).values, simulated(**small, ceiling=1).values)
-    assert "ceiling=null            cuts the scores off" in StudyConfig.help()
+    assert StudyConfig.declared()["ceiling"].description == "cuts the scores off"
     with pytest.raises(InputError, match=r"ceiling=2 is not allowed. Give a number in \(0, 1\]"):
         design_of(ceiling=2)
     with pytest.raises(InputError, match="ceiling cannot be applied to a study of many classes"):

@@ -87,6 +87,14 @@ class Estimand(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scenario(ABC):
+    """What makes a study's data.
+
+    A subclass defines `sampler` and `wording`. Its theory is NaN unless `distributions` returns the two classes as
+    families. If it has data or a user's code, it needs `record`, `from_record` and `data`, as in ``posterior_file.py``;
+    `from_record` must import nothing that the record names. For many classes, subclass `PosteriorScenario`, as
+    ``gaussian.py`` does.
+    """
+
     specs: dict[str, Spec]  # the code that makes the data, by config key; a folder refuses any change to it
     sampling: str  # of the test set's classes: fixed or binomial
     val_sampling: str = field(default="fixed", kw_only=True)

@@ -37,7 +37,7 @@ class Workers:
         self._warned: set[str] = set()
         self._free: queue.SimpleQueue[_Compute] = queue.SimpleQueue()
         self._active = threads
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._started = time.perf_counter()
         for _ in range(threads):
             self._free.put(computing)

@@ -141,6 +141,8 @@ class WeightedSweep(UsersSweep, ContinuousSweep):
     0.0025
     """
 
+    rates: str = "kernel"  # a dataclass would take the default of its first base
+
     _hook = "weights"
 
     def weights(self, curve: WatchedCurve) -> ArrayLike:

@@ -132,7 +132,7 @@ def test_a_stand_in_is_explained(quantify, tmp_path, capsys):
     write(tmp_path / "all.csv", "score,g\n0.2,a\n0.6,a\n0.3,b\n1.2,b\n")
     assert quantify("test=all.csv", "by=g", "quantifiers=[OWS,TAC]", "trials=0") == 0
     printed = capsys.readouterr()
-    assert "Group b: TAC stands in, as OWS is undefined" in printed.err
+    assert "Group b: TAC is used instead, as OWS is undefined" in printed.err
     assert "the change is by TAC in both groups" in printed.out
 
 
@@ -143,7 +143,7 @@ def test_a_stand_in_is_explained(quantify, tmp_path, capsys):
         ("0.1\n0.2\n", ["by=month"], "score and month among them"),
         ("score,month\n0.1,a\n0.2, \n", ["by=month"], "line 3: column 'month' is empty"),
         ("score,month\n0.1,a\n0.2,#N/A\n", ["by=month"], "line 3: '#N/A' in column 'month' reads as missing"),
-        ("score,month\n0.1,a\n0.1,Total\n", ["by=month"], "line 3: 'Total' reads as a sum"),
+        ("score,month\n0.1,a\n0.1,Total\n", ["by=month"], "line 3: 'Total' looks like a total"),
         ("score,month\n0.1,a\n", ["order=file"], "order=file is for groups"),
         ("score,month\n0.1,a\n", ["by=Score"], "by=Score is not allowed"),
         ("score,month\n0.1,a\n", ["by="], "by= is not allowed"),

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LEQUA_SHARES, command, lequa_task
+from helpers import LEQUA_SHARES, command, lequa_items, lequa_task
 
 from simstudy import InputError
 from simstudy._io.lequa_files import find_samples, read_sample
@@ -30,7 +30,7 @@ def test_samples_meet_their_prevalences_by_id(data):
 
 
 def test_validation_items_never_reach_the_classifier(monkeypatch):
-    features, positive = items(np.random.default_rng(2), 400, 100).to_numpy(), np.arange(500) < 400
+    features, positive = lequa_items(np.random.default_rng(2), 400, 100).to_numpy(), np.arange(500) < 400
     seen, original = [], lequa_experiment.CalibratedClassifierCV.fit
 
     def spy(self, X, y):

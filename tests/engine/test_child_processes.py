@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import psutil
@@ -22,10 +23,11 @@ SMALL = {"replications": 60, "prevalence": 0.3, "cluster.workers": 2}
 @pytest.fixture
 def used(monkeypatch):
     """Start a child after the first task, and wait for its verdict. Give the tasks that it has computed."""
-    start, admit, through, tasks = threading.Thread.start, threads.Workers._admit, threads.Workers._through, []
+    start, through, tasks = threading.Thread.start, threads.Workers._through, []
 
     def start_or_run(thread):
-        thread.run() if getattr(thread._target, "__func__", None) is admit else start(thread)
+        admits = thread._target is child_process._when_ready and isinstance(thread._args[1], partial)
+        thread.run() if admits else start(thread)
 
     def noted(workers, child, work_units):
         tasks.append(work_units)

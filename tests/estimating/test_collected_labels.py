@@ -223,7 +223,7 @@ def test_zero_has_no_sign(clip, command):
         ("score,size\n1,150\n0,850\n", {}, "the column 'size', which no key names"),
         ("score,n,count\n1,2,3\n", {"count_column": "count"}, "that many items, rename it to 'count'"),
         ('text\tscore\n"a\t1\nb\t1\n"c\t0\nd\t0\n', {}, "line 2: a cell starts with a quote"),
-        ("score\n1\n", {"cluster_column": "thraed"}, "cluster_column=thraed is no column"),
+        ("score\n1\n", {"cluster_column": "thraed"}, "cluster_column=thraed is not a column"),
         ("score\n1\n", {"weight_column": "score"}, "weight_column=score is not allowed"),
         ("score\n1\n", {"quantifiers": ["PPI"]}, "add same_population=true"),
         ("score\n1\n", {"pool": True}, "pool=true is for groups"),

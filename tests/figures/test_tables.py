@@ -97,7 +97,7 @@ def test_a_table_by_two_factors_holds_the_cells_and_prints_them_scaled(study):
 def test_caption_and_label_can_be_set(study):
     table = figures.table(study)
     assert r"\caption{5\% off}\label{tab:main}" in table.to_latex(caption="5% off", label="tab:main")
-    with pytest.raises(InputError, match="no key for LaTeX"):
+    with pytest.raises(InputError, match="not a LaTeX label"):
         table.to_latex(label="}")
     with pytest.raises(InputError, match=r"Choose from: bias.*rank, beats"):
         figures.table(study, "ranking")

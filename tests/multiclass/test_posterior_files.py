@@ -68,7 +68,7 @@ def test_quantify_warns_of_an_unseen_class_and_of_slds_prior(tmp_path, monkeypat
     assert main(quantify_command, monkeypatch, tmp_path, keys) == 0
     rows = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
     assert (rows.note.str.contains("fits no mixture") == (rows.group == "new")).all()
-    assert (rows.note.str.contains("labels refute") == (rows.quantifier == "SLD")).all()
+    assert (rows.note.str.contains("not posteriors under") == (rows.quantifier == "SLD")).all()
     assert capsys.readouterr().err.count("fits no mixture") == 1
 
 

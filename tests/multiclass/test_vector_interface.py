@@ -154,7 +154,7 @@ def test_bad_test_sets_and_options():
         (lambda: SLD(prior=[0.5, 0.5]).fit_scores(SCORES, LABELS), "2 shares, for 3 classes"),
         (lambda: OneVsRest(PACC()), "simstudy.quantifiers"),
         (lambda: OneVsRest(quantifiers.Mixed()), "base sample"),
-        (lambda: OneVsRest(quantifiers.CC(threshold=0)), "parts no items"),
+        (lambda: OneVsRest(quantifiers.CC(threshold=0)), "all items on one side"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

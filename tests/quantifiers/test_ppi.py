@@ -34,7 +34,7 @@ def test_it_covers_without_a_shift(shares, keys, sampling):
 
 def test_it_warns_of_a_shift():
     pos, neg, test = beta_sample(0, 300, 300, 500, 0.1)
-    with pytest.warns(quantifiers.QuantifierWarning, match="no random sample of its population"):
+    with pytest.warns(quantifiers.QuantifierWarning, match="not a random sample of its population"):
         fitted("PPI", pos, neg).interval(test)
 
 

@@ -118,7 +118,7 @@ def test_fit_scores_warns_if_the_labels_refute_the_validation_shares(package, co
         scores, labels, _ = gaussian_sample(seed, counts, counts)
         package.SLD().fit_scores(scores, labels)
     under_equal_shares = special.softmax(np.log(scores / counts), axis=1)
-    with pytest.warns(QuantifierWarning, match="labels refute"):
+    with pytest.warns(QuantifierWarning, match="not posteriors under"):
         package.SLD().fit_scores(under_equal_shares, labels)
     package.SLD(prior="estimate").fit_scores(under_equal_shares, labels)
     with pytest.raises(InputError, match="or estimate"):

@@ -180,7 +180,7 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, text, message):
     [
         ("0,0,0.5\n0,1,0.5", "line 2: this cell and replication have rows for 2 of the 3 classes"),
         ("0,0,0.5\n0,1,0.5\n0,2,0.5", "line 2: the shares of this cell and replication sum to 1.5"),
-        ("0,0,0.5\n0,3,0.5", "line 3: '3' is no class"),
+        ("0,0,0.5\n0,3,0.5", "line 3: '3' is not a class"),
     ],
 )
 def test_bad_shares_are_refused_with_their_line(tmp_path, rows, message):

@@ -225,7 +225,7 @@ def test_margins_are_cut_at_0_unless_a_threshold_is_set():
 def test_another_scenario_replaces_an_experiments_family_and_the_reverse():
     assert "pos_a" not in design_of(experiment="smoke", scenario=scenario(), n_val=100).grid
     assert "pos_a" in design_of(experiment="retraining", scenario="scores", figures=False).grid
-    with pytest.raises(InputError, match=r"scenario\.n_train is no key of scenario=scores"):
+    with pytest.raises(InputError, match=r"scenario\.n_train is not a key of scenario=scores"):
         design_of(**{"scenario.n_train": 5})
 
 
