@@ -246,9 +246,9 @@ class Scenario(ABC):
         """Return what the methods paragraph must add on the values of its own factors."""
         return []
 
-    def on_quantifiers(self, quantifiers: Mapping[str, Spec], grid: Grid) -> str:
-        """Return what the methods paragraph must add on how these are applied."""
-        return ""
+    def against_the_rest(self, quantifiers: Mapping[str, Spec], grid: Grid) -> list[str] | None:
+        """If it adapts quantifiers to many classes, name those that set each against the rest. It needs their code."""
+        return None
 
     @abstractmethod
     def wording(self) -> Wording: ...

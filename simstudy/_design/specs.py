@@ -126,9 +126,15 @@ class Spec:
         """What the method says of itself."""
         if self.is_given:
             return Description("estimates from a file", definition="was computed elsewhere, on the exported draws")
-        if self.built_in or self.inner:
-            return built_in_description(self.target)
-        return _description_of(self.factory) or self.stored_description
+        if self.stored_description and self.factory is None:
+            return self.stored_description
+        if not self.inner:
+            return built_in_description(self.target) if self.built_in else _description_of(self.factory)
+        within, wrapper = self.inner.description or Description(self.inner.name), built_in_description(self.target)
+        assert wrapper is not None
+        how = "with tuned options" if self.target in TUNED else "on each class against the rest"
+        works = {own.entry: own for own in (*within.works, *wrapper.works)}
+        return Description(f"{within.title} {how}", list(works.values()), within.definition)
 
     @property
     def is_weighted_sweep(self) -> bool:

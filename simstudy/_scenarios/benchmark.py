@@ -112,9 +112,8 @@ class BenchmarkScenario(Scenario):
         if not short:
             return ""
         return (
-            f"A test set of {n_test:,} may need more items of a class than the test part has. It then holds each of "
-            "them, and repeats them evenly. That concerns these datasets, with the test items of their smallest such "
-            f"class: {', '.join(short)}."
+            f"Some datasets have too few test items of a class for a test set of {n_test:,}, which then repeats them "
+            f"evenly. They are, with the number of such items: {', '.join(short)}."
         )
 
     # Storing it
@@ -184,16 +183,10 @@ class BenchmarkScenario(Scenario):
             )
         return sentences
 
-    def on_quantifiers(self, quantifiers: Mapping[str, Spec], grid: Grid) -> str:
+    def against_the_rest(self, quantifiers: Mapping[str, Spec], grid: Grid) -> list[str] | None:
         if all(len(self.datasets[name].classes) == 2 for name in grid["dataset"]):
-            return ""
-        labels = [label for label, spec in quantifiers.items() if is_against_the_rest(on_many_classes(spec))]
-        sentence = (
-            "On more than two classes, each quantifier takes its form for many classes, with that form's defaults"
-        )
-        return (
-            f"{sentence}. These treat each class against the rest: {', '.join(labels)}." if labels else f"{sentence}."
-        )
+            return None
+        return [label for label, spec in quantifiers.items() if is_against_the_rest(on_many_classes(spec))]
 
     def estimand(self) -> Estimand:
         target = "The target is the test set's own class shares; with two classes, its share of positives."

@@ -48,6 +48,7 @@ _OF_REQUEST_IF_SET = {
     "precision": {"target": float, "cap": int},
     "rank_by": str,
     "weighted_sweeps": [str],
+    "plugins_against_the_rest": [str],
     "measures": {str: _SPEC},
 }
 

@@ -52,6 +52,7 @@ class StoredRequest(Settings):
     variants: NotRequired[dict[str, dict[str, Any]]]  # by label, the fields of its `Variant`
     descriptions: NotRequired[dict[str, dict[str, Any]]]  # by label, those of a plug-in's `Description`
     weighted_sweeps: NotRequired[list[str]]  # their labels
+    plugins_against_the_rest: NotRequired[list[str]]  # their labels, if a benchmark has many classes
     measures: NotRequired[dict[str, dict[str, Any]]]  # by name, the record of each of the user's own
 
 
@@ -66,9 +67,11 @@ def stored_request(requested: Design, settings: Settings, earlier: StoredRequest
         request["variants"] = {label: variant._asdict() for label, variant in requested.variants.items()}
     if requested.measures:
         request["measures"] = {name: spec.record() for name, spec in requested.measures.items()}
-    plugins = {label: part.description for label, part in requested.quantifiers.items() if part.has_own_code}
-    if descriptions := {label: asdict(own) for label, own in plugins.items() if own}:
+    plugins = {label: part for label, part in requested.quantifiers.items() if part.has_own_code}
+    if descriptions := {label: asdict(part.description) for label, part in plugins.items() if part.description}:
         request["descriptions"] = descriptions
+    if wrapped := requested.scenario.against_the_rest(plugins, requested.grid):
+        request["plugins_against_the_rest"] = wrapped
     if weighted := [label for label, part in requested.quantifiers.items() if part.is_weighted_sweep]:
         request["weighted_sweeps"] = weighted
     if earlier and earlier["swept"] and not request["swept"] and _has_swept_values(settings, earlier):

@@ -160,31 +160,48 @@ def _options_by_name(contents: Contents) -> dict[str, list[dict[str, Any]]]:
     for label, spec in design.quantifiers.items():
         if spec.built_in and options[label].get("threshold", USUAL_THRESHOLD) is None:
             options[label]["threshold"] = threshold
-        name = design.variants[label].base_label if label in design.variants else label
-        gathered.setdefault(contents.words.quantifier(name), []).append(options[label])
+        gathered.setdefault(_base_name(contents, label), []).append(options[label])
     return gathered
 
 
+def _base_name(contents: Contents, label: str) -> str:
+    variant = reader_of(contents.study).requested.variants.get(label)
+    return contents.words.quantifier(variant.base_label if variant else label)
+
+
 def _quantifiers(contents: Contents) -> list[Passage]:
-    names_by_target: dict[str, list[str]] = {}
-    for name, variants in _options_by_name(contents).items():
-        names_by_target.setdefault(variants[0]["_target_"], []).append(name)
-    described = {part.target: part.description for part in reader_of(contents.study).requested.quantifiers.values()}
+    design = reader_of(contents.study).requested
+    methods: dict[tuple[str, str], tuple[Description, list[str]]] = {}  # a wrapper is another method around each
+    for label, spec in design.quantifiers.items():
+        description = spec.description or Description(without_folders(spec.target))
+        _, names = methods.setdefault((spec.target, description.title), (description, []))
+        names += {_base_name(contents, label)} - set(names)
     passages, definitions = [Passage("The study covers")], []
-    for place, (target, names) in enumerate(names_by_target.items(), 1):
-        description = described[target] or Description(without_folders(target))
-        left = len(names_by_target) - place
+    for place, (description, names) in enumerate(methods.values(), 1):
+        left = len(methods) - place
         then = "." if not left else " and" if left == 1 else ","
         passages.append(Passage(f"{description.title} ({', '.join(names)})", description.works, then))
         if description.definition:
             subject = names[0] if len(names) == 1 else capitalised(description.title)
             definitions.append(Passage(f"{subject} {description.definition.removesuffix('.')}."))
-    design = reader_of(contents.study).requested
     if any(spec.settings for spec in design.quantifiers.values()):
         definitions.append(Passage(_ON_TUNING))
-    if applied := design.scenario.on_quantifiers(design.quantifiers, design.grid):
-        definitions.append(Passage(applied))
-    return passages + definitions + _priors(contents)
+    return passages + definitions + _on_many_classes(contents) + _priors(contents)
+
+
+def _on_many_classes(contents: Contents) -> list[Passage]:
+    """What became of the plug-ins was stored with the request, as their code is not run here."""
+    reader = reader_of(contents.study)
+    design = reader.requested
+    built_in = {label: spec for label, spec in design.quantifiers.items() if spec.built_in}
+    labels = design.scenario.against_the_rest(built_in, design.grid)
+    if labels is None:
+        return []
+    labels += reader.request.get("plugins_against_the_rest", [])
+    sentence = "On more than two classes, each quantifier takes its form for many classes, with that form's defaults."
+    return [
+        Passage(f"{sentence} These treat each class against the rest: {', '.join(labels)}." if labels else sentence)
+    ]
 
 
 def _priors(contents: Contents) -> list[Passage]:
