@@ -76,8 +76,10 @@ def test_all_of_them(tmp_path):
     assert not (receiver / "imported").exists()
     assert "the gap-weighted sweep with tuned options (Mine)" in report_of(receiver / "sent")
     assert "against the rest: DyS, MS, CS, Mine." in report_of(receiver / "sent")
-    choices = simstudy.open_study(receiver / "sent").choices()
-    assert len(choices) == 2 * 4 and set(choices.value) <= {0, 4}
+    sent = simstudy.open_study(receiver / "sent")
+    splits_with_estimates = sent.estimates.status.sel(quantifier="Mine", test_set=0) == 1
+    assert len(sent.choices()) == splits_with_estimates.sum()
+    assert set(sent.choices().value) == {0, 4}
 
     succeeds("--config-dir", "sent", "--config-name", "config", "output=again", cwd=receiver)
     assert_same_estimates(receiver / "sent", receiver / "again")
