@@ -51,7 +51,9 @@ def one_line(text: str) -> str:
 def summary_of(thing: object) -> str:
     """Return the first paragraph of its docstring, without the pointers to other docstrings."""
     paragraph = one_line(inspect.getdoc(thing).split("\n\n")[0])
-    return re.sub(r" (See `\w+`[^.]*|It takes the options? of [^.]*|`\w+`[^.]* other names? for it)\.", "", paragraph)
+    return re.sub(
+        r" (See `\w+`.*(?=\.$)|It takes the options? of [^.]*|`\w+`[^.]* other names? for it)\.", "", paragraph
+    )
 
 
 def methods_in(package: ModuleType) -> dict[type, list[str]]:
@@ -65,7 +67,7 @@ def methods_in(package: ModuleType) -> dict[type, list[str]]:
 
 
 def quantifier_rows(package: ModuleType) -> list[list[str]]:
-    rows = [["Name", "Estimate", "Options and their defaults", "Source"]]
+    rows = [["Name", "In words", "Estimate", "Options and their defaults", "Source"]]
     for kind, names in sorted(methods_in(package).items(), key=lambda item: item[0].__name__.lower()):
         own = [option for option in inspect.signature(kind).parameters.values() if option.name not in COMMON_OPTIONS]
         options = [
@@ -73,7 +75,7 @@ def quantifier_rows(package: ModuleType) -> list[list[str]]:
             for option in own
         ]
         works = [f"{work.authors} ({work.year})" if work.year else work.authors for work in kind.description.works]
-        rows.append([code(names), summary_of(kind), code(options), "; ".join(works)])
+        rows.append([code(names), kind.description.title, summary_of(kind), code(options), "; ".join(works)])
     return rows
 
 
@@ -90,7 +92,7 @@ def option_rows(package: ModuleType, first: list[str]) -> list[list[str]]:
             if not text.strip().startswith("As for"):
                 explained.setdefault((names, values, one_line(text)), kind.__name__)
     rows = [[f"`{name}`", owner, f"`{values}`", text] for (name, values, text), owner in explained.items()]
-    return [["Option", "As in", "Values", "Meaning"], *sorted(rows, key=lambda row: row[0])]
+    return [["Option", "Class", "Values", "Meaning"], *sorted(rows, key=lambda row: row[0])]
 
 
 def measure_rows() -> list[list[str]]:

@@ -93,7 +93,7 @@ class Spec:
     factory: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
     variant: Variant | None = field(default=None, compare=False)  # how the request named it; it decides no number
     stored_description: Description | None = field(default=None, compare=False)  # of a plug-in whose code is not loaded
-    stored_as_weighted: bool = field(default=False, compare=False)  # the same for `is_weighted_sweep`
+    stored_as_weighted: bool = field(default=False, compare=False)  # the same for `has_own_weights`
     entry: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)  # that names a file of estimates
     given: GivenEstimates | None = field(default=None, compare=False, repr=False)  # what that file holds
 
@@ -137,10 +137,15 @@ class Spec:
         return Description(f"{within.title} {how}", list(works.values()), within.definition)
 
     @property
-    def is_weighted_sweep(self) -> bool:
-        """Whether it is a user's `WeightedSweep`, whose code the theory needs."""
+    def has_own_weights(self) -> bool:
+        """Whether it is a user's `WeightedSweep`, tuned or not."""
         is_loaded = inspect.isclass(self.factory) and issubclass(self.factory, WeightedSweep)
-        return self.stored_as_weighted or (is_loaded and not self.inner)
+        return self.stored_as_weighted or (is_loaded and not self.target.startswith("simstudy.multiclass."))
+
+    @property
+    def is_weighted_sweep(self) -> bool:
+        """Whether it has a theory and weights to draw, both of which need its code."""
+        return self.has_own_weights and not self.inner
 
     @property
     def hash_unusable(self) -> bool:

@@ -53,7 +53,7 @@ MSE_DIFF = MseDifference(
     definition="The MSE less the baseline's, on the replications where both are defined. Another `rank_by` adds its "
     "own difference, such as `mae_diff`.",
     in_full="Mean squared error (MSE) less that of $baseline",
-    explanation="less the MSE of $baseline",
+    explanation="the MSE minus that of $baseline",
     sentence="Comparisons with $baseline are paired.",
     terms=(_DIFFERENCE, _OWN, _BASELINE),
     worst=attrgetter("squared"),
@@ -78,7 +78,7 @@ def difference_in(loss: Loss) -> Mean:
         name=f"{loss.name}_diff",
         title=f"{loss.title} difference",
         in_full=f"{loss.title} less that of $baseline",
-        explanation=f"less the {loss.title} of $baseline",
+        explanation=f"the {loss.title} minus that of $baseline",
         terms=(Term(f"{loss.name}_diff", _DifferenceOf(loss.formula), paired=True),),
         worst=loss.worst,
         ranked_by=loss.name,

@@ -101,10 +101,10 @@ class AbsoluteBias(Simulated):
 ABS_BIAS = AbsoluteBias(  # a logarithmic scale would magnify its noise near 0
     name="abs_bias",
     title="Absolute bias",
-    definition="The size of the bias, without Monte Carlo noise. It averages 0 for an unbiased method, so it can be "
-    "negative. Read it in place of `bias` where the true shares are random.",
-    explanation="the mean of the sizes of the $units' biases, with signs from other replications, so that noise does "
-    "not count as bias",
+    definition="The size of the bias, without Monte Carlo noise. A cell's value can be negative by chance, and an "
+    "average is shown as at least 0. Read it in place of `bias` where the true shares are random.",
+    explanation="the mean of the sizes of the $units' biases, corrected so that Monte Carlo noise does not count as "
+    "bias",
     terms=(ERROR,),
     worst=attrgetter("absolute"),
     per_class=True,

@@ -33,7 +33,7 @@ Runs = _Folder | Iterable[_Folder | Study]
 
 
 def combine_studies(runs: Runs, cube: str = "summary", *, trust: bool = False) -> xr.Dataset:
-    """Join studies into one cube. Figures, tables and ranks accept the combined summary.
+    """Join studies into one xarray dataset. Figures, tables and ranks accept the combined summary.
 
     The runs of a ``--multirun`` are joined along the swept keys. A swept factor or family parameter extends its own
     dimension, and any other key, such as ``seed``, becomes a new one. Separate runs that differ only in their cells or

@@ -34,8 +34,8 @@ class Compared(NamedTuple):
         if len(self.tests.losses) >= self.tests.units_needed:
             return ""
         return (
-            f"With {self.units}, the tests have no power: at {LEVEL:.0%} over {counted(len(self.tests.p), 'pair')}, "
-            f"a difference needs at least {self.tests.units_needed} of them."
+            f"With {self.units}, the tests have no power. They need at least {self.tests.units_needed} to show a "
+            f"difference at {LEVEL:.0%} among {counted(len(self.tests.p), 'pair')} of quantifiers."
         )
 
     def to_frame(self) -> pd.DataFrame:

@@ -73,7 +73,7 @@ class Study:
 
     @cached_property
     def summary(self) -> xr.Dataset:
-        """The measures of the latest request. An unfinished study is summarised as far as it got, with a warning."""
+        """The measures of the latest run. An unfinished study is summarised as far as it got, with a warning."""
         summary = whole_summary(self._reader)
         if not summary.attrs["complete"]:
             warnings.warn(f"{self.folder} is unfinished: {unfinished(summary)}", stacklevel=3)
@@ -81,13 +81,13 @@ class Study:
 
     @property
     def complete(self) -> bool:
-        """Whether every estimate of the latest request was computed."""
+        """Whether every estimate of the latest run was computed."""
         with warnings.catch_warnings(action="ignore"):
             return bool(self.summary.attrs["complete"])
 
     @property
     def config(self) -> dict[str, Any]:
-        """The resolved config of the latest request, as ``config.yaml`` has it."""
+        """The resolved config of the latest run, as ``config.yaml`` has it."""
         if not (config := parsed_config(self._reader.config_text)):
             raise InputError(f"{self.folder / CONFIG} is missing or damaged. Restore it from a copy.")
         return config
@@ -109,7 +109,7 @@ class Study:
         return self._reader.estimates()
 
     def to_frame(self, *, quantifiers: Sequence[str] | None = None, **where: Any) -> pd.DataFrame:
-        """Return the estimates of the latest request, one per row.
+        """Return the estimates of the latest run, one per row.
 
         Parameters
         ----------
@@ -213,7 +213,7 @@ class Study:
         return replayed(self._reader, replication, cell)
 
     def export_draws(self, path: str | PathLike[str], replications: Iterable[int] | None = None, **where: Any) -> Path:
-        """Write the scores of the latest request to a file, for a method in another language.
+        """Write the scores of the latest run to a file, for a method in another language.
 
         It needs `trust` where `replay` does. Estimates that are computed on the file can join a set of quantifiers.
 

@@ -91,7 +91,9 @@ def _with_weighted_sweeps(design: Design, reader: Reader) -> tuple[Design, str]:
     if design.scenario.name != "scores":
         return design, ""
     try:
-        sweeps = reader.quantifiers_with_code(reader.request.get("weighted_sweeps", []))
+        sweeps = reader.quantifiers_with_code(
+            label for label, own in design.quantifiers.items() if own.is_weighted_sweep
+        )
         return replace(design, quantifiers=design.quantifiers | sweeps), ""
     except InputError as error:
         return design, str(error)

@@ -19,7 +19,7 @@ from simstudy._results.varied_options import variants_in
 from simstudy._utils.text import aligned, counted, with_error
 from simstudy.quantifiers._common.status import REASONS, Status
 
-CHARGE_NOTE = "An estimate that is undefined where another quantifier has one is ranked as the worst possible."
+CHARGE_NOTE = "For ranks, an undefined estimate counts as the worst possible, unless all quantifiers lack as many."
 _MOST_LISTED = 12
 _IN_STANDINGS = {
     "bias": "bias",
@@ -190,8 +190,8 @@ def random_shares_note(summary: xr.Dataset) -> str:
     if "random_shares" not in summary or not summary.random_shares.any():
         return ""
     note = (
-        "Where the true shares are random, the errors are regressed on them: the absolute bias is the mean size of "
-        "the fit, and the variance is that of the residuals."
+        "The true shares are random. The absolute bias is the part of the error that follows from them, by a linear "
+        "regression, and the variance is the rest."
     )
     if "variance" in summary and (summary.variance.isnull() & (summary.n_ok > 1)).any():
         note += " Both need more estimates in a cell than there are classes."
@@ -200,17 +200,17 @@ def random_shares_note(summary: xr.Dataset) -> str:
 
 def standings_notes(summary: xr.Dataset) -> list[str]:
     baseline = summary.attrs["baseline"]
-    kind = {1: "clipped ", 0: "unclipped "}.get(summary.attrs.get("clip", -1), "")
+    kind = {1: "estimates clipped to [0, 1]", 0: "unclipped estimates"}.get(summary.attrs.get("clip", -1), "estimates")
     cells = class_axis(summary).counted(counted(cells_in(summary), "cell"))
     title = measure_named(ranked_by(summary)).title
     loss = "coverage's distance from the level" if ranked_by(summary) == "coverage" else title
     lines = [
-        f"Averages over {cells} of {kind}estimates, with Monte Carlo standard errors.",
+        f"Averages over {cells} of {kind}, with Monte Carlo standard errors.",
         f"beats, ties, loses: cells in which the {loss} is below, within Monte Carlo error of, or above that of "
         f"{baseline}.",
     ]
     if _mean_ranks(summary):
-        lines.append(f"mean rank: by {title} within each dataset, from 1 for the best.")
+        lines.append(f"rank: by the average {title}. mean rank: by {title} within each dataset, from 1 for the best.")
     lines += filter(None, [random_shares_note(summary), combined_note(summary)])
     if summary.n_undefined.any():
         lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")

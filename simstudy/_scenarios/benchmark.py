@@ -112,8 +112,8 @@ class BenchmarkScenario(Scenario):
         if not short:
             return ""
         return (
-            f"Some datasets have too few test items of a class for a test set of {n_test:,}, which then repeats them "
-            f"evenly. They are, with the number of such items: {', '.join(short)}."
+            f"Some datasets keep fewer than {n_test:,} items of a class for testing, so a test set may repeat those "
+            f"evenly. The numbers of such items are: {', '.join(short)}."
         )
 
     # Storing it
@@ -175,7 +175,7 @@ class BenchmarkScenario(Scenario):
         ]
         specs = {name: self.specs[CLASSIFIERS + name] for name in grid["classifier"]}
         calls = [f"{name} is {as_call(spec.options | {'_target_': spec.target})}" for name, spec in specs.items()]
-        sentences = [f"The datasets are: {'; '.join(sizes)}.", f"Of the classifiers, {'; '.join(calls)}."]
+        sentences = [f"The datasets are: {'; '.join(sizes)}.", f"The classifier {'; the classifier '.join(calls)}."]
         if any(self.settings_tried({"classifier": name}) for name in specs):
             sentences.append(
                 f"In each split, each quantifier takes the classifier's setting with which it has the least "

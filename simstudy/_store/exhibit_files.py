@@ -36,20 +36,22 @@ def has_exhibits(folder: Path) -> bool:
     return bool(_listed_without_checksums(folder)) if provenance is None else provenance.exhibits is not None
 
 
-def remove_exhibits(folder: Path) -> None:
-    """Delete those that are as simstudy wrote them. An edited one is the user's from now on."""
-    provenance = Provenance.of(folder)
+def remove_exhibits(folder: Path) -> dict[str, bytes]:
+    """Delete those that are as simstudy wrote them, and return them. An edited one is the user's from now on."""
+    provenance, removed = Provenance.of(folder), dict[str, bytes]()
     if provenance.exhibits is None:
-        return
+        return removed
     files = _possible_exhibits(folder)
     if adopted := {name: path for name, path in files.items() if provenance.sha256.get(name) == []}:
         _move_aside(folder, adopted)
     for name, path in files.items():
-        if provenance.sha256.get(name) and provenance.vouches_for(name, path.read_bytes()):
+        if provenance.sha256.get(name) and provenance.vouches_for(name, content := path.read_bytes()):
+            removed[name] = content
             remove(path)
     provenance.exhibits = None
     provenance.sha256 = {name: own for name, own in provenance.sha256.items() if not _is_exhibit(name)}
     provenance.write(folder)
+    return removed
 
 
 def write_exhibit(folder: Path, name: str, content: bytes) -> str:

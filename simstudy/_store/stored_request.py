@@ -72,7 +72,7 @@ def stored_request(requested: Design, settings: Settings, earlier: StoredRequest
         request["descriptions"] = descriptions
     if wrapped := requested.scenario.against_the_rest(plugins, requested.grid):
         request["plugins_against_the_rest"] = wrapped
-    if weighted := [label for label, part in requested.quantifiers.items() if part.is_weighted_sweep]:
+    if weighted := [label for label, part in requested.quantifiers.items() if part.has_own_weights]:
         request["weighted_sweeps"] = weighted
     if earlier and earlier["swept"] and not request["swept"] and _has_swept_values(settings, earlier):
         request["swept"] = earlier["swept"]  # a run of a sweep that grows on its own is still one of that sweep

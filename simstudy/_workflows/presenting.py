@@ -83,14 +83,14 @@ def draw(
     """Write the figures, tables and report, in place of those made before."""
     from simstudy.figures._exhibits import exhibit_files
 
-    remove_exhibits(folder)
+    earlier = remove_exhibits(folder)
     provenance = Provenance.of(folder)
     provenance.exhibits = this_run(command, _BEHIND_EXHIBITS)
     provenance.write(folder)
     problems: list[str] = []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        files = exhibit_files(source, options, problems, progress, cores)
+        files = exhibit_files(source, options, earlier, problems, progress, cores)
         written = {name: write_exhibit(folder, name, content) for name, content in files}
     for name, other in written.items():
         if other != name:

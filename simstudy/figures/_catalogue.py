@@ -322,8 +322,8 @@ class Catalogue:
             as_drawn = [label for label in labels if has_drawn_weights(options[label])]
             if labels:  # a label must not stand beside weights that are not its own
                 sweeps[name] = as_drawn[0] if as_drawn else f"{name} with its defaults"
-        weighted = reader_of(self._study).request.get("weighted_sweeps", [])
-        own = [label for label in self._labels if label in weighted][:_MOST_OWN_SWEEPS]
+        specs = reader_of(self._study).requested.quantifiers
+        own = [label for label in self._labels if specs[label].is_weighted_sweep][:_MOST_OWN_SWEEPS]
         if not (sweeps or own):
             raise UnsuitedError(f"it needs a WeightedSweep, or one of {', '.join(WEIGHED)}")
         if self._has_bound() and (setting := OneSetting(self._study, self._options)).has_weights():

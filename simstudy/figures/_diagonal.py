@@ -61,7 +61,8 @@ def diagonal(
         panel, look, at = panels[place % len(panels)], view.styles[label], groups.truth.mean()
         # Within a bin the truths differ too, which is no spread of the estimates.
         errors = (frame.estimate - frame.truth).groupby(frame.point)
-        band = [at + errors.quantile(level)[at.index] for level in _SPREAD]
+        reach = groups.estimate.min(), groups.estimate.max()
+        band = [(at + errors.quantile(level)[at.index]).clip(*reach) for level in _SPREAD]
         panel.fill_between(at, *band, color=look["color"], alpha=0.2, linewidth=0)
         panel.plot(at, groups.estimate.mean(), label=label, markevery=max(len(at) // _BINS, 1), **look)
         if not sheet.is_callers:

@@ -1,8 +1,9 @@
 """The files of a study's figures, tables, LaTeX document and report."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from matplotlib.backend_bases import FigureCanvasBase
@@ -32,9 +33,17 @@ class _Made(NamedTuple):
 
 
 def exhibit_files(
-    study: Averaging, options: FigureOptions, problems: list[str], progress: bool, cores: int
+    study: Averaging,
+    options: FigureOptions,
+    earlier: Mapping[str, bytes],
+    problems: list[str],
+    progress: bool,
+    cores: int,
 ) -> Iterator[tuple[str, bytes]]:
-    """Yield each file's name and content. An exhibit that fails is named in `problems`, and the rest go on."""
+    """Yield each file's name and content. An exhibit that fails is named in `problems`, and the rest go on.
+
+    One that needs code which is not trusted keeps its `earlier` files, as nobody here can draw it again.
+    """
     catalogue = Catalogue(study, options)
     contents = Contents(study, options, catalogue.left_out, problems)
     if options.names_kinds:
@@ -69,7 +78,11 @@ def exhibit_files(
                 problems.append(made)
             elif isinstance(made, UntrustedError):
                 contents.left_out[name] = "it needs the study's own code, and was drawn without trust=true"
-                refused.append(f"{name} is left out. {made}")
+                kept = {path: content for path, content in earlier.items() if PurePosixPath(path).stem == name}
+                yield from kept.items()
+                refused.append(
+                    f"{name} is left out of the report{', and its files stay as they were' if kept else ''}. {made}"
+                )
             else:
                 _show(name, made.shown, contents)
                 yield from made.files.items()

@@ -51,7 +51,7 @@ _VALUES = {
 
 def option_phrase(name: str, values: Sequence[str], is_built_in: bool) -> str:
     if name.startswith(TRIED):
-        return f"the best {name.removeprefix(TRIED).replace('_', ' ')} among {listing(values, 30, 'or')}"
+        return f"the best {name.removeprefix(TRIED).replace('_', ' ')} among {listing(values, 30)}"
     if not is_built_in or name not in _PHRASES or (name == "min_gap" and "optimal" in values):
         return f"{name.replace('_', ' ')} = {listing(values, 30, 'or')}"
     return _PHRASES[name].format(listing([_VALUES.get(name, {}).get(value, value) for value in values], 30, "or"))

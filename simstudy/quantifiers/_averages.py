@@ -136,7 +136,7 @@ class PACC(_MeanPosterior):
 
 @options
 class OWS(LinearBased, PosteriorBased, Thresholded):
-    """The optimally weighted sweep: `PACC` on the posterior that gives the least variance.
+    """The optimally weighted sweep: `PACC` on scores that are first transformed to give it the least variance.
 
     It stays consistent when the calibration model is wrong.
 

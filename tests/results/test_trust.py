@@ -158,7 +158,11 @@ def test_theory_that_needs_the_users_family_stays_as_stored_or_is_nan(tmp_path, 
     np.testing.assert_array_equal(summary.mse, study.summary.mse)
 
     assert report(folder, "trust=true", "figures.include=[weights]", "figures.formats=[svg]") == 0
-    assert (folder / "figures" / "weights.svg").exists()
+    drawn = (folder / "figures" / "weights.svg").read_bytes()
+    with pytest.warns(UserWarning) as caught:
+        assert report(folder, "figures.include=[weights]") == 0
+    assert any("its files stay as they were" in str(own.message) for own in caught)
+    assert (folder / "figures" / "weights.svg").read_bytes() == drawn
     xr.testing.assert_equal(xr.load_dataset(folder / "summary.nc").variance_theory, theory)
 
 

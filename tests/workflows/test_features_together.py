@@ -30,6 +30,7 @@ EXPERIMENT = """
     scenario: {datasets: data, classifiers: {NB: {_target_: sklearn.naive_bayes.GaussianNB}}, test_sets: 5}
     replications: 4
     n_test: 20
+    intervals: 0.9
     quantifiers:
       Mine: {_target_: my_weights.GapWeighted, power: {tune: [0, 4]}}
 """
@@ -55,6 +56,8 @@ def test_a_benchmarks_report_says_how_each_method_was_applied(tmp_path):
     run(tmp_path, "benchmark", scenario=scenario, quantifiers=methods, replications=2, figures={"include": []})
     assert "against the rest: MS, two." in report_of(tmp_path)
     assert "kernel densities with tuned options (tuned)" in report_of(tmp_path)
+    assert "the best bandwidth among 0.1 and 0.2" in report_of(tmp_path)
+    assert "its bandwidth" not in report_of(tmp_path)
     assert "Kernel density estimation for multiclass quantification" in report_of(tmp_path)
 
 
@@ -75,7 +78,9 @@ def test_all_of_them(tmp_path):
     succeeds("study=sent", module="simstudy.report", cwd=receiver)
     assert not (receiver / "imported").exists()
     assert "the gap-weighted sweep with tuned options (Mine)" in report_of(receiver / "sent")
-    assert "against the rest: DyS, MS, CS, Mine." in report_of(receiver / "sent")
+    assert "For Mine, the interval is the analytic one" in report_of(receiver / "sent")
+    assert "its power" not in report_of(receiver / "sent")
+    assert "of the optimally weighted sweep: DyS, MS, CS, Mine." in report_of(receiver / "sent")
     sent = simstudy.open_study(receiver / "sent")
     splits_with_estimates = sent.estimates.status.sel(quantifier="Mine", test_set=0) == 1
     assert len(sent.choices()) == splits_with_estimates.sum()

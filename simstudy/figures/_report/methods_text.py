@@ -198,10 +198,14 @@ def _on_many_classes(contents: Contents) -> list[Passage]:
     if labels is None:
         return []
     labels += reader.request.get("plugins_against_the_rest", [])
-    sentence = "On more than two classes, each quantifier takes its form for many classes, with that form's defaults."
-    return [
-        Passage(f"{sentence} These treat each class against the rest: {', '.join(labels)}." if labels else sentence)
+    sentences = [
+        "Options and intervals are given here for two classes. On more, a quantifier is replaced by its version for "
+        "many classes, which takes the options that were set and otherwise has its own defaults."
     ]
+    if labels:
+        interval = ", and take the interval of the optimally weighted sweep" if design.intervals else ""
+        sentences.append(f"These have none, so they set each class against the rest{interval}: {', '.join(labels)}.")
+    return [Passage(" ".join(sentences))]
 
 
 def _priors(contents: Contents) -> list[Passage]:
@@ -270,7 +274,7 @@ def _kind_of_interval(design: Design, label: str) -> str:
     inverted = f"{of_ows} and every prevalence that its estimates on simulated test sets do not rule out"
     if design.quantifiers[label].is_given:
         return "that of its file, if that has one"
-    if design.quantifiers[label].is_weighted_sweep:
+    if design.quantifiers[label].has_own_weights:
         return "the analytic one for its weights, unless it gives its own or its weights follow the adjusted count"
     if not design.quantifiers[label].built_in:  # its code is not run to find out
         any_plugin = Runner(design.scenario.library.package.Quantifier())
@@ -279,7 +283,7 @@ def _kind_of_interval(design: Design, label: str) -> str:
     if runner.needs_same_population:
         return "normal, and holds only without a shift"
     if not runner.borrows_interval:
-        return "analytic: it lies around the estimate that is adjusted for the error rates, and holds the method's own"
+        return "analytic, from the variance of the adjusted estimate, and widened if needed to hold the method's own"
     return of_ows if runner.has_analytic_interval else inverted
 
 
@@ -312,7 +316,8 @@ def method_settings(contents: Contents) -> list[MethodSettings]:
         values: dict[str, dict[str, None]] = {}
         for options in variants:
             for key, value in _in_effect(options).items():
-                values.setdefault(key, {})[option_text(value)] = None
+                texts = map(option_text, value if key.startswith(TRIED) else [value])
+                values.setdefault(key, {}).update(dict.fromkeys(texts))
         text = "; ".join(f"{key} = {', '.join(texts)}" for key, texts in values.items())
         target = variants[0]["_target_"]
         is_built_in = built_in_description(target) is not None
@@ -328,9 +333,10 @@ def _in_effect(options: Mapping[str, Any]) -> dict[str, Any]:
         inner = {key.removeprefix(OF_INNER): options[key] for key in options if key.startswith(OF_INNER)}
         inner |= options["quantifier"]
         name = inner["_target_"].removeprefix("simstudy.quantifiers.").removeprefix("simstudy.multiclass.")
-        of_inner = {f"its {key}": value for key, value in _in_effect(inner).items()}
+        grid = options.get("grid", {})
+        of_inner = {f"its {key}": value for key, value in _in_effect(inner).items() if key not in grid}
         own = {key: options[key] for key in ("calibrate", "loss", "n_test") if key in options}
-        tried = {TRIED + key: values for key, values in options.get("grid", {}).items()}
+        tried = {TRIED + key: values for key, values in grid.items()}
         return {"tuned" if tried else "quantifier": name, **own, **of_inner, **tried}
     idle: dict[str, Any] = {"_target_": target}
     is_built_in = target.startswith("simstudy.")
