@@ -66,7 +66,7 @@ def test_tables_and_figures_show_that_split(uniform):
     own = uniform.summary.sel(quantifier="CC").squeeze()
     of_one_class = figures.table(uniform, ["abs_bias", "variance"], category=1, quantifiers=["CC"])
     assert of_one_class.to_frame().value.tolist()[:2] == pytest.approx([own.abs_bias[1].item(), own.variance[1].item()])
-    assert "regressed" in of_one_class.caption
+    assert "by a linear regression" in of_one_class.caption
     variance, bias = (bar.get_width() for bar in figures.mse_split(uniform, quantifiers=["CC"]).axes[0].patches)
     assert variance / (variance + bias) == pytest.approx(own.overall_variance / own.overall_mse)
 

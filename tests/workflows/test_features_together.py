@@ -37,7 +37,8 @@ EXPERIMENT = """
 
 
 def report_of(folder):
-    return " ".join(html.unescape((folder / "report.html").read_text(encoding="utf-8")).split())
+    pages = [(folder / name).read_text(encoding="utf-8") for name in ("report.html", "exhibits.tex")]
+    return " ".join(html.unescape(" ".join(pages)).split())
 
 
 def succeeds(*arguments, **options):
