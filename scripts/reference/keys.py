@@ -94,8 +94,9 @@ def file_rows(group: str, heading: str = "", names_in=None) -> list[list[str]]:
 def parameters_in(family: dict) -> list[str]:
     if "pos" not in family:
         return []
-    shared = [name for name in family if name not in ("_target_", "pos", "neg")]
-    return shared + [name for name, value in family["pos"].items() if not isinstance(value, bool)]
+    shared = [f"{name}={value}" for name, value in family.items() if name not in ("_target_", "pos", "neg")]
+    own = [(f"{side}.{name}", value) for side in ("pos", "neg") for name, value in family[side].items()]
+    return shared + [f"{name}={value}" for name, value in own if not isinstance(value, bool)]
 
 
 def help_of(schema: type, heading: str = "keys:") -> str:
@@ -122,7 +123,7 @@ TABLES = {
     "experiments": partial(file_rows, "experiment"),
     "scenarios": partial(file_rows, "scenario"),
     "clusters": partial(file_rows, "cluster"),
-    "families": partial(file_rows, "family", "Parameters", parameters_in),
+    "families": partial(file_rows, "family", "Parameters and their defaults", parameters_in),
     "sets": partial(file_rows, "quantifiers", "Quantifiers", list),
 }
 TABLES |= {f"{command} keys": partial(key_rows, schema) for command, schema in COMMANDS.items()}

@@ -10,7 +10,7 @@ from simstudy._estimating.results import Estimated, Results, of_class
 from simstudy._utils.text import aligned, counted
 
 _NO_ESTIMATE = "No quantifier has an estimate."
-_IGNORES_LABELS = "does not correct for errors, so may be biased"
+_IGNORES_LABELS = "trusts the scores as they are, so may be biased"
 
 
 def lines_of(results: Results) -> Iterator[str]:
@@ -97,7 +97,9 @@ def _of_groups(results: Results, column: str, title: str, unit: str) -> list[str
     lines = [lead, "", aligned(cells, left=len(cells[0])), ""]
     counts = {label: sum(np.any(own.verdict.rows[label].bias) for own in sets) for label in sets[0].verdict.rows}
     if biased := [f"{label} in {count:,}" for label, count in counts.items() if count]:
-        lines.append(f"Flagged as biased, and in how many of the {len(sets)} groups: {', '.join(biased)}.")
+        lines.append(
+            f"Other quantifiers that are flagged as biased, in so many of the {len(sets)} groups: {', '.join(biased)}."
+        )
     if own_labels := sum(own.has_own_labels for own in sets):
         lines.append(f"Estimated from their own labels: {own_labels:,} of {counted(len(sets), 'group')}.")
     if not results.binomial:

@@ -130,11 +130,9 @@ class Spec:
             return self.stored_description
         if not self.inner:
             return built_in_description(self.target) if self.built_in else _description_of(self.factory)
-        within, wrapper = self.inner.description or Description(self.inner.name), built_in_description(self.target)
-        assert wrapper is not None
+        within = self.inner.description or Description(self.inner.name)
         how = "with tuned options" if self.target in TUNED else "on each class against the rest"
-        works = {own.entry: own for own in (*within.works, *wrapper.works)}
-        return Description(f"{within.title} {how}", list(works.values()), within.definition)
+        return replace(within, title=f"{within.title} {how}")
 
     @property
     def has_own_weights(self) -> bool:

@@ -191,8 +191,8 @@ class RelativeMse(Simulated):
 RELATIVE_MSE = RelativeMse(
     name="relative_mse",
     title="Relative MSE",
-    definition="The mean MSE over the baseline's mean MSE. It exists only as an average over cells, and is the usual "
-    "one to quote.",
+    definition="The mean MSE over the baseline's mean MSE. The summary has it only as `overall_relative_mse`, "
+    "which is the usual figure to quote.",
     in_full="Mean squared error (MSE) relative to that of $baseline",
     explanation="the mean MSE over that of $baseline, on the cells that both have",
     terms=(SQUARED_ERROR,),

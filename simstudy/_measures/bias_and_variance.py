@@ -62,8 +62,8 @@ class Variance(Simulated):
 VARIANCE = Variance(
     name="variance",
     title="Variance",
-    definition="The variance of the errors. Where the true shares are random, it is the variance around a linear "
-    "regression on them.",
+    definition="The variance of the errors. Where the true shares are random, a bias that changes with them "
+    "would add to it, so it is that of the residuals after the errors are regressed on the shares.",
     terms=(ERROR, SQUARED_ERROR),
     worst=attrgetter("squared"),
     per_class=True,

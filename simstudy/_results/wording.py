@@ -19,7 +19,9 @@ from simstudy._results.varied_options import variants_in
 from simstudy._utils.text import aligned, counted, with_error
 from simstudy.quantifiers._common.status import REASONS, Status
 
-CHARGE_NOTE = "For ranks, an undefined estimate counts as the worst possible, unless all quantifiers lack as many."
+CHARGE_NOTE = (
+    "For ranks, each undefined estimate beyond the fewest that any quantifier has counts as the worst possible."
+)
 _MOST_LISTED = 12
 _IN_STANDINGS = {
     "bias": "bias",

@@ -48,7 +48,7 @@ class SLD(Calibrated):
     Parameters
     ----------
     prior : array_like or "estimate", optional
-        The shares under which uncalibrated scores are posteriors: in the order of ``classes_``, or by their names in a
+        The class shares that the classifier assumed: in the order of ``classes_``, or by their names in a
         dict or Series. ``"estimate"`` and the default are as for `simstudy.quantifiers.SLD`.
     calibrate
         As for `CC`.

@@ -46,9 +46,10 @@ class SLD(PosteriorBased):
     Parameters
     ----------
     prior : float or "estimate", optional
-        The prevalence under which uncalibrated scores are posteriors. ``"estimate"`` finds the one at which SLD gives
-        the validation share on the validation scores. After `fit`, the default is the training share, or the estimate
-        if the classifier came fitted or may weigh its classes. After `fit_scores`, it is the validation share.
+        The share of positives that the classifier assumed, if `calibrate` is "none". ``"estimate"`` finds the one at
+        which SLD gives the validation share on the validation scores. After `fit`, the default is the training share,
+        or the estimate if the classifier came fitted or may weigh its classes. After `fit_scores`, it is the validation
+        share.
     calibrate, support
         As for `PCC`.
 

@@ -20,6 +20,7 @@ from simstudy import InputError, figures, multiclass, quantifiers
 from simstudy._engine import computing
 from simstudy._engine.computing import Computing, DataNeeded, Task
 from simstudy._measures.comparison import charged_losses
+from simstudy._measures.splits import _variance_over_splits
 from simstudy._results.study import reader_of
 from simstudy._store.work_units import WorkUnit
 
@@ -157,12 +158,32 @@ def test_the_split_is_the_unit_of_the_errors(mixed):
 def test_the_other_measures_are_those_of_all_test_sets(binary):
     errors = binary.to_frame(dataset="d1", prevalence=0.3, quantifiers=["PACC"]).error
     cell = binary.summary.sel(dataset="d1", prevalence=0.3, quantifier="PACC").squeeze()
-    expected = {"bias": errors.mean(), "variance": errors.var(), "median_ae": errors.abs().median(), "truth": 0.3}
+    expected = {"bias": errors.mean(), "median_ae": errors.abs().median(), "truth": 0.3}
     assert {name: cell[name].item() for name in expected} == pytest.approx(expected)
     # The prevalences of one dataset share its splits.
     table = figures.table(binary, "mae", by="dataset").to_frame().query("measure == 'mae'")
     expected = by_split(binary, "dataset").groupby(["quantifier", "dataset"], observed=True).sem()
     assert table.mcse.tolist() == pytest.approx(expected.tolist())
+
+
+def test_the_variance_adds_that_of_the_mean_over_the_splits(binary):
+    frame = binary.to_frame(dataset="d1", prevalence=0.3, quantifiers=["PACC"])
+    cell = binary.summary.sel(dataset="d1", prevalence=0.3, quantifier="PACC").squeeze()
+    of_mean = frame.error.groupby(frame.replication).mean().sem() ** 2
+    assert cell.variance.item() == pytest.approx(frame.error.var(ddof=0) + of_mean)
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_the_variance_is_unbiased_with_three_splits_and_random_shares(classes):
+    """Each split has a slope of its own on the shares, which is most of the error."""
+    rng, found, true = np.random.default_rng(0), [], []
+    for _ in range(1000):
+        shares = rng.dirichlet(np.ones(max(classes, 2)), (50, 3))[..., :classes]
+        noise = shares * rng.normal(size=(1, 3, classes)) + 0.1 * rng.normal(size=shares.shape)
+        found.append(_variance_over_splits(0.5 - shares + noise, shares).mean())
+        true.append((shares**2).mean() + 0.01)
+    assert np.mean(found) == pytest.approx(np.mean(true), abs=4 * stats.sem(found))
+    assert 4 * stats.sem(found) < np.mean(true) / 6  # the plain variance lacks a third
 
 
 def test_the_tests_across_datasets_are_scipys(binary):

@@ -236,7 +236,9 @@ def _along(summary: xr.Dataset, words: Words, name: str) -> str:
             parts[MOST_NAMED:] = ["another at the rest"]
         sentences.append(f"The best is {'; '.join(parts)}. This order is not tested against Monte Carlo error.")
     if (values.idxmin(axis="columns") != best).any() and summary.n_undefined.any():
-        sentences.append("Undefined estimates count here as the worst possible.")
+        sentences.append(
+            "These means leave out undefined estimates, but in choosing the best those count as the worst possible."
+        )
     return " ".join(sentences)
 
 

@@ -120,9 +120,9 @@ def _relative(summary: xr.Dataset, label: str) -> tuple[float, float]:
 
 
 def _on_some_cells(summary: xr.Dataset, label: str) -> str:
-    """Say if a ratio to the baseline leaves out cells in which only the baseline has estimates."""
+    """Say if a ratio to the baseline leaves out cells in which only one of the two has estimates."""
     own, baseline = (summary.n_ok.sel(quantifier=name) > 0 for name in (label, summary.attrs["baseline"]))
-    shared, whole = int((own & baseline).sum()), int(baseline.sum())
+    shared, whole = int((own & baseline).sum()), int((own | baseline).sum())
     return f" (in only {shared:,} of {counted(whole, 'cell')})" if shared < whole else ""
 
 
@@ -184,8 +184,8 @@ class _Duel:
         pair = self._summary.sel(quantifier=[self._label, self._summary.attrs["baseline"]])
         if sentences and pair.n_undefined.any() and np.isfinite(difference[0]):
             sentences.append(
-                "Each leaves out its own undefined estimates. On the replications where both are defined, that of "
-                f"{self._name} is {'higher' if difference[0] > 0 else 'lower'} by "
+                "Within a cell, each leaves out its own undefined estimates. On the replications where both are "
+                f"defined, that of {self._name} is {'higher' if difference[0] > 0 else 'lower'} by "
                 f"{measured(abs(difference[0]), difference[1])}."
             )
         if self._logs.size > 1 and self._verdicts.count():

@@ -35,7 +35,7 @@ from simstudy.quantifiers._runner import Runner
 _WITH_MARGINS = f"{USUAL_THRESHOLD} (0 for margins)"
 _ON_TUNING = (
     f"Tuning holds out each of {FOLDS} folds of the validation scores, draws {SETS_PER_FOLD} test sets from it at "
-    "uniform prevalences, and takes the setting with the least mean loss."
+    "uniform prevalences, and takes the setting with the least mean loss"
 )
 _OF_EVERY_SWEEP = {"min_gap", "pilot", "rates", "counts"}  # by which a user's sweep is known without its code
 
@@ -90,7 +90,7 @@ def _aims(contents: Contents, design: Design) -> list[Passage]:
     runs = contents.study.provenance["estimates"] or json.loads(contents.study.summary.attrs["packages"])
     versions = dict.fromkeys(str(run["simstudy"]) for run in runs)
     return [
-        Passage("This simulation study", [citations.MORRIS_2019]),
+        Passage("This study" if scenario.repeated else "This simulation study", [citations.MORRIS_2019]),
         Passage(f"measures how well quantifiers estimate {scenario.estimand().aim} from the validation set's{keeps}."),
         Passage(f"It was run with simstudy {listing(versions)}", [citations.SIMSTUDY], "."),
     ]
@@ -185,7 +185,7 @@ def _quantifiers(contents: Contents) -> list[Passage]:
             subject = names[0] if len(names) == 1 else capitalised(description.title)
             definitions.append(Passage(f"{subject} {description.definition.removesuffix('.')}."))
     if any(spec.settings for spec in design.quantifiers.values()):
-        definitions.append(Passage(_ON_TUNING))
+        definitions.append(Passage(_ON_TUNING, [citations.MOREO_2021], "."))
     return passages + definitions + _on_many_classes(contents) + _priors(contents)
 
 
@@ -199,12 +199,14 @@ def _on_many_classes(contents: Contents) -> list[Passage]:
         return []
     labels += reader.request.get("plugins_against_the_rest", [])
     sentences = [
-        "Options and intervals are given here for two classes. On more, a quantifier is replaced by its version for "
-        "many classes, which takes the options that were set and otherwise has its own defaults."
+        "On more than two classes, a built-in quantifier is replaced by its version for many classes. That takes the "
+        "options that were set, and otherwise has its own defaults; those given here are for two classes."
     ]
     if labels:
         interval = ", and take the interval of the optimally weighted sweep" if design.intervals else ""
-        sentences.append(f"These have none, so they set each class against the rest{interval}: {', '.join(labels)}.")
+        sentences.append(
+            f"These have no such version, so they set each class against the rest{interval}: {', '.join(labels)}."
+        )
     return [Passage(" ".join(sentences))]
 
 
@@ -233,6 +235,7 @@ def _measures(contents: Contents, design: Design) -> list[Passage]:
         "Monte Carlo standard error.",
         presentation_of(summary).on_measures,
         *_own_sentences(contents, of_intervals=False),
+        *(f"The loss {name} is the mean of {without_folders(own.target)}." for name, own in design.measures.items()),
         " ".join([*_own_sentences(contents, of_intervals=True), *_intervals(contents, design)]),
         _control_variates(summary),
         _precision(summary),

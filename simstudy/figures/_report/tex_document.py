@@ -49,7 +49,7 @@ def _section(contents: Contents, methods: dict[str, list[Passage]], keys: Mappin
     of_figures = _conventions(picture.caption for picture in contents.pictures.values())
     of_tables = _conventions(map(caption_of, contents.tables.values()))
     return [
-        rf"\section*{{Exhibits of the study {latex_text(summary.attrs['name'])}}}",
+        rf"\section*{{Exhibits: {latex_text(summary.attrs['name'])}}}",
         *(rf"\noindent\textbf{{{latex_text(warning)}}}" for warning in warnings),
         *(_paragraph(heading, (_passage(own, keys) for own in passages)) for heading, passages in methods.items()),
         _paragraph("Settings", _settings(contents)),
