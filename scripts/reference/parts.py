@@ -128,8 +128,8 @@ def call_of(name: str, thing: object) -> str:
         return f"`{name}`"
     given = [own for own in inspect.signature(thing).parameters.values() if own.name != "self"]
     shown = given if len(given) <= 7 else [own for own in given if own.kind is own.POSITIONAL_OR_KEYWORD]
-    texts = [str(own.replace(annotation=own.empty)) for own in shown] + ["..."] * (len(shown) < len(given))
-    return f"`{name}({', '.join(texts)})`"
+    text = str(inspect.Signature([own.replace(annotation=own.empty) for own in shown]))
+    return f"`{name}{text}`" if shown == given else f"`{name}{text[:-1]}, ...)`"
 
 
 def name_rows(package: ModuleType) -> list[list[str]]:

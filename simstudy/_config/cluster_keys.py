@@ -20,7 +20,7 @@ class _Threads(Keys):
     workers: Annotated[int, whole(1, 10_000)] | None = described(
         None,
         "The number of workers or, on a job queue, of jobs. On one machine the default is all its cores, or those "
-        "of the Slurm job.",
+        "of the Slurm job; `cluster=slurm` starts 4 jobs.",
     )
 
     def cluster(self, kind: str) -> Cluster:
@@ -36,7 +36,9 @@ class _Processes(_Threads):
 
 
 class _Remote(_Processes):
-    address: Text = described(..., "The address of a running Dask scheduler.", example="tcp://HOST:8786")
+    address: Text = described(
+        ..., "For `cluster=remote`: the address of a running Dask scheduler.", example="tcp://HOST:8786"
+    )
 
 
 class _Queue(_Processes):

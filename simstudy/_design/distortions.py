@@ -36,7 +36,7 @@ class Distortion:
     role: ClassVar[Role]
     neutral: ClassVar[float] = 0.0  # the value that changes nothing
     allowed: ClassVar[str]  # completes "Give ...", for a value that `is_allowed` refuses
-    sentence: ClassVar[str]  # for the methods paragraph. The factor's name goes in place of {}.
+    sentence: ClassVar[str]  # for the methods section. The factor's name goes in place of {}.
     sentence_for_many: ClassVar[str | None] = None  # the same for many classes; None if it cannot be applied to them
     has_formula_per_support: ClassVar[bool] = False  # whether it treats probabilities quite unlike other scores
 

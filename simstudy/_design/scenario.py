@@ -78,7 +78,7 @@ class Wording(NamedTuple):
 
 
 class Estimand(NamedTuple):
-    """Parts of the methods paragraph. A factor's name in braces stands for that factor in words."""
+    """Parts of the methods section. A factor's name in braces stands for that factor in words."""
 
     aim: str  # completes "how well quantifiers estimate ... from the validation set's"
     validation: str  # how that set's classes are drawn
@@ -243,7 +243,7 @@ class Scenario(ABC):
     # Describing it
 
     def on_cells(self, grid: Grid) -> list[str]:
-        """Return what the methods paragraph must add on the values of its own factors."""
+        """Return what the methods section must add on the values of its own factors."""
         return []
 
     def against_the_rest(self, quantifiers: Mapping[str, Spec], grid: Grid) -> list[str] | None:

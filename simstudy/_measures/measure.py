@@ -75,7 +75,7 @@ class Measure:
     explanation : str
         What a table's caption says of it; by default the long name.
     sentence : str
-        What the report's methods paragraph says of it.
+        What the report's methods section says of it.
     needs : Needs
     per_class : bool
         Whether each class has a value of its own.

@@ -10,7 +10,7 @@ from simstudy._utils.errors import InputError
 
 @dataclass(frozen=True)
 class Work:
-    """A work that the report's methods paragraph cites.
+    """A work that the report's methods section cites.
 
     Parameters
     ----------
@@ -51,7 +51,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Description:
-    """How the report's methods paragraph names a quantifier. Set it as ``description`` in the body of the class.
+    """How the report's methods section names a quantifier. Set it as ``description`` in the body of the class.
 
     Parameters
     ----------

@@ -20,7 +20,7 @@ class Presentation:
     """How a summary of two classes, or of one class against all others, is presented."""
 
     biases_of = "cells"  # what an absolute bias is a mean over
-    on_measures = ""  # for the methods paragraph
+    on_measures = ""  # for the methods section
     measures: tuple[str, ...] = ("bias", "variance", "mse")  # that get figures by default
 
     def __init__(self, summary: xr.Dataset) -> None:

@@ -28,7 +28,9 @@ _WEIGHT_CELLS = 400
 
 
 class Region(NamedTuple):
-    """The outer ends, and the ends of each part. Without a region the ends are NaN, and `reason` says why.
+    """The thresholds with a large gap: their outer ends, and the ends of each stretch.
+
+    Without a region the ends are NaN, and `reason` says why.
 
     References
     ----------
@@ -53,7 +55,7 @@ class Region(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """Of the unclipped estimate. `reason` says why a value is NaN.
+    """The bias, variance and MSE of an unclipped estimate. `reason` says why a value is NaN.
 
     References
     ----------
