@@ -15,7 +15,7 @@ from bench.own_cluster import OwnCluster, cpu_seconds
 import simstudy
 from simstudy._cli.runs import runs_of
 from simstudy._engine import distributed, executor
-from simstudy._engine.computing import Computed
+from simstudy._engine.computing import Computed, Computing
 from simstudy._engine.work_plan import task_seconds
 
 _QUIET = {"figures": False, "theory": False, "progress": False}
@@ -86,14 +86,13 @@ def with_many_workers(count: int, seconds_per_replication: float) -> Spent:
     design = runs_of(["+experiment=beta_grid"]).requests[0].design
     per_estimate = seconds_per_replication / (design.grid.size * len(design.quantifiers))
 
-    def pretend(work_units: list[Any]) -> Computed:
-        return Computed(
-            [], per_estimate * sum(work_unit.wanted.sum() * len(work_unit.replications) for work_unit in work_units)
-        )
+    class Pretending(Computing):
+        def __call__(self, work_units: list[Any]) -> Computed:
+            return Computed([], per_estimate * sum(own.wanted.sum() * len(own.replications) for own in work_units))
 
     with (
         OwnCluster(2) as cluster,
-        mock.patch.object(executor, "Computing", lambda *_: pretend),
+        mock.patch.object(executor, "Computing", Pretending),
         mock.patch.object(distributed, "task_seconds", lambda _: task_seconds(count)),
     ):
         return _per_further_replication(cluster, 100_000, 1_100_000)._replace(workers=seconds_per_replication)
