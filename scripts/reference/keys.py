@@ -46,7 +46,7 @@ def content_of(name: str) -> dict:
 
 
 def keys_of(schema: type, file: str = "") -> list[Key]:
-    """A file in conf/ may give defaults that the schema lacks. A schema's own keys come before those it inherits."""
+    """A file in conf/ may give defaults that the schema lacks. A command's own keys come before those it inherits."""
     set_in_file = {name: value for name, value in content_of(file).items() if value != "???"} if file else {}
     found = []
     for name, field in schema.declared().items():
@@ -54,9 +54,9 @@ def keys_of(schema: type, file: str = "") -> list[Key]:
             is_required = field.is_required() and name not in set_in_file
             default = "" if is_required else written(set_in_file.get(name, field.default))
             found.append(Key(name, default, (field.examples or [""])[0], is_required, field.description))
-    return (
-        sorted(found, key=lambda key: key.name not in schema.__annotations__) if schema in COMMANDS.values() else found
-    )
+    if schema in COMMANDS.values():
+        found.sort(key=lambda key: key.name not in schema.__annotations__)
+    return found
 
 
 def key_rows(schema: type, file: str = "") -> list[list[str]]:
@@ -69,10 +69,8 @@ def key_rows(schema: type, file: str = "") -> list[list[str]]:
 
 
 def cluster_rows() -> list[list[str]]:
-    one_machine = key_rows(cluster_keys._Remote)
-    return one_machine + [
-        row for row in key_rows(cluster_keys._Queue, "cluster/slurm")[1:] if row[0] != one_machine[1][0]
-    ]
+    of_queues = [row for row in key_rows(cluster_keys._Queue, "cluster/slurm")[1:] if row[0] != "`cluster.workers`"]
+    return key_rows(cluster_keys._Remote) + of_queues
 
 
 def figure_rows() -> list[list[str]]:
