@@ -114,7 +114,12 @@ def test_a_plugin_that_cannot_be_sent_stays_on_threads(tmp_path, used):
 
 
 def test_built_in_methods_and_short_runs_start_no_child(tmp_path, monkeypatch):
-    monkeypatch.setattr(child_process.Children, "start", lambda *_, **__: pytest.fail("a child was started"))
+
+    class NoChildren(child_process.Children):  # only for simulating, as compiling may start some of its own
+        def start(self, *_):
+            pytest.fail("a child was started")
+
+    monkeypatch.setattr(threads, "Children", NoChildren)
     monkeypatch.setattr(child_process, "START_SECONDS", 1e-9)
     assert run(tmp_path / "built-in", **SMALL).complete
     monkeypatch.setattr(child_process, "START_SECONDS", 1000)
