@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from hard_cells import GapWeighted
 
 import simstudy
 from simstudy import figures
 from simstudy.families import Beta, LogitNormal
-from simstudy.quantifiers import CS, FMM, MS, MS2, OWS, SCS, SORD, T50, TAC, TMAX, TX, EDy, WeightedSweep
+from simstudy.quantifiers import CS, FMM, MS, MS2, OWS, SCS, SORD, T50, TAC, TMAX, TX, EDy
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SWEEPS = {"MS": MS(), "CS": CS(), "SCS": SCS(), "EDy": EDy(), "FMM": FMM(), "SORD": SORD(), "OWS": OWS()}
@@ -29,11 +30,6 @@ BROKEN = [  # an experiment, and the cell of it to show
     ("coarse_scores", {"temperature": 0.25, "round_to": 0}),
     ("coarse_scores", {"temperature": 1, "round_to": 1}),
 ]
-
-
-class GapWeighted(WeightedSweep):
-    def weights(self, curve):
-        return curve.gap**2
 
 
 def summary(experiment: str | None, **settings: object) -> xr.Dataset:

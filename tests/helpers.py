@@ -221,3 +221,7 @@ def lequa_task(folder):
             folder / f"{split}_prevalences.txt", index_label="id"
         )
     return folder
+
+
+def assert_succeeded(done):
+    assert (done.returncode, "Warning" in done.stderr) == (0, False), f"{done.args}\n{done.stderr}"

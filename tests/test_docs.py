@@ -14,7 +14,7 @@ import tarfile
 
 import pytest
 import zarr
-from helpers import ROOT, command, lequa_task, write
+from helpers import ROOT, assert_succeeded, command, lequa_task, write
 
 from simstudy._store.attributes import FORMAT_VERSION
 
@@ -59,8 +59,7 @@ def arguments_of(line):
 
 
 def succeeds(arguments, folder):
-    done = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, timeout=600)
-    assert (done.returncode, "Warning" in done.stderr) == (0, False), f"{arguments}\n{done.stderr}"
+    assert_succeeded(subprocess.run(arguments, cwd=folder, capture_output=True, text=True, timeout=600))
 
 
 def run_lines(code, folder, for_studies):

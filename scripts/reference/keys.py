@@ -14,14 +14,10 @@ from simstudy._estimating.quantify_keys import QuantifyKeys
 from simstudy._scenarios import family_keys, own_function
 from simstudy._scenarios.kinds import SCENARIOS
 from simstudy._schema.study_keys import StudyConfig
-from simstudy._workflows.plan_request import PlanKeys
+from simstudy._workflows import plan_request
 
 FILES = ConfigFiles(None)
-COMMANDS = {"quantify": QuantifyKeys, "plan": PlanKeys, "report": ReportKeys, "lequa": LequaKeys}
-PLANS_FURTHER_KEYS = """
-A plan also takes these keys of a study: family, scenario, quantifiers, prevalence, n_test, val_prevalence, sampling,
-val_sampling, replications (2000 by default), seed, clip, drift_pos, drift_neg, label_noise, temperature and round_to.
-"""
+COMMANDS = {"quantify": QuantifyKeys, "plan": plan_request.PlanKeys, "report": ReportKeys, "lequa": LequaKeys}
 
 
 class Key(NamedTuple):
@@ -108,7 +104,10 @@ def help_of(schema: type, heading: str = "keys:") -> str:
 
 def helps() -> dict[str, str]:
     texts = {command: help_of(schema) for command, schema in COMMANDS.items()}
-    texts["plan"] += PLANS_FURTHER_KEYS
+    of_study = f"A plan also takes these keys of a study: {', '.join(plan_request._STUDY_KEYS)}."
+    texts["plan"] += (
+        f"\n{textwrap.fill(of_study, 110)}\nHere replications is {plan_request._REPLICATIONS} by default.\n"
+    )
     return texts | {"study": help_of(StudyConfig, "keys (a list of values makes a factor of the grid):")}
 
 

@@ -41,7 +41,6 @@ class FigureOptions(Keys):
     include: _OneOrMany[_Kind] = described(
         list(KINDS),
         "The kinds of figure to draw. A kind that cannot show the design is left out, and the report says why.",
-        example="all",
     )
     measures: _OneOrMany[Text] | None = described(
         None,

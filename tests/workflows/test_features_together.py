@@ -4,7 +4,7 @@ import html
 import shutil
 
 import pytest
-from helpers import adjusted_mean, assert_same_estimates, command, feature_table, run, write
+from helpers import adjusted_mean, assert_same_estimates, assert_succeeded, command, feature_table, run, write
 
 import simstudy
 
@@ -42,8 +42,7 @@ def report_of(folder):
 
 
 def succeeds(*arguments, **options):
-    done = command(*arguments, **options)
-    assert (done.returncode, "Warning" in done.stderr) == (0, False), done.stderr
+    assert_succeeded(command(*arguments, **options))
 
 
 def mean_posterior(val_scores, val_labels, test_scores):

@@ -160,7 +160,9 @@ def test_unchanged_originals_are_used_as_they_may_read_files_beside_them(project
     assert_same_estimates("out", "again")
 
     write(project / "out" / "plugins" / "helper.py", "def scaled(value):\n    return value\n")
-    with pytest.warns(UserWarning, match="The code of methods.scaled_mean, plugins/helper.py differs from the code"):
+    with pytest.warns(
+        UserWarning, match="The code of methods.scaled_mean, plugins/helper.py differs from the code that made"
+    ):
         assert in_process(*from_folder("out", "output=edited")) == 0
     with pytest.warns(UserWarning, match=r"is now helper.py.edited"):
         in_process(*KEYS)
