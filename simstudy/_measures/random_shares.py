@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # it loads scipy.linalg on first use
 
 from simstudy._measures.bias_and_variance import ABS_BIAS, VARIANCE
 from simstudy._measures.measure import ROUNDING, beyond
@@ -92,6 +93,21 @@ def share_fit(read_errors: Callable[[], Iterable[BlockErrors]], is_uniform: Arra
         measures[name] = beyond(mean, noise)
         measures[f"{name}_mcse"] = beyond(np.sqrt(np.maximum(mean_square - mean**2, 0) / (counts - 1)), noise)
     return ShareFit(is_random, regression, measures)
+
+
+def variance_over_splits(errors: Array, shares: Array) -> Array:
+    """Return each class's variance in a benchmark's cell. Both arrays are by test set, split and class.
+
+    The bias is a linear fit on the true shares, or a constant. It takes up part of the error that a split's test sets
+    have in common, so its own variance from split to split is added back.
+    """
+    is_defined = ~np.isnan(errors).any(axis=2)
+    errors, split = errors[is_defined], np.nonzero(is_defined)[1]
+    basis = scipy.linalg.orth(of_all_classes(shares[is_defined]), np.sqrt(_FLAT))  # it takes singular values
+    residuals = errors - basis @ (basis.T @ errors)
+    pulls = np.array([basis[split == own].T @ residuals[split == own] for own in np.unique(split)])
+    of_fit = (pulls**2).sum(axis=(0, 1)) * len(pulls) / (len(pulls) - 1)
+    return ((residuals**2).sum(axis=0) + of_fit) / len(errors)
 
 
 def _vary_beyond_sampling(products: Array, n_test: Array) -> Array:

@@ -11,19 +11,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from simstudy._design.design import Design
 from simstudy._design.factors import Grid
 from simstudy._measures.accumulator import Accumulator, Influences, Measured, Stretch, add_to, products_of
 from simstudy._measures.bias_and_variance import ABS_BIAS, VARIANCE
 from simstudy._measures.measure import ROUNDING, average_of, beyond
+from simstudy._measures.random_shares import variance_over_splits
 from simstudy._store.store import Block
 from simstudy._utils.types import Array
-from simstudy.quantifiers._common.loss_formulas import of_all_classes
 from simstudy.quantifiers._common.status import Status
-
-_FLAT = 1e-5  # of the largest singular value: a combination of shares that does not vary
 
 
 class TrainedCells(NamedTuple):
@@ -101,21 +98,6 @@ def _pooled(sets: Stretch) -> Stretch:
     return Stretch(values, status, sets.truths.reshape(1, -1, classes), n_test, seconds)
 
 
-def _variance_over_splits(errors: Array, shares: Array) -> Array:
-    """Return each class's variance around the bias. Both arrays are by test set, split and class.
-
-    The bias is a linear fit on the true shares, or a constant. It takes up part of the error that a split's test sets
-    have in common, so its own variance from split to split is added back.
-    """
-    is_defined = ~np.isnan(errors).any(axis=2)
-    errors, split = errors[is_defined], np.nonzero(is_defined)[1]
-    basis = linalg.orth(of_all_classes(shares[is_defined]), _FLAT)
-    residuals = errors - basis @ (basis.T @ errors)
-    pulls = np.array([basis[split == own].T @ residuals[split == own] for own in np.unique(split)])
-    of_fit = (pulls**2).sum(axis=(0, 1)) * len(pulls) / (len(pulls) - 1)
-    return ((residuals**2).sum(axis=0) + of_fit) / len(errors)
-
-
 @np.errstate(all="ignore")
 def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int) -> tuple[Measured, Influences]:
     test_sets, quantifiers, room = sets.status.shape
@@ -132,7 +114,7 @@ def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int)
     estimates = sets.values[0].clip(0, 1) if accumulator.clip else sets.values[0]
     variances = measured.measures[VARIANCE.name][0]
     for place in np.flatnonzero((units > 1) & (variances.sum(axis=1) > 0)):
-        corrected = _variance_over_splits(estimates[:, place] - sets.truths, sets.truths)
+        corrected = variance_over_splits(estimates[:, place] - sets.truths, sets.truths)
         by_split[VARIANCE.name][:, place] *= corrected.sum() / variances[place].sum()
         variances[place] = corrected
 

@@ -33,7 +33,7 @@ def test_smoke_end_to_end(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "unneeded"),
-    [(["--help"], ["numpy", "pydantic"]), (QUICK, ["scipy.stats", "matplotlib", "sklearn"])],
+    [(["--help"], ["numpy", "pydantic"]), (QUICK, ["scipy.stats", "scipy.linalg", "matplotlib", "sklearn"])],
 )
 def test_a_command_does_not_import_what_it_has_no_use_for(tmp_path, arguments, unneeded):
     done = command(*arguments, cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})

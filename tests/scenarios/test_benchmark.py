@@ -20,7 +20,7 @@ from simstudy import InputError, figures, multiclass, quantifiers
 from simstudy._engine import computing
 from simstudy._engine.computing import Computing, DataNeeded, Task
 from simstudy._measures.comparison import charged_losses
-from simstudy._measures.splits import _variance_over_splits
+from simstudy._measures.random_shares import variance_over_splits
 from simstudy._results.study import reader_of
 from simstudy._store.work_units import WorkUnit
 
@@ -180,7 +180,7 @@ def test_the_variance_is_unbiased_with_three_splits_and_random_shares(classes):
     for _ in range(1000):
         shares = rng.dirichlet(np.ones(max(classes, 2)), (50, 3))[..., :classes]
         noise = shares * rng.normal(size=(1, 3, classes)) + 0.1 * rng.normal(size=shares.shape)
-        found.append(_variance_over_splits(0.5 - shares + noise, shares).mean())
+        found.append(variance_over_splits(0.5 - shares + noise, shares).mean())
         true.append((shares**2).mean() + 0.01)
     assert np.mean(found) == pytest.approx(np.mean(true), abs=4 * stats.sem(found))
     assert 4 * stats.sem(found) < np.mean(true) / 6  # the plain variance lacks a third
