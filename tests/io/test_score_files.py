@@ -52,6 +52,15 @@ def test_labelled_files_as_people_save_them(tmp_path, text):
     assert labelled(tmp_path / "é f.csv") == EXPECTED
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_many_whole_numbers_before_a_word(tmp_path, separator):
+    """As in a table of pixels or counts. Each such cell must not multiply the work of finding the header."""
+    pixels = pd.DataFrame(np.arange(100, 500).reshape(4, 100)).add_prefix("x")
+    frame = pixels.assign(score=FRAME.score, label=FRAME.label.map({1: "yes", 0: "no"}))
+    frame.to_csv(tmp_path / "a.csv", sep=separator, index=False)
+    assert labelled(tmp_path / "a.csv") == EXPECTED
+
+
 def test_excel_and_parquet(tmp_path):
     FRAME.assign(label=FRAME.label == 1).to_parquet(tmp_path / "a.parquet")
     with pd.ExcelWriter(tmp_path / "a.XLSX", engine="openpyxl") as book:
