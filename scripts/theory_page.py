@@ -51,6 +51,12 @@ def comparisons() -> None:
         beats=(grid.mse_diff < -1.96 * grid.mse_diff_mcse).sum(cells),
         loses=(grid.mse_diff > 1.96 * grid.mse_diff_mcse).sum(cells),
     )
+    pair = {"MS": MS(), "CS": CS(), "CS without smoothing": CS(rates="empirical", counts="empirical")}
+    for experiment in ("beta_grid", "auc_grid"):
+        found = summary(experiment, quantifiers=pair, theory=False)
+        print(f"Mean MSE and variance in {experiment}, over the mean MSE of MS")
+        unit = found.overall_mse.sel(quantifier="MS", drop=True)
+        per_quantifier(mse=found.overall_mse / unit, variance=found.overall_variance / unit)
     shifted = summary("small_shift", theory=False).squeeze()
     print("MSE of OWS over that of PPI in small_shift", shifted.mse_ratio.sel(quantifier="OWS").to_pandas(), sep="\n")
 
@@ -61,6 +67,9 @@ def broken() -> None:
         found = summary(experiment, theory=False).sel(prevalence=0.1, **cell).squeeze()
         rows[str(cell)] = found.bias.to_series().to_dict() | {"largest error": float(found.bias_mcse.max())}
     print("Bias at a prevalence of 0.1", pd.DataFrame(rows).T.round(4).to_string(), sep="\n", end="\n\n")
+    keys = {"family": "binormal", "quantifiers": "leading", "prevalence": 0.1, "clip": False, "theory": False}
+    by_size = summary(None, n_test=[100, 250, 500], replications=10_000, **keys).bias.squeeze().to_pandas()
+    print("The same with nothing broken, by the size of the test set", by_size.round(4), sep="\n", end="\n\n")
 
 
 def accuracy() -> None:

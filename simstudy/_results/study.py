@@ -17,7 +17,7 @@ from simstudy._results.notebook import estimates_frame, study_html
 from simstudy._results.pairwise import compared, several_datasets_in
 from simstudy._results.reader import Reader
 from simstudy._results.whole_summary import whole_summary
-from simstudy._results.wording import correction_lines, unfinished
+from simstudy._results.wording import CHARGE_NOTE, correction_lines, unfinished
 from simstudy._store.folder import CONFIG
 from simstudy._store.stored_request import parsed_config
 from simstudy._utils.errors import InputError, true_or_false
@@ -160,7 +160,8 @@ class Study:
         Notes
         -----
         Across datasets, each quantifier's loss is averaged over a dataset's cells, with the usual penalty for undefined
-        estimates. Losses that differ by less than 10⁻⁹ of their size count as equal.
+        estimates. So ``difference`` can depart from that of the averages in a table, and a warning says when. Losses
+        that differ by less than 10⁻⁹ of their size count as equal.
         """
         design = self._reader.requested
         labels = list(design.quantifiers)
@@ -172,6 +173,8 @@ class Study:
         comparison = compared(summary, labels, measure, over)
         if comparison.power_note:
             warnings.warn(comparison.power_note, stacklevel=2)
+        if summary.n_undefined.sel(quantifier=labels).any():
+            warnings.warn(f"The differences and p-values include a penalty. {CHARGE_NOTE}", stacklevel=2)
         return comparison.to_frame()
 
     def choices(self, **where: Any) -> pd.DataFrame:

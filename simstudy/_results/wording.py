@@ -20,7 +20,8 @@ from simstudy._utils.text import aligned, counted, with_error
 from simstudy.quantifiers._common.status import REASONS, Status
 
 CHARGE_NOTE = (
-    "For ranks, each undefined estimate beyond the fewest that any quantifier has counts as the worst possible."
+    "In deciding which is better, each undefined estimate beyond the fewest that any quantifier has counts as the "
+    "worst possible."
 )
 _MOST_LISTED = 12
 _IN_STANDINGS = {
@@ -212,7 +213,10 @@ def standings_notes(summary: xr.Dataset) -> list[str]:
         f"{baseline}.",
     ]
     if _mean_ranks(summary):
-        lines.append(f"rank: by the average {title}. mean rank: by {title} within each dataset, from 1 for the best.")
+        penalty = ", with a penalty for undefined estimates" if summary.n_undefined.any() else ""
+        lines.append(
+            f"rank: by the average {title}{penalty}. mean rank: by {title} within each dataset, from 1 for the best."
+        )
     lines += filter(None, [random_shares_note(summary), combined_note(summary)])
     if summary.n_undefined.any():
         lines.append(f"The averages leave out undefined estimates. {CHARGE_NOTE}")

@@ -24,6 +24,7 @@ from simstudy._scenarios.score_file_keys import ScoreReadingKeys
 from simstudy._scenarios.scores import ScoreScenario
 from simstudy._schema.keys import NoWeights, SampleSize, Share, Text, asking_for, described
 from simstudy._utils.errors import InputError, one_of, whole_number
+from simstudy._utils.types import Array
 from simstudy._workflows.requesting import request_of
 
 MAX_CELLS = 100
@@ -51,7 +52,8 @@ class PlanKeys(ScoreReadingKeys):
     half_width: Share = described(..., "How far from the truth an estimate may lie.", example="0.02")
     validation: Annotated[Text | pd.DataFrame | None, asking_for("one file or, from Python, a DataFrame")] = described(
         None,
-        "Labelled scores or posteriors like yours. In its place, give a study's `family` or `scenario=gaussian`.",
+        "Labelled scores or posteriors like yours, whose class shares are the default `val_prevalence`. In its place, "
+        "give a study's `family` or `scenario=gaussian`.",
         example="FILE",
     )
     level: Share = described(0.95, "The share of the estimates that must lie within the half-width.")
@@ -125,10 +127,23 @@ def _source(keys: PlanKeys, labelled: Rows | None, for_study: Mapping[str, Any])
     for_many = _FOR_MANY | {"n_val": keys.max_n_val}
     if labelled is None:
         return for_many if "scenario" in map(_top_level, for_study) else _FOR_TWO
+    assert labelled.labels is not None
     if labelled.values.ndim > 1:
-        return for_many | {"scenario.classes": len(labelled.values)}
+        classes = len(labelled.values)
+        return for_many | {"scenario.classes": classes, "val_prevalence": [_shares_of(labelled.labels, classes)]}
     frame = pd.DataFrame({"score": labelled.values, "label": labelled.labels == 0})
-    return _FOR_TWO | {"family": "empirical", "family.file": held(frame)}
+    positives, _ = _shares_of(labelled.labels, 2)
+    return _FOR_TWO | {"family": "empirical", "family.file": held(frame), "val_prevalence": positives}
+
+
+def _shares_of(labels: Array, classes: int) -> list[float]:
+    """Further labels will come as the file's did. Balanced ones in their place would need far fewer.
+
+    The shares are printed, so they keep only as many decimals as the counts call for, and still sum to 1.
+    """
+    decimals = len(str(len(labels)))
+    totals = np.bincount(labels, minlength=classes).cumsum() / len(labels)
+    return list(map(float, np.diff(totals.round(decimals), prepend=0).round(decimals)))
 
 
 def _fair_to_ppi(design: Design, is_chosen: bool) -> Design:

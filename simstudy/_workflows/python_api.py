@@ -258,8 +258,9 @@ def plan_validation(
     half_width : float
         How far from the truth an estimate may lie.
     validation : path or pandas.DataFrame, optional
-        Labelled scores like yours, with the columns score and label, or posteriors with a column for each class.
-        Otherwise give `family` or, for many classes, `scenario` as in ``{"classes": 3, "separation": 2}``.
+        Labelled scores like yours, with the columns score and label, or posteriors with a column for each class. Its
+        class shares are the default `val_prevalence`. Otherwise give `family` or, for many classes, `scenario` as in
+        ``{"classes": 3, "separation": 2}``.
     figure : path, optional
         A PDF, PNG or SVG file for the error against the validation size.
     config_dir : path, optional

@@ -114,7 +114,7 @@ def undefined_note(cells: xr.Dataset, labels: Sequence[str], words: Words) -> st
     if not named:
         return ""
     whole = f"Undefined estimates are left out; per cell with a value they are at most {listing(named)}."
-    return caption_part(whole, f"Undefined estimates, up to {percent(most.max())} of a cell's, are left out.")
+    return caption_part(whole, f"Undefined estimates are left out: up to {percent(most.max())} in a cell with a value.")
 
 
 def has_clipped_ends(cells: xr.Dataset) -> bool:

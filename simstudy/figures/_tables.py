@@ -65,7 +65,11 @@ def with_undefined(table: Table, shares: Array, place: int) -> Table:
     table._headings["Undefined share"] = Heading(UNDEFINED_SHARE, "Undefined")
     for entries, share in zip(table.rows.values(), shares.tolist(), strict=True):
         entries.insert(place, Entry(share))
-    table._extend_caption(general("The averages leave out undefined estimates."), general(CHARGE_NOTE))
+    # Without this, a bold entry that is the greatest of its column would look like a misprint.
+    penalty = caption_part(
+        CHARGE_NOTE, "Undefined estimates are left out, but count against being best.", [CHARGE_NOTE]
+    )
+    table._extend_caption(general("The averages leave out undefined estimates."), penalty)
     return table
 
 

@@ -1,3 +1,4 @@
+import json
 import math
 import sys
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import simstudy
 from simstudy._advice.label_search import Errors, Goal, Search
 from simstudy._cli.plan_command import main
+from simstudy._workflows.plan_request import read_plan
 from simstudy.families import Normal
 from simstudy.quantifiers import CC, MS, TAC
 
@@ -38,6 +40,31 @@ def test_a_fresh_study_bears_out_the_worst_cell(tmp_path):
     n_val = planned(0.12, validation=frame, **keys).n_val["MS"]
     rows = run(tmp_path, family=frame, n_val=int(n_val), replications=3000, seed=1, **keys).to_frame()
     assert 0.93 <= (rows.error.abs() <= 0.12).groupby(rows.prevalence).mean().min() <= 0.97
+
+
+@given(st.lists(st.integers(2, 3000), min_size=2, max_size=7))
+@settings(max_examples=15)
+def test_the_labels_have_the_class_shares_of_the_file_by_default(counts):
+    rng, classes = np.random.default_rng(0), list("abcdefg")[: len(counts)]
+    if len(counts) == 2:
+        frame = pd.DataFrame({"score": rng.random(sum(counts)), "label": np.repeat([1, 0], counts)})
+    else:
+        frame = pd.DataFrame(rng.dirichlet(np.ones(len(counts)), sum(counts)), columns=classes)
+        frame["label"] = np.repeat(classes, counts)
+    (level,) = read_plan(None, {"half_width": 0.1, "validation": frame}).study.design.grid["val_prevalence"]
+    shares = [level, 1 - level] if len(counts) == 2 else json.loads(level)
+    assert (np.array(shares) * sum(counts)).tolist() == pytest.approx(counts, abs=1)
+
+
+@pytest.mark.slow
+def test_a_plan_from_a_file_holds_for_more_labels_like_it(tmp_path):
+    scores, labels = labelled(*beta_sample(0, 200, 1800)[:2])
+    frame = pd.DataFrame({"score": scores, "label": labels})
+    keys = {"prevalence": 0.8, "n_test": 1500, "quantifiers": {"TAC": TAC()}}
+    n_val = int(planned(0.1, validation=frame, **keys).n_val["TAC"])
+    keys |= {"n_val": n_val, "val_prevalence": 0.1, "family.replace": True}
+    rows = run(tmp_path, family=frame, replications=3000, seed=1, **keys).to_frame()
+    assert 0.93 <= (rows.error.abs() <= 0.1).mean() <= 0.97
 
 
 def never(val_pos, val_neg, test):

@@ -91,6 +91,22 @@ def test_a_gap_that_gives_up_on_hard_samples_is_neither_the_best_nor_called_the_
     assert "It has no estimate with 0.99." in text
 
 
+def test_numbers_that_leave_out_cells_say_so(tmp_path):
+    """With so many wrong labels, the weaker classifier never has the gap that SCS asks for."""
+    keys = {"family": {"auc": [0.8, 0.99]}, "label_noise": [0, 0.3], "n_val": 4000, "prevalence": [0.1, 0.5]}
+    quantifiers = {"SCS": SCS(min_gap=0.28), "TAC": TAC()}
+    study = run(tmp_path, "label_noise", quantifiers=quantifiers, baseline="SCS", theory=False, **keys)
+    summary = study.summary.squeeze()
+    assert (summary.n_ok == 0).sum() == 2
+    text = " ".join(findings(study.summary, Words(study.summary)))
+    stated = re.search(r"that of SCS is \S+ and (\S+) \(in only 2 of 4 cells\)\.", text)[1]
+    assert float(stated) == pytest.approx(summary.mse.sel(quantifier="SCS", label_noise=0.3).mean().item(), rel=0.005)
+    assert re.search(r"varies most with .* That rests on only 4 of 6 cells", text)
+    assert "count against being best" in figures.table(study).to_latex().partition(r"\caption")[2].replace("\n", " ")
+    with pytest.warns(UserWarning, match="include a penalty"):
+        study.tests()
+
+
 def test_a_single_replication_is_not_said_to_be_tested(tmp_path):
     text, _ = findings_of(tmp_path, quantifiers=["MS", "TAC"], replications=1)
     assert not re.search("beats|beyond Monte Carlo", text)

@@ -1,6 +1,6 @@
 """The findings that only some designs have: on their datasets, intervals, options, special factors and theory."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from simstudy._measures.class_axis import class_axis
 from simstudy._measures.comparison import (
     charged_losses,
     covariance_of,
+    planned,
     ranking,
     ranking_measure,
     standings,
@@ -63,6 +64,11 @@ def tied_with_first(summary: xr.Dataset, ranked: list[str]) -> list[str]:
 def setting_of(cell: xr.Dataset | xr.DataArray, summary: xr.Dataset, words: Words) -> str:
     words = words.given(fixed_values(cell))  # with the parameters that are tied to others
     return listing(words.phrases({name: cell[name].item() for name in varying(summary)}, brief=True))
+
+
+def in_only(count: int, whole: int) -> str:
+    """Follow a number that leaves out some cells."""
+    return f" (in only {count:,} of {counted(whole, 'cell')})" if count < whole else ""
 
 
 def _within(cell: xr.Dataset | xr.DataArray, summary: xr.Dataset, words: Words) -> str:
@@ -203,10 +209,19 @@ def _along(summary: xr.Dataset, words: Words, name: str) -> str:
     """Only the cells count that there are at each of its values, or another factor could pass for this one."""
     charged, others = charged_losses(summary), [own for own in factors_of(summary) if own != name]
     charged = charged.where(charged.notnull().all(name))
-    losses, values = (
-        (own.sum(others) / own.count(others)).to_series().unstack("quantifier").reindex(summary.indexes[name])
-        for own in (charged, summary[ranked_by(summary)].where(charged.notnull()))
-    )
+    plain = summary[ranked_by(summary)].where(charged.notnull())
+
+    def by_level(array: xr.DataArray) -> pd.DataFrame:
+        return array.to_series().unstack("quantifier").reindex(summary.indexes[name])
+
+    losses, values = (by_level(own.sum(others) / own.count(others)) for own in (charged, plain))
+    counts, cells = by_level(plain.count(others)), by_level((planned(summary) > 0).sum(others))
+
+    def mean_at(level: Hashable, label: str) -> str:
+        if not counts.loc[level, label]:
+            return "undefined"
+        return number(values.loc[level, label], 3) + in_only(counts.loc[level, label], cells.loc[level, label])
+
     typical = losses.mean(axis="columns")
     losses = losses.where(values.notna()).dropna(how="all")
     values, typical = values.loc[losses.index], typical[losses.index]
@@ -218,12 +233,12 @@ def _along(summary: xr.Dataset, words: Words, name: str) -> str:
         summary.attrs["baseline"],
     )
     loss = f"mean {words.ranked}" if summary.truth.size > summary.sizes[name] else words.ranked
-    of_best = listing(number(values.loc[level, best[level]], 3) for level in ends)
+    of_best = listing(mean_at(level, best[level]) for level in ends)
     first, last = (words.phrase(name, level) for level in ends)
     sentence = f"The results are best with {first}, and worst with {last}."
     if summary.sizes["quantifier"] == 1:
         return f"{sentence} The {loss} there is {of_best}."
-    of_baseline = listing(number(values.loc[level, baseline], 3) for level in ends)
+    of_baseline = listing(mean_at(level, baseline) for level in ends)
     sentences = [sentence, f"The best {loss} there is {of_best}, and that of {words.baseline} is {of_baseline}."]
     if best.nunique() == 1:
         sentences.append(f"The best at every value is {words.quantifier(best.iloc[0])}.")

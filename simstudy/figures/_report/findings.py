@@ -26,6 +26,7 @@ from simstudy.figures._report.design_findings import (
     MOST_NAMED,
     across_datasets,
     along_factors,
+    in_only,
     is_about_theory,
     on_further_measures,
     on_intervals,
@@ -123,7 +124,7 @@ def _on_some_cells(summary: xr.Dataset, label: str) -> str:
     """Say if a ratio to the baseline leaves out cells in which only one of the two has estimates."""
     own, baseline = (summary.n_ok.sel(quantifier=name) > 0 for name in (label, summary.attrs["baseline"]))
     shared, whole = int((own & baseline).sum()), int((own | baseline).sum())
-    return f" (in only {shared:,} of {counted(whole, 'cell')})" if shared < whole else ""
+    return in_only(shared, whole)
 
 
 def _on_undefined(summary: xr.Dataset, label: str) -> str:
@@ -201,10 +202,11 @@ class _Duel:
         if self._logs.isnull().all() or not (self._verdicts.fillna(0) != 0).any():
             return ""
         own, baseline = self._own[self._measure], self._of_baseline
-        is_shared, means = own.notnull() & baseline.notnull(), {}
+        is_shared, means, counts = own.notnull() & baseline.notnull(), {}, {}
         for name in varying(self._summary):
             others = [dim for dim in own.dims if dim != name]
             totals = [loss.where(is_shared.all(name)).sum(others) for loss in (own, baseline)]
+            counts[name] = int(is_shared.all(name).sum()) * own.sizes[name]
             means[name] = xr.ufuncs.log(totals[0].where(totals[0] > 0) / totals[1].where(totals[1] > 0)).to_series()
         spreads = {name: own.max() - own.min() for name, own in means.items()}
         notable = sorted((name for name in spreads if spreads[name] >= _NOTABLE), key=lambda name: -spreads[name])
@@ -221,6 +223,11 @@ class _Duel:
                 else f"The ratio of {self._name} to {self._words.baseline} varies most with {the}:"
             )
             sentences.append(f"{start} from {low} to {high}.")
+            if counts[name] < is_shared.sum():
+                sentences.append(
+                    f"That rests on only {counts[name]:,} of {counted(int(is_shared.sum()), 'cell')}, so that the "
+                    f"other factors are the same at each value of {the}."
+                )
         return " ".join(sentences)
 
     def bias_and_variance(self) -> str:
