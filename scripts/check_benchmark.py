@@ -27,7 +27,9 @@ from simstudy.families import Family, LogitNormal, Mixture
 OUTPUT = Path("outputs/check_benchmark")
 SWEEPS = ["MS", "CS", "SCS", "OWS"]
 RIVALS = ["PACC", "SLD", "DyS", "KDEy"]
-UNSMOOTHED = {"_target_": "SCS", "rates": "empirical", "counts": "empirical"}
+UNSMOOTHED = {
+    f"{name} steps": {"_target_": name, "rates": "empirical", "counts": "empirical"} for name in ("CS", "SCS")
+}
 FOREST = {"_target_": "sklearn.ensemble.RandomForestClassifier"}
 SPLITS, SPLITS_WITH_THEORY = 30, 10
 PREVALENCES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -57,7 +59,7 @@ def predicted_mse(val_pos: np.ndarray, val_neg: np.ndarray, n_test: int, reasons
 
 def answer(folder: str) -> None:
     scenario = {"scenario.datasets": folder, "scenario.classifiers.RF": FOREST}
-    methods = {label: {"_target_": label} for label in SWEEPS + RIVALS} | {"SCS steps": UNSMOOTHED}
+    methods = {label: {"_target_": label} for label in SWEEPS + RIVALS} | UNSMOOTHED
     study = simstudy.run_study(
         "benchmark", quantifiers=methods, replications=SPLITS, output=str(OUTPUT / "answer"), **scenario
     )

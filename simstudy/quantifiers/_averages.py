@@ -189,7 +189,11 @@ class OWS(LinearBased, PosteriorBased, Thresholded):
     [0.15, 0.34]
     """
 
-    description = Description("Optimally Weighted Sweep", [citations.VAZ_2019, citations.SIMSTUDY])
+    description = Description(
+        "Optimally Weighted Sweep",
+        [citations.VAZ_2019, citations.SIMSTUDY],
+        "averages the adjusted count over thresholds, with the weights that it estimates to give the least variance",
+    )
 
     support: str | None = None
     calibrate: str = "beta"
