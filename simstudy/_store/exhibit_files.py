@@ -16,7 +16,7 @@ _PATTERNS = ("figures/*", "tables/*", "report*.html", "exhibits*.tex")
 _EARLIER = "earlier-exhibits"
 _HIDDEN_LIST = ".exhibits"  # where release 0.1.0 named them, without checksums
 _COPYING_SECONDS = 0.1
-_REPORTS_TITLE = ": a simulation study of quantifiers</title>"  # as release 0.1.0 wrote it
+_REPORTS_TITLE = " study of quantifiers</title>"  # how it ends in every release
 _NAME_IN_REPORT = re.compile(r"<figcaption><b>(\w+)\.</b>|<code>([\w.-]+)</code></figcaption>")
 _TABLE = re.compile(r"summary|comparison|table1|mse_by_n_test")  # which the earliest reports do not name
 
