@@ -102,8 +102,8 @@ ABS_BIAS = AbsoluteBias(  # a logarithmic scale would magnify its noise near 0
     name="abs_bias",
     title="Absolute bias",
     definition="The size of the bias, without Monte Carlo noise. A cell's value can be negative by chance, and an "
-    "average is shown as at least 0. A bias of under about three standard errors is understated, so a benchmark needs "
-    "ten splits or more. Read it in place of `bias` where the true shares are random.",
+    "average is shown as at least 0. It comes out too small if the bias is below about three standard errors, as is "
+    "common in a benchmark with few splits. Read it in place of `bias` where the true shares are random.",
     explanation="the mean of the sizes of the $units' biases, corrected so that Monte Carlo noise does not count as "
     "bias",
     terms=(ERROR,),

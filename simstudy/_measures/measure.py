@@ -211,6 +211,10 @@ class Simulated(Measure, ABC):
         """Average the charged losses, which ranks the quantifiers over all cells."""
         return self.shown(mean_over_cells(charged))
 
+    def replications_behind(self, counts: Array, baseline: int) -> Array:
+        """Take those with an estimate, by quantifier in the last axis. A pair has no more than either of the two."""
+        return np.minimum(counts, counts[..., [baseline]]) if self.paired else counts
+
 
 @np.errstate(all="ignore")
 def average_of(

@@ -98,6 +98,11 @@ def _pooled(sets: Stretch) -> Stretch:
     return Stretch(values, status, sets.truths.reshape(1, -1, classes), n_test, seconds)
 
 
+def _inflation(splits: Array) -> Array:
+    """Make up for the spread that the cell's own mean takes away. One split shows none."""
+    return np.where(splits > 1, splits / (splits - 1), np.nan)
+
+
 @np.errstate(all="ignore")
 def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int) -> tuple[Measured, Influences]:
     test_sets, quantifiers, room = sets.status.shape
@@ -106,7 +111,8 @@ def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int)
     by_split = {name: own.reshape(-1, quantifiers, test_sets, room).sum(axis=2) for name, own in influences.items()}
     has_estimates = (sets.status == Status.OK.value).any(axis=0)  # by quantifier and split
     units = has_estimates.sum(axis=1)
-    inflation = np.where(units > 1, units / (units - 1), np.nan)  # for the spread that the cell's own mean takes away
+    pairs = (has_estimates & has_estimates[accumulator.baseline]).sum(axis=1)
+    inflations = {own.name: _inflation(pairs if own.paired else units) for own in accumulator.measures}
     # Under random shares, the size of the bias needs a fit to the other half of the splits.
     lacks_a_half = ~(has_estimates[:, ::2].any(axis=1) & has_estimates[:, 1::2].any(axis=1))
     is_unknown = lacks_a_half & measured.counts["random_shares"][0]
@@ -122,6 +128,7 @@ def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int)
     cell = {name: values.mean(axis=2, keepdims=True) for name, values in measured.measures.items()}
     products = products_of(by_split, {own.name: own.slopes(cell, accumulator.baseline) for own in accumulator.measures})
     for measure in (own for own in accumulator.measures if own.name in cell):
+        inflation = inflations[measure.name]
         error = average_of(measure, cell, accumulator.baseline, products[measure.name], inflation)[1][None, :, None]
         cell[f"{measure.name}_mcse"] = beyond(error, ROUNDING * np.abs(cell[measure.name]))
         if has_many and measure.signed:  # the classes' values sum to 0
@@ -130,5 +137,5 @@ def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int)
     measured.statuses[:, Status.NOT_COMPUTED] -= padding
     counts = measured.counts | {"n_missing": measured.counts["n_missing"] - padding}
     truths = np.full((1, 1), np.nan) if has_many else measured.mean_truths
-    influences = {name: own * np.sqrt(np.nan_to_num(inflation))[:, None] for name, own in by_split.items()}
+    influences = {name: own * np.sqrt(np.nan_to_num(inflations[name]))[:, None] for name, own in by_split.items()}
     return Measured(cell, counts, measured.statuses, truths, units[None]), influences

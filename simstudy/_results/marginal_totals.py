@@ -87,13 +87,14 @@ def variances_of_totals(accumulator: Accumulator, part: Design, names: Collectio
     if not measures or readings * part.shares_per_replication * part.replications > MOST_READ:
         return {}
     walk = _by_splits if part.scenario.repeated else _by_stretches
-    counts = walk(accumulator, part, measures, squares).reshape(*factors.values(), -1, 1)
+    counts = walk(accumulator, part, measures, squares).reshape(*factors.values(), -1)
     counts = with_totals(counts, range(len(factors)), np.max)
-    variances = squares.sums.reshape(*counts.shape[:-1], -1) * inflation_for(counts, part)
+    variances = squares.sums.reshape(*counts.shape, -1)
     found = {}
     for measure, own in zip(measures, np.split(variances, np.cumsum(classes)[:-1], axis=-1), strict=True):
         dims = [*factors, "quantifier", *(axis.dims if measure.per_class else ())]
-        found[measure.name] = xr.Variable(dims, own.reshape(own.shape[: len(dims)]))
+        inflation = inflation_for(measure.replications_behind(counts, accumulator.baseline), part)
+        found[measure.name] = xr.Variable(dims, (own * inflation[..., None]).reshape(own.shape[: len(dims)]))
     return found
 
 

@@ -170,9 +170,9 @@ class _Found:
     def overall(self, products: Products) -> tuple[dict[str, Array], Covariances]:
         """Average each measure over the cells that have it. Its covariance is that of the replications' influences."""
         overall, covariances = {}, {}
-        inflation = inflation_for(self.replications, self._part)
         for measure in filter(self._axis.has_average, self._accumulator.measures):
             name, baseline = f"overall_{measure.name}", self._accumulator.baseline
+            inflation = inflation_for(measure.replications_behind(self.replications, baseline), self._part)
             average = average_of(measure, self.measures, baseline, products[measure.name], inflation)
             overall[name], overall[f"{name}_mcse"], covariance = average
             covariances[measure.name] = storable(covariance)

@@ -119,7 +119,12 @@ def _labelled(keys: PlanKeys) -> Rows:
     reading.check_named([file])
     if warning := reading.about_blank_labels(table):
         warnings.warn(warning, stacklevel=2)
-    return file.rows.expanded()
+    rows = file.rows.expanded()
+    if rows.labels is not None and (np.bincount(rows.labels) == 1).any():
+        raise InputError(
+            f"{table.path} has a class with a single item, which cannot show how its scores vary. Label more of it."
+        )
+    return rows
 
 
 def _source(keys: PlanKeys, labelled: Rows | None, for_study: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _NO_ERRORS = (
     "The classes do not overlap in these scores, so the plan assumes a perfect classifier. If it ever errs, the "
     "sizes are far too small: label more, until you have seen some errors."
 )
-_ROUGH = "The plan rests on only {}, so its sizes are rough. Plan again when you have labelled more."
+_ROUGH = "The plan rests on only {}, so it may ask for far too few labels. Plan again when you have labelled more."
 
 
 def setting_of(request: PlanRequest) -> str:

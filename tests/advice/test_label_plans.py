@@ -104,6 +104,12 @@ def test_a_file_without_errors_or_estimates_is_called_out(tmp_path):
             assert "far too small" in planned(0.1, quantifiers={"own": quantifier}, **keys).note["own"]
 
 
+def test_a_class_with_one_item_is_refused():
+    frame = pd.DataFrame({"score": [0.1, 0.2, 0.8, 0.7], "label": [0, 0, 0, 1]})
+    with pytest.raises(simstudy.InputError, match="a class with a single item"):
+        planned(0.1, validation=frame)
+
+
 def test_wrong_labels_bias_an_ideal_validation_set_too():
     row = planned(0.05, family=NORMAL, quantifiers=["EDy"], prevalence=0.2, n_test=1000, label_noise=0.1).loc["EDy"]
     assert float(row.note.partition("bias (")[2].partition(")")[0]) == pytest.approx(0.1 / 0.8 - 0.2, abs=0.003)

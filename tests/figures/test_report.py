@@ -99,9 +99,8 @@ def test_numbers_that_leave_out_cells_say_so(tmp_path):
     summary = study.summary.squeeze()
     assert (summary.n_ok == 0).sum() == 2
     text = " ".join(findings(study.summary, Words(study.summary)))
-    stated = re.search(r"that of SCS is \S+ and (\S+) \(in only 2 of 4 cells\)\.", text)[1]
-    assert float(stated) == pytest.approx(summary.mse.sel(quantifier="SCS", label_noise=0.3).mean().item(), rel=0.005)
-    assert re.search(r"varies most with .* That rests on only 4 of 6 cells", text)
+    assert re.search(r"The best mean MSE there is \S+ and \S+\. ", text)  # and not that of SCS, which lacks cells
+    assert re.search(r"varies most with .* That uses only 4 of 6 cells", text)
     assert "count against being best" in figures.table(study).to_latex().partition(r"\caption")[2].replace("\n", " ")
     with pytest.warns(UserWarning, match="include a penalty"):
         study.tests()

@@ -166,6 +166,25 @@ def test_the_other_measures_are_those_of_all_test_sets(binary):
     assert table.mcse.tolist() == pytest.approx(expected.tolist())
 
 
+@pytest.mark.parametrize("answered", [1, 2])
+def test_a_paired_error_comes_from_the_splits_in_which_both_have_estimates(tmp_path, answered):
+    keys = {"datasets": {"d": table_of(0)}, "replications": 4, "prevalence": 0.3}
+    first = benchmark(tmp_path / "first", **keys)
+    means = [first.replay(split).val_pos.mean() for split in range(4)]
+    limit = np.mean(sorted(means)[answered - 1 : answered + 1])
+
+    def seldom(val_pos, val_neg, test):
+        return test.mean() if val_pos.mean() < limit else np.nan
+
+    study = benchmark(tmp_path / "second", quantifiers={"CC": quantifiers.CC(), "B": seldom}, baseline="B", **keys)
+    splits = by_split(study).unstack(0).dropna()
+    assert len(splits) == answered
+    expected = pytest.approx((splits.CC - splits.B).sem(), nan_ok=True)
+    cell = study.summary.sel(quantifier="CC").squeeze()
+    assert cell.mae_diff_mcse.item() == expected
+    assert cell.overall_mae_diff_mcse.item() == expected
+
+
 def test_the_variance_adds_that_of_the_mean_over_the_splits(binary):
     frame = binary.to_frame(dataset="d1", prevalence=0.3, quantifiers=["PACC"])
     cell = binary.summary.sel(dataset="d1", prevalence=0.3, quantifier="PACC").squeeze()

@@ -218,8 +218,6 @@ def _along(summary: xr.Dataset, words: Words, name: str) -> str:
     counts, cells = by_level(plain.count(others)), by_level((planned(summary) > 0).sum(others))
 
     def mean_at(level: Hashable, label: str) -> str:
-        if not counts.loc[level, label]:
-            return "undefined"
         return number(values.loc[level, label], 3) + in_only(counts.loc[level, label], cells.loc[level, label])
 
     typical = losses.mean(axis="columns")
@@ -238,8 +236,10 @@ def _along(summary: xr.Dataset, words: Words, name: str) -> str:
     sentence = f"The results are best with {first}, and worst with {last}."
     if summary.sizes["quantifier"] == 1:
         return f"{sentence} The {loss} there is {of_best}."
-    of_baseline = listing(mean_at(level, baseline) for level in ends)
-    sentences = [sentence, f"The best {loss} there is {of_best}, and that of {words.baseline} is {of_baseline}."]
+    of_baseline = ""
+    if (counts.loc[ends, baseline] == cells.loc[ends, baseline]).all():  # means over different cells could mislead
+        of_baseline = f", and that of {words.baseline} is {listing(mean_at(level, baseline) for level in ends)}"
+    sentences = [sentence, f"The best {loss} there is {of_best}{of_baseline}."]
     if best.nunique() == 1:
         sentences.append(f"The best at every value is {words.quantifier(best.iloc[0])}.")
     else:

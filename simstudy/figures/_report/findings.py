@@ -225,8 +225,8 @@ class _Duel:
             sentences.append(f"{start} from {low} to {high}.")
             if counts[name] < is_shared.sum():
                 sentences.append(
-                    f"That rests on only {counts[name]:,} of {counted(int(is_shared.sum()), 'cell')}, so that the "
-                    f"other factors are the same at each value of {the}."
+                    f"That uses only {counts[name]:,} of {counted(int(is_shared.sum()), 'cell')}. It leaves out each "
+                    f"setting of the other factors in which one of the two has no estimate for some value of {the}."
                 )
         return " ".join(sentences)
 
