@@ -109,9 +109,10 @@ def _of_cell(accumulator: Accumulator, block: Block, sets: Stretch, splits: int)
     influences = accumulator.no_influences(test_sets * room)
     measured = accumulator.of_held(block, {range(test_sets * room): _pooled(sets)}, influences)
     by_split = {name: own.reshape(-1, quantifiers, test_sets, room).sum(axis=2) for name, own in influences.items()}
-    has_estimates = (sets.status == Status.OK.value).any(axis=0)  # by quantifier and split
+    is_defined = sets.status == Status.OK.value
+    has_estimates = is_defined.any(axis=0)  # by quantifier and split
     units = has_estimates.sum(axis=1)
-    pairs = (has_estimates & has_estimates[accumulator.baseline]).sum(axis=1)
+    pairs = (is_defined & is_defined[:, [accumulator.baseline]]).any(axis=0).sum(axis=1)
     inflations = {own.name: _inflation(pairs if own.paired else units) for own in accumulator.measures}
     # Under random shares, the size of the bias needs a fit to the other half of the splits.
     lacks_a_half = ~(has_estimates[:, ::2].any(axis=1) & has_estimates[:, 1::2].any(axis=1))
