@@ -53,18 +53,14 @@ def find_header(path: Path, lines: Sequence[str], wanted: Sequence[str], hint: s
                 follows_title = found and found[-1].start == place and _rank(found[-1], lines) == _rank(header, lines)
                 found = [*found[: -1 if follows_title else None], header]
                 continue
-        if _has_only_numbers(text) and (may_be_bare or not text.isdecimal()):
+        # Cell by cell, as one pattern for the line would try every way to read its commas as decimal marks.
+        if _numeric(re.split(f"[{_PADDING}]+", text)) and (may_be_bare or not text.isdecimal()):
             break  # the data have begun, unless this is a year in a title
     if found:
         return max(found, key=lambda header: _rank(header, lines))
     if may_be_bare and (bare := _single_column(path, lines, filled, wanted[0])):
         return bare
     raise no_header(path, [_as_header(lines, place).names for place in list(filled)[:5]], wanted, hint)
-
-
-def _has_only_numbers(text: str) -> bool:
-    """Match cell by cell. One pattern for a whole line would try every way to read its commas as decimal marks."""
-    return all(NUMBER.fullmatch(cell) for cell in re.split(f"[{_PADDING}]+", text))
 
 
 def _rank(header: Header, lines: Sequence[str]) -> tuple[bool, int]:

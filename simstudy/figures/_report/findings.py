@@ -202,11 +202,10 @@ class _Duel:
         if self._logs.isnull().all() or not (self._verdicts.fillna(0) != 0).any():
             return ""
         own, baseline = self._own[self._measure], self._of_baseline
-        is_shared, means, counts = own.notnull() & baseline.notnull(), {}, {}
+        is_shared, means = own.notnull() & baseline.notnull(), {}
         for name in varying(self._summary):
             others = [dim for dim in own.dims if dim != name]
             totals = [loss.where(is_shared.all(name)).sum(others) for loss in (own, baseline)]
-            counts[name] = int(is_shared.all(name).sum()) * own.sizes[name]
             means[name] = xr.ufuncs.log(totals[0].where(totals[0] > 0) / totals[1].where(totals[1] > 0)).to_series()
         spreads = {name: own.max() - own.min() for name, own in means.items()}
         notable = sorted((name for name in spreads if spreads[name] >= _NOTABLE), key=lambda name: -spreads[name])
@@ -223,10 +222,11 @@ class _Duel:
                 else f"The ratio of {self._name} to {self._words.baseline} varies most with {the}:"
             )
             sentences.append(f"{start} from {low} to {high}.")
-            if counts[name] < is_shared.sum():
+            used, shared = int(is_shared.all(name).sum()) * is_shared.sizes[name], int(is_shared.sum())
+            if used < shared:
                 sentences.append(
-                    f"That uses only {counts[name]:,} of {counted(int(is_shared.sum()), 'cell')}. It leaves out each "
-                    f"setting of the other factors in which one of the two has no estimate for some value of {the}."
+                    f"That uses only {used:,} of {counted(shared, 'cell')}. It leaves out each setting of the other "
+                    f"factors in which one of the two has no estimate for some value of {the}."
                 )
         return " ".join(sentences)
 
